@@ -1,0 +1,48 @@
+/* The command line, parsed and checked. Strings point into argv. */
+#pragma once
+
+#include "recorder/allocations.h"
+#include "report/report.h"
+#include "target/process.h"
+
+enum command {
+    COMMAND_RECORD,
+    COMMAND_DUMP,
+    COMMAND_TOP,
+    COMMAND_CHECK,
+    COMMAND_REPORT,
+    COMMAND_DIFF,
+};
+
+typedef VEC(const char *) string_list;
+
+struct options {
+    enum command command;
+    bool help, version, quiet, verbose;
+
+    pid_list pids;
+    char **operands; /* the command to start, or the files to read; ended by NULL */
+    size_t operand_count;
+    bool subprocesses;
+    string_list thread_filters;
+
+    int64_t duration_ns; /* 0: until the target exits or a signal comes */
+    int frequency_hz;
+    double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+    struct allocation_options allocation;
+    string_list debug_directories;
+    bool debuginfod;
+    string_list fail_on;
+
+    string_list outputs;
+    const struct report_format *format; /* NULL unless -f was given */
+    struct report_options report;
+    bool mode_given;
+};
+
+/** Fails with ERROR_USAGE. Call options_free() either way. */
+struct error *options_parse(int argc, char **argv, struct options *options_ret);
+void options_free(struct options *options);
+
+/** Print the help for @command. */
+void options_print_help(FILE *out, enum command command);

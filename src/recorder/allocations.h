@@ -1,0 +1,62 @@
+/* Keeps the allocation figures of one process in a profile up to date. */
+#pragma once
+
+#include "recorder/stack_builder.h"
+
+struct allocation_options {
+    const char *symbol; /* --alloc-symbol, or NULL */
+    const char *source; /* --alloc-source, or NULL */
+    bool sample_sites;  /* take the preload library's lease; a single look does not */
+};
+
+/** Lasts until the process calls exec; the next tracker adds to the same profile threads. */
+struct allocation_tracker;
+
+struct allocation_context {
+    struct profile *profile;
+    uint32_t process_index;
+    struct process *process;
+    struct address_space *space;
+    struct stack_builder *builder;
+    const struct allocation_options *options;
+    int64_t start_ns; /* of the recording, on the monotonic clock */
+};
+
+/** Why the counters that a thread has when first read are, or are not, part of the recording. */
+enum thread_origin {
+    THREAD_EXISTING, /* older than the recording: only growth counts */
+    THREAD_NEW,      /* started, or called exec, during the recording: everything counts */
+    THREAD_FORKED,   /* the first thread of a new child: its counters may be its parent's */
+};
+
+/** Copies @context, whose pointers are borrowed. */
+struct allocation_tracker *allocation_tracker_new(const struct allocation_context *context);
+
+/** Gives up the lease. */
+void allocation_tracker_free(struct allocation_tracker *tracker);
+
+/** Begin to follow the profile's thread @thread, whose tid and ns_tid are set. */
+void allocation_tracker_add_thread(struct allocation_tracker *tracker, uint32_t thread,
+                                   enum thread_origin origin);
+
+/** @thread has run since it was last read. @thread_pointer is 0 if it is not known. */
+void allocation_tracker_touch(struct allocation_tracker *tracker, uint32_t thread,
+                              uint64_t thread_pointer);
+
+/** @thread has exited, and keeps what was last read. */
+void allocation_tracker_remove_thread(struct allocation_tracker *tracker, uint32_t thread);
+
+/**
+ * Called about every 10 ms: look for a source if the modules changed, read the counters of the
+ * threads that were added or touched, renew the lease and collect site samples.
+ */
+void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns);
+
+/** Whether the source cannot read a thread without its thread pointer. */
+bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker);
+
+/**
+ * Collect the last site samples and add the warnings. With @alive, first read every thread once
+ * more; without, the process has exited or called exec, and its memory means nothing.
+ */
+void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns);

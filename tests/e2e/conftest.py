@@ -1,0 +1,46 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import AS_NOBODY, TOOL, Target, need_root
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI nothing may skip."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("ATTACH_PROF_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which ATTACH_PROF_NO_SKIPS forbids: {report.longrepr}"
+
+
+@pytest.fixture
+def start():
+    """Start targets that end with the test."""
+    started = []
+
+    def start_target(*command, **options):
+        started.append(Target(*command, **options))
+        return started[-1]
+
+    yield start_target
+    for target in started:
+        target.close()
+
+
+@pytest.fixture
+def public_dir():
+    """A directory that every user can read and write."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        yield Path(directory)
+
+
+@pytest.fixture
+def nobody_tool(public_dir):
+    """For `tool=`: the tool, run by an unprivileged user."""
+    need_root()
+    return (*AS_NOBODY, shutil.copy(TOOL, public_dir))
