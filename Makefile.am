@@ -5,8 +5,9 @@ AM_CFLAGS = $(WARN_CFLAGS) $(SANITIZE_CFLAGS)
 
 # Everything but the command line, so that unit tests and benchmarks can link it.
 noinst_LIBRARIES = libcore.a
+ARFLAGS = cr
 libcore_a_SOURCES =
-LDADD = libcore.a
+LDADD = libcore.a $(CHECK_LIBS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
@@ -14,7 +15,6 @@ EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = tests/e2e tests/targets tests/bench docs contrib
-UNIT_LDADD = libcore.a $(CHECK_LIBS)
 E2E_TESTS =
 TESTS = $(check_PROGRAMS) $(E2E_TESTS)
 
