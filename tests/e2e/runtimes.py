@@ -1,0 +1,96 @@
+"""The managed runtimes and allocators that tests run on: Debian's, and .ci/install-runtimes's."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, TARGETS, need
+
+ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof" / "runtimes"
+DOTNET_VERSIONS = [8, 9, 10]
+JAVA_VERSIONS = [17, 21]
+JEMALLOC_VERSIONS = ["5.2.1", "system", "5.3.1"]
+DOTNET_SETTINGS = [
+    "DOTNET_CLI_TELEMETRY_OPTOUT=1", "DOTNET_NOLOGO=1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1",
+    # A killed runtime would leave its debugger pipes and its diagnostic socket in /tmp.
+    "DOTNET_EnableDiagnostics_IPC=0", "DOTNET_EnableDiagnostics_Debugger=0",
+]
+
+
+def installed(name):
+    """The prefix of a runtime from conda-forge. Skips without it."""
+    if not (ROOT / name / ".installed").exists():
+        pytest.skip(f"{name} is not installed: run .ci/install-runtimes")
+    return ROOT / name
+
+
+def compiled(source, compile_into):
+    """The directory that compile_into(directory) fills, once for each content of the source."""
+    output = BUILD / "test-targets" / hashlib.sha1(source.read_bytes()).hexdigest()[:12]
+    if not output.exists():
+        partial = output.with_suffix(f".{os.getpid()}")
+        partial.mkdir(parents=True)
+        compile_into(partial)
+        try:
+            partial.rename(output)
+        except OSError:
+            # Another test file built it meanwhile.
+            shutil.rmtree(partial)
+    return output
+
+
+def dotnet_root(version):
+    return installed(f"dotnet-{version}") / "lib" / "dotnet"
+
+
+def dotnet_command(source, version, *settings):
+    """The command that runs the C# file tests/targets/SOURCE, with NAME=VALUE settings."""
+    source = TARGETS / source
+    host, sdk = dotnet_root(version) / "dotnet", dotnet_root(8)
+
+    def compile_into(directory):
+        references = sdk.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*/*.dll")
+        subprocess.run(
+            ["env", *DOTNET_SETTINGS, sdk / "dotnet", next(sdk.glob("sdk/*/Roslyn/*/csc.dll")),
+             "-nologo", "-optimize", f"-out:{directory / source.stem}.dll", source,
+             *(f"-r:{reference}" for reference in references)], check=True)
+        framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
+        (directory / f"{source.stem}.runtimeconfig.json").write_text(
+            json.dumps({"runtimeOptions": {"framework": framework, "rollForward": "Major"}}))
+
+    return ["env", *DOTNET_SETTINGS, *settings, host,
+            compiled(source, compile_into) / f"{source.stem}.dll"]
+
+
+def java_home(version):
+    """The distribution's JDK of this version, or else conda-forge's."""
+    for compiler in sorted(Path("/usr/lib/jvm").glob(f"java-{version}-*/bin/javac")):
+        return compiler.parents[1]
+    return installed(f"jdk-{version}") / "lib" / "jvm"
+
+
+def java_command(source, version, *options):
+    """The command that runs the Java file tests/targets/SOURCE, with options for the JVM."""
+    source = TARGETS / source
+    tools = java_home(version) / "bin"
+
+    def compile_into(directory):
+        subprocess.run([tools / "javac", "--release", "17", "-d", directory, source], check=True)
+
+    return [tools / "java", *options, "-cp", compiled(source, compile_into), source.stem]
+
+
+def jemalloc_library(version="system", name="libjemalloc.so.2"):
+    """The path of a jemalloc library: the distribution's, or this version from conda-forge."""
+    if version != "system":
+        return installed(f"jemalloc-{version}") / "lib" / name
+    need("gcc")
+    path = Path(subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip())
+    if not path.is_absolute():
+        pytest.skip(f"{name} is not installed")
+    return path.resolve()
