@@ -145,6 +145,11 @@ static bool stack_matches(const void *opaque, uint32_t position)
                                     key->locations, stack->depth * sizeof(uint32_t)) == 0);
 }
 
+static uint64_t hash_stack(uint32_t thread, const uint32_t *locations, size_t depth)
+{
+    return hash_bytes(hash_mix(0, thread), locations, depth * sizeof(*locations));
+}
+
 uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint32_t *locations,
                             size_t depth, const char *incomplete_reason)
 {
@@ -157,7 +162,7 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
          .incomplete_reason = profile_intern(profile, incomplete_reason),
          .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN}},
     };
-    uint64_t hash = hash_bytes(hash_mix(0, thread), locations, depth * sizeof(*locations));
+    uint64_t hash = hash_stack(thread, locations, depth);
     uint32_t position = hash_index_find(&profile->stack_index, hash, stack_matches, &key);
     if (position == HASH_NONE) {
         position = profile->stacks.count;
@@ -166,6 +171,37 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
         hash_index_add(&profile->stack_index, hash, position);
     }
     return position;
+}
+
+static bool is_empty(const struct profile_stack *stack)
+{
+    for (int weight = 0; weight < WEIGHT_COUNT; weight++) {
+        if (stack->weights[weight] > 0)
+            return false;
+    }
+    return stack->samples == 0;
+}
+
+void profile_drop_empty_stacks(struct profile *profile)
+{
+    AUTO_FREE uint32_t *renumbered = mem_alloc(profile->stacks.count, sizeof(*renumbered));
+    uint32_t kept = 0;
+    hash_index_free(&profile->stack_index);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        struct profile_stack stack = profile->stacks.items[i];
+        renumbered[i] = is_empty(&stack) ? PROFILE_NONE : kept;
+        if (renumbered[i] == PROFILE_NONE)
+            continue;
+        const uint32_t *locations = profile->stack_locations.items + stack.first_location;
+        hash_index_add(&profile->stack_index, hash_stack(stack.thread, locations, stack.depth),
+                       kept);
+        profile->stacks.items[kept++] = stack;
+    }
+    profile->stacks.count = kept;
+    VEC_FOREACH (thread, &profile->threads) {
+        if (thread->last_stack != PROFILE_NONE)
+            thread->last_stack = renumbered[thread->last_stack];
+    }
 }
 
 void profile_warn(struct profile *profile, const char *format, ...)

@@ -167,6 +167,9 @@ void profile_name_location(struct profile *profile, uint32_t location,
 uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint32_t *locations,
                             size_t depth, const char *incomplete_reason);
 
+/** Remove the stacks that have neither samples nor weight. This renumbers the others. */
+void profile_drop_empty_stacks(struct profile *profile);
+
 /** The @level-th location of @stack, counted from the innermost. */
 static inline const struct profile_location *
 profile_stack_location(const struct profile *profile, const struct profile_stack *stack,

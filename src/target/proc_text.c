@@ -27,7 +27,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat_ret)
 
     enum {
         FIRST = 4, /* fields are numbered as in proc(5) */
-        LAST = 51
+        LAST = 39
     };
     uint64_t field[LAST + 1];
     if (parse_numbers(close + 3, 10, field + FIRST, LAST - FIRST + 1) != LAST - FIRST + 1)
@@ -41,11 +41,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat_ret)
         .children_cpu_ticks = field[16] + field[17],
         .thread_count = field[20],
         .start_ticks = field[22],
-        .rss_pages = field[24],
-        .code_start = field[26],
-        .stack_start = field[28],
+        .program = {field[26], field[28]},
         .cpu = (int)field[39],
-        .environment_end = field[51],
     };
     memcpy(stat_ret->name, open + 1, MIN(close - open - 1, PROC_NAME_SIZE - 1));
     return true;

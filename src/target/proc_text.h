@@ -16,6 +16,22 @@
 #define PROC_FLAG_FORKED_NO_EXEC 0x40
 #define PROC_FLAG_KERNEL_THREAD 0x200000
 
+/** Where a process's code and stack begin, which exec changes. Needs the right to trace it. */
+struct program_id {
+    uint64_t code_start, stack_start;
+};
+
+/** Not in the middle of exec, nor in a thread that has exited. */
+static inline bool program_id_known(struct program_id id)
+{
+    return id.code_start && id.stack_start;
+}
+
+static inline bool program_id_equal(struct program_id a, struct program_id b)
+{
+    return a.code_start == b.code_start && a.stack_start == b.stack_start;
+}
+
 struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state; /* R, S, D, T, t, Z, X, I, P */
@@ -26,9 +42,8 @@ struct proc_stat {
     uint64_t children_cpu_ticks; /* of the descendants that were waited for */
     uint64_t thread_count;
     uint64_t start_ticks;
-    uint64_t rss_pages;
-    uint64_t code_start, stack_start, environment_end; /* meaningless unless we may trace it */
-    int cpu;                                           /* the core that it ran on last */
+    struct program_id program;
+    int cpu; /* the core that it ran on last */
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat_ret);

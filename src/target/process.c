@@ -4,9 +4,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
-#include "target/proc_text.h"
+#include "util/clock.h"
 #include "util/file.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -84,7 +85,8 @@ static bool find_live_thread(struct process *process)
 /** /proc/TID is not listed, but it has entries, such as map_files, that task/TID lacks. */
 static char *live_path(struct process *process, const char *name)
 {
-    if (!find_live_thread(process))
+    errno = ESRCH;
+    if (process->retired || !find_live_thread(process))
         return NULL;
     if (process->live_tid == process->pid)
         return mem_strdup(name);
@@ -105,6 +107,8 @@ char *process_read_link(struct process *process, const char *name)
 
 size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size)
 {
+    if (process->retired)
+        return 0;
     struct iovec local = {buffer, size}, remote = {(void *)address, size};
     ssize_t got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
     if (got < 0 && errno == ESRCH && find_live_thread(process))
@@ -118,4 +122,43 @@ pid_t process_ns_tid(const struct process *process, pid_t tid)
     if (process_read_thread_file(process, tid, "status", status, sizeof(status)) <= 0)
         return -1;
     return (pid_t)proc_status_last_number(status, "NSpid", tid);
+}
+
+bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret)
+{
+    char text[PROC_STAT_SIZE];
+    return process_read_thread_file(process, tid, "stat", text, sizeof(text)) > 0 &&
+           proc_parse_stat(text, stat_ret);
+}
+
+struct program_id process_program(struct process *process)
+{
+    struct proc_stat stat;
+    if (process_read_stat(process, process->live_tid, &stat) && program_id_known(stat.program))
+        return stat.program;
+    if (find_live_thread(process) && process_read_stat(process, process->live_tid, &stat))
+        return stat.program;
+    return (struct program_id){0};
+}
+
+int64_t process_rss_bytes(struct process *process)
+{
+    char sizes[128];
+    if (!find_live_thread(process) ||
+        process_read_thread_file(process, process->live_tid, "statm", sizes, sizeof(sizes)) <= 0)
+        return 0;
+    return strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+uint64_t process_now_ticks(void)
+{
+    return clock_read_ns(CLOCK_BOOTTIME) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+size_t process_raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "target/proc_text.h"
 #include "util/error.h"
 #include "util/vec.h"
 
@@ -12,6 +13,7 @@ struct process {
     pid_t pid;
     int dir_fd;     /* /proc/PID, which never comes to mean another process with the same pid */
     pid_t live_tid; /* the thread to go through for memory and files: the main one may be gone */
+    bool retired;   /* it no longer runs the program that we know, so memory and entries fail */
 };
 
 typedef VEC(pid_t) pid_list;
@@ -51,3 +53,18 @@ bool process_list_directory(int dir_fd, const char *path, pid_list *pids);
 
 /** The id of thread @tid in its own pid namespace, or -1. The process's is that of its pid. */
 pid_t process_ns_tid(const struct process *process, pid_t tid);
+
+/** Read and parse the `stat` file of thread @tid. */
+bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret);
+
+/** The program that it runs now; not known while it calls exec, or once it has exited. */
+struct program_id process_program(struct process *process);
+
+/** Its resident memory, or 0 once it has exited. */
+int64_t process_rss_bytes(struct process *process);
+
+/** The time since boot, in the unit of proc_stat.start_ticks. */
+uint64_t process_now_ticks(void);
+
+/** Raise our own limit on open files as far as allowed, and return it. */
+size_t process_raise_descriptor_limit(void);

@@ -12,6 +12,8 @@ enum error_kind {
     ERROR_NOT_PERMITTED = 4,
     ERROR_TRACED = 5,
     ERROR_EMPTY = 6,
+    ERROR_CANNOT_RUN = 126,
+    ERROR_COMMAND_NOT_FOUND = 127,
 };
 
 struct error {

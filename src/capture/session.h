@@ -1,0 +1,108 @@
+/* The sampler's state, which outlasts each of its tracing threads. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "capture/channel.h"
+#include "capture/sampler.h"
+#include "capture/scheduling.h"
+#include "capture/tracer.h"
+#include "target/process.h"
+#include "util/hash.h"
+
+/** A process that is being sampled. */
+struct watch {
+    struct process process;
+    int task_fd; /* its directory of threads */
+    clockid_t cpu_clock;
+    struct process_event facts; /* as last sent */
+    bool listed;                /* its threads have been listed at least once */
+    bool needs_list;            /* a thread has come or gone */
+    bool needs_sweep;           /* read the cold threads too at the next tick */
+    bool called_exec;           /* a thread showed another program than `facts` */
+    uint64_t task_links;        /* the link count of task_fd at the last listing */
+    VEC(struct watched_thread *) threads;
+    VEC(struct watched_thread *) hot; /* those that are read at every tick */
+    int64_t seen_run_ns;              /* the sum of all run time that was read from its threads */
+    int64_t unseen_run_ns;            /* what its own clock had beyond that after the last sweep */
+    int64_t next_check_ns, next_report_ns;
+};
+
+struct watched_thread {
+    struct watch *watch;
+    pid_t tid;
+    int schedstat_fd, stat_fd; /* kept open while it is hot, or -1 */
+    bool is_new, is_hot, is_held, has_exited;
+    bool announced;    /* the tool has heard of it */
+    bool has_snapshot; /* the tool has a stack for it */
+    int64_t active_ns; /* when it was last seen to have run */
+
+    struct proc_stat stat;
+    struct proc_schedstat sched, sched_at_tick;
+    struct thread_totals totals;
+    struct thread_totals sure_totals; /* as of the last sign that there has been no exec */
+
+    int64_t resting_runs;  /* its count of runs when last found blocked, or -1 */
+    uint64_t resting_hash; /* of the stack that it was blocked with, or 0 */
+    bool woken_by_us;      /* its latest run was only for a stop of ours */
+    int64_t preemptions;   /* as of the last stop on our own core, or -1 */
+    uint64_t thread_pointer;
+    size_t stack_limit; /* or 0 */
+    int64_t stops, paused_ns;
+};
+
+/** A thread that has been asked to stop and has not yet. */
+struct hold {
+    pid_t tid;
+    struct watched_thread *thread; /* NULL if it is no longer watched */
+    int64_t tick_ns, interrupt_ns;
+    int64_t tick;    /* the count of ticks at the time */
+    int64_t span_ns; /* what the sample will stand for */
+    struct proc_schedstat at_tick, at_look;
+    bool on_our_core, requested;
+    bool blocked; /* it was since seen in a sleep that a stop does not end */
+};
+
+struct session {
+    const struct sampler_options *options;
+    struct channel channel;
+    int child_signal_fd;
+    pid_t command;       /* 0 if there is none, or no longer */
+    pid_list first_pids; /* to be watched from the start */
+
+    VEC(struct watch *) watches;
+    struct int_map threads; /* by tid */
+    VEC(struct hold) holds;
+    size_t descriptor_budget; /* how many more may be kept open */
+    unsigned char *stack_buffer;
+
+    struct tracer tracer;
+    struct placement placement;
+    atomic_uint heartbeat; /* these two are for the watchdog */
+    atomic_bool holding;
+
+    uint64_t random;
+    uint64_t start_ticks; /* in the unit of proc_stat.start_ticks */
+    int64_t start_ns, interval_ns;
+    int64_t slot, next_tick_ns; /* each slot of one interval has one tick */
+    int64_t tick_ns;            /* when the present tick began */
+    int64_t flush_ns;           /* when queued events are due to be sent */
+    bool has_reaped;            /* a process may be gone before the next tick shows it */
+    bool finishing, ended;
+    struct sampler_totals totals;
+};
+
+void session_init(struct session *session, const struct sampler_options *options, int fd);
+
+/** Queue @event, with the stack bytes of a thread event. Sets its time if that is 0. */
+void session_send(struct session *session, struct event *event);
+
+/** Whether @thread, by the name that it had when last read, passes the filters. */
+bool session_wants(const struct session *session, const struct watched_thread *thread);
+
+/** An EVENT_THREAD of SAMPLE_NONE with what was last read of @thread. */
+struct event session_thread_event(const struct watched_thread *thread);
+
+/** Queue a thread event. When the queue is full its snapshot is dropped and counted. */
+void session_send_thread(struct session *session, struct watched_thread *thread,
+                         struct event *event);

@@ -1,0 +1,76 @@
+#include "capture/stack_copy.h"
+
+#include <sys/syscall.h>
+
+/* Where a stack's end is unknown, as a coroutine's is, until the tool has seen how much it needs.
+ */
+#define OPEN_ENDED_BYTES MIB
+#define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
+#define THREAD_BLOCK_BYTES 1536 /* glibc has its robust list head within this */
+
+/*
+ * The main thread's stack ends at the program's arguments, and C libraries put the thread block
+ * above any other. Neither lies inside a stack, so the nearest one is always far enough.
+ */
+static size_t bytes_to_copy(const struct watched_thread *thread, const struct snapshot *snapshot,
+                            uint64_t sp)
+{
+    uint64_t arguments = thread->watch->facts.program.stack_start + 2 * sizeof(uint64_t);
+    uint64_t to_end = MIN(arguments - sp, snapshot->thread_pointer - sp);
+    if (thread->stack_limit)
+        return MIN(to_end, thread->stack_limit);
+    return to_end <= SNAPSHOT_MAX_STACK_BYTES ? to_end : OPEN_ENDED_BYTES;
+}
+
+static void copy_range(struct watched_thread *thread, struct snapshot *snapshot, uint64_t sp,
+                       unsigned char *buffer)
+{
+    struct process through = thread->watch->process;
+    through.live_tid = thread->tid;
+    size_t above =
+        MIN(bytes_to_copy(thread, snapshot, sp), SNAPSHOT_MAX_STACK_BYTES - arch_thread.red_zone);
+
+    struct stack_range range = {.start = sp - arch_thread.red_zone, .bytes = buffer};
+    range.size = process_read_some(&through, range.start, buffer, above + arch_thread.red_zone);
+    if (!range.size) { /* the red zone may not be mapped yet */
+        range.start = sp;
+        range.size = process_read_some(&through, sp, buffer, above);
+    }
+    snapshot->ranges[snapshot->range_count++] = range;
+}
+
+void stack_copy(struct session *session, struct watched_thread *thread, struct snapshot *snapshot)
+{
+    snapshot->range_count = 0;
+    copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], session->stack_buffer);
+
+    struct stack_range *first = &snapshot->ranges[0];
+    struct alternate_stack alternate;
+    if (arch_thread.find_alternate_stack(first->bytes, MIN(first->size, SIGNAL_FRAME_SEARCH_BYTES),
+                                         first->start, &alternate)) {
+        first->size = MIN(first->size, alternate.end - first->start);
+        copy_range(thread, snapshot, alternate.interrupted_sp, session->stack_buffer + first->size);
+    }
+}
+
+void stack_copy_find_thread_pointer(struct watched_thread *thread)
+{
+    uint64_t head = 0;
+    size_t head_size;
+    if (thread->thread_pointer || syscall(SYS_get_robust_list, thread->tid, &head, &head_size) ||
+        !head)
+        return;
+    unsigned char block[THREAD_BLOCK_BYTES];
+    uint64_t start = head - sizeof(block);
+    if (process_read(&thread->watch->process, start, block, sizeof(block)))
+        thread->thread_pointer = arch_thread.find_thread_pointer(block, sizeof(block), start);
+}
+
+uint64_t stack_copy_hash(const struct snapshot *snapshot)
+{
+    const uint64_t *registers = snapshot->registers.value;
+    uint64_t hash = hash_mix(registers[REGISTER_PC], registers[REGISTER_SP]);
+    for (size_t i = 0; i < snapshot->range_count; i++)
+        hash = hash_bytes(hash, snapshot->ranges[i].bytes, snapshot->ranges[i].size);
+    return hash | 1;
+}

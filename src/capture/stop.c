@@ -1,0 +1,233 @@
+#include "capture/stop.h"
+
+#include <sys/syscall.h>
+
+#include "capture/stack_copy.h"
+#include "capture/thread_files.h"
+#include "capture/watch.h"
+#include "util/clock.h"
+
+/* A thread on another core stops within this, and waking us would take longer than spinning. */
+#define SPIN_NS (150 * NS_PER_US)
+/* How long before a tick is seen to begin the thread that had our core may have lost it. */
+#define WAKE_SLACK_NS (50 * NS_PER_US)
+
+/** What is known of a stop once the thread runs again. */
+struct stop {
+    struct hold hold;
+    const struct tracer_event *event;
+    const struct syscall_state *call;
+    int64_t seen_ns;
+    struct proc_schedstat sched; /* in the stop; as at the look if it cannot have changed */
+};
+
+static bool may_have_waited(const struct stop *stop)
+{
+    return stop->event->interrupted ||
+           arch_thread.syscall_traits(stop->call->number) & SYSCALL_WAITS;
+}
+
+/** A thread on our own core is put on it anew to stop, whether we preempted it or it slept. */
+static bool was_preempted(struct watched_thread *thread)
+{
+    int64_t before = thread->preemptions;
+    thread->preemptions = thread_files_read_preemptions(thread);
+    return before >= 0 && thread->preemptions > before;
+}
+
+/** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
+static enum sample_kind classify(const struct stop *stop)
+{
+    const struct hold *hold = &stop->hold;
+    if (hold->requested || hold->blocked || stop->event->job_control)
+        return SAMPLE_WAITING;
+
+    bool preempted = hold->on_our_core && was_preempted(hold->thread);
+    bool queued = stop->sched.delay_ns - hold->at_tick.delay_ns >
+                  stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS;
+    bool kept_core = stop->sched.runs == hold->at_look.runs || preempted;
+    /* A long call that does not wait can lose its core on the way. */
+    bool worked =
+        !stop->event->interrupted && stop->seen_ns - hold->interrupt_ns > NS_PER_MS &&
+        stop->sched.run_ns - hold->at_look.run_ns > (stop->seen_ns - hold->interrupt_ns) / 2;
+    if (may_have_waited(stop) && (queued || !(kept_core || worked)))
+        return SAMPLE_WAITING;
+    return queued ? SAMPLE_QUEUED : SAMPLE_RUNNING;
+}
+
+/** The ticks that passed while the thread worked in the kernel would have found it there too. */
+static int64_t span_of(const struct session *session, const struct stop *stop)
+{
+    const struct hold *hold = &stop->hold;
+    double busy = (double)(stop->sched.run_ns - hold->at_look.run_ns) /
+                  (double)(stop->seen_ns - hold->interrupt_ns + 1);
+    if (stop->call->number == SYSCALL_NONE)
+        return hold->span_ns;
+    return hold->span_ns +
+           (int64_t)(MIN(busy, 1) * (session->totals.ticks - hold->tick) * session->interval_ns);
+}
+
+/** Time that the thread spent in a long call, or would have waited for a core anyway, is no pause.
+ */
+static int64_t pause_of(const struct stop *stop, enum sample_kind kind, int64_t released_ns)
+{
+    const struct hold *hold = &stop->hold;
+    int64_t from_ns =
+        hold->on_our_core && kind == SAMPLE_RUNNING ? hold->tick_ns : hold->interrupt_ns;
+    return released_ns - MAX(from_ns, stop->seen_ns - SPIN_NS);
+}
+
+static void send_sample(struct session *session, const struct stop *stop,
+                        const struct snapshot *snapshot, int64_t released_ns)
+{
+    struct watched_thread *thread = stop->hold.thread;
+    struct event event = session_thread_event(thread);
+    struct thread_event *sample = &event.thread;
+    event.time_ns = stop->hold.blocked ? stop->seen_ns : stop->hold.interrupt_ns;
+    sample->snapshot = *snapshot;
+    sample->kind = classify(stop);
+    sample->span_ns = span_of(session, stop);
+    sample->pause_ns = pause_of(stop, sample->kind, released_ns);
+    sample->replaces = stop->hold.requested;
+    if (sample->kind == SAMPLE_WAITING && !sample->replaces)
+        sample->state = thread->stat.state = stop->event->job_control ? 'T' : 'S';
+
+    thread->stops++;
+    thread->paused_ns += sample->pause_ns;
+    thread->thread_pointer = snapshot->thread_pointer;
+    thread->woken_by_us = sample->replaces;
+    thread->resting_hash = sample->kind == SAMPLE_WAITING ? stack_copy_hash(snapshot) : 0;
+    /* It has left the program that the tool knows, or failed to. */
+    if (stop->call->number == SYS_execve || stop->call->number == SYS_execveat) {
+        sample->kind = SAMPLE_MISSED;
+        sample->snapshot.range_count = 0;
+        sample->snapshot.thread_pointer = 0;
+    }
+    session_send_thread(session, thread, &event);
+}
+
+/** The thread is stopped for as long as this takes to reach tracer_release(). */
+static void sample_and_release(struct session *session, const struct hold *hold,
+                               const struct tracer_event *event)
+{
+    struct watched_thread *thread = hold->thread;
+    struct snapshot snapshot;
+    struct stop stop = {*hold, event, &snapshot.syscall, clock_now_ns(), hold->at_look};
+    arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
+                       &snapshot.thread_pointer);
+    stack_copy(session, thread, &snapshot);
+
+    bool was_on_a_core = !hold->on_our_core && stop.seen_ns - hold->interrupt_ns < SPIN_NS;
+    if ((!was_on_a_core || may_have_waited(&stop)) && thread_files_read_sched(session, thread))
+        stop.sched = thread->sched;
+    tracer_release(event);
+    send_sample(session, &stop, &snapshot, clock_now_ns());
+}
+
+static bool take_hold(struct session *session, pid_t tid, struct hold *hold_ret)
+{
+    VEC_FOREACH (hold, &session->holds) {
+        if (hold->tid != tid)
+            continue;
+        *hold_ret = *hold;
+        if (hold->thread)
+            hold->thread->is_held = false;
+        VEC_SWAP_REMOVE(&session->holds, hold - session->holds.items);
+        return true;
+    }
+    return false;
+}
+
+static void reap(struct session *session, pid_t tid)
+{
+    watch_note_exit(session, tid);
+    int status = tracer_reap(tid);
+    if (tid == session->command) {
+        session->command = 0;
+        session_send(session, &(struct event){.type = EVENT_COMMAND_EXIT, .code = status});
+    }
+}
+
+void stop_collect(struct session *session)
+{
+    struct tracer_event event;
+    while (tracer_poll(&event)) {
+        struct hold hold = {0};
+        take_hold(session, event.tid, &hold);
+        if (event.kind == TRACER_EXITED)
+            reap(session, event.tid);
+        else if (hold.thread && event.has_registers && !session->ended)
+            sample_and_release(session, &hold, &event);
+        else
+            tracer_release(&event);
+        atomic_fetch_add(&session->heartbeat, 1);
+    }
+    atomic_store(&session->holding, session->holds.count > 0);
+}
+
+bool stop_begin(struct session *session, struct watched_thread *thread, int64_t span_ns,
+                bool requested)
+{
+    struct hold hold = {
+        .tid = thread->tid,
+        .thread = thread,
+        .tick_ns = session->tick_ns,
+        .tick = session->totals.ticks,
+        .span_ns = span_ns,
+        .at_tick = thread->sched_at_tick,
+        .at_look = thread->sched,
+        .on_our_core = !requested && thread->stat.cpu == sched_getcpu(),
+        .requested = requested,
+        .interrupt_ns = clock_now_ns(),
+    };
+    int errnum = tracer_interrupt(&session->tracer, thread->tid, session->holds.count > 0);
+    if (errnum) {
+        /* A thread that has just exited is refused in the same words. */
+        session->totals.refused_stops += errnum == EPERM &&
+                                         thread_files_read_stat(session, thread) &&
+                                         !(thread->stat.flags & PROC_FLAG_EXITING);
+        return false;
+    }
+    thread->is_held = true;
+    VEC_PUSH(&session->holds, hold);
+    atomic_store(&session->holding, true);
+
+    /* Spinning keeps a thread on our own core from stopping, and does not hurry a queued one. */
+    int64_t until_ns =
+        hold.on_our_core || session->holds.count > 1 ? 0 : hold.interrupt_ns + SPIN_NS;
+    do
+        stop_collect(session);
+    while (thread->is_held && clock_now_ns() < until_ns);
+    if (!requested)
+        placement_note_running(&session->placement, thread->stat.cpu);
+    return true;
+}
+
+void stop_note_blocked(struct session *session, const struct watched_thread *thread)
+{
+    VEC_FOREACH (hold, &session->holds)
+        hold->blocked |= hold->thread == thread;
+}
+
+bool stop_all_are_stuck(struct session *session, int64_t patience_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    VEC_FOREACH (hold, &session->holds) {
+        if (now_ns - hold->interrupt_ns < patience_ns)
+            return false;
+        if (hold->thread && thread_files_read_stat(session, hold->thread) &&
+            (hold->thread->stat.state == 'R' || hold->thread->stat.state == 't'))
+            return false;
+    }
+    return session->holds.count > 0;
+}
+
+void stop_forget_all(struct session *session)
+{
+    VEC_FOREACH (hold, &session->holds) {
+        if (hold->thread)
+            hold->thread->is_held = false;
+    }
+    session->holds.count = 0;
+    atomic_store(&session->holding, false);
+}

@@ -1,0 +1,57 @@
+/*
+ * The only code that calls ptrace() and wait*(). A thread is seized for one sample and let go
+ * again; it is never sent a signal, and nothing about it outlasts the tracing thread.
+ */
+#pragma once
+
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "arch/thread.h"
+#include "util/error.h"
+
+/** Belongs to the thread that opened it. */
+struct tracer {
+    timer_t timer;
+    sigjmp_buf give_up;
+    volatile sig_atomic_t seizing;
+};
+
+enum tracer_event_kind {
+    TRACER_STOPPED, /* answer with tracer_release() */
+    TRACER_EXITED,  /* a tracee or a child: answer with tracer_reap() */
+};
+
+struct tracer_event {
+    enum tracer_event_kind kind;
+    pid_t tid;
+    int signal;         /* that the thread was about to receive, or 0 */
+    bool job_control;   /* its process is stopped, and will stay so */
+    bool interrupted;   /* the stop broke off a system call, which will restart */
+    bool has_registers; /* not if it was killed meanwhile, or runs 32-bit code */
+    raw_registers registers;
+};
+
+struct error *tracer_open(struct tracer *tracer);
+void tracer_close(struct tracer *tracer);
+
+/**
+ * Ask @tid to stop. Returns 0 if a tracer_event for it will follow, or else an errno.
+ * With @holding_others it gives up after a few milliseconds, so that they are not kept waiting.
+ */
+int tracer_interrupt(struct tracer *tracer, pid_t tid, bool holding_others);
+
+/** Fetch an event without waiting. It comes again until it is answered. */
+bool tracer_poll(struct tracer_event *event_ret);
+void tracer_release(const struct tracer_event *event);
+
+/** Collect @tid, which has exited, and return its status as a shell would give it. */
+int tracer_reap(pid_t tid);
+
+/** Wait for the child @pid to exit, and return its status likewise. */
+int tracer_wait_child(pid_t pid);
+
+/** Whether we may call ptrace() at all: a seccomp filter can forbid it. Touches no process. */
+bool tracer_is_allowed(void);

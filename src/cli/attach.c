@@ -1,0 +1,87 @@
+#include "cli/attach.h"
+
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "profile/thread_filter.h"
+#include "target/access.h"
+
+struct recorder_options attach_options(const struct options *options)
+{
+    struct recorder_options settings = {
+        .sampling = {.frequency_hz = options->frequency_hz,
+                     .duration_ns = options->duration_ns,
+                     .max_overhead = options->max_overhead,
+                     .command = options->operand_count ? options->operands : NULL,
+                     .thread_filters = options->thread_filters.items,
+                     .thread_filter_count = options->thread_filters.count,
+                     .matches = thread_filter_matches},
+        .subprocesses = options->subprocesses,
+        .debug = {options->debug_directories.items, options->debug_directories.count,
+                  options->debuginfod},
+        .allocation = options->allocation,
+    };
+    return settings;
+}
+
+static struct error *add_process(const struct options *options, struct recorder *recorder, pid_t id)
+{
+    pid_t pid;
+    TRY(access_resolve(id, &pid));
+    if (pid != id && !options->quiet)
+        message_note("%d is a thread of process %d, which is taken whole (see --thread)", id, pid);
+    if (pid == getpid())
+        return error_new(ERROR_USAGE, "%d is attach-prof itself", pid);
+    return recorder_add(recorder, pid);
+}
+
+static struct error *add_processes(const struct options *options, struct recorder *recorder)
+{
+    AUTO_VEC VEC(struct error *) refusals = {0};
+    VEC_FOREACH (id, &options->pids) {
+        struct error *error = add_process(options, recorder, *id);
+        if (error)
+            VEC_PUSH(&refusals, error);
+    }
+    /* If all were refused, the status is that of the first one that does exist. */
+    struct error *fatal = NULL;
+    VEC_FOREACH (error, &refusals) {
+        if (refusals.count == options->pids.count &&
+            (!fatal || (fatal->kind == ERROR_NO_PROCESS && (*error)->kind != ERROR_NO_PROCESS)))
+            fatal = *error;
+    }
+    VEC_FOREACH (error, &refusals) {
+        if (*error != fatal)
+            message_warning(*error);
+    }
+    return fatal;
+}
+
+struct error *attach_start(const struct options *options, const struct recorder_options *settings,
+                           struct recorder **recorder_ret)
+{
+    AUTO(recorder_freep) struct recorder *recorder = NULL;
+    TRY(recorder_new(settings, &recorder));
+    signals_catch();
+    TRY(add_processes(options, recorder));
+    TRY(recorder_start(recorder));
+    *recorder_ret = TAKE(recorder);
+    return NULL;
+}
+
+int attach_finish(const struct options *options, struct recorder *recorder,
+                  const struct profile **profile_ret)
+{
+    struct profile *profile;
+    int status = message_error(recorder_finish(recorder, &profile));
+    *profile_ret = NULL;
+    if (options->thread_filters.count && !profile->threads.count)
+        return message_error(error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
+                                        "attach-prof dump lists the threads' tids and names"));
+    VEC_FOREACH (module, &profile->modules) {
+        if (options->verbose)
+            message_note("%s: %s%s", module->path, module->found_in ? "found in " : "not found",
+                         module->found_in ? module->found_in : "");
+    }
+    *profile_ret = profile;
+    return status;
+}

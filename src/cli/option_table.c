@@ -1,0 +1,91 @@
+#include "cli/option_table.h"
+
+enum {
+    RECORD = 1 << COMMAND_RECORD,
+    DUMP = 1 << COMMAND_DUMP,
+    TOP = 1 << COMMAND_TOP,
+    CHECK = 1 << COMMAND_CHECK,
+    REPORT = 1 << COMMAND_REPORT,
+    DIFF = 1 << COMMAND_DIFF,
+    LIVE = RECORD | DUMP | TOP | CHECK,
+    DRAWS = RECORD | DUMP | REPORT | DIFF,
+    ALL = LIVE | REPORT | DIFF,
+};
+
+const struct command_entry command_table[] = {
+    [COMMAND_RECORD] = {"record", "-p PID[,PID...]", "profile running processes"},
+    [COMMAND_DUMP] = {"dump", "-p PID[,PID...]", "what every thread is doing right now"},
+    [COMMAND_TOP] = {"top", "-p PID[,PID...]", "live view"},
+    [COMMAND_CHECK] = {"check", "-p PID", "can it be profiled, and what to fix"},
+    [COMMAND_REPORT] = {"report", "FILE...", "render or merge saved profiles"},
+    [COMMAND_DIFF] = {"diff", "BEFORE AFTER", "what changed between two profiles"},
+    {0},
+};
+
+const struct option_entry option_table[] = {
+    {'p', LIVE, "pid", "PID[,PID...]", "the processes; repeatable"},
+    {'d', RECORD | TOP, "duration", "TIME", "10s, 500ms, 1m30s; default: until exit or Ctrl-C"},
+    {'F', RECORD | TOP, "frequency", "HZ", "samples a second per running thread; default 99"},
+    {'m', DRAWS | TOP, "mode", "MODE", "the weight to show: cpu (default), wall or alloc"},
+    {'o', DRAWS | CHECK, "output", "FILE", "format by extension; - is stdout; repeatable"},
+    {'f', DRAWS | CHECK, "format", "NAME", "text json folded svg html pprof speedscope"},
+    {'s', RECORD | DUMP | TOP, "subprocesses", NULL, "also every descendant"},
+    {'t', DRAWS, "threads", NULL, "one root frame per thread"},
+    {OPTION_THREAD, DRAWS | TOP, "thread", "TID|GLOB", "only these threads; repeatable"},
+    {OPTION_LINES, DRAWS | TOP, "lines", NULL, "show files and lines"},
+    {OPTION_NO_INLINE, DRAWS | TOP, "no-inline", NULL, "fold inlined functions into their callers"},
+    {OPTION_DEBUG_DIR, ALL, "debug-dir", "DIR", "also look here for debug files; repeatable"},
+    {OPTION_DEBUGINFOD, ALL, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS"},
+    {OPTION_ALLOC_SYMBOL, LIVE, "alloc-symbol", "NAME", "the thread-local variable with counters"},
+    {OPTION_ALLOC_SOURCE, LIVE, "alloc-source", "NAME", "symbol, jemalloc, dotnet or hotspot"},
+    {OPTION_MAX_OVERHEAD, RECORD | TOP, "max-overhead", "PERCENT",
+     "limit on a thread's pauses; default 2, none with -F"},
+    {OPTION_FAIL_ON, RECORD | DUMP | REPORT, "fail-on", "CONDITION",
+     "exit 7 on deadlock, cpu>N or alloc>SIZE; repeatable"},
+    {OPTION_TITLE, DRAWS, "title", "TEXT", "the title of a flame graph"},
+    {OPTION_REVERSE, DRAWS, "reverse", NULL, "merge stacks from the innermost frame"},
+    {OPTION_INVERTED, DRAWS, "inverted", NULL, "draw a flame graph from the top down"},
+    {'q', ALL, "quiet", NULL, "no summary beside -o, no progress and no notes"},
+    {'v', ALL, "verbose", NULL, "say more, such as where each binary was found"},
+    {'h', ALL, "help", NULL, "show this help"},
+    {OPTION_VERSION, ALL, "version", NULL, "show the version"},
+    {0},
+};
+
+static void print_usage(FILE *out, const char *name, const char *arguments, const char *help)
+{
+    AUTO_FREE char *line = mem_printf("attach-prof %s %s", name, arguments);
+    fprintf(out, "  %-40s %s\n", line, help);
+}
+
+static void print_option(FILE *out, const struct option_entry *option)
+{
+    char letter[] = {'-', (char)option->key, ',', '\0'};
+    AUTO_FREE char *form =
+        mem_printf("%3s --%s%s%s", option->key < OPTION_THREAD ? letter : "", option->name,
+                   option->value ? " " : "", option->value ? option->value : "");
+    fprintf(out, " %-26s  %s\n", form, option->help);
+}
+
+void options_print_help(FILE *out, enum command command)
+{
+    /* The help for record, which needs no name, is also the general one. */
+    bool is_general = command == COMMAND_RECORD;
+    const struct command_entry *entry = &command_table[command];
+    fputs("Usage:\n", out);
+    print_usage(out, is_general ? "[record]" : entry->name, entry->arguments, entry->help);
+    if (is_general) {
+        print_usage(out, "[record]", "-- COMMAND [ARG...]", "start a command and profile it");
+        for (entry++; entry->name; entry++)
+            print_usage(out, entry->name, entry->arguments, entry->help);
+    }
+
+    fputs("\nOptions:\n", out);
+    for (const struct option_entry *option = option_table; option->name; option++) {
+        if (option->commands & 1U << command)
+            print_option(out, option);
+    }
+    if (is_general)
+        fputs("\nExample:\n  attach-prof -p \"$(pidof redis-server)\" -d 10s -o redis.svg\n", out);
+    fputs("\nThe manual is attach-prof(1).\n", out);
+}

@@ -1,0 +1,281 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "alloc/source.h"
+#include "cli/option_table.h"
+#include "util/text.h"
+#include "util/units.h"
+
+#define DEFAULT_FREQUENCY_HZ 99
+#define MAX_FREQUENCY_HZ 10000
+#define DEFAULT_MAX_OVERHEAD 0.02
+#define PID_SEPARATORS ", \t\r\n"
+
+static struct error *bad_value(const struct option_entry *option, const char *value,
+                               const char *expected)
+{
+    return error_hint(error_new(ERROR_USAGE, "invalid --%s '%s'", option->name, value),
+                      "expected %s", expected);
+}
+
+static struct error *parse_pids(const struct option_entry *option, const char *value,
+                                pid_list *pids)
+{
+    AUTO_FREE char *copy = mem_strdup(value);
+    char *rest, *word = strtok_r(copy, PID_SEPARATORS, &rest);
+    if (!word)
+        return error_hint(error_new(ERROR_USAGE, "-p was given no pid"),
+                          "if it came from pidof or pgrep, no such process is running");
+    for (; word; word = strtok_r(NULL, PID_SEPARATORS, &rest)) {
+        int64_t pid;
+        if (!units_parse_integer(word, 1, INT_MAX, &pid))
+            return bad_value(option, word, "a process id; for a name, use -p \"$(pidof NAME)\"");
+        VEC_PUSH(pids, (pid_t)pid);
+    }
+    return NULL;
+}
+
+static bool parse_mode(const char *value, enum profile_weight *weight_ret)
+{
+    static const char *const names[] = {
+        [WEIGHT_CPU] = "cpu", [WEIGHT_WALL] = "wall", [WEIGHT_ALLOC] = "alloc"};
+    for (*weight_ret = 0; *weight_ret < WEIGHT_COUNT; ++*weight_ret) {
+        if (strcmp(value, names[*weight_ret]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool parse_percent(const char *value, double *fraction_ret)
+{
+    double percent;
+    if (!units_take_decimal(&value, &percent) || value[*value == '%'])
+        return false;
+    *fraction_ret = percent / 100;
+    return percent > 0 && percent <= 100;
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static struct error *apply_value(struct options *options, const struct option_entry *option,
+                                 const char *value)
+{
+    int64_t number;
+    if (!*value && option->key != 'p' && option->key != OPTION_TITLE)
+        return error_new(ERROR_USAGE, "--%s was given an empty value", option->name);
+    switch (option->key) {
+    case 'p':
+        return parse_pids(option, value, &options->pids);
+    case 'd':
+        if (!units_parse_duration(value, &options->duration_ns))
+            return bad_value(option, value, "a time above zero, such as 10, 0.5s, 500ms or 1m30s");
+        break;
+    case 'F':
+        if (!units_parse_integer(value, 1, MAX_FREQUENCY_HZ, &number))
+            return bad_value(option, value, "a whole number from 1 to 10000");
+        options->frequency_hz = (int)number;
+        break;
+    case 'm':
+        if (!parse_mode(value, &options->report.weight))
+            return bad_value(option, value, "cpu, wall or alloc");
+        options->mode_given = true;
+        break;
+    case 'o':
+        VEC_PUSH(&options->outputs, value);
+        break;
+    case 'f':
+        options->format = report_format_named(value);
+        if (!options->format)
+            return bad_value(option, value, "text, json, folded, svg, html, pprof or speedscope");
+        break;
+    case OPTION_THREAD:
+        VEC_PUSH(&options->thread_filters, value);
+        break;
+    case OPTION_DEBUG_DIR:
+        if (!is_directory(value))
+            return bad_value(option, value, "a directory");
+        VEC_PUSH(&options->debug_directories, value);
+        break;
+    case OPTION_ALLOC_SYMBOL:
+        options->allocation.symbol = value;
+        break;
+    case OPTION_ALLOC_SOURCE:
+        if (!alloc_source_exists(value))
+            return bad_value(option, value, "symbol, jemalloc, dotnet or hotspot");
+        options->allocation.source = value;
+        break;
+    case OPTION_MAX_OVERHEAD:
+        if (!parse_percent(value, &options->max_overhead))
+            return bad_value(option, value, "a percentage above 0 and up to 100");
+        break;
+    case OPTION_FAIL_ON:
+        VEC_PUSH(&options->fail_on, value);
+        break;
+    default:
+        options->report.title = value;
+    }
+    return NULL;
+}
+
+static void apply_flag(struct options *options, int key)
+{
+    options->subprocesses |= key == 's';
+    options->quiet |= key == 'q';
+    options->verbose |= key == 'v';
+    options->help |= key == 'h';
+    options->version |= key == OPTION_VERSION;
+    options->debuginfod |= key == OPTION_DEBUGINFOD;
+    options->report.per_thread |= key == 't';
+    options->report.lines |= key == OPTION_LINES;
+    options->report.no_inline |= key == OPTION_NO_INLINE;
+    options->report.reverse |= key == OPTION_REVERSE;
+    options->report.inverted |= key == OPTION_INVERTED;
+}
+
+static const struct option_entry *find_option(int key)
+{
+    const struct option_entry *option = option_table;
+    while (option->name && option->key != key)
+        option++;
+    return option->name ? option : NULL;
+}
+
+/** @key is getopt's verdict on @word. */
+static struct error *refuse_option(int key, const char *word)
+{
+    const struct option_entry *option = find_option(optopt);
+    if (option)
+        return error_new(ERROR_USAGE, key == ':' ? "--%s needs a value" : "--%s takes no value",
+                         option->name);
+    if (optopt)
+        return error_new(ERROR_USAGE, "unknown option -%c", optopt);
+    return error_new(ERROR_USAGE, "unknown option %s", word);
+}
+
+/** Words that are not options go to @words; those after "--" are left from optind on. */
+static struct error *parse_words(int argc, char **argv, struct options *options, string_list *words)
+{
+    AUTO_VEC VEC(char) letters = {0};
+    AUTO_VEC VEC(struct option) names = {0};
+    VEC_APPEND(&letters, "-:", 2);
+    for (const struct option_entry *option = option_table; option->name; option++) {
+        char letter[] = {(char)option->key, ':'};
+        if (option->key < OPTION_THREAD)
+            VEC_APPEND(&letters, letter, option->value ? 2 : 1);
+        VEC_PUSH(&names, (struct option){option->name, option->value != NULL, NULL, option->key});
+    }
+    VEC_PUSH(&letters, '\0');
+    VEC_PUSH(&names, (struct option){0});
+
+    for (int key; (key = getopt_long(argc, argv, letters.items, names.items, NULL)) != -1;) {
+        const struct option_entry *option = find_option(key);
+        if (key == 1) {
+            VEC_PUSH(words, optarg);
+            if (options->command == COMMAND_RECORD)
+                break;
+        } else if (!option) {
+            return refuse_option(key, argv[optind - 1]);
+        } else if (!(option->commands & 1U << options->command)) {
+            return error_new(ERROR_USAGE, "--%s does not apply to %s", option->name,
+                             command_table[options->command].name);
+        } else if (option->value) {
+            TRY(apply_value(options, option, optarg));
+        } else {
+            apply_flag(options, key);
+        }
+    }
+    return NULL;
+}
+
+static bool find_command(const char *name, enum command *command_ret)
+{
+    for (enum command command = 0; command_table[command].name; command++) {
+        if (strcmp(name, command_table[command].name) == 0) {
+            *command_ret = command;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct error *refuse_word(const char *word)
+{
+    struct error *error = error_new(ERROR_USAGE, "unexpected argument '%s'", word);
+    int64_t pid;
+    enum command command;
+    if (units_parse_integer(word, 1, INT_MAX, &pid))
+        return error_hint(error, "a pid goes after -p, and several go in one argument: -p 12,%s",
+                          word);
+    if (find_command(word, &command))
+        return error_hint(error, "the name of a command comes first: attach-prof %s ...", word);
+    return error_hint(error, "to start a program, put it after --; or see attach-prof --help");
+}
+
+static struct error *check_live_targets(const struct options *options, const string_list *words)
+{
+    bool can_start = options->command == COMMAND_RECORD;
+    if (words->count)
+        return refuse_word(words->items[0]);
+    if (options->operand_count && !can_start)
+        return error_new(ERROR_USAGE, "%s takes -p PID, not a command",
+                         command_table[options->command].name);
+    if (options->operand_count && options->pids.count)
+        return error_new(ERROR_USAGE, "give either -p PID or a command to start, not both");
+    if (!options->operand_count && !options->pids.count)
+        return error_new(ERROR_USAGE, "nothing to profile: give -p PID%s",
+                         can_start ? " or -- COMMAND" : "");
+    if (options->allocation.symbol && options->allocation.source &&
+        strcmp(options->allocation.source, "symbol") != 0)
+        return error_new(ERROR_USAGE, "--alloc-symbol does not go with --alloc-source %s",
+                         options->allocation.source);
+    return NULL;
+}
+
+static struct error *parse(int argc, char **argv, struct options *options)
+{
+    if (argc > 1 && find_command(argv[1], &options->command)) {
+        argc--;
+        argv++;
+    }
+    AUTO_VEC string_list words = {0};
+    TRY(parse_words(argc, argv, options, &words));
+
+    bool reads_files = options->command == COMMAND_REPORT || options->command == COMMAND_DIFF;
+    size_t files = reads_files ? words.count : 0;
+    options->operand_count = files + MAX(argc - optind, 0);
+    options->operands = mem_alloc(options->operand_count + 1, sizeof(char *));
+    for (size_t i = 0; i < options->operand_count; i++)
+        options->operands[i] = i < files ? (char *)words.items[i] : argv[optind + i - files];
+
+    if (!options->frequency_hz) {
+        options->frequency_hz = DEFAULT_FREQUENCY_HZ;
+        if (options->max_overhead == 0)
+            options->max_overhead = DEFAULT_MAX_OVERHEAD;
+    }
+    return options->help || options->version || reads_files ? NULL
+                                                            : check_live_targets(options, &words);
+}
+
+struct error *options_parse(int argc, char **argv, struct options *options_ret)
+{
+    *options_ret = (struct options){0};
+    struct error *error = parse(argc, argv, options_ret);
+    return error && !error->hint ? error_hint(error, "see attach-prof --help") : error;
+}
+
+void options_free(struct options *options)
+{
+    VEC_FREE(&options->pids);
+    VEC_FREE(&options->thread_filters);
+    VEC_FREE(&options->debug_directories);
+    VEC_FREE(&options->fail_on);
+    VEC_FREE(&options->outputs);
+    free(options->operands);
+}

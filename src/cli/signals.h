@@ -1,0 +1,20 @@
+/* The signals that end a recording early. Handlers, unlike ignoring, do not pass on to a command.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/** Make a closed pipe or a file size limit fail the write, rather than kill us. */
+void signals_survive_write_errors(void);
+
+/**
+ * Catch SIGINT, SIGTERM and SIGHUP. One that comes more than a second after the first has its
+ * usual effect, so that a user can get out of a blocked write.
+ */
+void signals_catch(void);
+
+/** The first of them that was caught, or 0. */
+int signals_caught(void);
+
+/** Whether that one came from the terminal, which sends it to a command that we started too. */
+bool signals_came_from_terminal(void);

@@ -1,0 +1,93 @@
+#include "recorder/quality.h"
+
+#include <math.h>
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#define BUCKETS_PER_DOUBLING 32
+/* A stop lands some microseconds after the look, which shifts samples within shorter bursts. */
+#define SHORT_BURST_NS (75 * NS_PER_US)
+
+void quality_add_pause(struct quality *quality, int64_t pause_ns)
+{
+    size_t bucket = (size_t)(log2((double)MAX(pause_ns, 1)) * BUCKETS_PER_DOUBLING);
+    quality->pauses[MIN(bucket, QUALITY_PAUSE_BUCKETS - 1)]++;
+    quality->stops++;
+    quality->paused_ns += pause_ns;
+    quality->longest_ns = MAX(quality->longest_ns, pause_ns);
+}
+
+void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
+                        int64_t watched_ns)
+{
+    int64_t bursts = totals->runs - stops;
+    if (totals->run_ns > watched_ns / 100 && bursts > 100 &&
+        totals->run_ns / bursts < SHORT_BURST_NS)
+        quality->short_burst_threads++;
+}
+
+static int64_t percentile(const struct quality *quality, int percent)
+{
+    int64_t seen = 0;
+    for (size_t bucket = 0; bucket < QUALITY_PAUSE_BUCKETS && quality->stops; bucket++) {
+        seen += quality->pauses[bucket];
+        if (seen * 100 >= quality->stops * percent)
+            return MIN((int64_t)exp2((bucket + 0.5) / BUCKETS_PER_DOUBLING), quality->longest_ns);
+    }
+    return PROFILE_UNKNOWN;
+}
+
+/** Whether @part is more than a twentieth of @whole, and more than a stray few. */
+static bool matters(int64_t part, int64_t whole)
+{
+    return part > 3 && part * 20 > whole;
+}
+
+static void warn_of_rate(const struct sampler_totals *totals, struct profile *profile)
+{
+    int64_t due = totals->ticks + totals->missed_ticks;
+    if (matters(totals->missed_ticks, due))
+        profile_warn(profile, "sampling fell behind and missed %s of %s ticks: try a lower -F",
+                     text_count(totals->missed_ticks).text, text_count(due).text);
+    if (matters(totals->late_ticks, totals->ticks))
+        profile_warn(profile,
+                     "%s of %s ticks came late, as the sampler had to wait for a core: "
+                     "shares within bursts of work may be skewed",
+                     text_count(totals->late_ticks).text, text_count(totals->ticks).text);
+    if (matters(totals->skipped_looks, totals->looks))
+        profile_warn(profile,
+                     "the rate dropped to about %.3g Hz to keep pauses within --max-overhead",
+                     (double)profile->frequency_hz * (totals->looks - totals->skipped_looks) /
+                         totals->looks);
+}
+
+void quality_report(const struct quality *quality, const struct sampler_totals *totals,
+                    struct profile *profile)
+{
+    profile->quality = (struct profile_quality){
+        .missed_ticks = totals->missed_ticks,
+        .stops = quality->stops,
+        .pause_p50_ns = percentile(quality, 50),
+        .pause_p99_ns = percentile(quality, 99),
+        .pause_max_ns = quality->stops ? quality->longest_ns : PROFILE_UNKNOWN,
+        .pause_total_ns = quality->paused_ns,
+    };
+    if (totals->refused_stops)
+        profile_warn(
+            profile, "%s stop%s refused: another tracer had the thread, or it changed user",
+            text_count(totals->refused_stops).text, totals->refused_stops == 1 ? " was" : "s were");
+    if (totals->dropped_snapshots)
+        profile_warn(profile, "sampling fell behind: %s sample%s dropped before being unwound",
+                     text_count(totals->dropped_snapshots).text,
+                     totals->dropped_snapshots == 1 ? " was" : "s were");
+    if (!profile_known(profile->frequency_hz))
+        return;
+    warn_of_rate(totals, profile);
+    if (quality->short_burst_threads)
+        profile_warn(profile,
+                     "%s thread%s in bursts under %s: shares within such bursts are approximate",
+                     text_count(quality->short_burst_threads).text,
+                     quality->short_burst_threads == 1 ? " works" : "s work",
+                     text_duration(SHORT_BURST_NS).text);
+}

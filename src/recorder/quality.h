@@ -1,0 +1,24 @@
+/* What the recording cost the target, and how far it can be trusted. */
+#pragma once
+
+#include "capture/protocol.h"
+#include "profile/profile.h"
+
+#define QUALITY_PAUSE_BUCKETS 1280
+
+/** A zeroed one is empty. */
+struct quality {
+    uint32_t pauses[QUALITY_PAUSE_BUCKETS]; /* a histogram, with 32 buckets to each doubling */
+    int64_t stops, paused_ns, longest_ns;
+    int64_t short_burst_threads;
+};
+
+void quality_add_pause(struct quality *quality, int64_t pause_ns);
+
+/** Note a thread's last totals, of which @stops runs were caused by us. */
+void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
+                        int64_t watched_ns);
+
+/** Fill in the profile's quality, and warn of whatever skews it. */
+void quality_report(const struct quality *quality, const struct sampler_totals *totals,
+                    struct profile *profile);

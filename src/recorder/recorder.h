@@ -1,0 +1,54 @@
+/*
+ * Drives a recording, one step at a time:
+ *
+ *     recorder_new(); recorder_add()...; recorder_start();
+ *     while (recorder_step()) ...;
+ *     recorder_finish();
+ */
+#pragma once
+
+#include "capture/sampler.h"
+#include "recorder/allocations.h"
+
+/** Everything that these point to must outlive the recorder. */
+struct recorder_options {
+    struct sampler_options sampling; /* with a frequency of 0, it ends once all stacks are in */
+    bool subprocesses;
+    struct debug_search debug;
+    struct allocation_options allocation;
+};
+
+struct recorder;
+
+/** This forks the sampler, so call it before handling any signal. */
+struct error *recorder_new(const struct recorder_options *options, struct recorder **recorder_ret);
+void recorder_free(struct recorder *recorder);
+DEFINE_CLEANUP(struct recorder *, recorder_free)
+
+/** Add the process @pid, or say why it cannot be profiled. */
+struct error *recorder_add(struct recorder *recorder, pid_t pid);
+
+/** Start the command, if there is one, and return once every thread has been seen. */
+struct error *recorder_start(struct recorder *recorder);
+
+/** Wait up to @timeout_ns, or for a signal, and take in what was sampled. False when it is over. */
+bool recorder_step(struct recorder *recorder, int64_t timeout_ns);
+
+/** The profile so far, with its weights, names and duration brought up to date. */
+const struct profile *recorder_peek(struct recorder *recorder);
+
+/** How long it has been sampling, and how many samples it has taken. */
+int64_t recorder_elapsed_ns(const struct recorder *recorder);
+int64_t recorder_sample_count(const struct recorder *recorder);
+
+/**
+ * End the recording if it still runs, and complete the profile, which the recorder keeps owning.
+ * An error tells that sampling broke off; the profile then has what was gathered.
+ */
+struct error *recorder_finish(struct recorder *recorder, struct profile **profile_ret);
+
+/** The pid of the command while it runs, or 0. */
+pid_t recorder_command(const struct recorder *recorder);
+
+/** Wait up to @timeout_ns, or for a signal. The command's status, or -1 while it runs. */
+int recorder_wait_command(struct recorder *recorder, int64_t timeout_ns);
