@@ -18,6 +18,7 @@ struct stack_range {
 };
 
 struct snapshot {
+    int64_t time_ns; /* clock_now_ns() when it was copied; 0 means just now */
     /* A thread that was read without a stop has only its pc, its sp and its call's arguments. */
     struct registers registers;
     struct syscall_state syscall;

@@ -2,6 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include "util/clock.h"
+
 /* Where a stack's end is unknown, as a coroutine's is, until the tool has seen how much it needs.
  */
 #define OPEN_ENDED_BYTES MIB
@@ -41,6 +43,7 @@ static void copy_range(struct watched_thread *thread, struct snapshot *snapshot,
 
 void stack_copy(struct session *session, struct watched_thread *thread, struct snapshot *snapshot)
 {
+    snapshot->time_ns = clock_now_ns();
     snapshot->range_count = 0;
     copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], session->stack_buffer);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <string.h>
 
 #include "util/file.h"
 #include "util/memory.h"
