@@ -1,23 +1,17 @@
-/* One ELF binary, parsed lazily. All addresses are its own ELF addresses. */
+/* One ELF binary and its debug files, parsed lazily. All addresses are its own ELF addresses. */
 #pragma once
 
-#include <gelf.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "util/error.h"
+#include "elf/file.h"
+#include "elf/symbol_table.h"
 
 struct image;
 
-struct image_symbol {
-    const char *name; /* as stored; lives as long as the image */
-    uint64_t address; /* for a thread-local variable, its offset in the module's TLS block */
-    uint64_t size;
-    unsigned char type; /* STT_FUNC, STT_OBJECT, STT_TLS, ... */
-};
-
 /** Parse the file @fd, which the image takes over, even on failure. */
 struct error *image_open(int fd, struct image **image_ret);
+
+/** Likewise for a file that is open already. */
+struct image *image_new(struct elf_file *file);
+
 void image_free(struct image *image);
 DEFINE_CLEANUP(struct image *, image_free)
 
@@ -30,8 +24,31 @@ const GElf_Phdr *image_segments(const struct image *image, size_t *count_ret);
 /** Copy the file's bytes at @address, as far as their segment has any. Returns how many. */
 size_t image_read(struct image *image, uint64_t address, void *buffer, size_t size);
 
-/** Find a defined symbol in the dynamic or the full symbol table. */
+/** Find a defined symbol in the dynamic or the full symbol table, or in the debug file's. */
 bool image_find_symbol(struct image *image, const char *name, struct image_symbol *symbol_ret);
 
 /** Find the function or variable that covers @address. */
 bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol *symbol_ret);
+
+/** Likewise, but settle for the nearest symbol before @address. */
+bool image_symbol_before(struct image *image, uint64_t address, struct image_symbol *symbol_ret);
+
+/** Whether it has names for its private functions too. */
+bool image_has_full_symbols(struct image *image);
+
+const struct symbol_table *image_dynamic_symbols(struct image *image);
+
+const struct elf_file *image_file(const struct image *image);
+
+/** The separate debug file, or NULL. */
+const struct elf_file *image_debug_file(const struct image *image);
+
+/** Whichever of those two has DWARF, or NULL. */
+const struct elf_file *image_dwarf_file(const struct image *image);
+
+/** The file into which dwz moved the DWARF that several binaries share, or NULL. */
+const struct elf_file *image_shared_dwarf_file(const struct image *image);
+
+/** Each takes over @file, and may be called once. */
+void image_set_debug_file(struct image *image, struct elf_file *file);
+void image_set_shared_dwarf_file(struct image *image, struct elf_file *file);

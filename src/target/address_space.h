@@ -1,24 +1,8 @@
 /* The binaries that a process has mapped, each opened on first sight. */
 #pragma once
 
-#include "elf/image.h"
 #include "target/maps.h"
-
-/** Where to look for debug files, besides the standard places. The strings are borrowed. */
-struct debug_search {
-    const char *const *directories;
-    size_t directory_count;
-    bool debuginfod;
-};
-
-/** One binary, shared by all the processes that map it. */
-struct module {
-    uint32_t id; /* counts from 0 within its cache */
-    char *path;
-    char *build_id;       /* in hexadecimal, or NULL */
-    const char *found_in; /* "tool_namespace", "target_root", "map_files", "memory" or NULL */
-    struct image *image;  /* NULL if it could not be found */
-};
+#include "target/module_cache.h"
 
 /** A module in one process. */
 struct loaded_module {
@@ -27,12 +11,6 @@ struct loaded_module {
     uint64_t bias; /* an address in the process less the ELF address */
     bool is_program;
 };
-
-/** Owns modules, which outlive the processes that they were found in. */
-struct module_cache;
-
-struct module_cache *module_cache_new(const struct debug_search *search);
-void module_cache_free(struct module_cache *cache);
 
 /** Lasts until the process calls exec. */
 struct address_space;
@@ -47,7 +25,7 @@ void address_space_free(struct address_space *space);
  */
 void address_space_update(struct address_space *space);
 
-/** Changes whenever the set of loaded modules does. */
+/** Changes whenever the set of loaded modules does. No two spaces of a cache share a version. */
 uint64_t address_space_version(const struct address_space *space);
 
 /** The loaded modules by address. Valid until the version changes. */
@@ -59,3 +37,20 @@ const struct loaded_module *address_space_find(const struct address_space *space
 
 /** The mappings as last read. */
 const struct maps *address_space_maps(const struct address_space *space);
+
+struct process *address_space_process(const struct address_space *space);
+
+/** Reread the mappings unless they were read after @time_ns. Returns whether they were reread. */
+bool address_space_catch_up(struct address_space *space, int64_t time_ns);
+
+/**
+ * Check that loaded module @index has not gone since it was last seen, if that was before @time_ns.
+ * If it has, the mappings are reread and the version changes.
+ */
+void address_space_confirm(struct address_space *space, size_t index, int64_t time_ns);
+
+/** False if at @time_ns the addresses of loaded module @index may have been another's. */
+bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns);
+
+/** The module that stands for all code outside binaries, made on first use. */
+struct module *address_space_jit_module(struct address_space *space);

@@ -1,0 +1,165 @@
+#include "elf/image.h"
+
+#include "elf/mini_debug.h"
+#include "util/memory.h"
+
+/** In the order in which they are searched. */
+enum table_kind {
+    TABLE_FULL,
+    TABLE_DEBUG,
+    TABLE_DYNAMIC,
+    TABLE_MINI, /* holds only what the dynamic table lacks */
+    TABLE_KINDS,
+};
+
+struct image {
+    struct elf_file *file, *debug_file, *shared_dwarf_file;
+    struct symbol_table tables[TABLE_KINDS];
+    bool loaded[TABLE_KINDS];
+};
+
+struct image *image_new(struct elf_file *file)
+{
+    struct image *image = MEM_NEW(struct image);
+    image->file = file;
+    return image;
+}
+
+struct error *image_open(int fd, struct image **image_ret)
+{
+    struct elf_file *file;
+    TRY(elf_file_open(fd, &file));
+    *image_ret = image_new(file);
+    return NULL;
+}
+
+void image_free(struct image *image)
+{
+    if (!image)
+        return;
+    for (size_t i = 0; i < TABLE_KINDS; i++)
+        symbol_table_free(&image->tables[i]);
+    elf_file_free(image->file);
+    elf_file_free(image->debug_file);
+    elf_file_free(image->shared_dwarf_file);
+    free(image);
+}
+
+const char *image_build_id(const struct image *image)
+{
+    return image->file->build_id;
+}
+
+const GElf_Phdr *image_segments(const struct image *image, size_t *count_ret)
+{
+    *count_ret = image->file->headers.segment_count;
+    return image->file->headers.segments;
+}
+
+size_t image_read(struct image *image, uint64_t address, void *buffer, size_t size)
+{
+    return elf_file_read_address(image->file, address, buffer, size);
+}
+
+static struct symbol_table *get_table(struct image *image, enum table_kind kind)
+{
+    struct symbol_table *table = &image->tables[kind];
+    if (image->loaded[kind] || (kind == TABLE_DEBUG && !image->debug_file))
+        return table;
+    image->loaded[kind] = true;
+    if (kind == TABLE_DYNAMIC) {
+        symbol_table_load_dynamic(table, image->file);
+    } else if (kind == TABLE_MINI) {
+        AUTO(elf_file_freep) struct elf_file *inner = mini_debug_open(image->file);
+        if (inner)
+            symbol_table_load_full(table, inner);
+    } else {
+        symbol_table_load_full(table, kind == TABLE_FULL ? image->file : image->debug_file);
+    }
+    return table;
+}
+
+/** A full table repeats the dynamic one, unless strip was told to keep only a few names. */
+static bool is_redundant(struct image *image, enum table_kind kind)
+{
+    GElf_Shdr dynamic;
+    return kind == TABLE_DYNAMIC && elf_file_section(image->file, ".dynsym", &dynamic) &&
+           MAX(image->tables[TABLE_FULL].count, image->tables[TABLE_DEBUG].count) >
+               dynamic.sh_size / sizeof(GElf_Sym);
+}
+
+bool image_find_symbol(struct image *image, const char *name, struct image_symbol *symbol_ret)
+{
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        if (!is_redundant(image, kind) &&
+            symbol_table_find(get_table(image, kind), name, symbol_ret))
+            return true;
+    }
+    return false;
+}
+
+bool image_symbol_before(struct image *image, uint64_t address, struct image_symbol *symbol_ret)
+{
+    bool found = false;
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        struct image_symbol symbol;
+        if (is_redundant(image, kind) ||
+            !symbol_table_nearest(get_table(image, kind), address, &symbol))
+            continue;
+        bool covers = symbol_covers(&symbol, address);
+        if (covers || !found || symbol.address > symbol_ret->address)
+            *symbol_ret = symbol;
+        found = true;
+        if (covers)
+            break;
+    }
+    return found;
+}
+
+bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol *symbol_ret)
+{
+    return image_symbol_before(image, address, symbol_ret) && symbol_covers(symbol_ret, address);
+}
+
+bool image_has_full_symbols(struct image *image)
+{
+    return get_table(image, TABLE_FULL)->count || get_table(image, TABLE_DEBUG)->count ||
+           get_table(image, TABLE_MINI)->count;
+}
+
+const struct symbol_table *image_dynamic_symbols(struct image *image)
+{
+    return get_table(image, TABLE_DYNAMIC);
+}
+
+const struct elf_file *image_file(const struct image *image)
+{
+    return image->file;
+}
+
+const struct elf_file *image_debug_file(const struct image *image)
+{
+    return image->debug_file;
+}
+
+const struct elf_file *image_dwarf_file(const struct image *image)
+{
+    if (image->debug_file && elf_file_has_dwarf(image->debug_file, "info"))
+        return image->debug_file;
+    return elf_file_has_dwarf(image->file, "info") ? image->file : NULL;
+}
+
+const struct elf_file *image_shared_dwarf_file(const struct image *image)
+{
+    return image->shared_dwarf_file;
+}
+
+void image_set_debug_file(struct image *image, struct elf_file *file)
+{
+    image->debug_file = file;
+}
+
+void image_set_shared_dwarf_file(struct image *image, struct elf_file *file)
+{
+    image->shared_dwarf_file = file;
+}

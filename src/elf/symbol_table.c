@@ -1,0 +1,237 @@
+#include "elf/symbol_table.h"
+
+#include <string.h>
+
+#include "util/memory.h"
+
+/** How many labels and aliases may lie between an address and the start of its function. */
+#define MAX_NESTED_SYMBOLS 64
+
+struct symbol_span {
+    uint64_t address;
+    uint32_t index;
+};
+
+static void adopt(struct symbol_table *table, GElf_Sym *symbols, size_t count, char *names,
+                  size_t names_size)
+{
+    if (!symbols || !names) {
+        free(symbols);
+        free(names);
+        return;
+    }
+    for (char *at = names; (at = memchr(at, '@', names + names_size - at));)
+        *at = '\0';
+    *table = (struct symbol_table){symbols, count, names, names_size, NULL, 0};
+}
+
+static bool load_section(struct symbol_table *table, const struct elf_file *file, const char *name)
+{
+    GElf_Shdr symbols, names;
+    if (!elf_file_section(file, name, &symbols) ||
+        !gelf_getshdr(elf_getscn(file->elf, symbols.sh_link), &names))
+        return false;
+    adopt(table, elf_file_load(file, symbols.sh_offset, symbols.sh_size),
+          symbols.sh_size / sizeof(GElf_Sym), elf_file_load(file, names.sh_offset, names.sh_size),
+          names.sh_size);
+    return table->count;
+}
+
+void symbol_table_load_full(struct symbol_table *table, const struct elf_file *file)
+{
+    load_section(table, file, ".symtab");
+}
+
+static bool read_words(const struct elf_file *file, uint64_t address, uint32_t *words, size_t count)
+{
+    size_t size = count * sizeof(*words);
+    return elf_file_read_address(file, address, words, size) == size;
+}
+
+/** The table's length is stated nowhere: it ends where the last hash chain does. */
+static size_t count_by_gnu_hash(const struct elf_file *file, uint64_t address)
+{
+    enum {
+        BUCKETS,
+        FIRST_HASHED,
+        FILTER_WORDS,
+        SHIFT,
+        FIELDS,
+        MAX_CHAIN = 4096
+    };
+    uint32_t header[FIELDS];
+    if (!read_words(file, address, header, FIELDS))
+        return 0;
+    address += sizeof(header) + header[FILTER_WORDS] * sizeof(uint64_t);
+    size_t buckets_size = header[BUCKETS] * sizeof(uint32_t);
+    AUTO_FREE uint32_t *buckets = elf_file_load_address(file, address, buckets_size);
+    size_t last = 0;
+    for (size_t i = 0; buckets && i < header[BUCKETS]; i++)
+        last = MAX(last, buckets[i]);
+    if (last < header[FIRST_HASHED])
+        return header[FIRST_HASHED];
+
+    uint64_t chain = address + buckets_size + (last - header[FIRST_HASHED]) * sizeof(uint32_t);
+    uint32_t hash;
+    for (size_t i = 0; i < MAX_CHAIN && read_words(file, chain + i * sizeof(hash), &hash, 1); i++) {
+        if (hash & 1)
+            return last + i + 1;
+    }
+    return 0;
+}
+
+static size_t count_dynamic_symbols(const struct elf_file *file)
+{
+    uint64_t address = elf_file_dynamic_value(file, DT_HASH);
+    uint32_t header[2];
+    if (address && read_words(file, address, header, ARRAY_SIZE(header)))
+        return header[1];
+    address = elf_file_dynamic_value(file, DT_GNU_HASH);
+    return address ? count_by_gnu_hash(file, address) : 0;
+}
+
+void symbol_table_load_dynamic(struct symbol_table *table, const struct elf_file *file)
+{
+    if (load_section(table, file, ".dynsym"))
+        return;
+    symbol_table_free(table);
+    size_t count = count_dynamic_symbols(file);
+    if (!count)
+        return;
+    uint64_t symbols = elf_file_dynamic_value(file, DT_SYMTAB);
+    uint64_t names = elf_file_dynamic_value(file, DT_STRTAB);
+    uint64_t names_size = elf_file_dynamic_value(file, DT_STRSZ);
+    adopt(table, elf_file_load_address(file, symbols, count * sizeof(GElf_Sym)), count,
+          elf_file_load_address(file, names, names_size), names_size);
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    free(table->symbols);
+    free(table->names);
+    free(table->spans);
+    *table = (struct symbol_table){0};
+}
+
+const char *symbol_table_name(const struct symbol_table *table, size_t index)
+{
+    if (index >= table->count || table->symbols[index].st_name >= table->names_size)
+        return NULL;
+    const char *name = table->names + table->symbols[index].st_name;
+    return *name ? name : NULL;
+}
+
+static struct image_symbol describe(const struct symbol_table *table, size_t index)
+{
+    const GElf_Sym *symbol = &table->symbols[index];
+    return (struct image_symbol){symbol_table_name(table, index), symbol->st_value, symbol->st_size,
+                                 GELF_ST_TYPE(symbol->st_info)};
+}
+
+bool symbol_table_find(const struct symbol_table *table, const char *name,
+                       struct image_symbol *symbol_ret)
+{
+    /* Backwards, because local symbols come first. */
+    for (size_t i = table->count; i--;) {
+        const GElf_Sym *symbol = &table->symbols[i];
+        if (symbol->st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol->st_info) == STT_FILE)
+            continue;
+        const char *found = symbol_table_name(table, i);
+        if (found && *found == *name && strcmp(found, name) == 0) {
+            *symbol_ret = describe(table, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_address(const GElf_Sym *symbol)
+{
+    unsigned type = GELF_ST_TYPE(symbol->st_info);
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+           (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+    return COMPARE(((const struct symbol_span *)a)->address,
+                   ((const struct symbol_span *)b)->address);
+}
+
+static void sort_by_address(struct symbol_table *table)
+{
+    table->spans = mem_alloc(table->count + 1, sizeof(*table->spans));
+    for (size_t i = 0; i < table->count; i++) {
+        if (has_address(&table->symbols[i]) && symbol_table_name(table, i))
+            table->spans[table->span_count++] = (struct symbol_span){table->symbols[i].st_value, i};
+    }
+    qsort(table->spans, table->span_count, sizeof(*table->spans), compare_spans);
+}
+
+/** The underscores that mark a name as internal, as opposed to the one of a mangled name. */
+static size_t count_underscores(const char *name)
+{
+    return name[0] == '_' && name[1] == 'Z' ? 1 : strspn(name, "_");
+}
+
+/** Whether people know the code at an address as @a rather than as its alias @b. */
+static bool is_better_alias(const struct symbol_table *table, size_t a, size_t b)
+{
+    const GElf_Sym *first = &table->symbols[a], *second = &table->symbols[b];
+    const char *first_name = table->names + first->st_name;
+    const char *second_name = table->names + second->st_name;
+    int order = COMPARE(!first->st_size, !second->st_size);
+    if (!order)
+        order = COMPARE(GELF_ST_BIND(first->st_info) == STB_LOCAL,
+                        GELF_ST_BIND(second->st_info) == STB_LOCAL);
+    if (!order)
+        order = COMPARE(count_underscores(first_name), count_underscores(second_name));
+    if (!order)
+        order = COMPARE(strlen(first_name), strlen(second_name));
+    return (order ? order : strcmp(first_name, second_name)) < 0;
+}
+
+/** How many spans start at or before @address. */
+static size_t count_spans_up_to(const struct symbol_table *table, uint64_t address)
+{
+    size_t low = 0, high = table->span_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->spans[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/** Among the spans before @end, the best alias of the nearest that reaches @address. */
+static const struct symbol_span *pick_span(const struct symbol_table *table, size_t end,
+                                           uint64_t address, bool must_cover)
+{
+    const struct symbol_span *best = NULL;
+    for (size_t i = end; i-- && (best || end - i <= MAX_NESTED_SYMBOLS);) {
+        const struct symbol_span *span = &table->spans[i];
+        if (best && span->address != best->address)
+            break;
+        if (must_cover && address - span->address >= table->symbols[span->index].st_size)
+            continue;
+        if (!best || is_better_alias(table, span->index, best->index))
+            best = span;
+    }
+    return best;
+}
+
+bool symbol_table_nearest(struct symbol_table *table, uint64_t address,
+                          struct image_symbol *symbol_ret)
+{
+    if (!table->spans)
+        sort_by_address(table);
+    size_t end = count_spans_up_to(table, address);
+    const struct symbol_span *span = pick_span(table, end, address, true);
+    if (!span)
+        span = pick_span(table, end, address, false);
+    if (span)
+        *symbol_ret = describe(table, span->index);
+    return span;
+}
