@@ -1,0 +1,31 @@
+/* Finds the sources of allocation counters in a process, and picks the best that can be read. */
+#pragma once
+
+#include "alloc/source.h"
+
+struct alloc_selector;
+
+/** A source in one module. */
+struct alloc_choice {
+    const struct alloc_source *source;
+    void *reader;
+    uint64_t serial;  /* from 1, and different for each that a selector opens */
+    bool loaded_late; /* after the selector was made, so its counters started at 0 since */
+};
+
+/** Copies @target. @only is the name of the one source to consider, or NULL. */
+struct alloc_selector *alloc_selector_new(const struct alloc_target *target, const char *only);
+void alloc_selector_free(struct alloc_selector *selector);
+
+/**
+ * The best source that is ready for a batch of reads, valid until the next call, or NULL. Once one
+ * has been chosen, a worse one never is, and a better one as soon as it becomes readable.
+ */
+const struct alloc_choice *alloc_selector_choose(struct alloc_selector *selector, int64_t now_ns,
+                                                 bool thorough);
+
+/** Why a source that is present and better than the chosen one is not read, or NULL. */
+const char *alloc_selector_obstacle(const struct alloc_selector *selector);
+
+/** One line, which the caller frees: why nothing was chosen, and how to get counters. */
+char *alloc_selector_explain(const struct alloc_selector *selector);

@@ -1,0 +1,53 @@
+/* Thread-local storage as this architecture lays it out, and as its machine code reaches it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum relocation_kind {
+    RELOCATION_OTHER,
+    RELOCATION_RELATIVE,       /* a pointer into the module itself */
+    RELOCATION_TLS_OFFSET,     /* a variable's distance from the thread pointer */
+    RELOCATION_TLS_MODULE,     /* an index in the thread's vector of blocks, then an offset */
+    RELOCATION_TLS_DESCRIPTOR, /* a function, then its argument: either of the above */
+};
+
+/** Enough of the memory at a thread pointer for parse_thread_block(). */
+#define THREAD_BLOCK_BYTES 1024
+
+/** What libc keeps at a thread pointer. */
+struct thread_block {
+    uint64_t vector; /* the dynamic thread vector: where each module's variables are */
+    bool is_glibc;   /* or else musl */
+};
+
+/** How .NET 8 finds the allocation context of the calling thread. */
+struct context_access {
+    uint64_t tls_index;      /* the address of the module index and offset of a variable */
+    int64_t thread_offset;   /* from that variable to the pointer to the thread's object */
+    uint64_t context_offset; /* in that object */
+};
+
+struct tls_architecture {
+    enum relocation_kind (*classify_relocation)(uint32_t type);
+
+    /** From the thread pointer to the block of the executable, given its PT_TLS header. */
+    int64_t (*program_block_offset)(uint64_t address, uint64_t size, uint64_t alignment);
+
+    /** Whether @value can be a distance from the thread pointer, and so is not an address. */
+    bool (*is_static_offset)(uint64_t value);
+
+    /** False unless @bytes, read at @thread_pointer, are those of the live thread @tid. */
+    bool (*parse_thread_block)(const unsigned char *bytes, size_t size, uint64_t thread_pointer,
+                               int32_t tid, struct thread_block *block_ret);
+
+    /** The constant that the function in @code adds to its first argument. */
+    bool (*decode_field_address)(const unsigned char *code, size_t size, uint64_t *offset_ret);
+
+    /** Understand GetAllocatedBytesForCurrentThread(), whose @code is at @address. */
+    bool (*decode_context_access)(const unsigned char *code, size_t size, uint64_t address,
+                                  struct context_access *access_ret);
+};
+
+extern const struct tls_architecture tls_architecture;

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the allocator that is next in line: libc's, or one that is linked or preloaded after us. */
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "preload.h"
+
+struct allocator next;
+bool next_is_known;
+
+#define FIND(function) (next.function = (__typeof__(next.function))dlsym(RTLD_NEXT, #function))
+
+bool next_defines(const void *function)
+{
+    Dl_info allocator, other;
+    return function && dladdr((const void *)next.malloc, &allocator) && dladdr(function, &other) &&
+           allocator.dli_fbase == other.dli_fbase;
+}
+
+/** Try our reading of glibc's headers on real blocks, rather than trust every future release. */
+static bool has_glibc_headers(void)
+{
+    if (!next_defines(dlsym(RTLD_NEXT, "gnu_get_libc_version")))
+        return false;
+    bool agrees = true;
+    for (size_t size = 1; agrees && size <= 4096; size *= 64) {
+        size_t *block = next.malloc(size);
+        agrees = block &&
+                 (block[-1] & ~GLIBC_SIZE_FLAGS) - sizeof(size_t) == next.malloc_usable_size(block);
+        next.free(block);
+    }
+    return agrees;
+}
+
+/* Threads that race here store the same values, so there is no lock for fork() to leave held. */
+bool next_find(void)
+{
+    /* Volatile, because dlsym() is declared not to call back into this file, yet does. */
+    static __thread volatile bool searching;
+    if (searching) {
+        /* Before glibc 2.34 dlsym() allocates, and makes do with a static buffer if it cannot. */
+        errno = ENOMEM;
+        return false;
+    }
+    int saved_errno = errno;
+    searching = true;
+    FIND(malloc);
+    FIND(free);
+    FIND(malloc_usable_size);
+    FIND(calloc);
+    FIND(realloc);
+    FIND(posix_memalign);
+    FIND(aligned_alloc);
+    FIND(memalign);
+    FIND(valloc);
+    next.has_glibc_headers = has_glibc_headers();
+    /* musl lacks some of those names. The program must not find our failure in dlerror(). */
+    dlerror();
+    searching = false;
+    __atomic_store_n(&next_is_known, true, __ATOMIC_RELEASE);
+    errno = saved_errno;
+    return true;
+}
+
+/* Usually an earlier allocation has done it. If not, do it before there are threads. */
+__attribute__((constructor)) static void next_start(void)
+{
+    next_ready();
+}
