@@ -1,10 +1,22 @@
 libcore_a_SOURCES += \
+	src/arch/code.h \
+	src/arch/x86_64/code.c \
+	src/elf/bytes.h \
+	src/elf/cfi.c src/elf/cfi.h \
+	src/elf/dwarf_file.c src/elf/dwarf_file.h \
+	src/elf/fde_index.c src/elf/fde_index.h \
 	src/elf/file.c src/elf/file.h \
 	src/elf/headers.c src/elf/headers.h \
 	src/elf/image.c src/elf/image.h \
 	src/elf/mini_debug.c src/elf/mini_debug.h \
+	src/elf/ranges.c src/elf/ranges.h \
 	src/elf/symbol_table.c src/elf/symbol_table.h \
-	src/recorder/stack_builder.h \
+	src/recorder/stack_builder.c src/recorder/stack_builder.h \
+	src/symbolize/demangle.c src/symbolize/demangle.h \
+	src/unwind/expression.c src/unwind/expression.h \
+	src/unwind/rules.c src/unwind/rules.h \
+	src/unwind/stack_memory.c src/unwind/stack_memory.h \
+	src/unwind/unwinder.c src/unwind/unwinder.h \
 	src/target/address_space.c src/target/address_space.h \
 	src/target/debug_files.c src/target/debug_files.h \
 	src/target/jit_file.c src/target/jit_file.h \

@@ -1,0 +1,88 @@
+/* What a stack walk needs to know about machine code and calling conventions. */
+#pragma once
+
+#include <stddef.h>
+
+#include "arch/registers.h"
+
+#define FRAME_MAX_SAVED 8
+
+/**
+ * A frame in the usual form. Its canonical frame address (CFA), which is the caller's stack
+ * pointer, is a register plus an offset, and the caller's registers lie at offsets from the CFA.
+ */
+struct frame_layout {
+    int32_t cfa_offset;
+    uint8_t cfa_register;
+    uint8_t saved_count;
+    int16_t return_offset;
+    uint32_t kept; /* bit N: register N still has the caller's value */
+    uint8_t saved_register[FRAME_MAX_SAVED];
+    int16_t saved_offset[FRAME_MAX_SAVED];
+};
+
+/** Machine code, from a file or a process. */
+struct code_reader {
+    size_t (*read)(void *source, uint64_t address, void *buffer, size_t size);
+    void *source;
+};
+
+/** What an address on the stack is, going by the code around it. */
+enum return_site {
+    RETURN_IMPLAUSIBLE,
+    RETURN_AFTER_CALL,
+    RETURN_FROM_SIGNAL,   /* the trampoline to which a signal handler returns */
+    RETURN_ENDS_THE_STACK /* where a thread or coroutine goes when its function returns */
+};
+
+/** What following the code from a function's entry to an instruction in it reveals. */
+struct entry_trace {
+    bool has_layout; /* false if the frame's size varies and it has no frame pointer */
+    struct frame_layout layout;
+    bool has_fp_distance;
+    int32_t fp_distance; /* the frame pointer less the stack pointer */
+};
+
+struct code_arch {
+    uint32_t callee_saved;            /* bit N: a call preserves register N */
+    struct frame_layout entry_layout; /* at the first instruction of a function */
+    struct frame_layout frame_pointer_layout;
+
+    /** Where each register lies, from the stack pointer, when a signal handler has returned. */
+    uint16_t signal_context_offset[REGISTER_COUNT];
+
+    enum return_site (*classify_return)(const struct code_reader *code, uint64_t address);
+
+    /** The address of the pointer through which the PLT entry at @address jumps, or 0. */
+    uint64_t (*plt_slot)(const struct code_reader *code, uint64_t address);
+    size_t plt_entry_size;
+
+    /** Follow the code from @address to a return, to see what it takes off the stack. */
+    bool (*trace_to_return)(const struct code_reader *code, uint64_t address, bool after_call,
+                            struct frame_layout *layout_ret);
+
+    /** False if no path leads from @entry to @address. */
+    bool (*trace_from_entry)(const struct code_reader *code, uint64_t entry, uint64_t address,
+                             struct entry_trace *trace_ret);
+
+    /** Follow the code from @entry only until it first calls, by when its frame is set up. */
+    bool (*trace_prologue)(const struct code_reader *code, uint64_t entry,
+                           struct entry_trace *trace_ret);
+
+    /** Search before @address for the entry of its function, when no table says where that is. */
+    bool (*trace_from_unknown_entry)(const struct code_reader *code, uint64_t address,
+                                     struct entry_trace *trace_ret);
+};
+
+extern const struct code_arch code_arch;
+
+/** Note that the caller's @number lies at @offset from the CFA. False if the form cannot say so. */
+static inline bool frame_layout_save(struct frame_layout *layout, unsigned number, int64_t offset)
+{
+    if (layout->saved_count == FRAME_MAX_SAVED || offset < INT16_MIN || offset > INT16_MAX)
+        return false;
+    layout->kept &= ~(UINT32_C(1) << number);
+    layout->saved_register[layout->saved_count] = number;
+    layout->saved_offset[layout->saved_count++] = (int16_t)offset;
+    return true;
+}

@@ -1,0 +1,97 @@
+#include "elf/cfi.h"
+
+#include "elf/dwarf_file.h"
+#include "elf/fde_index.h"
+
+struct cfi {
+    struct image *image;
+    bool tried_eh_frame, tried_debug_frame, tried_functions;
+    Dwarf_CFI *eh_frame;
+    struct dwarf_file debug_frame;
+    range_list functions;
+};
+
+struct cfi *cfi_new(struct image *image)
+{
+    struct cfi *cfi = MEM_NEW(struct cfi);
+    cfi->image = image;
+    return cfi;
+}
+
+void cfi_free(struct cfi *cfi)
+{
+    if (!cfi)
+        return;
+    dwarf_cfi_end(cfi->eh_frame);
+    dwarf_file_close(&cfi->debug_frame);
+    VEC_FREE(&cfi->functions);
+    free(cfi);
+}
+
+static Dwarf_CFI *get_eh_frame(struct cfi *cfi)
+{
+    const struct elf_file *file = image_file(cfi->image);
+    if (!cfi->tried_eh_frame && elf_file_is_intact(file))
+        cfi->eh_frame = dwarf_getcfi_elf(file->elf);
+    cfi->tried_eh_frame = true;
+    return cfi->eh_frame;
+}
+
+static const struct elf_file *find_debug_frame_file(const struct cfi *cfi)
+{
+    const struct elf_file *files[] = {image_file(cfi->image), image_debug_file(cfi->image)};
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        if (files[i] && elf_file_has_dwarf(files[i], "frame"))
+            return files[i];
+    }
+    return NULL;
+}
+
+static Dwarf_CFI *get_debug_frame(struct cfi *cfi)
+{
+    if (!cfi->tried_debug_frame) {
+        const struct elf_file *file = find_debug_frame_file(cfi);
+        if (file)
+            error_free(dwarf_file_open(file, DWARF_FOR_FRAMES, &cfi->debug_frame));
+    }
+    cfi->tried_debug_frame = true;
+    return dwarf_getcfi(cfi->debug_frame.dwarf);
+}
+
+Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address)
+{
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(get_eh_frame(cfi), address, &frame) == 0 ||
+        dwarf_cfi_addrframe(get_debug_frame(cfi), address, &frame) == 0)
+        return frame;
+    return NULL;
+}
+
+static const range_list *get_functions(struct cfi *cfi)
+{
+    if (!cfi->tried_functions)
+        fde_index_read(image_file(cfi->image), &cfi->functions);
+    cfi->tried_functions = true;
+    return &cfi->functions;
+}
+
+uint64_t cfi_function_start(struct cfi *cfi, uint64_t address)
+{
+    const struct range *range = ranges_find(get_functions(cfi), address);
+    return range ? range->start : 0;
+}
+
+bool cfi_is_thorough(struct cfi *cfi)
+{
+    if (find_debug_frame_file(cfi))
+        return true;
+    const struct elf_file *file = image_file(cfi->image);
+    const range_list *functions = get_functions(cfi);
+    uint64_t described = 0;
+    VEC_FOREACH (range, functions)
+        described += range->end - range->start;
+    GElf_Shdr text;
+    if (elf_file_section(file, ".text", &text))
+        return described >= text.sh_size / 10;
+    return described > 0;
+}

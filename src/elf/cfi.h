@@ -1,0 +1,22 @@
+/* The call frame information (CFI) of one binary: .eh_frame, and failing that .debug_frame. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "elf/image.h"
+
+struct cfi;
+
+/** Reads nothing yet. @image is borrowed. */
+struct cfi *cfi_new(struct image *image);
+void cfi_free(struct cfi *cfi);
+DEFINE_CLEANUP(struct cfi *, cfi_free)
+
+/** The rules at @address, which the caller frees before @cfi, or NULL. */
+Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address);
+
+/** Where the function that holds @address starts according to .eh_frame, or 0. */
+uint64_t cfi_function_start(struct cfi *cfi, uint64_t address);
+
+/** Whether it describes most of the binary's code. */
+bool cfi_is_thorough(struct cfi *cfi);

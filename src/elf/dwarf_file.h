@@ -1,0 +1,37 @@
+/* The DWARF of one file, opened with libdw so that only the parts that are used cost memory. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "elf/file.h"
+
+/** No more than this is decompressed from one file. */
+#define DWARF_FILE_MAX_UNPACKED_BYTES (2 * GIB)
+
+enum dwarf_purpose {
+    DWARF_FOR_FRAMES, /* .debug_frame alone */
+    DWARF_FOR_LINES,  /* units, functions and line tables */
+};
+
+struct dwarf_file {
+    Dwarf *dwarf;
+    Elf *elf;
+    void *mapping;
+    size_t size;
+};
+
+/**
+ * Map @file, which must outlive the result. The first call installs a SIGBUS handler by which
+ * pages that a truncation took away read as zeros: check elf_file_is_intact() after each use.
+ */
+struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose purpose,
+                              struct dwarf_file *dwarf_ret);
+
+/** Accepts a zeroed one. */
+void dwarf_file_close(struct dwarf_file *file);
+
+/** The uncompressed contents of ".debug_@suffix", or NULL. */
+Elf_Data *dwarf_file_section(const struct dwarf_file *file, const char *suffix);
+
+/** Give back the pages that have been read so far. They return when they are next used. */
+void dwarf_file_trim(const struct dwarf_file *file);

@@ -1,0 +1,41 @@
+#include "elf/ranges.h"
+
+void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value)
+{
+    if (start < end)
+        VEC_PUSH(ranges, (struct range){start, end, value, 0});
+}
+
+/** The search goes backwards, and should meet the narrowest and then the lowest value first. */
+static int compare_ranges(const void *first, const void *second)
+{
+    const struct range *a = first, *b = second;
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(b->value, a->value);
+}
+
+void ranges_sort(range_list *ranges)
+{
+    VEC_SORT(ranges, compare_ranges);
+    uint64_t reach = 0;
+    VEC_FOREACH (range, ranges)
+        range->reach = reach = MAX(reach, range->end);
+}
+
+const struct range *ranges_find(const range_list *ranges, uint64_t address)
+{
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low-- && ranges->items[low].reach > address) {
+        if (ranges->items[low].end > address)
+            return &ranges->items[low];
+    }
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* Address ranges, each with a value, searched by address. They may nest and overlap. */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/vec.h"
+
+struct range {
+    uint64_t start, end, value;
+    uint64_t reach; /* the greatest end among this range and those before it */
+};
+
+typedef VEC(struct range) range_list;
+
+/** An empty range is ignored. */
+void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value);
+
+/** Call this between adding and finding. */
+void ranges_sort(range_list *ranges);
+
+/** Of the ranges that hold @address, the one that starts last, or NULL. */
+const struct range *ranges_find(const range_list *ranges, uint64_t address);

@@ -1,0 +1,202 @@
+#include "recorder/stack_builder.h"
+
+#include "symbolize/demangle.h"
+#include "unwind/unwinder.h"
+#include "util/clock.h"
+
+#define OWNER_JIT (CODE_OWNER_NONE - 1)
+
+/** What the builder keeps for a module that a walk has met. */
+struct met_module {
+    struct module *module;
+    struct rule_table *rules; /* NULL without an image */
+    uint32_t profile_index;   /* PROFILE_NONE until it is in a stack */
+};
+
+struct stack_builder {
+    struct profile *profile;
+    struct module_cache *cache;
+    struct unwinder *unwinder;
+    VEC(struct met_module) met;  /* by module id, with gaps */
+    VEC(uint32_t) locations;     /* of the stack being built */
+    struct address_space *space; /* of the snapshot being walked */
+    size_t named;
+};
+
+struct stack_builder *stack_builder_new(struct profile *profile, struct module_cache *cache)
+{
+    struct stack_builder *builder = MEM_NEW(struct stack_builder);
+    builder->profile = profile;
+    builder->cache = cache;
+    builder->unwinder = unwinder_new();
+    return builder;
+}
+
+void stack_builder_free(struct stack_builder *builder)
+{
+    if (!builder)
+        return;
+    VEC_FOREACH (met, &builder->met)
+        rule_table_free(met->rules);
+    VEC_FREE(&builder->met);
+    VEC_FREE(&builder->locations);
+    unwinder_free(builder->unwinder);
+    free(builder);
+}
+
+static struct met_module *meet(struct stack_builder *builder, struct module *module)
+{
+    while (builder->met.count <= module->id)
+        VEC_PUSH(&builder->met, (struct met_module){.profile_index = PROFILE_NONE});
+    struct met_module *met = &builder->met.items[module->id];
+    if (!met->module) {
+        module_retain(module);
+        met->module = module;
+        met->rules = module->image ? rule_table_new(module->image) : NULL;
+    }
+    return met;
+}
+
+static bool locate_code(void *opaque, uint64_t address, struct code_region *region_ret)
+{
+    struct stack_builder *builder = opaque;
+    const struct mapping *mapping = maps_find(address_space_maps(builder->space), address);
+    if (!mapping || !mapping->executable)
+        return false;
+    const struct loaded_module *loaded = address_space_find(builder->space, address);
+    if (!loaded) {
+        *region_ret = (struct code_region){.owner = OWNER_JIT};
+        return true;
+    }
+    size_t count;
+    uint32_t index = loaded - address_space_modules(builder->space, &count);
+    *region_ret = (struct code_region){index, meet(builder, loaded->module)->rules, loaded->bias};
+    return true;
+}
+
+static size_t read_code(void *opaque, uint64_t address, void *buffer, size_t size)
+{
+    const struct stack_builder *builder = opaque;
+    return process_read_some(address_space_process(builder->space), address, buffer, size);
+}
+
+static const struct walk *walk_once(struct stack_builder *builder, const struct snapshot *snapshot)
+{
+    struct code_map map = {
+        address_space_version(builder->space), locate_code, {read_code, builder}};
+    return unwinder_walk(builder->unwinder, &map, snapshot);
+}
+
+/** Whether the modules of @walk are all still in their places. If not, the layout is new. */
+static bool confirm_modules(struct address_space *space, const struct walk *walk, int64_t time_ns)
+{
+    uint64_t version = address_space_version(space);
+    uint32_t last = CODE_OWNER_NONE;
+    VEC_FOREACH (frame, &walk->frames) {
+        if (frame->owner >= OWNER_JIT || frame->owner == last)
+            continue;
+        last = frame->owner;
+        address_space_confirm(space, last, time_ns);
+        if (address_space_version(space) != version)
+            return false;
+    }
+    return true;
+}
+
+static const struct walk *walk_current_layout(struct stack_builder *builder,
+                                              const struct snapshot *snapshot, int64_t time_ns)
+{
+    const struct walk *walk = walk_once(builder, snapshot);
+    if ((walk->met_unknown_code && address_space_catch_up(builder->space, time_ns)) ||
+        !confirm_modules(builder->space, walk, time_ns))
+        walk = walk_once(builder, snapshot);
+    return walk;
+}
+
+static uint32_t list_module(struct stack_builder *builder, struct module *module)
+{
+    struct met_module *met = meet(builder, module);
+    if (met->profile_index == PROFILE_NONE) {
+        struct profile_module listed = {module->path, module->build_id, module->found_in};
+        met->profile_index = profile_add_module(builder->profile, &listed);
+    }
+    return met->profile_index;
+}
+
+/** Add the location of @frame. False if its module is in doubt, and so are all its callers. */
+static bool add_location(struct stack_builder *builder, const struct walked_frame *frame,
+                         int64_t time_ns)
+{
+    struct address_space *space = builder->space;
+    uint32_t module = PROFILE_NONE;
+    uint64_t address = frame->address;
+    bool certain =
+        frame->owner >= OWNER_JIT || address_space_was_loaded(space, frame->owner, time_ns);
+    if (frame->owner == OWNER_JIT) {
+        module = list_module(builder, address_space_jit_module(space));
+    } else if (frame->owner != CODE_OWNER_NONE && certain) {
+        size_t count;
+        const struct loaded_module *loaded = &address_space_modules(space, &count)[frame->owner];
+        module = list_module(builder, loaded->module);
+        address -= loaded->bias;
+    }
+    VEC_PUSH(&builder->locations,
+             profile_locate(builder->profile, module, address, frame->is_return_address));
+    return certain;
+}
+
+struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
+                                     uint32_t thread, const struct snapshot *snapshot)
+{
+    int64_t time_ns = snapshot->time_ns ? snapshot->time_ns : clock_now_ns();
+    builder->space = space;
+    const struct walk *walk = walk_current_layout(builder, snapshot, time_ns);
+
+    const char *reason = walk_end_reason(walk->end);
+    if (!address_space_maps(space)->mappings.count)
+        reason = "the process ended before its mappings were read";
+    builder->locations.count = 0;
+    VEC_FOREACH (frame, &walk->frames) {
+        if (!add_location(builder, frame, time_ns)) {
+            reason = "one library took another's place around this moment";
+            break;
+        }
+    }
+    return (struct built_stack){
+        .stack = profile_find_stack(builder->profile, thread, builder->locations.items,
+                                    builder->locations.count, reason),
+        .needs_registers = walk->end == WALK_NEEDS_REGISTER,
+        .needs_bytes = walk->end == WALK_NEEDS_BYTES,
+        .used_bytes = walk->used_bytes,
+    };
+}
+
+void stack_builder_name(struct stack_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    for (; builder->named < profile->locations.count; builder->named++) {
+        struct profile_location *location = &profile->locations.items[builder->named];
+        VEC_FOREACH (met, &builder->met) {
+            if (!met->rules || met->profile_index != location->module)
+                continue;
+            uint64_t address = location->address - location->is_return_address;
+            struct image_symbol symbol;
+            if (!image_symbol_at(met->module->image, address, &symbol)) {
+                location->function_start = rule_table_function_start(met->rules, address);
+                continue;
+            }
+            AUTO_FREE char *name = demangle(symbol.name);
+            struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
+            profile_name_location(profile, builder->named, &frame, 1);
+        }
+    }
+}
+
+void stack_builder_finish(struct stack_builder *builder)
+{
+    stack_builder_name(builder);
+    size_t count;
+    struct module *const *modules = module_cache_modules(builder->cache, &count);
+    for (size_t i = 0; i < count; i++)
+        list_module(builder, modules[i]);
+}

@@ -1,0 +1,29 @@
+/* Reading the copied stack of a snapshot. */
+#pragma once
+
+#include <string.h>
+
+#include "capture/snapshot.h"
+
+struct stack_memory {
+    const struct snapshot *snapshot;
+    size_t used_bytes; /* how far into the first range reads went */
+    bool wanted_more;  /* a read fell shortly beyond the end of a range */
+};
+
+/** Read the word at @address from any range, and note how it went. */
+bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t *word_ret);
+
+/** The same, but quick for the first range. */
+static inline bool stack_memory_read(struct stack_memory *memory, uint64_t address,
+                                     uint64_t *word_ret)
+{
+    const struct stack_range *range = &memory->snapshot->ranges[0];
+    uint64_t offset = address - range->start, end = offset + sizeof(*word_ret);
+    if (end < offset || end > range->size)
+        return stack_memory_search(memory, address, word_ret);
+    memcpy(word_ret, range->bytes + offset, sizeof(*word_ret));
+    if (end > memory->used_bytes)
+        memory->used_bytes = end;
+    return true;
+}

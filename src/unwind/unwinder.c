@@ -1,0 +1,247 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+#include "util/hash.h"
+
+#define CACHED_SITES 4096
+#define MAX_STACK_SWITCHES 64
+
+/** JIT code is replaced without notice, so what was worked out from it is kept only briefly. */
+#define JIT_RULE_LIFETIME_WALKS 256
+
+/** All that is known of one pc or return address in one process. */
+struct site {
+    uint64_t address;
+    uint64_t version;
+    uint64_t expires; /* the number of the last walk for which it holds */
+    bool is_return;
+    struct code_region region;
+    struct unwind_rule rule;
+};
+
+struct unwinder {
+    struct site sites[CACHED_SITES];
+    uint64_t walk_number;
+    struct walk walk;
+};
+
+/** One walk in progress. */
+struct walker {
+    struct unwinder *unwinder;
+    const struct code_map *map;
+    struct stack_memory memory;
+    struct registers registers;
+    const struct site *site; /* of the present frame; valid until the next look-up */
+    size_t proven_frames;    /* if not 0, the frames after these rest on an inferred rule */
+    unsigned switches;
+    bool sp_is_rough; /* JIT code may leave arguments between a frame and its caller's */
+};
+
+struct unwinder *unwinder_new(void)
+{
+    return MEM_NEW(struct unwinder);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    VEC_FREE(&unwinder->walk.frames);
+    free(unwinder);
+}
+
+static const struct site *fill_site(struct walker *walker, struct site *site, uint64_t address,
+                                    bool is_return)
+{
+    const struct code_map *map = walker->map;
+    struct code_region region;
+    if (!map->locate(map->code.source, address - is_return, &region)) {
+        walker->unwinder->walk.met_unknown_code = true;
+        return NULL;
+    }
+    *site = (struct site){address, map->version, UINT64_MAX, is_return, region, {0}};
+    if (region.rules) {
+        site->rule = rule_table_find(region.rules, address - region.bias, is_return);
+    } else {
+        site->rule.is_plausible = true;
+        site->expires = walker->unwinder->walk_number + JIT_RULE_LIFETIME_WALKS;
+    }
+    return site;
+}
+
+static inline const struct site *find_site(struct walker *walker, uint64_t address, bool is_return)
+{
+    struct unwinder *unwinder = walker->unwinder;
+    uint64_t version = walker->map->version;
+    struct site *site = &unwinder->sites[hash_mix(version << 48, address) % CACHED_SITES];
+    if (site->address == address && site->version == version && site->is_return == is_return &&
+        site->expires >= unwinder->walk_number)
+        return site;
+    return fill_site(walker, site, address, is_return);
+}
+
+/** Like the other steps, it changes the registers only if it succeeds. */
+static inline enum step_result step_by_layout(struct walker *walker,
+                                              const struct frame_layout *layout)
+{
+    struct registers *registers = &walker->registers;
+    if (!registers_has(registers, layout->cfa_register))
+        return STEP_NEEDS_REGISTER;
+    uint64_t cfa = registers->value[layout->cfa_register] + layout->cfa_offset, value;
+    if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &value))
+        return STEP_UNREADABLE;
+
+    registers->known &= layout->kept;
+    registers_set(registers, REGISTER_PC, value);
+    registers_set(registers, REGISTER_SP, cfa);
+    for (unsigned i = 0; i < layout->saved_count; i++) {
+        if (stack_memory_read(&walker->memory, cfa + layout->saved_offset[i], &value))
+            registers_set(registers, layout->saved_register[i], value);
+    }
+    return STEP_DONE;
+}
+
+static enum step_result step_out_of_signal(struct walker *walker)
+{
+    struct registers interrupted = {0};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t value, offset = code_arch.signal_context_offset[number];
+        if (!stack_memory_read(&walker->memory, walker->registers.value[REGISTER_SP] + offset,
+                               &value))
+            return STEP_UNREADABLE;
+        registers_set(&interrupted, number, value);
+    }
+    walker->registers = interrupted;
+    return STEP_DONE;
+}
+
+static inline enum step_result step_by_rule(struct walker *walker, const struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_LAYOUT)
+        return step_by_layout(walker, &rule->layout);
+    if (rule->kind == RULE_SIGNAL_RETURN)
+        return step_out_of_signal(walker);
+    return expression_step(rule->frame, &walker->memory, &walker->registers);
+}
+
+/** What a step came to: a caller to go on with, or the end of the walk. */
+struct outcome {
+    bool goes_on;
+    enum walk_end end;
+};
+
+static inline struct outcome end_with(enum walk_end end)
+{
+    return (struct outcome){false, end};
+}
+
+static struct outcome end_after(const struct walker *walker, enum step_result failure)
+{
+    if (failure == STEP_NEEDS_REGISTER)
+        return end_with(WALK_NEEDS_REGISTER);
+    if (failure == STEP_UNREADABLE)
+        return end_with(walker->memory.wanted_more ? WALK_NEEDS_BYTES : WALK_LEFT_STACK);
+    return end_with(WALK_NO_RULE);
+}
+
+/** Check the registers that a step from @callee_sp gave, and make their frame the present one. */
+static inline struct outcome enter_caller(struct walker *walker, uint64_t callee_sp, bool is_return)
+{
+    /* Stacks grow down, so only a change of stack excuses a caller that is not above. */
+    if (walker->registers.value[REGISTER_SP] <= callee_sp &&
+        ++walker->switches > MAX_STACK_SWITCHES)
+        return end_with(WALK_DAMAGED);
+    walker->site = find_site(walker, walker->registers.value[REGISTER_PC], is_return);
+    if (!walker->site)
+        return end_with(WALK_UNKNOWN_CODE);
+    return (struct outcome){walker->site->rule.is_plausible, WALK_DAMAGED};
+}
+
+static inline struct outcome step_exactly(struct walker *walker)
+{
+    const struct unwind_rule *rule = &walker->site->rule;
+    uint64_t sp = walker->registers.value[REGISTER_SP];
+    enum step_result result = step_by_rule(walker, rule);
+    if (result != STEP_DONE)
+        return end_after(walker, result);
+    /* Hand-made stacks end with a return address of zero. */
+    if (!walker->registers.value[REGISTER_PC] && !rule->interrupts && !walker->proven_frames)
+        return end_with(WALK_COMPLETE);
+    walker->sp_is_rough = false;
+    return enter_caller(walker, sp, !rule->interrupts);
+}
+
+static inline struct outcome step(struct walker *walker)
+{
+    switch (walker->site->rule.kind) {
+    case RULE_OUTERMOST:
+        return end_with(WALK_COMPLETE);
+    case RULE_STACK_SWITCH:
+        return end_with(WALK_LEFT_STACK);
+    case RULE_NONE:
+    case RULE_INFERRED:
+        return end_with(WALK_NO_RULE);
+    default:
+        return step_exactly(walker);
+    }
+}
+
+static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
+{
+    uint64_t pc = walker->registers.value[REGISTER_PC];
+    walker->site = find_site(walker, pc, false);
+    if (!walker->site) {
+        VEC_PUSH(&walk->frames, (struct walked_frame){pc, CODE_OWNER_NONE, false});
+        return WALK_UNKNOWN_CODE;
+    }
+    while (walk->frames.count < UNWIND_MAX_FRAMES) {
+        const struct site *site = walker->site;
+        VEC_PUSH(&walk->frames, (struct walked_frame){site->address, site->region.owner,
+                                                      site->is_return && !site->rule.was_planted});
+        struct outcome outcome = step(walker);
+        if (!outcome.goes_on)
+            return outcome.end;
+    }
+    return WALK_TOO_DEEP;
+}
+
+const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_map *map,
+                                 const struct snapshot *snapshot)
+{
+    struct walk *walk = &unwinder->walk;
+    walk->frames.count = 0;
+    walk->met_unknown_code = false;
+    unwinder->walk_number++;
+
+    struct snapshot copy = *snapshot;
+    if (!copy.range_count)
+        copy.ranges[0] = (struct stack_range){0};
+    struct walker walker = {
+        .unwinder = unwinder, .map = map, .memory = {&copy, 0, false}, .registers = copy.registers};
+    bool can_start =
+        registers_has(&copy.registers, REGISTER_PC) && registers_has(&copy.registers, REGISTER_SP);
+    walk->end = can_start ? walk_frames(&walker, walk) : WALK_NEEDS_REGISTER;
+    walk->used_bytes = walker.memory.used_bytes;
+
+    /* An inference stands only if the walk goes on from it to the end. */
+    if (walker.proven_frames && walk->end != WALK_COMPLETE && walk->end != WALK_TOO_DEEP) {
+        walk->frames.count = walker.proven_frames;
+        if (walk->end == WALK_DAMAGED || walk->end == WALK_UNKNOWN_CODE)
+            walk->end = WALK_NO_RULE;
+    }
+    return walk;
+}
+
+const char *walk_end_reason(enum walk_end end)
+{
+    static const char *const reasons[] = {
+        [WALK_NEEDS_REGISTER] = "a frame needs a register that is unknown without a stop",
+        [WALK_NEEDS_BYTES] = "the stack goes on beyond what was copied",
+        [WALK_LEFT_STACK] = "the callers are on another stack",
+        [WALK_UNKNOWN_CODE] = "an address is in no known code",
+        [WALK_NO_RULE] = "the code has no unwind information and no frame pointer",
+        [WALK_DAMAGED] = "a return address is damaged",
+        [WALK_TOO_DEEP] = "the stack is deeper than 65,536 frames",
+    };
+    return reasons[end];
+}
