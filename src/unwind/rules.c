@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "util/hash.h"
+#include "util/vec.h"
 
 struct rule_table {
     struct image *image;
