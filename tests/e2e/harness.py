@@ -190,3 +190,14 @@ def shares(stacks, weight="cpu_ns"):
         for name in set(functions(stack)):
             result[name] += 100 * (stack[weight] or 0) / total
     return result
+
+
+def status_of(pid, tid=None):
+    """The fields of a thread's status file."""
+    text = Path(f"/proc/{pid}/task/{tid or pid}/status").read_text(errors="replace")
+    return {key: value.strip() for key, _, value in (line.partition(":")
+                                                     for line in text.splitlines())}
+
+
+def tids_of(pid):
+    return sorted(int(name) for name in os.listdir(f"/proc/{pid}/task"))

@@ -1,0 +1,80 @@
+"""The shares are right for threads that work in bursts, in step with the ticks, or crowded."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness import AS_NOBODY, TOOL, Recording, build, children, record, shares, stacks_of
+
+ONE_CORE = ("taskset", "-c", min(os.sched_getaffinity(0)))
+
+
+def assert_burst_shares(report):
+    found = shares(stacks_of(report, "bursts"))
+    assert [found["first"], found["second"], found["third"]] == pytest.approx([30, 40, 30], abs=5)
+    assert found["rest"] < 5
+
+
+@pytest.mark.parametrize("burst_us", [200, 2000])
+class TestBursts:
+    def test_on_a_core_of_their_own(self, start, burst_us):
+        target = start(build("bursts.c"), burst_us, burst_us, 1)
+        assert_burst_shares(record(target.pid, "-F", 1000, duration="5s"))
+
+    def test_unprivileged_on_the_tools_core(self, start, burst_us, public_dir, nobody_tool):
+        program = shutil.copy(build("bursts.c"), public_dir)
+        target = start(*ONE_CORE, *AS_NOBODY, program, burst_us, burst_us, 1)
+        assert_burst_shares(
+            record(target.pid, "-F", 1000, duration="5s", tool=(*ONE_CORE, *nobody_tool)))
+
+    def test_with_more_busy_threads_than_cores(self, start, burst_us):
+        target = start(build("bursts.c"), burst_us, burst_us, 4 * len(os.sched_getaffinity(0)))
+        assert_burst_shares(record(target.pid, "-F", 500, duration="4s"))
+
+
+def test_without_custom_time_slices(start):
+    sched_setattr = 314
+    target = start(*ONE_CORE, build("bursts.c"), 2000, 2000, 1)
+    report = record(target.pid, "-F", 1000, duration="5s",
+                    tool=(*ONE_CORE, build("without.c"), sched_setattr, TOOL))
+    if os.geteuid() == 0:
+        assert_burst_shares(report)
+    else:
+        assert any("late" in warning for warning in report["warnings"])
+
+
+def test_very_short_bursts_get_a_warning(start):
+    report = record(start(build("bursts.c"), 20, 100, 1).pid)
+    assert any("bursts under" in warning for warning in report["warnings"])
+
+
+def test_a_target_in_step_with_the_ticks_is_not_biased(start):
+    report = record(start(build("periodic.c"), 1000).pid, "-F", 1000, duration="3s")
+    for weight in ("cpu_ns", "wall_ns"):
+        assert shares(report["stacks"], weight)["early"] == pytest.approx(30, abs=4)
+
+
+def test_the_overhead_limit_lowers_the_rate_and_says_so(start):
+    pid = start(build("split.c"), 1, 0).pid
+    limited = record(pid, "-F", 2000, "--max-overhead", "1")
+    assert limited["quality"]["stops"] * limited["quality"]["pause_ns"]["p50"] < 0.01 * 1e9
+    assert any("--max-overhead" in warning for warning in limited["warnings"])
+    unlimited = record(pid, "-F", 2000)
+    assert unlimited["quality"]["stops"] > 2 * limited["quality"]["stops"]
+    assert not any("--max-overhead" in warning for warning in unlimited["warnings"])
+
+
+def test_falling_behind_is_reported(start):
+    target = start(build("split.c"), 1, 500)
+    with Recording("-p", target.pid, "-F", 1000) as recording:
+        (sampler,) = children(recording.process.pid)
+        os.kill(sampler, signal.SIGSTOP)
+        clocks = target.ask()
+        os.kill(sampler, signal.SIGCONT)
+        report = recording.stop()
+    assert report["quality"]["missed_ticks"] > 400
+    assert any("fell behind" in warning for warning in report["warnings"])
+    (worker,) = [thread for thread in report["threads"] if thread["name"] == "worker-0"]
+    assert worker["unplaced_cpu_ns"] == pytest.approx(clocks["worker-0"], rel=0.05)
