@@ -49,3 +49,16 @@ attach_prof_SOURCES = \
 	src/cli/signals.c src/cli/signals.h \
 	src/cli/commands.h \
 	src/cli/main.c src/cli/record.c
+
+check_PROGRAMS += tests/unit/test_ledger tests/unit/test_proc tests/unit/test_util
+EXTRA_DIST += tests/unit/unit.h tests/lint
+E2E_TESTS += \
+	tests/e2e/test_layers.py \
+	tests/e2e/test_record.py \
+	tests/e2e/test_statistics.py \
+	tests/e2e/test_subprocesses.py \
+	tests/e2e/test_torture.py
+
+.PHONY: bench torture
+torture: all
+	$(AM_TESTS_ENVIRONMENT) TORTURE=1 $(PY_LOG_COMPILER) -s $(srcdir)/tests/e2e/test_torture.py

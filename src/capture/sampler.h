@@ -9,12 +9,16 @@
 #include "util/error.h"
 
 struct sampler_options {
-    int frequency_hz;                  /* 0: look at each thread once */
-    int64_t duration_ns;               /* 0: until REQUEST_FINISH */
-    double max_overhead;               /* a fraction of a thread's time, or 0 for no limit */
-    char *const *command;              /* to start as the sampler's child, or NULL */
-    char *const *command_environment;  /* "NAME=value" settings to add, ended by NULL; or NULL */
-    const char *const *thread_filters; /* threads that @matches rejects are not sampled */
+    int frequency_hz;    /* 0: look at each thread once */
+    int64_t duration_ns; /* 0: until REQUEST_FINISH */
+    double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+
+    char *const *command;                    /* to start as the sampler's child, or NULL */
+    void (*before_exec)(const char *context); /* runs in that child; may be NULL */
+    const char *before_exec_context;
+
+    /* With filters, threads that `matches` rejects are not sampled. */
+    const char *const *thread_filters;
     size_t thread_filter_count;
     bool (*matches)(const char *const *filters, size_t count, int64_t tid, const char *name);
 };

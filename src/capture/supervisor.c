@@ -21,8 +21,8 @@ struct inheritance {
 
 static void exec_command(const struct sampler_options *options, const struct inheritance *from)
 {
-    for (char *const *setting = options->command_environment; setting && *setting; setting++)
-        putenv(*setting);
+    if (options->before_exec)
+        options->before_exec(options->before_exec_context);
     sigaction(SIGCHLD, &from->on_child, NULL);
     sigprocmask(SIG_SETMASK, &from->mask, NULL);
     execvp(options->command[0], options->command);

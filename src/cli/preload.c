@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdbool.h>
 #include <string.h>
 
+#include "preload/ring.h"
 #include "util/file.h"
 #include "util/memory.h"
 
@@ -15,7 +17,7 @@ static char *find_in(const char *directory)
     return access(path, R_OK) ? NULL : realpath(path, NULL);
 }
 
-struct error *preload_setting(char **setting_ret)
+struct error *preload_find(char **path_ret)
 {
     /* Beside us in the build tree; in ../lib when the whole prefix has been moved. */
     AUTO_FREE char *program = file_read_link(AT_FDCWD, "/proc/self/exe");
@@ -34,11 +36,16 @@ struct error *preload_setting(char **setting_ret)
     if (strpbrk(path, " :"))
         return error_hint(error_new(ERROR_FAILURE, "cannot preload %s", path),
                           "LD_PRELOAD takes no path with a space or a colon: install it elsewhere");
+    *path_ret = TAKE(path);
+    return NULL;
+}
 
+void preload_apply(const char *path)
+{
     /* Ours comes first, and forwards to an allocator that is preloaded too. */
     const char *others = getenv("LD_PRELOAD");
-    bool has_others = others && *others;
-    *setting_ret =
-        mem_printf("LD_PRELOAD=%s%s%s", path, has_others ? ":" : "", has_others ? others : "");
-    return NULL;
+    AUTO_FREE char *list = others && *others ? mem_printf("%s:%s", path, others) : mem_strdup(path);
+    AUTO_FREE char *pid = mem_printf("%d", getpid());
+    setenv("LD_PRELOAD", list, true);
+    setenv(SITE_AWAIT_VARIABLE, pid, true);
 }

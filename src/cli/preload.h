@@ -3,5 +3,8 @@
 
 #include "util/error.h"
 
-/** The "LD_PRELOAD=..." setting that adds the library to ours. The caller frees it. */
-struct error *preload_setting(char **setting_ret);
+/** The path of the library, which the caller frees. The error says where it was looked for. */
+struct error *preload_find(char **path_ret);
+
+/** In the process that is about to call exec: have it load the library at @path. */
+void preload_apply(const char *path);

@@ -86,14 +86,12 @@ static int await_command(struct recorder *recorder)
 static int record_command(const struct options *options, struct recorder_options *settings,
                           struct outputs *outputs)
 {
-    AUTO_FREE char *preload = NULL;
-    int status = 0;
-    if (options->report.weight == WEIGHT_ALLOC)
-        status = message_error(preload_setting(&preload));
+    AUTO_FREE char *library = NULL;
+    int status = options->report.weight == WEIGHT_ALLOC ? message_error(preload_find(&library)) : 0;
     if (status)
         return status;
-    char *environment[] = {preload, NULL};
-    settings->sampling.command_environment = environment;
+    settings->sampling.before_exec = library ? preload_apply : NULL;
+    settings->sampling.before_exec_context = library;
 
     AUTO(recorder_freep) struct recorder *recorder = NULL;
     status = message_error(attach_start(options, settings, &recorder));
