@@ -62,3 +62,13 @@ E2E_TESTS += \
 .PHONY: bench torture
 torture: all
 	$(AM_TESTS_ENVIRONMENT) TORTURE=1 $(PY_LOG_COMPILER) -s $(srcdir)/tests/e2e/test_torture.py
+
+# "make bench BENCH=cost" runs tests/bench/bench_cost.py alone.
+BENCH = *
+bench: all
+	@$(AM_TESTS_ENVIRONMENT) for script in $(srcdir)/tests/bench/bench_$(BENCH).py; do \
+	    echo "== $${script##*/}"; \
+	    PYTHONPATH=$(abs_srcdir)/tests/e2e $(PYTHON) -B -u $$script || exit; \
+	done
+
+dist_man_MANS = man/attach-prof.1
