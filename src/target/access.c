@@ -97,9 +97,9 @@ static struct error *explain_denial(struct process *process, bool ptrace_is_allo
     struct denial_facts facts = {
         .pid = process->pid, .status = status, .own_status = own_status, .security_label = label};
     AUTO_FREE char *program = process_read_link(process, "exe");
-    facts.has_threads = program || errno != ESRCH;
     facts.may_look = program != NULL;
     facts.may_attach = try_reading_memory(process->live_tid) == 0;
+    facts.has_threads = process_rss_bytes(process) > 0; /* last: it may be exiting right now */
     facts.in_user_namespace = is_in_user_namespace();
     facts.yama_scope = read_yama_scope();
     read_security_label(label, sizeof(label));
