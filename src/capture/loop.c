@@ -11,6 +11,7 @@
 
 #define NEVER INT64_MAX
 #define LATE_NS NS_PER_MS
+#define MAX_REST_NS (5 * NS_PER_MS)
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for a thread that we hold and that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -71,16 +72,26 @@ bool loop_await_start(struct session *session)
     return false;
 }
 
+/** Move on to the next slot that is not over at @time_ns. */
+static void advance_slot(struct session *session, int64_t time_ns)
+{
+    int64_t present = (time_ns - session->start_ns) / session->interval_ns;
+    /* The first tick reads every thread, and so does not count as falling behind. */
+    if (session->totals.ticks > 1 || session->finishing)
+        session->totals.missed_ticks += MAX(present - session->slot - 1, 0);
+    session->slot = MAX(present, session->slot + 1);
+}
+
 /** A tick falls anywhere in its slot, so that no periodic target can keep step with it. */
 static void schedule_tick(struct session *session)
 {
-    int64_t present = (clock_now_ns() - session->start_ns) / session->interval_ns;
-    /* The first tick reads every thread, and so does not count as falling behind. */
-    if (session->totals.ticks > 1)
-        session->totals.missed_ticks += MAX(present - session->slot - 1, 0);
-    session->slot = MAX(present, session->slot + 1);
-    session->next_tick_ns = session->start_ns + session->slot * session->interval_ns +
-                            (int64_t)random_below(&session->random, session->interval_ns);
+    /* With real-time priority we must leave others some of the core, however high the rate. */
+    int64_t now_ns = clock_now_ns();
+    int64_t rested_ns = now_ns + MIN((now_ns - session->tick_ns) / 2, MAX_REST_NS);
+    advance_slot(session, rested_ns);
+    int64_t jitter_ns = (int64_t)random_below(&session->random, session->interval_ns);
+    session->next_tick_ns =
+        MAX(session->start_ns + session->slot * session->interval_ns + jitter_ns, rested_ns);
 }
 
 static void settle_watches(struct session *session)
@@ -118,6 +129,8 @@ static void tick(struct session *session, int64_t now_ns)
 void loop_end(struct session *session, int errnum)
 {
     session->finishing = true;
+    if (session->options->frequency_hz)
+        advance_slot(session, clock_now_ns());
     VEC_FOREACH (watch, &session->watches)
         watch_finish(session, *watch);
     session->watches.count = 0;

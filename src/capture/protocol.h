@@ -3,6 +3,7 @@
 
 #include "capture/snapshot.h"
 #include "target/proc_text.h"
+#include "util/clock.h"
 
 enum request_type {
     REQUEST_WATCH,       /* a process, from REQUEST_START on or at once */
@@ -31,6 +32,16 @@ enum sample_kind {
 struct thread_totals {
     int64_t run_ns, delay_ns, runs, minor_faults;
 };
+
+/** A stop lands some microseconds after the look, which shifts samples within shorter bursts. */
+#define SHORT_BURST_NS (75 * NS_PER_US)
+
+/** @stops: how often we stopped it, which adds one or two runs each time. */
+static inline bool works_in_short_bursts(const struct thread_totals *totals, int64_t stops)
+{
+    int64_t bursts = totals->runs - 2 * stops;
+    return bursts > 100 && totals->run_ns / bursts < SHORT_BURST_NS;
+}
 
 struct thread_event {
     char name[PROC_NAME_SIZE];

@@ -13,7 +13,7 @@ struct sampler_options {
     int64_t duration_ns; /* 0: until REQUEST_FINISH */
     double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
 
-    char *const *command;                    /* to start as the sampler's child, or NULL */
+    char *const *command;                     /* to start as the sampler's child, or NULL */
     void (*before_exec)(const char *context); /* runs in that child; may be NULL */
     const char *before_exec_context;
 

@@ -1,6 +1,5 @@
 #include "capture/scheduling.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,52 +19,45 @@ struct scheduling_attributes {
     uint64_t runtime_ns, deadline_ns, period_ns;
 };
 
-static bool get_attributes(struct scheduling_attributes *attributes)
-{
-    return syscall(SYS_sched_getattr, 0, attributes, sizeof(*attributes), 0) == 0;
-}
-
 /** Needs no privilege. Kernels before 6.12 accept the request and ignore it. */
-static bool shorten_slice(void)
+static void shorten_slice(void)
 {
     struct scheduling_attributes attributes = {0};
-    if (!get_attributes(&attributes))
-        return false;
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0))
+        return;
     attributes.runtime_ns = SLICE_NS;
-    return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0 && get_attributes(&attributes) &&
-           attributes.runtime_ns == SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void scheduling_become_prompt(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
+        return;
     setpriority(PRIO_PROCESS, 0, -20);
-    if (!shorten_slice())
-        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    shorten_slice();
 }
 
 void placement_init(struct placement *placement)
 {
-    CPU_ZERO(&placement->allowed);
-    CPU_ZERO(&placement->busy);
+    *placement = (struct placement){0};
     sched_getaffinity(0, sizeof(placement->allowed), &placement->allowed);
 }
 
-void placement_note_running(struct placement *placement, int cpu)
+void placement_note_running(struct placement *placement, int cpu, bool in_short_bursts)
 {
-    if (cpu >= 0 && cpu < CPU_SETSIZE)
-        CPU_SET(cpu, &placement->busy);
+    if (cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET(cpu, &placement->allowed))
+        CPU_SET(cpu, in_short_bursts ? &placement->to_join : &placement->to_avoid);
 }
 
 void placement_settle(struct placement *placement)
 {
     int cpu = sched_getcpu();
-    if (cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET(cpu, &placement->busy)) {
-        cpu_set_t free;
-        CPU_AND(&placement->busy, &placement->busy, &placement->allowed);
-        CPU_XOR(&free, &placement->allowed, &placement->busy);
-        if (CPU_COUNT(&free))
-            sched_setaffinity(0, sizeof(free), &free);
-    }
-    CPU_ZERO(&placement->busy);
+    cpu_set_t wanted = placement->to_join;
+    if (!CPU_COUNT(&wanted))
+        CPU_XOR(&wanted, &placement->allowed, &placement->to_avoid);
+    if (CPU_COUNT(&wanted) && cpu >= 0 && cpu < CPU_SETSIZE && !CPU_ISSET(cpu, &wanted))
+        sched_setaffinity(0, sizeof(wanted), &wanted);
+    CPU_ZERO(&placement->to_join);
+    CPU_ZERO(&placement->to_avoid);
 }

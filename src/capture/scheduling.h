@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 
 /**
  * Let the calling thread preempt others as soon as it wakes, as far as it is permitted to.
@@ -9,14 +10,18 @@
  */
 void scheduling_become_prompt(void);
 
-/** Keeps the sampler off the cores of running threads, which lose all the time that it takes. */
+/**
+ * Chooses the sampler's core. A thread that shares it loses all the time that the sampler takes,
+ * so it keeps away, except from a thread that works in short bursts: preempting that one freezes it
+ * in place, where a stop from another core would miss the start of every burst.
+ */
 struct placement {
-    cpu_set_t allowed; /* as we were started */
-    cpu_set_t busy;    /* where threads were running in this tick */
+    cpu_set_t allowed;           /* as we were started */
+    cpu_set_t to_avoid, to_join; /* where threads were running in this tick */
 };
 
 void placement_init(struct placement *placement);
-void placement_note_running(struct placement *placement, int cpu);
+void placement_note_running(struct placement *placement, int cpu, bool in_short_bursts);
 
-/** At the end of a tick: move away if we share a core with a thread and need not. */
+/** At the end of a tick: move, if there is a better core. */
 void placement_settle(struct placement *placement);

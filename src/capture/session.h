@@ -28,6 +28,12 @@ struct watch {
     int64_t next_check_ns, next_report_ns;
 };
 
+/** How often a thread has left a core, read at the end of a stop. */
+struct thread_switches {
+    int64_t voluntary, forced; /* each of our stops is a voluntary one */
+    int64_t stops;             /* which stop that was, counted from 1 */
+};
+
 struct watched_thread {
     struct watch *watch;
     pid_t tid;
@@ -45,7 +51,7 @@ struct watched_thread {
     int64_t resting_runs;  /* its count of runs when last found blocked, or -1 */
     uint64_t resting_hash; /* of the stack that it was blocked with, or 0 */
     bool woken_by_us;      /* its latest run was only for a stop of ours */
-    int64_t preemptions;   /* as of the last stop on our own core, or -1 */
+    struct thread_switches switches;
     uint64_t thread_pointer;
     size_t stack_limit; /* or 0 */
     int64_t stops, paused_ns;

@@ -27,32 +27,36 @@ static bool may_have_waited(const struct stop *stop)
            arch_thread.syscall_traits(stop->call->number) & SYSCALL_WAITS;
 }
 
-/** A thread on our own core is put on it anew to stop, whether we preempted it or it slept. */
-static bool was_preempted(struct watched_thread *thread)
+/** Whether a thread that stopped in a call that can wait was at work in it, and not just woken. */
+static bool worked_in_call(const struct stop *stop)
 {
-    int64_t before = thread->preemptions;
-    thread->preemptions = thread_files_read_preemptions(thread);
-    return before >= 0 && thread->preemptions > before;
+    const struct hold *hold = &stop->hold;
+    /* The call had nothing to return, so the thread was asleep or about to be. */
+    if (stop->event->interrupted)
+        return false;
+    if (stop->sched.runs == hold->at_look.runs)
+        return true;
+
+    /* It was put on a core to stop. That leaves two ways in which it can have lost the last one. */
+    struct thread_switches before = hold->thread->switches;
+    int64_t own_stops = hold->thread->stops + 1 - before.stops;
+    thread_files_read_switches(hold->thread);
+    const struct thread_switches *now = &hold->thread->switches;
+    return before.stops &&
+           (now->voluntary - before.voluntary <= own_stops ||
+            (hold->on_our_core && own_stops == 1 && now->forced == before.forced + 1));
 }
 
 /** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
 static enum sample_kind classify(const struct stop *stop)
 {
     const struct hold *hold = &stop->hold;
-    if (hold->requested || hold->blocked || stop->event->job_control)
+    if (hold->requested || hold->blocked || stop->event->job_control ||
+        (may_have_waited(stop) && !worked_in_call(stop)))
         return SAMPLE_WAITING;
-
-    bool preempted = hold->on_our_core && was_preempted(hold->thread);
-    bool queued = stop->sched.delay_ns - hold->at_tick.delay_ns >
-                  stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS;
-    bool kept_core = stop->sched.runs == hold->at_look.runs || preempted;
-    /* A long call that does not wait can lose its core on the way. */
-    bool worked =
-        !stop->event->interrupted && stop->seen_ns - hold->interrupt_ns > NS_PER_MS &&
-        stop->sched.run_ns - hold->at_look.run_ns > (stop->seen_ns - hold->interrupt_ns) / 2;
-    if (may_have_waited(stop) && (queued || !(kept_core || worked)))
-        return SAMPLE_WAITING;
-    return queued ? SAMPLE_QUEUED : SAMPLE_RUNNING;
+    int64_t waited_ns = stop->sched.delay_ns - hold->at_tick.delay_ns;
+    return waited_ns > stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS ? SAMPLE_QUEUED
+                                                                     : SAMPLE_RUNNING;
 }
 
 /** The ticks that passed while the thread worked in the kernel would have found it there too. */
@@ -92,6 +96,8 @@ static void send_sample(struct session *session, const struct stop *stop,
     if (sample->kind == SAMPLE_WAITING && !sample->replaces)
         sample->state = thread->stat.state = stop->event->job_control ? 'T' : 'S';
 
+    if (stop->hold.on_our_core && thread->switches.stops <= thread->stops)
+        thread_files_read_switches(thread);
     thread->stops++;
     thread->paused_ns += sample->pause_ns;
     thread->thread_pointer = snapshot->thread_pointer;
@@ -120,8 +126,9 @@ static void sample_and_release(struct session *session, const struct hold *hold,
     bool was_on_a_core = !hold->on_our_core && stop.seen_ns - hold->interrupt_ns < SPIN_NS;
     if ((!was_on_a_core || may_have_waited(&stop)) && thread_files_read_sched(session, thread))
         stop.sched = thread->sched;
+    int64_t released_ns = clock_now_ns(); /* not after: the thread may then take our core */
     tracer_release(event);
-    send_sample(session, &stop, &snapshot, clock_now_ns());
+    send_sample(session, &stop, &snapshot, released_ns);
 }
 
 static bool take_hold(struct session *session, pid_t tid, struct hold *hold_ret)
@@ -199,7 +206,8 @@ bool stop_begin(struct session *session, struct watched_thread *thread, int64_t 
         stop_collect(session);
     while (thread->is_held && clock_now_ns() < until_ns);
     if (!requested)
-        placement_note_running(&session->placement, thread->stat.cpu);
+        placement_note_running(&session->placement, thread->stat.cpu,
+                               works_in_short_bursts(&thread->totals, thread->stops));
     return true;
 }
 

@@ -74,12 +74,16 @@ bool thread_files_read_stat(struct session *session, struct watched_thread *thre
     return true;
 }
 
-int64_t thread_files_read_preemptions(const struct watched_thread *thread)
+void thread_files_read_switches(struct watched_thread *thread)
 {
     char status[PROC_STATUS_SIZE];
     process_read_thread_file(&thread->watch->process, thread->tid, "status", status,
                              sizeof(status));
-    return proc_status_last_number(status, "nonvoluntary_ctxt_switches", -1);
+    thread->switches = (struct thread_switches){
+        .voluntary = proc_status_last_number(status, "voluntary_ctxt_switches", 0),
+        .forced = proc_status_last_number(status, "nonvoluntary_ctxt_switches", 0),
+        .stops = thread->stops + 1,
+    };
 }
 
 void thread_files_close(struct session *session, struct watched_thread *thread)

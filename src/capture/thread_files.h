@@ -9,8 +9,8 @@ bool thread_files_read_sched(struct session *session, struct watched_thread *thr
 /** Update its `stat` likewise. Also false if it shows that the process has called exec. */
 bool thread_files_read_stat(struct session *session, struct watched_thread *thread);
 
-/** How often it has been taken off a core against its will, or -1. */
-int64_t thread_files_read_preemptions(const struct watched_thread *thread);
+/** Update its `switches`, after a stop that is not counted in its `stops` yet. */
+void thread_files_read_switches(struct watched_thread *thread);
 
 /** Close the files that were kept open. */
 void thread_files_close(struct session *session, struct watched_thread *thread);

@@ -74,7 +74,6 @@ static void add_thread(struct session *session, struct watch *watch, pid_t tid)
         .schedstat_fd = -1,
         .stat_fd = -1,
         .resting_runs = -1,
-        .preemptions = -1,
     };
     if (!thread_files_read_sched(session, &thread))
         return;

@@ -6,8 +6,6 @@
 #include "util/text.h"
 
 #define BUCKETS_PER_DOUBLING 32
-/* A stop lands some microseconds after the look, which shifts samples within shorter bursts. */
-#define SHORT_BURST_NS (75 * NS_PER_US)
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns)
 {
@@ -21,9 +19,7 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t watched_ns)
 {
-    int64_t bursts = totals->runs - stops;
-    if (totals->run_ns > watched_ns / 100 && bursts > 100 &&
-        totals->run_ns / bursts < SHORT_BURST_NS)
+    if (totals->run_ns > watched_ns / 100 && works_in_short_bursts(totals, stops))
         quality->short_burst_threads++;
 }
 

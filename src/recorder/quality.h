@@ -15,7 +15,7 @@ struct quality {
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns);
 
-/** Note a thread's last totals, of which @stops runs were caused by us. */
+/** Note a thread's last totals, and how often it was stopped. */
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t watched_ns);
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import AS_NOBODY, TOOL, Recording, build, children, record, shares, stacks_of
+from harness import AS_NOBODY, Recording, build, children, record, shares, stacks_of
 
 ONE_CORE = ("taskset", "-c", min(os.sched_getaffinity(0)))
 
@@ -34,15 +34,13 @@ class TestBursts:
         assert_burst_shares(record(target.pid, "-F", 500, duration="4s"))
 
 
-def test_without_custom_time_slices(start):
+def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
     sched_setattr = 314
-    target = start(*ONE_CORE, build("bursts.c"), 2000, 2000, 1)
-    report = record(target.pid, "-F", 1000, duration="5s",
-                    tool=(*ONE_CORE, build("without.c"), sched_setattr, TOOL))
-    if os.geteuid() == 0:
-        assert_burst_shares(report)
-    else:
-        assert any("late" in warning for warning in report["warnings"])
+    program = shutil.copy(build("bursts.c"), public_dir)
+    target = start(*ONE_CORE, *AS_NOBODY, program, 2000, 2000, 1)
+    report = record(target.pid, tool=(*ONE_CORE, "chrt", "--batch", 0, build("without.c"),
+                                      sched_setattr, *nobody_tool))
+    assert any("came late" in warning for warning in report["warnings"])
 
 
 def test_very_short_bursts_get_a_warning(start):
