@@ -36,6 +36,10 @@ static bool read_call(const struct watched_thread *thread, struct snapshot *snap
         return false;
     registers_set(&snapshot->registers, REGISTER_SP, sp);
     registers_set(&snapshot->registers, REGISTER_PC, pc);
+    /* vfork() keeps its return address in one of these. */
+    for (int i = 0; i < SYSCALL_ARGUMENTS && snapshot->syscall.number != SYSCALL_NONE; i++)
+        registers_set(&snapshot->registers, arch_thread.argument_registers[i],
+                      snapshot->syscall.arguments[i]);
     return true;
 }
 

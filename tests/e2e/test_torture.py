@@ -124,7 +124,6 @@ def test_a_sleeping_thread_is_left_alone(waiters, flags):
     def switches():
         return [(s["State"][0], s["voluntary_ctxt_switches"]) for s in statuses(pid)]
 
-    wait_until(lambda: sum(int(n) > 0 and state == "S" for state, n in switches()) == len(switches()))
     record(pid, duration="0.2")  # by its end, the first rounds are over too
     before = switches()
     report = record(pid, *RATE, duration="0.3")
