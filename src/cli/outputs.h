@@ -18,3 +18,19 @@ DEFINE_CLEANUP(struct outputs *, outputs_free)
  * and does not keep the others from being written. Returns the exit status.
  */
 int outputs_write(struct outputs *outputs, const struct profile *profile);
+
+/** Writes @subject to @out in @format. @options suit @out: they say whether it is a terminal. */
+typedef struct error *output_writer(FILE *out, const struct report_format *format,
+                                    const struct report_options *options, const void *subject);
+
+/**
+ * Like outputs_write(), for a command that has writers of its own: @write is called for each
+ * output, and with the text format for the summary. @profile, which may be NULL, fills in %p, %t
+ * and %h.
+ */
+int outputs_write_with(struct outputs *outputs, const struct profile *profile, output_writer *write,
+                       const void *subject);
+
+/** Fail with ERROR_USAGE unless @command can write every output: @formats is like "text, json". */
+struct error *outputs_restrict(const struct outputs *outputs, const char *command,
+                               const char *formats);

@@ -16,13 +16,15 @@ struct report_options {
     int columns;       /* of the terminal, or 0 */
 };
 
+/** Fails with ERROR_EMPTY, having written nothing, if there is nothing to show. */
+typedef struct error *report_writer(FILE *out, const struct profile *profile,
+                                    const struct report_options *options);
+
 struct report_format {
     const char *name;
     const char *extensions[3]; /* with their dot, ended by NULL */
     bool is_binary;
-    /** Fails with ERROR_EMPTY, having written nothing, if there is nothing to show. */
-    struct error *(*write)(FILE *out, const struct profile *profile,
-                           const struct report_options *options);
+    report_writer *write;
 };
 
 /** The format called @name, or NULL. */

@@ -1,0 +1,235 @@
+#include "cli/outputs.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+
+#include "cli/messages.h"
+#include "cli/output_file.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+struct output {
+    const char *pattern; /* as given to -o, or NULL for a stream */
+    FILE *stream;
+    const struct report_format *format;
+};
+
+struct outputs {
+    const struct options *options;
+    VEC(struct output) all;
+};
+
+/** What %p, %t and %h stand for. */
+struct placeholders {
+    int64_t pid, time_ns;
+    char host[HOST_NAME_MAX + 1];
+};
+
+static struct placeholders placeholders_of(const struct options *options,
+                                           const struct profile *profile)
+{
+    struct placeholders values = {
+        .pid = options->pids.count ? options->pids.items[0] : 0,
+        .time_ns = clock_read_ns(CLOCK_REALTIME),
+    };
+    gethostname(values.host, sizeof(values.host) - 1);
+    if (profile && profile->start_time_ns > 0)
+        values.time_ns = profile->start_time_ns;
+    if (profile && profile->processes.count) {
+        const struct profile_process *first = &profile->processes.items[0];
+        values.pid = MAX(first->pid, 0);
+        if (first->host)
+            snprintf(values.host, sizeof(values.host), "%s", first->host);
+    }
+    /* The host may come from someone else's file, and must not lead out of the directory. */
+    for (char *at = values.host; *at; at++) {
+        if (*at == '/' || (unsigned char)*at <= ' ' || (*at == '.' && at == values.host))
+            *at = '_';
+    }
+    return values;
+}
+
+static char *expand(const char *pattern, const struct placeholders *values)
+{
+    VEC(char) path = {0};
+    for (const char *at = pattern; *at; at++) {
+        char piece[sizeof(values->host)] = {*at};
+        char letter = *at == '%' && at[1] && strchr("pth%", at[1]) ? *++at : '\0';
+        time_t seconds = values->time_ns / NS_PER_S;
+        struct tm parts;
+        if (letter == 'p')
+            snprintf(piece, sizeof(piece), "%" PRId64, values->pid);
+        else if (letter == 't')
+            strftime(piece, sizeof(piece), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
+        else if (letter == 'h')
+            memcpy(piece, values->host, sizeof(piece));
+        VEC_APPEND(&path, piece, strlen(piece));
+    }
+    VEC_PUSH(&path, '\0');
+    return path.items;
+}
+
+static struct error *add_stream(struct outputs *outputs, FILE *stream,
+                                const struct report_format *format)
+{
+    if (format->is_binary && isatty(fileno(stream)))
+        return error_hint(error_new(ERROR_USAGE,
+                                    "%s is a binary format, and standard output is a "
+                                    "terminal",
+                                    format->name),
+                          "write it to a file with -o profile%s", format->extensions[0]);
+    VEC_PUSH(&outputs->all, (struct output){NULL, stream, format});
+    return NULL;
+}
+
+static struct error *add_file(struct outputs *outputs, const char *pattern,
+                              const struct report_format *format)
+{
+    if (!*pattern)
+        return error_new(ERROR_USAGE, "the name of an output file is empty");
+    struct placeholders values = placeholders_of(outputs->options, NULL);
+    AUTO_FREE char *path = expand(pattern, &values);
+    struct error *error = output_file_check(path);
+    if (error)
+        return error_context(error, "cannot write %s", path);
+    VEC_PUSH(&outputs->all, (struct output){pattern, NULL, format});
+    return NULL;
+}
+
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 ||
+           (strcmp(path, "/dev/null") != 0 && output_file_is(path, STDOUT_FILENO));
+}
+
+struct error *outputs_prepare(const struct options *options, struct outputs **outputs_ret)
+{
+    AUTO(outputs_freep) struct outputs *outputs = MEM_NEW(struct outputs);
+    outputs->options = options;
+    const struct report_format *text = report_format_named("text");
+    const struct report_format *fallback = options->format ?: text;
+    bool runs_command = options->command == COMMAND_RECORD && options->operand_count;
+    FILE *summary_stream = runs_command ? stderr : stdout;
+
+    bool wants_summary = !options->quiet;
+    VEC_FOREACH (name, &options->outputs) {
+        const struct report_format *format = report_format_for_path(*name) ?: fallback;
+        bool to_stdout = is_standard_output(*name);
+        TRY(to_stdout ? add_stream(outputs, stdout, format) : add_file(outputs, *name, format));
+        wants_summary &= !to_stdout;
+    }
+    if (!options->outputs.count)
+        TRY(add_stream(outputs, fallback == text ? summary_stream : stdout, fallback));
+    else if (wants_summary)
+        TRY(add_stream(outputs, summary_stream, text));
+    *outputs_ret = TAKE(outputs);
+    return NULL;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+    VEC_FREE(&outputs->all);
+    free(outputs);
+}
+
+struct error *outputs_restrict(const struct outputs *outputs, const char *command,
+                               const char *formats)
+{
+    VEC_FOREACH (output, &outputs->all) {
+        if (!strstr(formats, output->format->name))
+            return error_hint(
+                error_new(ERROR_USAGE, "%s cannot write %s", command, output->format->name),
+                "its formats are %s", formats);
+    }
+    return NULL;
+}
+
+static struct report_options options_for(FILE *stream, const struct options *options)
+{
+    struct report_options report = options->report;
+    const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    struct winsize size = {0};
+    bool is_terminal = ioctl(fileno(stream), TIOCGWINSZ, &size) == 0;
+    report.columns = size.ws_col;
+    report.color =
+        is_terminal && !(no_color && *no_color) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return report;
+}
+
+/** One call of outputs_write_with(). */
+struct job {
+    const struct options *options;
+    output_writer *write;
+    const void *subject;
+};
+
+static struct error *write_stream(const struct job *job, FILE *stream,
+                                  const struct report_format *format)
+{
+    struct report_options report = options_for(stream, job->options);
+    TRY(job->write(stream, format, &report, job->subject));
+    return output_flush(stream);
+}
+
+static struct error *write_file(const struct job *job, const char *path,
+                                const struct report_format *format)
+{
+    AUTO(output_file_close) struct output_file file;
+    TRY(output_file_open(path, &file));
+    TRY(write_stream(job, file.stream, format));
+    return output_file_commit(&file);
+}
+
+/** A failure outranks an output that is merely empty. */
+static int report_failure(int status, struct error *error, const char *name)
+{
+    if (!error)
+        return status;
+    int failure = message_error(error->kind == ERROR_EMPTY
+                                    ? error_context(error, "nothing to write to %s", name)
+                                    : error_context(error, "cannot write %s", name));
+    return status == ERROR_FAILURE ? status : failure;
+}
+
+int outputs_write_with(struct outputs *outputs, const struct profile *profile, output_writer *write,
+                       const void *subject)
+{
+    const struct options *options = outputs->options;
+    struct placeholders values = placeholders_of(options, profile);
+    struct job job = {options, write, subject};
+    int status = 0;
+
+    /* Files go first: a blocked or lost terminal must not cost them. */
+    VEC_FOREACH (output, &outputs->all) {
+        if (!output->pattern)
+            continue;
+        AUTO_FREE char *path = expand(output->pattern, &values);
+        struct error *error = write_file(&job, path, output->format);
+        if (!error && !options->quiet)
+            message_note("wrote %s (%s)", path, output->format->name);
+        status = report_failure(status, error, path);
+    }
+    VEC_FOREACH (output, &outputs->all) {
+        if (output->stream)
+            status = report_failure(status, write_stream(&job, output->stream, output->format),
+                                    output->stream == stdout ? "standard output" : "the summary");
+    }
+    return status;
+}
+
+static struct error *write_profile(FILE *out, const struct report_format *format,
+                                   const struct report_options *options, const void *profile)
+{
+    return format->write(out, profile, options);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile)
+{
+    if (outputs->options->thread_filters.count && !profile->threads.count)
+        return message_error(
+            error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
+                       "give a thread id or a pattern such as 'worker-*'; without --thread the "
+                       "summary lists the threads"));
+    return outputs_write_with(outputs, profile, write_profile, profile);
+}

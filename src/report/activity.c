@@ -1,0 +1,96 @@
+#include "report/activity.h"
+
+#include "util/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++) {
+        if (text_starts_with(text, *prefixes))
+            return true;
+    }
+    return false;
+}
+
+/** The names tell the C library's frames in a static binary. */
+static bool is_c_library(const struct label *label)
+{
+    static const char *const modules[] = {"libc.so", "libc-2.", "libpthread",
+                                          "ld-musl", "[vdso]",  NULL};
+    static const char *const names[] = {"__GI_",      "__libc_",     "__futex_", "__lll_",
+                                        "__pthread_", "___pthread_", "futex_",   "lll_",
+                                        "pthread_",   NULL};
+    return starts_with_any(label->module, modules) || starts_with_any(label->text, names);
+}
+
+static bool is_wrapper(const struct label *label)
+{
+    static const char *const names[] = {"std::", "__gthread_", NULL};
+    return starts_with_any(label->text, names);
+}
+
+/** glibc's debug information calls read() "__GI___libc_read". */
+static const char *public_name(const char *name)
+{
+    static const char *const prefixes[] = {"__GI_", "__libc_", "__new_", "_IO_"};
+    const char *rest = name;
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (text_starts_with(rest, prefixes[i]))
+            rest += strlen(prefixes[i]);
+    }
+    rest += strspn(rest, "_");
+    return *rest ? rest : name;
+}
+
+char *activity_call_site(const struct labels *labels, const struct profile_stack *stack)
+{
+    AUTO_VEC label_path path = {0};
+    labels_append_stack(labels, stack, &path);
+    const struct label *all = labels->all.items;
+    size_t outermost = stack->incomplete_reason ? 1 : 0, call = path.count - 1;
+
+    bool in_library = is_c_library(&all[path.items[call]]);
+    while (in_library && call > outermost && is_c_library(&all[path.items[call - 1]]))
+        call--;
+    if (call == outermost)
+        call = path.count - 1;
+    const char *name = all[path.items[call]].text;
+    if (in_library)
+        name = public_name(name);
+    if (call == outermost)
+        return mem_strdup(name);
+
+    size_t caller = call - 1;
+    while (caller > outermost && is_wrapper(&all[path.items[caller]]))
+        caller--;
+    return mem_printf("%s < %s", name, all[path.items[caller]].text);
+}
+
+static const char *state_words(const char *state)
+{
+    static const char *const words[][2] = {
+        {"running", "running"},
+        {"stopped", "stopped"},
+        {"disk_sleep", "in disk sleep"},
+        {"exited", "exited"},
+    };
+    for (size_t i = 0; state && i < ARRAY_SIZE(words); i++) {
+        if (strcmp(state, words[i][0]) == 0)
+            return words[i][1];
+    }
+    return "waiting";
+}
+
+char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread)
+{
+    const char *state = state_words(thread->state);
+    AUTO_FREE char *site = NULL;
+    if (thread->last_stack != PROFILE_NONE &&
+        labels->profile->stacks.items[thread->last_stack].depth)
+        site = activity_call_site(labels, &labels->profile->stacks.items[thread->last_stack]);
+    const char *place = site ?: thread->wait.call;
+    if (!place || strcmp(state, "exited") == 0)
+        return mem_strdup(thread->state ? state : "");
+    if (thread->wait.object && profile_known(thread->wait.owner_tid))
+        return mem_printf("%s in %s (%s)", state, place, thread->wait.object);
+    return mem_printf("%s in %s", state, place);
+}

@@ -1,0 +1,13 @@
+/* What a thread does or waits for, in a few words. The caller frees each text. */
+#pragma once
+
+#include "report/labels.h"
+
+/**
+ * "epoll_wait < event_loop": the library call in which @stack ends, without the library's own
+ * helpers, and the function that made it.
+ */
+char *activity_call_site(const struct labels *labels, const struct profile_stack *stack);
+
+/** "waiting in read < main", "stopped in ..." or "exited": where @thread was when last seen. */
+char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread);

@@ -1,0 +1,115 @@
+#include "report/findings.h"
+
+#include "report/labels.h"
+#include "report/measure.h"
+#include "report/usage.h"
+#include "util/clock.h"
+
+/* Below this, time is lost in the noise of the kernel's accounting and of our own stops. */
+#define NOTABLE_NS (20.0 * NS_PER_MS)
+#define NOTABLE_SHARE 0.05
+
+static void add(struct findings *findings, enum finding_kind kind, char *text)
+{
+    VEC_PUSH(&findings->all, (struct finding){kind, text});
+}
+
+static double amount(int64_t value)
+{
+    return (double)MAX(value, 0);
+}
+
+static bool is_notable(double part_ns, double whole_ns)
+{
+    return part_ns >= NOTABLE_NS && part_ns >= whole_ns * NOTABLE_SHARE;
+}
+
+static struct short_text time_text(double ns)
+{
+    return measure_text(MEASURE_CPU, ns);
+}
+
+static void find_throttling(const struct profile *profile, struct findings *findings)
+{
+    /* Processes may share a cgroup, so their figures cannot be added up. */
+    const struct profile_process *worst = NULL;
+    VEC_FOREACH (process, &profile->processes) {
+        if (process->throttled_ns > (worst ? worst->throttled_ns : 0))
+            worst = process;
+    }
+    if (!worst)
+        return;
+    AUTO_FREE char *title = process_title(worst, profile_has_several_hosts(profile));
+    double observed_ns = usage_observed_ns(profile, worst - profile->processes.items);
+    add(findings, FINDING_SLOWED,
+        mem_printf("the cgroup of %s was throttled for %s in %s: it hit its CPU limit", title,
+                   time_text(amount(worst->throttled_ns)).text,
+                   observed_ns > 0 ? time_text(observed_ns).text : "the recording"));
+}
+
+static void find_run_delay(const struct profile *profile, struct findings *findings)
+{
+    double delay_ns = 0, cpu_ns = 0;
+    const struct profile_thread *worst = NULL;
+    VEC_FOREACH (thread, &profile->threads) {
+        delay_ns += amount(thread->run_delay_ns);
+        cpu_ns += amount(thread->cpu_ns);
+        if (!worst || thread->run_delay_ns > worst->run_delay_ns)
+            worst = thread;
+    }
+    if (!worst || !is_notable(delay_ns, amount(profile->duration_ns)) || delay_ns < cpu_ns / 5)
+        return;
+    AUTO_FREE char *title = thread_title(worst);
+    add(findings, FINDING_SLOWED,
+        mem_printf("threads waited %s for a core, %s of the time they could run; longest: %s, %s",
+                   time_text(delay_ns).text, percent_text(delay_ns, delay_ns + cpu_ns).text, title,
+                   time_text(amount(worst->run_delay_ns)).text));
+}
+
+static void find_missing_cpu(const struct profile *profile, struct findings *findings)
+{
+    double threads_ns = 0, unplaced_ns = 0, processes_ns = 0, children_ns = 0;
+    VEC_FOREACH (thread, &profile->threads) {
+        threads_ns += amount(thread->cpu_ns);
+        unplaced_ns += amount(thread->unplaced_cpu_ns);
+    }
+    VEC_FOREACH (process, &profile->processes) {
+        processes_ns += amount(process->cpu_ns);
+        children_ns += amount(process->unseen_children_cpu_ns);
+    }
+
+    if (is_notable(unplaced_ns, threads_ns))
+        add(findings, FINDING_WARNING,
+            mem_printf("%s of CPU time (%s) could not be placed in any stack: raise -F or record "
+                       "for longer",
+                       time_text(unplaced_ns).text, percent_text(unplaced_ns, threads_ns).text));
+    double unseen_ns = processes_ns - threads_ns;
+    if (is_notable(unseen_ns, processes_ns))
+        add(findings, FINDING_WARNING,
+            mem_printf("%s of CPU time (%s) went to threads too short-lived to be seen",
+                       time_text(unseen_ns).text, percent_text(unseen_ns, processes_ns).text));
+    double all_ns = MAX(processes_ns, threads_ns) + children_ns;
+    if (is_notable(children_ns, all_ns))
+        add(findings, FINDING_WARNING,
+            mem_printf("%s of CPU time (%s) went to children too short-lived to be seen",
+                       time_text(children_ns).text, percent_text(children_ns, all_ns).text));
+}
+
+void findings_collect(const struct profile *profile, struct findings *findings)
+{
+    VEC_FOREACH (deadlock, &profile->deadlocks)
+        add(findings, FINDING_DEADLOCK,
+            mem_strdup(deadlock->description ?: "threads wait for each other"));
+    find_throttling(profile, findings);
+    find_run_delay(profile, findings);
+    find_missing_cpu(profile, findings);
+    VEC_FOREACH (warning, &profile->warnings)
+        add(findings, FINDING_WARNING, mem_strdup(*warning));
+}
+
+void findings_free(struct findings *findings)
+{
+    VEC_FOREACH (finding, &findings->all)
+        free(finding->text);
+    VEC_FREE(&findings->all);
+}

@@ -1,0 +1,59 @@
+#include "report/functions.h"
+
+#include <inttypes.h>
+
+static int compare_totals(const void *left, const void *right, void *labels)
+{
+    const struct function_total *a = left, *b = right;
+    return COMPARE(b->self, a->self)
+               ?: COMPARE(b->total, a->total)
+                      ?: strcmp(labels_text(labels, a->label), labels_text(labels, b->label));
+}
+
+void functions_total(const struct labels *labels, enum measure measure, function_totals *totals)
+{
+    AUTO_FREE struct function_total *by_label = mem_alloc(labels->all.count, sizeof(*by_label));
+    AUTO_FREE const struct profile_stack **counted_in =
+        mem_alloc(labels->all.count, sizeof(void *));
+    AUTO_VEC label_path path = {0};
+    VEC_FOREACH (stack, &labels->profile->stacks) {
+        double weight = measure_stack(measure, stack);
+        if (weight <= 0)
+            continue;
+        path.count = 0;
+        labels_append_stack(labels, stack, &path);
+        VEC_FOREACH (label, &path) {
+            if (counted_in[*label] != stack)
+                by_label[*label].total += weight;
+            counted_in[*label] = stack;
+        }
+        struct function_total *leaf = &by_label[labels_leaf(labels, stack)];
+        leaf->self += weight;
+        if (!leaf->heaviest || weight > measure_stack(measure, leaf->heaviest))
+            leaf->heaviest = stack;
+    }
+
+    totals->count = 0;
+    for (uint32_t label = 0; label < labels->all.count; label++) {
+        by_label[label].label = label;
+        if (by_label[label].total > 0)
+            VEC_PUSH(totals, by_label[label]);
+    }
+    if (totals->count)
+        qsort_r(totals->items, totals->count, sizeof(*by_label), compare_totals, (void *)labels);
+}
+
+char *function_place(const struct labels *labels, const struct function_total *function)
+{
+    const struct profile_stack *stack = function->heaviest;
+    if (stack && stack->depth && !labels->lines) {
+        size_t count;
+        const struct profile_frame *frame =
+            location_frames(labels->profile, profile_stack_location(labels->profile, stack, 0),
+                            labels->no_inline, &count);
+        if (count && frame->file && frame->line > 0)
+            return mem_printf("%s:%" PRId64, text_base_name(frame->file), frame->line);
+    }
+    const struct label *label = &labels->all.items[function->label];
+    return mem_strdup(label->module && label->kind != LABEL_UNNAMED ? label->module : "");
+}

@@ -1,0 +1,20 @@
+/* How much of a profile each function accounts for. */
+#pragma once
+
+#include "report/labels.h"
+#include "report/measure.h"
+
+struct function_total {
+    uint32_t label;
+    double self;                          /* as the innermost frame */
+    double total;                         /* anywhere in a stack, a recursive one counted once */
+    const struct profile_stack *heaviest; /* of those in which it is innermost, or NULL */
+};
+
+typedef VEC(struct function_total) function_totals;
+
+/** Fill @totals with every function that has weight, by falling self and then total weight. */
+void functions_total(const struct labels *labels, enum measure measure, function_totals *totals);
+
+/** "parse.c:210" where its heaviest stack ends, else its module, else "". The caller frees it. */
+char *function_place(const struct labels *labels, const struct function_total *function);

@@ -1,0 +1,190 @@
+#include "report/labels.h"
+
+#include <inttypes.h>
+
+#include "util/text.h"
+
+const struct profile_frame *location_frames(const struct profile *profile,
+                                            const struct profile_location *location, bool no_inline,
+                                            size_t *count_ret)
+{
+    size_t skipped = no_inline && location->frame_count ? location->frame_count - 1 : 0;
+    *count_ret = location->frame_count - skipped;
+    return *count_ret ? &profile->frames.items[location->first_frame + skipped] : NULL;
+}
+
+static const char *module_name(const struct profile *profile,
+                               const struct profile_location *location)
+{
+    if (location->module == PROFILE_NONE)
+        return NULL;
+    const char *path = profile->modules.items[location->module].path;
+    return path ? text_base_name(path) : NULL;
+}
+
+char *location_placeholder(const struct profile *profile, const struct profile_location *location)
+{
+    const char *module = module_name(profile, location) ?: "[unknown]";
+    if (!location->has_address)
+        return mem_strdup(module);
+    return mem_printf("%s+0x%" PRIx64, module, location->function_start ?: location->address);
+}
+
+bool profile_has_several_hosts(const struct profile *profile)
+{
+    VEC_FOREACH (process, &profile->processes) {
+        if (process->host != profile->processes.items[0].host)
+            return true;
+    }
+    return false;
+}
+
+char *process_title(const struct profile_process *process, bool with_host)
+{
+    const char *name = process->name ?: "[process]";
+    if (!profile_known(process->pid))
+        return mem_strdup(name);
+    if (with_host && process->host)
+        return mem_printf("%s (pid %" PRId64 " on %s)", name, process->pid, process->host);
+    return mem_printf("%s (pid %" PRId64 ")", name, process->pid);
+}
+
+char *thread_title(const struct profile_thread *thread)
+{
+    if (!profile_known(thread->tid))
+        return mem_strdup(thread->name ?: "[all threads]");
+    return mem_printf("%s (tid %" PRId64 ")", thread->name ?: "[thread]", thread->tid);
+}
+
+static const char *intern_printable(struct labels *labels, const char *text)
+{
+    AUTO_FREE char *printable = text ? text_printable(text) : NULL;
+    return string_pool_add(&labels->texts, printable);
+}
+
+uint32_t labels_find(struct labels *labels, const char *text)
+{
+    uint64_t number;
+    uintptr_t key = (uintptr_t)string_pool_add(&labels->texts, text);
+    return int_map_get(&labels->by_text, key, &number) ? number : PROFILE_NONE;
+}
+
+static uint32_t add_label(struct labels *labels, const char *text, enum label_kind kind,
+                          const char *module)
+{
+    text = intern_printable(labels, text);
+    uint64_t number = labels->all.count;
+    if (!int_map_get(&labels->by_text, (uintptr_t)text, &number)) {
+        VEC_PUSH(&labels->all, (struct label){text, kind, intern_printable(labels, module)});
+        int_map_put(&labels->by_text, (uintptr_t)text, number);
+    }
+    return number;
+}
+
+static uint32_t label_frame(struct labels *labels, const struct profile_location *location,
+                            const struct profile_frame *frame)
+{
+    AUTO_FREE char *placeholder = NULL, *with_line = NULL;
+    const char *text = frame->function;
+    enum label_kind kind = frame->inlined ? LABEL_INLINED : LABEL_FUNCTION;
+    if (!text || !*text) {
+        text = placeholder = location_placeholder(labels->profile, location);
+        kind = LABEL_UNNAMED;
+    }
+    if (labels->lines && frame->file && frame->line > 0)
+        text = with_line =
+            mem_printf("%s (%s:%" PRId64 ")", text, text_base_name(frame->file), frame->line);
+    return add_label(labels, text, kind, module_name(labels->profile, location));
+}
+
+static void label_locations(struct labels *labels)
+{
+    static const struct profile_frame unnamed = {0};
+    const struct profile *profile = labels->profile;
+    labels->first_of_location = mem_alloc(profile->locations.count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct profile_location *location = &profile->locations.items[i];
+        size_t count;
+        const struct profile_frame *frames =
+            location_frames(profile, location, labels->no_inline, &count);
+        if (!count)
+            VEC_PUSH(&labels->of_locations, label_frame(labels, location, &unnamed));
+        for (size_t k = 0; k < count; k++)
+            VEC_PUSH(&labels->of_locations, label_frame(labels, location, &frames[k]));
+        labels->first_of_location[i + 1] = labels->of_locations.count;
+    }
+}
+
+static void label_roots(struct labels *labels)
+{
+    const struct profile *profile = labels->profile;
+    bool with_host = profile_has_several_hosts(profile);
+    labels->of_process = mem_alloc(profile->processes.count, sizeof(uint32_t));
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        AUTO_FREE char *title = process_title(&profile->processes.items[i], with_host);
+        labels->of_process[i] = add_label(labels, title, LABEL_MARKER, NULL);
+    }
+    labels->of_thread = mem_alloc(profile->threads.count, sizeof(uint32_t));
+    for (size_t i = 0; labels->per_thread && i < profile->threads.count; i++) {
+        AUTO_FREE char *title = thread_title(&profile->threads.items[i]);
+        labels->of_thread[i] = add_label(labels, title, LABEL_MARKER, NULL);
+    }
+}
+
+struct labels *labels_new(const struct profile *profile, const struct report_options *options)
+{
+    struct labels *labels = MEM_NEW(struct labels);
+    labels->profile = profile;
+    labels->lines = options->lines;
+    labels->no_inline = options->no_inline;
+    labels->per_thread = options->per_thread;
+    labels->truncated = add_label(labels, "[truncated]", LABEL_MARKER, NULL);
+    labels->no_stack = add_label(labels, "[no stack]", LABEL_MARKER, NULL);
+    label_locations(labels);
+    label_roots(labels);
+    return labels;
+}
+
+void labels_free(struct labels *labels)
+{
+    VEC_FREE(&labels->all);
+    VEC_FREE(&labels->of_locations);
+    free(labels->first_of_location);
+    free(labels->of_process);
+    free(labels->of_thread);
+    string_pool_free(&labels->texts);
+    int_map_free(&labels->by_text);
+    free(labels);
+}
+
+uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack)
+{
+    if (!stack->depth)
+        return labels->no_stack;
+    uint32_t location = labels->profile->stack_locations.items[stack->first_location];
+    return labels->of_locations.items[labels->first_of_location[location]];
+}
+
+void labels_append_stack(const struct labels *labels, const struct profile_stack *stack,
+                         label_path *path)
+{
+    if (stack->incomplete_reason)
+        VEC_PUSH(path, labels->truncated);
+    if (!stack->depth)
+        VEC_PUSH(path, labels->no_stack);
+    for (size_t level = stack->depth; level--;) {
+        uint32_t location = labels->profile->stack_locations.items[stack->first_location + level];
+        const uint32_t *range = &labels->first_of_location[location];
+        for (uint32_t i = range[1]; i > range[0]; i--)
+            VEC_PUSH(path, labels->of_locations.items[i - 1]);
+    }
+}
+
+void labels_append_roots(const struct labels *labels, uint32_t thread, label_path *path)
+{
+    uint32_t process = labels->profile->threads.items[thread].process;
+    if (labels->profile->processes.count > 1 && process != PROFILE_NONE)
+        VEC_PUSH(path, labels->of_process[process]);
+    if (labels->per_thread)
+        VEC_PUSH(path, labels->of_thread[thread]);
+}

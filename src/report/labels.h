@@ -1,0 +1,76 @@
+/*
+ * What frames are called in a report. Labels are numbered, equal texts share a number, and every
+ * text is safe to print.
+ */
+#pragma once
+
+#include "report/report.h"
+
+enum label_kind {
+    LABEL_FUNCTION,
+    LABEL_INLINED,
+    LABEL_UNNAMED, /* module+0xADDRESS */
+    LABEL_MARKER,  /* no frame: a process, a thread, [truncated] or [no stack] */
+};
+
+/** Frames of the same name share a label, which describes the first of them. */
+struct label {
+    const char *text;
+    enum label_kind kind;
+    const char *module; /* its base name, or NULL */
+};
+
+typedef VEC(uint32_t) label_path;
+
+struct labels {
+    const struct profile *profile;
+    bool lines, no_inline, per_thread;
+    VEC(struct label) all;
+
+    label_path of_locations; /* those of each location in turn, the innermost first */
+    uint32_t *first_of_location, *of_process, *of_thread;
+    uint32_t truncated, no_stack;
+    struct string_pool texts;
+    struct int_map by_text;
+};
+
+/** Label every location of @profile, which is borrowed, as --lines, --no-inline and -t say. */
+struct labels *labels_new(const struct profile *profile, const struct report_options *options);
+void labels_free(struct labels *labels);
+DEFINE_CLEANUP(struct labels *, labels_free)
+#define AUTO_LABELS AUTO(labels_freep)
+
+static inline const char *labels_text(const struct labels *labels, uint32_t label)
+{
+    return labels->all.items[label].text;
+}
+
+/** The number of the label with this printable @text, or PROFILE_NONE. */
+uint32_t labels_find(struct labels *labels, const char *text);
+
+/** The label of the innermost frame of @stack. */
+uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack);
+
+/** Append the frames of @stack, outermost first, behind [truncated] if it is incomplete. */
+void labels_append_stack(const struct labels *labels, const struct profile_stack *stack,
+                         label_path *path);
+
+/** Append the process of @thread if there are several, then @thread itself under -t. */
+void labels_append_roots(const struct labels *labels, uint32_t thread, label_path *path);
+
+/** The frames of @location that are shown, innermost first: maybe none. Stores their count. */
+const struct profile_frame *location_frames(const struct profile *profile,
+                                            const struct profile_location *location, bool no_inline,
+                                            size_t *count_ret);
+
+/** "module+0xADDRESS", with the start of the function where known. The caller frees it. */
+char *location_placeholder(const struct profile *profile, const struct profile_location *location);
+
+/** Whether the processes of @profile ran on more than one host. */
+bool profile_has_several_hosts(const struct profile *profile);
+
+/** "nginx (pid 7)" or "nginx (pid 7 on web-3)", not yet printable. The caller frees it. */
+char *process_title(const struct profile_process *process, bool with_host);
+
+/** "worker (tid 8)", not yet printable. The caller frees it. */
+char *thread_title(const struct profile_thread *thread);

@@ -1,0 +1,108 @@
+#include "report/measure.h"
+
+#include <math.h>
+#include <stdio.h>
+
+const char allocation_sites_hint[] =
+    "for allocation sites, start the program with attach-prof -m alloc -- COMMAND, "
+    "or with LD_PRELOAD=libattach-prof.so";
+
+bool profile_has_weight(const struct profile *profile, enum profile_weight weight)
+{
+    VEC_FOREACH (stack, &profile->stacks) {
+        if (profile_known(stack->weights[weight]))
+            return true;
+    }
+    return false;
+}
+
+enum measure measure_choose(const struct profile *profile, enum profile_weight wanted)
+{
+    for (int weight = 0; weight < WEIGHT_COUNT; weight++) {
+        if (profile_has_weight(profile, weight))
+            return (enum measure)wanted;
+    }
+    return profile->stacks.count ? MEASURE_SAMPLES : (enum measure)wanted;
+}
+
+double measure_total(enum measure measure, const struct profile *profile)
+{
+    double total = 0;
+    VEC_FOREACH (stack, &profile->stacks)
+        total += measure_stack(measure, stack);
+    return total;
+}
+
+static struct error *no_allocation_sites(const struct profile *profile)
+{
+    VEC_FOREACH (process, &profile->processes) {
+        if (profile_known(process->alloc_site_samples))
+            return error_hint(error_new(ERROR_EMPTY, "too little was allocated to sample a site"),
+                              "record for longer, or while the process is under load");
+    }
+    return error_hint(error_new(ERROR_EMPTY, "there are no samples of allocation sites"), "%s",
+                      allocation_sites_hint);
+}
+
+struct error *measure_require(enum measure measure, const struct profile *profile)
+{
+    if (measure_total(measure, profile) > 0)
+        return NULL;
+    if (measure == MEASURE_ALLOC)
+        return no_allocation_sites(profile);
+    if (measure == MEASURE_CPU && measure_total(MEASURE_WALL, profile) > 0)
+        return error_hint(error_new(ERROR_EMPTY, "no thread was caught running"),
+                          "use -m wall to see where the threads wait, or record under load");
+    return error_hint(error_new(ERROR_EMPTY, "no stack has any %s", measure_name(measure)),
+                      "record for longer, or choose another weight with -m");
+}
+
+const char *measure_name(enum measure measure)
+{
+    static const char *const names[] = {"CPU time", "wall time", "allocated bytes", "samples"};
+    return names[measure];
+}
+
+const char *measure_unit(enum measure measure)
+{
+    static const char *const units[] = {"nanoseconds", "nanoseconds", "bytes", "samples"};
+    return units[measure];
+}
+
+int64_t round_to_int64(double amount)
+{
+    if (fabs(amount) < 0x1p63)
+        return llround(amount);
+    return amount < 0 ? -INT64_MAX : INT64_MAX;
+}
+
+struct short_text measure_text(enum measure measure, double amount)
+{
+    int64_t whole = round_to_int64(amount);
+    if (measure == MEASURE_ALLOC)
+        return text_bytes(amount);
+    if (measure != MEASURE_SAMPLES)
+        return text_duration(whole);
+
+    struct short_text out;
+    if (amount < 1000 && amount != (double)whole)
+        snprintf(out.text, sizeof(out.text), "%.4g samples", amount);
+    else if (amount < 1e17)
+        snprintf(out.text, sizeof(out.text), "%.22s sample%s", text_count(whole).text,
+                 text_plural(whole));
+    else
+        snprintf(out.text, sizeof(out.text), "%.3g samples", amount);
+    return out;
+}
+
+struct short_text percent_text(double part, double whole)
+{
+    double percent = whole > 0 ? 100 * part / whole : 0;
+    if (percent <= 0)
+        return (struct short_text){"0%"};
+    if (percent < 0.05)
+        return (struct short_text){"<0.1%"};
+    struct short_text out;
+    snprintf(out.text, sizeof(out.text), "%.*f%%", percent < 9.95, percent);
+    return out;
+}

@@ -1,0 +1,46 @@
+/* What a report weighs stacks by: one of the profile's weights, or the counts of a foreign file. */
+#pragma once
+
+#include "profile/profile.h"
+#include "util/error.h"
+#include "util/text.h"
+
+enum measure {
+    MEASURE_CPU = WEIGHT_CPU,
+    MEASURE_WALL = WEIGHT_WALL,
+    MEASURE_ALLOC = WEIGHT_ALLOC,
+    MEASURE_SAMPLES = WEIGHT_COUNT,
+    MEASURE_COUNT,
+};
+
+/** Whether any stack of @profile knows its @weight. */
+bool profile_has_weight(const struct profile *profile, enum profile_weight weight);
+
+/** @wanted, unless the stacks of @profile have only counts. */
+enum measure measure_choose(const struct profile *profile, enum profile_weight wanted);
+
+/** The weight of @stack in nanoseconds, bytes or samples; 0 if it is unknown. */
+static inline double measure_stack(enum measure measure, const struct profile_stack *stack)
+{
+    return measure == MEASURE_SAMPLES ? stack->samples : (double)MAX(stack->weights[measure], 0);
+}
+
+double measure_total(enum measure measure, const struct profile *profile);
+
+/** An ERROR_EMPTY that says what helps, if no stack has any weight. */
+struct error *measure_require(enum measure measure, const struct profile *profile);
+
+const char *measure_name(enum measure measure); /* "CPU time" */
+const char *measure_unit(enum measure measure); /* "nanoseconds", "bytes" or "samples" */
+
+/** "1.2 s", "14 MiB" or "1,471 samples". */
+struct short_text measure_text(enum measure measure, double amount);
+
+/** @part as a share of @whole: "41%", "2.5%", "<0.1%" or "0%". */
+struct short_text percent_text(double part, double whole);
+
+/** @amount rounded to the nearest integer that fits. */
+int64_t round_to_int64(double amount);
+
+/** The sentence that says how to get allocation sites. */
+extern const char allocation_sites_hint[];

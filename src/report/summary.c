@@ -1,0 +1,213 @@
+#include "report/summary.h"
+
+#include <math.h>
+
+typedef VEC(char) sentence;
+
+/** Append a part, behind @separator unless it is the first. */
+PRINTF_LIKE(3, 4) static void say(sentence *text, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *part = mem_vprintf(format, arguments);
+    va_end(arguments);
+    if (text->count)
+        VEC_APPEND(text, separator, strlen(separator));
+    VEC_APPEND(text, part, strlen(part));
+}
+
+static char *finish(sentence *text)
+{
+    VEC_PUSH(text, '\0');
+    char *printable = text_printable(text->items);
+    VEC_FREE(text);
+    return printable;
+}
+
+static size_t count_hosts(const struct profile *profile)
+{
+    struct int_map hosts = {0};
+    VEC_FOREACH (process, &profile->processes)
+        int_map_put(&hosts, (uintptr_t)process->host, 0);
+    size_t count = hosts.count;
+    int_map_free(&hosts);
+    return count;
+}
+
+char *summary_subject(const struct profile *profile)
+{
+    size_t count = profile->processes.count, hosts = count_hosts(profile);
+    if (!count)
+        return mem_strdup("profile");
+    sentence text = {0};
+    AUTO_FREE char *first = process_title(&profile->processes.items[0], false);
+    say(&text, "", "%s", first);
+    if (count > 1)
+        say(&text, " ", "and %s more process%s", text_count(count - 1).text, count > 2 ? "es" : "");
+    if (hosts > 1)
+        say(&text, " ", "on %s hosts", text_count(hosts).text);
+    return finish(&text);
+}
+
+static char *describe_figures(const struct profile *profile, const struct usage *total,
+                              enum measure measure)
+{
+    sentence text = {0};
+    if (profile->duration_ns > 0)
+        say(&text, "  ", "%s", text_duration(profile->duration_ns).text);
+    double weight = measure_total(measure, profile);
+    if (profile->processes.count)
+        say(&text, "  ", "%s thread%s", text_count(total->threads).text,
+            text_plural(total->threads));
+    else if (measure == MEASURE_SAMPLES)
+        say(&text, "  ", "%s", measure_text(measure, weight).text);
+    else
+        say(&text, "  ", "%s: %s", measure_name(measure), measure_text(measure, weight).text);
+    if (!isnan(total->cores))
+        say(&text, "  ", "%s CPU", percent_text(total->cores, 1).text);
+    if (!isnan(total->rss_bytes))
+        say(&text, "  ", "RSS %s", text_bytes(total->rss_bytes).text);
+    if (fabs(total->rss_growth_bytes) > 0)
+        say(&text, " ", "(%s%s)", total->rss_growth_bytes > 0 ? "+" : "",
+            text_bytes(total->rss_growth_bytes).text);
+    return finish(&text);
+}
+
+static struct short_text rate_text(double bytes)
+{
+    return fabs(bytes) < 0.5 ? (struct short_text){"0 B"} : text_bytes(round(bytes));
+}
+
+static char *describe_allocation(const struct profile *profile, const struct usage *total)
+{
+    const char *source = NULL, *unavailable = NULL;
+    size_t counted = 0;
+    VEC_FOREACH (process, &profile->processes) {
+        unavailable = unavailable ?: process->alloc_unavailable;
+        if (!process->alloc_source)
+            continue;
+        source = !counted || source == process->alloc_source ? process->alloc_source : "mixed";
+        counted++;
+    }
+    sentence text = {0};
+    if (isnan(total->alloc_rate)) {
+        if (!unavailable)
+            return NULL;
+        say(&text, "", "allocation unavailable: %s", unavailable);
+        return finish(&text);
+    }
+    say(&text, "", "allocating %s/s", rate_text(total->alloc_rate).text);
+    if (!isnan(total->net_rate))
+        say(&text, ", ", "net %s%s/s", total->net_rate >= 0.5 ? "+" : "",
+            rate_text(total->net_rate).text);
+    if (source && counted < profile->processes.count)
+        say(&text, " ", "(%s, in %zu of %zu processes)", source, counted, profile->processes.count);
+    else if (source)
+        say(&text, " ", "(%s)", source);
+    return finish(&text);
+}
+
+/** The reason for which the most samples were cut short. */
+static const char *commonest_reason(const struct profile *profile)
+{
+    struct int_map counts = {0};
+    const char *commonest = NULL;
+    uint64_t most = 0;
+    VEC_FOREACH (stack, &profile->stacks) {
+        if (!stack->incomplete_reason)
+            continue;
+        uint64_t count = 0;
+        int_map_get(&counts, (uintptr_t)stack->incomplete_reason, &count);
+        count += round_to_int64(stack->samples);
+        int_map_put(&counts, (uintptr_t)stack->incomplete_reason, count);
+        if (count >= most) {
+            most = count;
+            commonest = stack->incomplete_reason;
+        }
+    }
+    int_map_free(&counts);
+    return commonest;
+}
+
+static void say_pauses(sentence *text, const struct profile *profile)
+{
+    const struct profile_quality *quality = &profile->quality;
+    double cpu_ns = 0;
+    VEC_FOREACH (thread, &profile->threads)
+        cpu_ns += (double)MAX(thread->cpu_ns, 0);
+    if (quality->stops == 0)
+        say(text, "; ", "no thread was paused");
+    else if (profile_known(quality->pause_p50_ns))
+        say(text, "; ", "pauses %s median", text_duration(quality->pause_p50_ns).text);
+    else if (profile_known(quality->pause_max_ns))
+        say(text, "; ", "pauses up to %s", text_duration(quality->pause_max_ns).text);
+
+    /* Against the next to no run time of an idle process, a share says nothing. */
+    double paused_ns = (double)quality->pause_total_ns;
+    if (paused_ns > 0 && cpu_ns > MAX(paused_ns, (double)profile->duration_ns / 100))
+        say(text, ", ", "%s of run time", percent_text(paused_ns, cpu_ns + paused_ns).text);
+    if (quality->missed_ticks > 0)
+        say(text, "; ", "%s tick%s missed", text_count(quality->missed_ticks).text,
+            text_plural(quality->missed_ticks));
+}
+
+static char *describe_quality(const struct profile *profile)
+{
+    struct sample_totals totals = sample_totals(profile);
+    sentence text = {0};
+    say(&text, "", "%s", measure_text(MEASURE_SAMPLES, totals.samples).text);
+    const char *reason = commonest_reason(profile);
+    if (totals.incomplete > 0)
+        say(&text, ", ", "%s of stacks truncated (%s)",
+            percent_text(totals.incomplete, totals.samples).text, reason);
+    else if (!profile->processes.count)
+        say(&text, " ", "in %s stack%s", text_count(profile->stacks.count).text,
+            text_plural(profile->stacks.count));
+    else if (totals.samples > 0 && !reason)
+        say(&text, ", ", "all stacks complete");
+    if (totals.unnamed_frames > 0)
+        say(&text, ", ", "%s of frames unnamed",
+            percent_text(totals.unnamed_frames, totals.frames).text);
+    say_pauses(&text, profile);
+    return finish(&text);
+}
+
+static char *explain_no_functions(const struct profile *profile, enum measure measure)
+{
+    AUTO_ERROR struct error *error = measure_require(measure, profile);
+    return error ? mem_printf("%s: %s", error->message, error->hint) : NULL;
+}
+
+void summary_build(struct summary *summary, const struct labels *labels, enum measure measure)
+{
+    const struct profile *profile = labels->profile;
+    AUTO_FREE struct usage *usages = usage_of_processes(profile);
+    struct usage total = usage_none();
+    for (size_t i = 0; i < profile->processes.count; i++)
+        usage_add(&total, &usages[i]);
+
+    *summary = (struct summary){
+        .subject = summary_subject(profile),
+        .figures = describe_figures(profile, &total, measure),
+        .allocation = describe_allocation(profile, &total),
+        .no_functions = explain_no_functions(profile, measure),
+        .quality = describe_quality(profile),
+    };
+    if (profile->processes.count > 1)
+        summary_list_processes(&summary->processes, profile, usages, &total, measure);
+    if (profile->processes.count)
+        summary_list_threads(&summary->threads, labels, &total, measure);
+    findings_collect(profile, &summary->findings);
+}
+
+void summary_free(struct summary *summary)
+{
+    free(summary->subject);
+    free(summary->figures);
+    free(summary->allocation);
+    free(summary->no_functions);
+    free(summary->quality);
+    table_free(&summary->processes);
+    table_free(&summary->threads);
+    findings_free(&summary->findings);
+}

@@ -1,0 +1,35 @@
+/* The answer to "what is this process doing?", as the text and HTML reports both show it. */
+#pragma once
+
+#include "report/findings.h"
+#include "report/labels.h"
+#include "report/measure.h"
+#include "report/table.h"
+#include "report/usage.h"
+
+/** Every text is printable, apart from the findings. Tables without rows are not shown. */
+struct summary {
+    char *subject;    /* "checkout (pid 4121)" */
+    char *figures;    /* "10.0 s  9 threads  148% CPU  RSS 1.2 GiB (+140 MiB)" */
+    char *allocation; /* "allocating 412 MiB/s, net +14 MiB/s (jemalloc)", or NULL */
+    struct table processes, threads;
+    char *no_functions; /* why no function has weight, or NULL */
+    char *quality;      /* "1,471 samples, all stacks complete, ..." */
+    struct findings findings;
+};
+
+/** Summarize the profile of @labels in tables that are short however large it is. */
+void summary_build(struct summary *summary, const struct labels *labels, enum measure measure);
+void summary_free(struct summary *summary);
+#define AUTO_SUMMARY AUTO(summary_free)
+
+/** "checkout (pid 4121)" or "nginx (pid 7) and 3 more processes", printable. The caller frees it.
+ */
+char *summary_subject(const struct profile *profile);
+
+/** The two tables, given the usage of each process and their sum. */
+void summary_list_processes(struct table *table, const struct profile *profile,
+                            const struct usage *usages, const struct usage *total,
+                            enum measure measure);
+void summary_list_threads(struct table *table, const struct labels *labels,
+                          const struct usage *total, enum measure measure);

@@ -1,0 +1,314 @@
+/* The summary's tables: those that matter by name, and the rest in groups. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "report/activity.h"
+#include "report/summary.h"
+
+#define PROCESS_ROWS 5
+#define THREAD_ROWS 11
+#define THREAD_ROWS_BELOW_PROCESSES 7
+#define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
+#define BUSY_CORES 0.005
+
+/** A process, a thread, or a group of them. */
+struct row {
+    uint32_t index; /* of the first member */
+    struct usage usage;
+    double rank;
+    const char *activity; /* of a group of idle threads */
+};
+
+typedef VEC(struct row) row_list;
+
+static struct row row_new(uint32_t index, struct usage usage, enum measure measure)
+{
+    double rank = usage.cores;
+    if (measure == MEASURE_ALLOC)
+        rank = isnan(usage.alloc_rate) ? usage.fault_rate : usage.alloc_rate;
+    return (struct row){index, usage, isnan(rank) ? 0 : rank, NULL};
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->rank != b->rank)
+        return COMPARE(b->rank, a->rank);
+    return COMPARE(a->index, b->index);
+}
+
+/** How many of @rows get a line of their own, if the rest shares the last of @lines. */
+static size_t count_shown(const row_list *rows, size_t lines)
+{
+    return rows->count <= lines ? rows->count : lines - 1;
+}
+
+static struct usage sum_from(const row_list *rows, size_t first)
+{
+    struct usage sum = usage_none();
+    for (size_t i = first; i < rows->count; i++)
+        usage_add(&sum, &rows->items[i].usage);
+    return sum;
+}
+
+static void add_id(struct table *table, int64_t id)
+{
+    if (profile_known(id))
+        table_addf(table, "%" PRId64, id);
+    else
+        table_add(table, "");
+}
+
+static void add_bytes(struct table *table, double bytes, bool with_sign)
+{
+    if (isnan(bytes))
+        table_add(table, "-");
+    else
+        table_addf(table, "%s%s", with_sign && bytes >= 0.5 ? "+" : "",
+                   text_bytes(round(bytes)).text);
+}
+
+/** Which columns there are depends on what the profile as a whole, @total, knows. */
+static void add_usage_columns(struct table *table, const struct usage *total, enum measure measure)
+{
+    table_add_column(table, "CPU", COLUMN_NUMBER);
+    if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
+        table_add_column(table, "ALLOCATED", COLUMN_NUMBER);
+    if (!isnan(total->alloc_rate))
+        table_add_column(table, "ALLOC/s", COLUMN_NUMBER);
+    else if (!isnan(total->fault_rate))
+        table_add_column(table, "PAGE FAULTS/s", COLUMN_NUMBER);
+    if (!isnan(total->net_rate))
+        table_add_column(table, "NET/s", COLUMN_NUMBER);
+}
+
+static void add_usage(struct table *table, const struct usage *usage, const struct usage *total,
+                      enum measure measure)
+{
+    table_add(table, isnan(usage->cores) ? "-" : percent_text(usage->cores, 1).text);
+    if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
+        add_bytes(table, usage->alloc_bytes, false);
+    if (!isnan(total->alloc_rate))
+        add_bytes(table, usage->alloc_rate, false);
+    else if (!isnan(total->fault_rate))
+        table_add(table, isnan(usage->fault_rate)
+                             ? "-"
+                             : text_count(round_to_int64(ceil(usage->fault_rate))).text);
+    if (!isnan(total->net_rate))
+        add_bytes(table, usage->net_rate, true);
+}
+
+static void add_process_figures(struct table *table, const struct usage *usage,
+                                const struct usage *total, enum measure measure)
+{
+    table_add(table, text_count(usage->threads).text);
+    add_usage(table, usage, total, measure);
+    add_bytes(table, usage->rss_bytes, false);
+    add_bytes(table, usage->rss_growth_bytes, true);
+}
+
+void summary_list_processes(struct table *table, const struct profile *profile,
+                            const struct usage *usages, const struct usage *total,
+                            enum measure measure)
+{
+    AUTO_VEC row_list rows = {0};
+    for (size_t i = 0; i < profile->processes.count; i++)
+        VEC_PUSH(&rows, row_new(i, usages[i], measure));
+    VEC_SORT(&rows, compare_rows);
+
+    table_add_column(table, "PID", COLUMN_NUMBER);
+    table_add_column(table, "PROCESS", COLUMN_TEXT);
+    table_add_column(table, "THREADS", COLUMN_NUMBER);
+    add_usage_columns(table, total, measure);
+    table_add_column(table, "RSS", COLUMN_NUMBER);
+    table_add_column(table, "GROWTH", COLUMN_NUMBER);
+
+    bool with_host = profile_has_several_hosts(profile);
+    size_t shown = count_shown(&rows, PROCESS_ROWS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct profile_process *process = &profile->processes.items[rows.items[i].index];
+        add_id(table, process->pid);
+        if (with_host && process->host)
+            table_addf(table, "%s on %s", process->name ?: "", process->host);
+        else
+            table_add(table, process->name ?: "");
+        add_process_figures(table, &rows.items[i].usage, total, measure);
+    }
+    if (shown < rows.count) {
+        struct usage rest = sum_from(&rows, shown);
+        table_add(table, "");
+        table_addf(table, "%s more processes", text_count(rows.count - shown).text);
+        add_process_figures(table, &rest, total, measure);
+    }
+}
+
+struct thread_listing {
+    struct table *table;
+    const struct labels *labels;
+    const struct usage *total;
+    enum measure measure;
+    bool with_host;
+};
+
+/** Where the threads of @rows spend most of their weight, or NULL if they have none. */
+static char *mostly_in(const struct thread_listing *listing, const struct row *rows, size_t count,
+                       enum measure measure)
+{
+    const struct labels *labels = listing->labels;
+    AUTO_FREE bool *chosen = mem_alloc(labels->profile->threads.count, sizeof(bool));
+    for (size_t i = 0; i < count; i++)
+        chosen[rows[i].index] = true;
+
+    AUTO_FREE double *self = mem_alloc(labels->all.count, sizeof(double));
+    const struct profile_stack *heaviest = NULL;
+    uint32_t top = 0;
+    double total = 0;
+    VEC_FOREACH (stack, &labels->profile->stacks) {
+        double weight = chosen[stack->thread] ? measure_stack(measure, stack) : 0;
+        uint32_t leaf = labels_leaf(labels, stack);
+        total += weight;
+        self[leaf] += weight;
+        if (self[leaf] > self[top])
+            top = leaf;
+        if (weight > (heaviest ? measure_stack(measure, heaviest) : 0))
+            heaviest = stack;
+    }
+    if (!heaviest)
+        return NULL;
+
+    double weight = measure_stack(measure, heaviest);
+    if (measure == MEASURE_WALL && heaviest->weights[WEIGHT_CPU] == 0) {
+        AUTO_FREE char *site = activity_call_site(labels, heaviest);
+        return mem_printf("waiting in %s (%s)", site, percent_text(weight, total).text);
+    }
+    return mem_printf("%s (%s)", labels_text(labels, top), percent_text(self[top], total).text);
+}
+
+/** One line for the threads behind @usage: by name if there is one, else as "N @group threads". */
+static void add_thread_row(const struct thread_listing *listing, uint32_t index,
+                           const struct usage *usage, const char *group, const char *activity)
+{
+    const struct profile *profile = listing->labels->profile;
+    const struct profile_thread *thread = &profile->threads.items[index];
+    const struct profile_process *process =
+        thread->process == PROFILE_NONE ? NULL : &profile->processes.items[thread->process];
+    struct table *table = listing->table;
+    bool single = usage->threads == 1;
+
+    if (listing->with_host)
+        table_add(table, single && process && process->host ? process->host : "");
+    if (profile->processes.count > 1)
+        add_id(table, single && process ? process->pid : PROFILE_UNKNOWN);
+    add_id(table, single ? thread->tid : PROFILE_UNKNOWN);
+    if (single)
+        table_add(table, thread->name ?: "");
+    else
+        table_addf(table, "%s %s threads", text_count(usage->threads).text, group);
+    add_usage(table, usage, listing->total, listing->measure);
+    table_add(table, activity);
+}
+
+static void add_busy_row(const struct thread_listing *listing, const struct row *rows, size_t count,
+                         const struct usage *usage)
+{
+    const struct profile *profile = listing->labels->profile;
+    /* Without sites, CPU stacks would read as the places that allocate. */
+    bool no_sites = listing->measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
+    AUTO_FREE char *activity =
+        mostly_in(listing, rows, count, no_sites ? MEASURE_CPU : listing->measure);
+    if (!activity && count == 1)
+        activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
+    add_thread_row(listing, rows->index, usage, "more busy", activity ?: "");
+}
+
+static void add_busy_threads(const struct thread_listing *listing, row_list *busy, size_t lines)
+{
+    VEC_SORT(busy, compare_rows);
+    size_t shown = count_shown(busy, lines);
+    for (size_t i = 0; i < shown; i++)
+        add_busy_row(listing, &busy->items[i], 1, &busy->items[i].usage);
+    if (shown < busy->count) {
+        struct usage rest = sum_from(busy, shown);
+        add_busy_row(listing, &busy->items[shown], busy->count - shown, &rest);
+    }
+}
+
+/** Turn the rows of @idle into one for each place of waiting, the largest group first. */
+static void group_by_activity(row_list *idle)
+{
+    struct int_map groups = {0};
+    size_t count = 0;
+    VEC_FOREACH (row, idle) {
+        uint64_t group = count;
+        if (int_map_get(&groups, (uintptr_t)row->activity, &group)) {
+            usage_add(&idle->items[group].usage, &row->usage);
+        } else {
+            int_map_put(&groups, (uintptr_t)row->activity, group);
+            idle->items[count++] = *row;
+        }
+        idle->items[group].rank = (double)idle->items[group].usage.threads;
+    }
+    idle->count = count;
+    int_map_free(&groups);
+    VEC_SORT(idle, compare_rows);
+}
+
+static void add_idle_threads(const struct thread_listing *listing, row_list *idle, size_t lines)
+{
+    AUTO(string_pool_free) struct string_pool activities = {0};
+    VEC_FOREACH (row, idle) {
+        AUTO_FREE char *activity = activity_last_seen(
+            listing->labels, &listing->labels->profile->threads.items[row->index]);
+        row->activity = string_pool_add(&activities, activity);
+    }
+    if (idle->count > lines)
+        group_by_activity(idle);
+
+    listing->table->dim = true;
+    size_t shown = count_shown(idle, lines);
+    for (size_t i = 0; i < shown; i++)
+        add_thread_row(listing, idle->items[i].index, &idle->items[i].usage, "idle",
+                       idle->items[i].activity);
+    if (shown < idle->count) {
+        struct usage rest = sum_from(idle, shown);
+        AUTO_FREE char *places = mem_printf("in %zu other places", idle->count - shown);
+        add_thread_row(listing, idle->items[shown].index, &rest, "more idle", places);
+    }
+}
+
+static bool is_busy(const struct row *row, const struct usage *total, enum measure measure)
+{
+    const struct usage *usage = &row->usage;
+    if (measure == MEASURE_ALLOC && row->rank > 0)
+        return true;
+    return usage->cores >= BUSY_CORES || usage->alloc_rate > MAX(total->alloc_rate / 100, KIB) ||
+           usage->net_rate > MAX(fabs(total->net_rate) / 10, KIB);
+}
+
+void summary_list_threads(struct table *table, const struct labels *labels,
+                          const struct usage *total, enum measure measure)
+{
+    const struct profile *profile = labels->profile;
+    struct thread_listing listing = {table, labels, total, measure,
+                                     profile_has_several_hosts(profile)};
+    if (listing.with_host)
+        table_add_column(table, "HOST", COLUMN_TEXT);
+    if (profile->processes.count > 1)
+        table_add_column(table, "PID", COLUMN_NUMBER);
+    table_add_column(table, "TID", COLUMN_NUMBER);
+    table_add_column(table, "THREAD", COLUMN_TEXT);
+    add_usage_columns(table, total, measure);
+    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
+    table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
+
+    AUTO_VEC row_list busy = {0};
+    AUTO_VEC row_list idle = {0};
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        struct row row = row_new(i, usage_of_thread(profile, &profile->threads.items[i]), measure);
+        row_list *list = is_busy(&row, total, measure) ? &busy : &idle;
+        VEC_PUSH(list, row);
+    }
+    size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
+    add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS));
+    add_idle_threads(&listing, &idle, lines - table_row_count(table));
+}

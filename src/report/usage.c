@@ -1,0 +1,94 @@
+#include "report/usage.h"
+
+#include <math.h>
+
+#include "util/clock.h"
+
+static double known_or_nan(int64_t value)
+{
+    return profile_known(value) ? (double)value : NAN;
+}
+
+static void add_known(double *sum, double part)
+{
+    if (!isnan(part))
+        *sum = isnan(*sum) ? part : *sum + part;
+}
+
+struct usage usage_none(void)
+{
+    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+}
+
+void usage_add(struct usage *sum, const struct usage *part)
+{
+    sum->threads += part->threads;
+    add_known(&sum->cores, part->cores);
+    add_known(&sum->alloc_rate, part->alloc_rate);
+    add_known(&sum->net_rate, part->net_rate);
+    add_known(&sum->fault_rate, part->fault_rate);
+    add_known(&sum->alloc_bytes, part->alloc_bytes);
+    add_known(&sum->rss_bytes, part->rss_bytes);
+    add_known(&sum->rss_growth_bytes, part->rss_growth_bytes);
+}
+
+double usage_observed_ns(const struct profile *profile, uint32_t process)
+{
+    if (process != PROFILE_NONE && profile->processes.items[process].observed_ns > 0)
+        return (double)profile->processes.items[process].observed_ns;
+    return profile->duration_ns > 0 ? (double)profile->duration_ns : NAN;
+}
+
+struct usage usage_of_thread(const struct profile *profile, const struct profile_thread *thread)
+{
+    double observed_ns = usage_observed_ns(profile, thread->process);
+    double seconds = observed_ns / NS_PER_S;
+    struct usage usage = usage_none();
+    usage.threads = 1;
+    usage.cores = known_or_nan(thread->cpu_ns) / observed_ns;
+    usage.alloc_bytes = known_or_nan(thread->alloc.bytes);
+    usage.alloc_rate = usage.alloc_bytes / seconds;
+    usage.net_rate = (usage.alloc_bytes - known_or_nan(thread->alloc.freed_bytes)) / seconds;
+    usage.fault_rate = known_or_nan(thread->minor_faults) / seconds;
+    return usage;
+}
+
+struct usage *usage_of_processes(const struct profile *profile)
+{
+    struct usage *usages = mem_alloc(profile->processes.count, sizeof(*usages));
+    for (size_t i = 0; i < profile->processes.count; i++)
+        usages[i] = usage_none();
+    VEC_FOREACH (thread, &profile->threads) {
+        struct usage usage = usage_of_thread(profile, thread);
+        if (thread->process != PROFILE_NONE)
+            usage_add(&usages[thread->process], &usage);
+    }
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        if (profile_known(process->cpu_ns))
+            usages[i].cores = (double)process->cpu_ns / usage_observed_ns(profile, i);
+        usages[i].rss_bytes = known_or_nan(process->rss_end_bytes);
+        usages[i].rss_growth_bytes = usages[i].rss_bytes - known_or_nan(process->rss_start_bytes);
+    }
+    return usages;
+}
+
+struct sample_totals sample_totals(const struct profile *profile)
+{
+    struct sample_totals totals = {0};
+    VEC_FOREACH (stack, &profile->stacks) {
+        size_t frames = 0, unnamed = 0;
+        for (size_t level = 0; level < stack->depth; level++) {
+            const struct profile_location *location = profile_stack_location(profile, stack, level);
+            frames += MAX(location->frame_count, 1);
+            unnamed += !location->frame_count;
+            for (size_t i = 0; i < location->frame_count; i++)
+                unnamed += !profile->frames.items[location->first_frame + i].function;
+        }
+        totals.samples += stack->samples;
+        totals.incomplete += stack->incomplete_reason ? stack->samples : 0;
+        totals.frames += stack->samples * (double)frames;
+        totals.unnamed_frames += stack->samples * (double)unnamed;
+    }
+    return totals;
+}

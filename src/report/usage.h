@@ -1,0 +1,32 @@
+/* What threads and processes used, summed over any group of them. */
+#pragma once
+
+#include "profile/profile.h"
+
+/** Each figure is NAN until something that knows it has been added. */
+struct usage {
+    size_t threads;
+    double cores;                /* CPU time over the time watched */
+    double alloc_rate, net_rate; /* bytes per second */
+    double fault_rate;           /* minor page faults per second */
+    double alloc_bytes;
+    double rss_bytes, rss_growth_bytes; /* of processes */
+};
+
+struct usage usage_none(void);
+void usage_add(struct usage *sum, const struct usage *part);
+
+/** How long @process, which may be PROFILE_NONE, was watched; NAN if that is unknown or 0. */
+double usage_observed_ns(const struct profile *profile, uint32_t process);
+
+struct usage usage_of_thread(const struct profile *profile, const struct profile_thread *thread);
+
+/** One for each process of @profile. The caller frees the array. */
+struct usage *usage_of_processes(const struct profile *profile);
+
+/** Sums over all stacks. Frames are counted once for each sample. */
+struct sample_totals {
+    double samples, incomplete, frames, unnamed_frames;
+};
+
+struct sample_totals sample_totals(const struct profile *profile);

@@ -1,0 +1,8 @@
+/* One writer for each row of the table of formats. */
+#pragma once
+
+#include "report/report.h"
+
+report_writer report_write_text;
+report_writer report_write_json;
+report_writer report_write_folded;
