@@ -10,7 +10,6 @@ struct cfi;
 /** Reads nothing yet. @image is borrowed. */
 struct cfi *cfi_new(struct image *image);
 void cfi_free(struct cfi *cfi);
-DEFINE_CLEANUP(struct cfi *, cfi_free)
 
 /** The rules at @address, which the caller frees before @cfi, or NULL. */
 Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address);

@@ -30,9 +30,23 @@ static const char *section_suffix(Elf *elf, Elf_Scn *section, GElf_Shdr *header_
         header_ret->sh_type == SHT_NOBITS)
         return NULL;
     const char *name = elf_strptr(elf, names, header_ret->sh_name);
+    /* This one is hidden too, or libdw would open whatever is at the path that it holds. */
+    if (name && strcmp(name, ".gnu_debugaltlink") == 0)
+        return name;
     if (!name || !(text_starts_with(name, ".debug_") || text_starts_with(name, ".zdebug_")))
         return NULL;
     return strchr(name, '_') + 1;
+}
+
+static const Elf_Data *find_section_data(Elf *elf, const char *suffix)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *found = section_suffix(elf, section, &header);
+        if (found && strcmp(found, suffix) == 0)
+            return elf_getdata(section, NULL);
+    }
+    return NULL;
 }
 
 static bool is_needed(const char *suffix, enum dwarf_purpose purpose)
@@ -110,6 +124,9 @@ struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose pu
     opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL);
     if (!opened.dwarf)
         return error_new(ERROR_FAILURE, "%s", dwarf_errmsg(-1));
+    opened.texts[0] = find_section_data(opened.elf, "str");
+    opened.texts[1] = find_section_data(opened.elf, "line_str");
+    opened.texts[2] = find_section_data(opened.elf, "info");
     *dwarf_ret = opened;
     opened = (struct dwarf_file){0};
     return NULL;
@@ -124,17 +141,15 @@ void dwarf_file_close(struct dwarf_file *file)
     *file = (struct dwarf_file){0};
 }
 
-Elf_Data *dwarf_file_section(const struct dwarf_file *file, const char *suffix)
+bool dwarf_file_cuts_string(const struct dwarf_file *file, const char *text)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        const char *found = section_suffix(file->elf, section, &header);
-        if (found && strcmp(found, suffix) == 0) {
-            Elf_Data *data = elf_getdata(section, NULL);
-            return data && data->d_buf ? data : NULL;
-        }
+    for (size_t i = 0; i < ARRAY_SIZE(file->texts); i++) {
+        const Elf_Data *data = file->texts[i];
+        size_t offset = data ? (uintptr_t)text - (uintptr_t)data->d_buf : 0;
+        if (data && offset < data->d_size)
+            return !memchr(text, '\0', data->d_size - offset);
     }
-    return NULL;
+    return false;
 }
 
 void dwarf_file_trim(const struct dwarf_file *file)

@@ -18,6 +18,7 @@ struct dwarf_file {
     Elf *elf;
     void *mapping;
     size_t size;
+    const Elf_Data *texts[3]; /* the sections that hold strings, or NULL */
 };
 
 /**
@@ -30,8 +31,8 @@ struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose pu
 /** Accepts a zeroed one. */
 void dwarf_file_close(struct dwarf_file *file);
 
-/** The uncompressed contents of ".debug_@suffix", or NULL. */
-Elf_Data *dwarf_file_section(const struct dwarf_file *file, const char *suffix);
+/** Whether @text, which libdw found in a section of @file, runs over the end of that section. */
+bool dwarf_file_cuts_string(const struct dwarf_file *file, const char *text);
 
 /** Give back the pages that have been read so far. They return when they are next used. */
 void dwarf_file_trim(const struct dwarf_file *file);

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "elf/bytes.h"
+#include "util/bytes.h"
 #include "util/hash.h"
 
 #define FORMAT_MASK 0x0f

@@ -1,5 +1,7 @@
 #include "elf/image.h"
 
+#include "elf/cfi.h"
+#include "elf/go_table.h"
 #include "elf/mini_debug.h"
 #include "util/memory.h"
 
@@ -16,6 +18,9 @@ struct image {
     struct elf_file *file, *debug_file, *shared_dwarf_file;
     struct symbol_table tables[TABLE_KINDS];
     bool loaded[TABLE_KINDS];
+    struct cfi *cfi;
+    struct go_table *go_table;
+    bool tried_go_table;
 };
 
 struct image *image_new(struct elf_file *file)
@@ -39,6 +44,8 @@ void image_free(struct image *image)
         return;
     for (size_t i = 0; i < TABLE_KINDS; i++)
         symbol_table_free(&image->tables[i]);
+    cfi_free(image->cfi);
+    go_table_free(image->go_table);
     elf_file_free(image->file);
     elf_file_free(image->debug_file);
     elf_file_free(image->shared_dwarf_file);
@@ -130,6 +137,31 @@ bool image_has_full_symbols(struct image *image)
 const struct symbol_table *image_dynamic_symbols(struct image *image)
 {
     return get_table(image, TABLE_DYNAMIC);
+}
+
+static size_t read_code(void *image, uint64_t address, void *buffer, size_t size)
+{
+    return image_read(image, address, buffer, size);
+}
+
+struct code_reader image_code(struct image *image)
+{
+    return (struct code_reader){read_code, image};
+}
+
+struct cfi *image_cfi(struct image *image)
+{
+    if (!image->cfi)
+        image->cfi = cfi_new(image);
+    return image->cfi;
+}
+
+const struct go_table *image_go_table(struct image *image)
+{
+    if (!image->tried_go_table)
+        image->go_table = go_table_open(image->file);
+    image->tried_go_table = true;
+    return image->go_table;
 }
 
 const struct elf_file *image_file(const struct image *image)

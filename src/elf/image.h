@@ -1,6 +1,7 @@
 /* One ELF binary and its debug files, parsed lazily. All addresses are its own ELF addresses. */
 #pragma once
 
+#include "arch/code.h"
 #include "elf/file.h"
 #include "elf/symbol_table.h"
 
@@ -37,6 +38,14 @@ bool image_symbol_before(struct image *image, uint64_t address, struct image_sym
 bool image_has_full_symbols(struct image *image);
 
 const struct symbol_table *image_dynamic_symbols(struct image *image);
+
+/** Reads as image_read() does. */
+struct code_reader image_code(struct image *image);
+
+struct cfi *image_cfi(struct image *image);
+
+/** NULL unless it is a Go binary. */
+const struct go_table *image_go_table(struct image *image);
 
 const struct elf_file *image_file(const struct image *image);
 

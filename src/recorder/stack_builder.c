@@ -1,8 +1,9 @@
 #include "recorder/stack_builder.h"
 
-#include "symbolize/demangle.h"
+#include "symbolize/namer.h"
 #include "unwind/unwinder.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #define OWNER_JIT (CODE_OWNER_NONE - 1)
 
@@ -17,10 +18,10 @@ struct stack_builder {
     struct profile *profile;
     struct module_cache *cache;
     struct unwinder *unwinder;
+    struct namer *namer;
     VEC(struct met_module) met;  /* by module id, with gaps */
     VEC(uint32_t) locations;     /* of the stack being built */
     struct address_space *space; /* of the snapshot being walked */
-    size_t named;
 };
 
 struct stack_builder *stack_builder_new(struct profile *profile, struct module_cache *cache)
@@ -29,6 +30,7 @@ struct stack_builder *stack_builder_new(struct profile *profile, struct module_c
     builder->profile = profile;
     builder->cache = cache;
     builder->unwinder = unwinder_new();
+    builder->namer = namer_new(profile, module_cache_search(cache));
     return builder;
 }
 
@@ -41,6 +43,7 @@ void stack_builder_free(struct stack_builder *builder)
     VEC_FREE(&builder->met);
     VEC_FREE(&builder->locations);
     unwinder_free(builder->unwinder);
+    namer_free(builder->namer);
     free(builder);
 }
 
@@ -66,7 +69,8 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
     const struct loaded_module *loaded = address_space_find(builder->space, address);
     if (!loaded) {
         *region_ret = (struct code_region){.owner = OWNER_JIT};
-        return true;
+        /* A library that the loader was still mapping when we looked is no JIT code. */
+        return !strstr(text_base_name(mapping->path), ".so");
     }
     size_t count;
     uint32_t index = loaded - address_space_modules(builder->space, &count);
@@ -82,8 +86,10 @@ static size_t read_code(void *opaque, uint64_t address, void *buffer, size_t siz
 
 static const struct walk *walk_once(struct stack_builder *builder, const struct snapshot *snapshot)
 {
-    struct code_map map = {
-        address_space_version(builder->space), locate_code, {read_code, builder}};
+    struct code_map map = {address_space_version(builder->space),
+                           locate_code,
+                           {read_code, builder},
+                           address_space_runtime(builder->space) == JIT_RUNTIME_JAVA};
     return unwinder_walk(builder->unwinder, &map, snapshot);
 }
 
@@ -119,6 +125,7 @@ static uint32_t list_module(struct stack_builder *builder, struct module *module
     if (met->profile_index == PROFILE_NONE) {
         struct profile_module listed = {module->path, module->build_id, module->found_in};
         met->profile_index = profile_add_module(builder->profile, &listed);
+        namer_add_module(builder->namer, met->profile_index, module);
     }
     return met->profile_index;
 }
@@ -173,30 +180,17 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
 
 void stack_builder_name(struct stack_builder *builder)
 {
-    struct profile *profile = builder->profile;
-    for (; builder->named < profile->locations.count; builder->named++) {
-        struct profile_location *location = &profile->locations.items[builder->named];
-        VEC_FOREACH (met, &builder->met) {
-            if (!met->rules || met->profile_index != location->module)
-                continue;
-            uint64_t address = location->address - location->is_return_address;
-            struct image_symbol symbol;
-            if (!image_symbol_at(met->module->image, address, &symbol)) {
-                location->function_start = rule_table_function_start(met->rules, address);
-                continue;
-            }
-            AUTO_FREE char *name = demangle(symbol.name);
-            struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
-            profile_name_location(profile, builder->named, &frame, 1);
-        }
-    }
+    namer_run(builder->namer);
 }
 
 void stack_builder_finish(struct stack_builder *builder)
 {
-    stack_builder_name(builder);
+    namer_finish(builder->namer);
+    namer_warn(builder->namer);
     size_t count;
     struct module *const *modules = module_cache_modules(builder->cache, &count);
-    for (size_t i = 0; i < count; i++)
-        list_module(builder, modules[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (!modules[i]->jit)
+            list_module(builder, modules[i]);
+    }
 }

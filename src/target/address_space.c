@@ -52,6 +52,7 @@ struct address_space {
     struct layout layout;
     VEC(struct vacated_range) vacated; /* the latest last */
     struct module *jit_module;
+    enum jit_runtime runtime;
     uint64_t version;
 
     int64_t read_ns, read_cost_ns, polled_ns;
@@ -207,6 +208,7 @@ static void adopt_layout(struct address_space *space, struct layout *layout)
     struct layout old = space->layout;
     if (changed) {
         space->layout = *layout;
+        space->runtime = jit_runtime_detect(&space->maps);
         space->version = module_cache_next_serial(space->cache);
     } else {
         /* Callers may keep pointers to the loaded modules until the version changes. */
@@ -412,4 +414,9 @@ struct module *address_space_jit_module(struct address_space *space)
         space->jit_module = module_cache_add_jit(space->cache, file);
     }
     return space->jit_module;
+}
+
+enum jit_runtime address_space_runtime(const struct address_space *space)
+{
+    return space->runtime;
 }

@@ -54,3 +54,5 @@ bool address_space_was_loaded(const struct address_space *space, size_t index, i
 
 /** The module that stands for all code outside binaries, made on first use. */
 struct module *address_space_jit_module(struct address_space *space);
+
+enum jit_runtime address_space_runtime(const struct address_space *space);

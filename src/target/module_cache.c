@@ -21,22 +21,23 @@ struct module_cache *module_cache_new(const struct debug_search *search)
     return cache;
 }
 
-static void module_free(struct module *module)
+void module_close(struct module *module)
 {
     image_free(module->image);
     jit_file_free(module->jit);
     debug_origin_free(&module->debug);
     free(module->path);
     free(module->build_id);
-    free(module);
 }
 
 void module_cache_free(struct module_cache *cache)
 {
     if (!cache)
         return;
-    VEC_FOREACH (module, &cache->modules)
-        module_free(*module);
+    VEC_FOREACH (module, &cache->modules) {
+        module_close(*module);
+        free(*module);
+    }
     VEC_FREE(&cache->modules);
     VEC_FREE(&cache->idle);
     hash_index_free(&cache->index);

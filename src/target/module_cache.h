@@ -21,6 +21,9 @@ struct module {
     ino_t inode;
 };
 
+/** Free all that @module owns. Not for those of a cache. */
+void module_close(struct module *module);
+
 /** Owns modules, which outlive the processes that they were found in. */
 struct module_cache;
 

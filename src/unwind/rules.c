@@ -2,28 +2,29 @@
 
 #include <dwarf.h>
 
+#include "elf/go_table.h"
 #include "util/hash.h"
 #include "util/vec.h"
+
+/** The code at a program's entry point calls into libc within so many bytes. */
+#define MAX_ENTRY_POINT_BYTES 64
+
+#define NO_DISTANCE UINT64_MAX
 
 struct rule_table {
     struct image *image;
     struct code_reader code;
-    struct cfi *cfi;
-    VEC(struct unwind_rule) rules;
-    struct int_map positions; /* in rules, by site_key() */
-};
 
-static size_t read_image(void *image, uint64_t address, void *buffer, size_t size)
-{
-    return image_read(image, address, buffer, size);
-}
+    VEC(struct unwind_rule) rules;
+    struct int_map positions;    /* in rules, by site_key() */
+    struct int_map fp_distances; /* by site_key() */
+};
 
 struct rule_table *rule_table_new(struct image *image)
 {
     struct rule_table *table = MEM_NEW(struct rule_table);
     table->image = image;
-    table->code = (struct code_reader){read_image, image};
-    table->cfi = cfi_new(image);
+    table->code = image_code(image);
     return table;
 }
 
@@ -37,7 +38,7 @@ void rule_table_free(struct rule_table *table)
     }
     VEC_FREE(&table->rules);
     int_map_free(&table->positions);
-    cfi_free(table->cfi);
+    int_map_free(&table->fp_distances);
     free(table);
 }
 
@@ -95,7 +96,7 @@ static bool compact_frame(Dwarf_Frame *frame, struct frame_layout *layout)
 
 static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_rule *rule)
 {
-    AUTO_FREE Dwarf_Frame *frame = cfi_find(table->cfi, address);
+    AUTO_FREE Dwarf_Frame *frame = cfi_find(image_cfi(table->image), address);
     if (!frame || dwarf_frame_info(frame, NULL, NULL, &rule->interrupts) != REGISTER_PC)
         return;
     int64_t offset;
@@ -109,9 +110,14 @@ static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_
     }
 }
 
-uint64_t rule_table_function_start(struct rule_table *table, uint64_t address)
+/** Where the function that holds @address starts, or 0 if no table says so. */
+static uint64_t function_start(struct rule_table *table, uint64_t address)
 {
-    uint64_t start = cfi_function_start(table->cfi, address);
+    const struct go_table *go = image_go_table(table->image);
+    struct go_function function;
+    if (go && go_table_function(go, address, &function))
+        return function.entry;
+    uint64_t start = cfi_function_start(image_cfi(table->image), address);
     struct image_symbol symbol;
     if (!start && image_symbol_at(table->image, address, &symbol) && symbol.type == STT_FUNC)
         return symbol.address;
@@ -133,17 +139,90 @@ static bool apply_idioms(const struct code_reader *code, uint64_t address, bool 
     return rule->kind != RULE_NONE;
 }
 
+static struct frame_layout go_layout(int32_t frame_size)
+{
+    /* Go preserves no register but the frame pointer, which every function with a frame saves. */
+    struct frame_layout layout = code_arch.entry_layout;
+    layout.kept = 1 << REGISTER_FP;
+    if (frame_size)
+        layout = code_arch.frame_pointer_layout;
+    layout.cfa_register = REGISTER_SP;
+    layout.cfa_offset = code_arch.entry_layout.cfa_offset + frame_size;
+    return layout;
+}
+
+static bool apply_go_table(struct rule_table *table, uint64_t address, bool is_return,
+                           struct unwind_rule *rule)
+{
+    const struct go_table *go = image_go_table(table->image);
+    struct go_function function;
+    if (!go || !go_table_function(go, address - is_return, &function) || function.frame_size < 0 ||
+        function.frame_size > INT32_MAX / 2)
+        return false;
+    const char *name = function.name;
+    rule->kind = RULE_LAYOUT;
+    rule->layout = go_layout(function.frame_size);
+    /* The runtime makes it look as if the interrupted code had called these. */
+    rule->interrupts =
+        strcmp(name, "runtime.asyncPreempt") == 0 || strcmp(name, "runtime.sigpanic") == 0;
+
+    /* Under mcall the scheduler runs, with the goroutine that called it put away. */
+    if ((function.is_outermost && strcmp(name, "runtime.sigtramp") != 0) ||
+        (is_return && strcmp(name, "runtime.mcall") == 0)) {
+        rule->kind = RULE_OUTERMOST;
+        rule->is_plausible = true;
+    } else if (function.writes_sp && !is_return) {
+        rule->kind = RULE_INFERRED;
+    } else if (function.writes_sp) {
+        rule->kind = function.frame_size ? RULE_LAYOUT : RULE_STACK_SWITCH;
+        rule->layout = code_arch.frame_pointer_layout;
+    }
+    return true;
+}
+
+static bool is_in_entry_point(struct rule_table *table, uint64_t address)
+{
+    uint64_t entry = image_file(table->image)->headers.file.e_entry;
+    struct entry_trace trace;
+    /* That code makes the stack its own by aligning it, which no ordinary frame's layout survives.
+     */
+    return entry && address - entry <= MAX_ENTRY_POINT_BYTES &&
+           code_arch.trace_from_entry(&table->code, entry, address, &trace) && !trace.has_layout;
+}
+
+static void infer_from_code(struct rule_table *table, uint64_t address, bool is_return,
+                            struct unwind_rule *rule)
+{
+    if (is_return && is_in_entry_point(table, address)) {
+        rule->kind = RULE_OUTERMOST;
+        return;
+    }
+    struct entry_trace trace = {0};
+    uint64_t start = function_start(table, address - is_return);
+    if (code_arch.trace_to_return(&table->code, address, is_return, &trace.layout))
+        trace.has_layout = true;
+    else if (start)
+        code_arch.trace_from_entry(&table->code, start, address, &trace);
+    else if (!code_arch.trace_from_unknown_entry(&table->code, address, &trace))
+        return;
+    rule->kind = trace.has_layout ? RULE_INFERRED : RULE_NONE;
+    rule->layout = trace.layout;
+}
+
 static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, bool is_return)
 {
     struct unwind_rule rule = {0};
-    if (apply_idioms(&table->code, address, is_return, &rule))
+    if (apply_idioms(&table->code, address, is_return, &rule) ||
+        apply_go_table(table, address, is_return, &rule))
         return rule;
     /* makecontext() and its kin plant the address of a function that ends the coroutine. */
-    if (!rule.is_plausible && rule_table_function_start(table, address) == address)
+    if (!rule.is_plausible && function_start(table, address) == address)
         return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true, .was_planted = true};
 
     apply_cfi(table, address - is_return, &rule);
     rule.is_plausible |= rule.kind == RULE_OUTERMOST || rule.interrupts;
+    if (rule.kind == RULE_NONE && rule.is_plausible)
+        infer_from_code(table, address, is_return, &rule);
     return rule;
 }
 
@@ -157,4 +236,43 @@ struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, b
         int_map_put(&table->positions, site_key(address, is_return), position);
     }
     return table->rules.items[position];
+}
+
+static uint64_t measure_fp_distance(struct rule_table *table, uint64_t address, bool is_return)
+{
+    const struct code_reader *code = &table->code;
+    uint64_t start = function_start(table, address - is_return);
+    struct entry_trace trace = {0};
+    bool reached = start && code_arch.trace_from_entry(code, start, address, &trace);
+    if (reached && trace.has_fp_distance)
+        return trace.fp_distance;
+
+    /* No path leads into a switch's case or a cold part, but its way out may give the size. */
+    struct frame_layout layout;
+    int32_t above_fp = code_arch.frame_pointer_layout.cfa_offset;
+    if (code_arch.trace_to_return(code, address, is_return, &layout) &&
+        layout.cfa_register == REGISTER_SP && layout.cfa_offset >= above_fp)
+        return layout.cfa_offset - above_fp;
+
+    bool traced = start ? !reached && code_arch.trace_prologue(code, start, &trace)
+                        : code_arch.trace_from_unknown_entry(code, address, &trace);
+    return traced && trace.has_fp_distance ? (uint64_t)trace.fp_distance : NO_DISTANCE;
+}
+
+bool rule_table_fp_distance(struct rule_table *table, uint64_t address, bool is_return,
+                            uint64_t *distance_ret)
+{
+    if (!int_map_get(&table->fp_distances, site_key(address, is_return), distance_ret)) {
+        *distance_ret = measure_fp_distance(table, address, is_return);
+        int_map_put(&table->fp_distances, site_key(address, is_return), *distance_ret);
+    }
+    return *distance_ret != NO_DISTANCE;
+}
+
+struct unwind_rule rule_from_code(const struct code_reader *code, uint64_t address, bool is_return)
+{
+    struct unwind_rule rule = {.is_plausible = true};
+    if (code_arch.trace_to_return(code, address, is_return, &rule.layout))
+        rule.kind = RULE_INFERRED;
+    return rule;
 }

@@ -38,10 +38,7 @@ struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, b
 
 /** How far the frame pointer is above the stack pointer there, if the code fixes that. */
 bool rule_table_fp_distance(struct rule_table *table, uint64_t address, bool is_return,
-                            int32_t *distance_ret);
-
-/** Where the function that holds @address starts, or 0 if nothing says so. */
-uint64_t rule_table_function_start(struct rule_table *table, uint64_t address);
+                            uint64_t *distance_ret);
 
 /** The rule for code that belongs to no binary, from the code alone. */
 struct unwind_rule rule_from_code(const struct code_reader *code, uint64_t address, bool is_return);

@@ -7,9 +7,18 @@
 
 struct stack_memory {
     const struct snapshot *snapshot;
-    size_t used_bytes; /* how far into the first range reads went */
-    bool wanted_more;  /* a read fell shortly beyond the end of a range */
+    struct stack_range first; /* empty if the snapshot has none */
+    size_t used_bytes;        /* how far into the first range reads went */
+    bool wanted_more;         /* a read fell shortly beyond the end of a range */
 };
+
+static inline struct stack_memory stack_memory_of(const struct snapshot *snapshot)
+{
+    struct stack_memory memory = {.snapshot = snapshot};
+    if (snapshot->range_count)
+        memory.first = snapshot->ranges[0];
+    return memory;
+}
 
 /** Read the word at @address from any range, and note how it went. */
 bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t *word_ret);
@@ -18,7 +27,7 @@ bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t
 static inline bool stack_memory_read(struct stack_memory *memory, uint64_t address,
                                      uint64_t *word_ret)
 {
-    const struct stack_range *range = &memory->snapshot->ranges[0];
+    const struct stack_range *range = &memory->first;
     uint64_t offset = address - range->start, end = offset + sizeof(*word_ret);
     if (end < offset || end > range->size)
         return stack_memory_search(memory, address, word_ret);

@@ -7,7 +7,7 @@
 #define MAX_STACK_SWITCHES 64
 
 /** JIT code is replaced without notice, so what was worked out from it is kept only briefly. */
-#define JIT_RULE_LIFETIME_WALKS 256
+#define JIT_RULE_LIFETIME_WALKS 1024
 
 /** All that is known of one pc or return address in one process. */
 struct site {
@@ -15,6 +15,7 @@ struct site {
     uint64_t version;
     uint64_t expires; /* the number of the last walk for which it holds */
     bool is_return;
+    bool has_rule; /* JIT code is read only when its frame pointer will not do */
     struct code_region region;
     struct unwind_rule rule;
 };
@@ -31,10 +32,12 @@ struct walker {
     const struct code_map *map;
     struct stack_memory memory;
     struct registers registers;
-    const struct site *site; /* of the present frame; valid until the next look-up */
-    size_t proven_frames;    /* if not 0, the frames after these rest on an inferred rule */
+    struct site *site;    /* of the present frame; valid until the next look-up */
+    size_t proven_frames; /* if not 0, the frames after these rest on an inferred rule */
     unsigned switches;
-    bool sp_is_rough; /* JIT code may leave arguments between a frame and its caller's */
+    bool had_choice; /* between the frame pointer and what the code suggests */
+    bool prefers_frame_pointer;
+    bool inferred_register; /* so a stop might get further */
 };
 
 struct unwinder *unwinder_new(void)
@@ -50,8 +53,8 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
-static const struct site *fill_site(struct walker *walker, struct site *site, uint64_t address,
-                                    bool is_return)
+static struct site *fill_site(struct walker *walker, struct site *site, uint64_t address,
+                              bool is_return)
 {
     const struct code_map *map = walker->map;
     struct code_region region;
@@ -59,7 +62,7 @@ static const struct site *fill_site(struct walker *walker, struct site *site, ui
         walker->unwinder->walk.met_unknown_code = true;
         return NULL;
     }
-    *site = (struct site){address, map->version, UINT64_MAX, is_return, region, {0}};
+    *site = (struct site){address, map->version, UINT64_MAX, is_return, region.rules, region, {0}};
     if (region.rules) {
         site->rule = rule_table_find(region.rules, address - region.bias, is_return);
     } else {
@@ -69,11 +72,16 @@ static const struct site *fill_site(struct walker *walker, struct site *site, ui
     return site;
 }
 
-static inline const struct site *find_site(struct walker *walker, uint64_t address, bool is_return)
+static inline struct site *site_slot(const struct walker *walker, uint64_t address)
+{
+    return &walker->unwinder->sites[hash_mix(walker->map->version << 48, address) % CACHED_SITES];
+}
+
+static inline struct site *find_site(struct walker *walker, uint64_t address, bool is_return)
 {
     struct unwinder *unwinder = walker->unwinder;
     uint64_t version = walker->map->version;
-    struct site *site = &unwinder->sites[hash_mix(version << 48, address) % CACHED_SITES];
+    struct site *site = site_slot(walker, address);
     if (site->address == address && site->version == version && site->is_return == is_return &&
         site->expires >= unwinder->walk_number)
         return site;
@@ -157,18 +165,101 @@ static inline struct outcome enter_caller(struct walker *walker, uint64_t callee
     return (struct outcome){walker->site->rule.is_plausible, WALK_DAMAGED};
 }
 
+/** Until the walk has finished, the callers of the present frame are only a hypothesis. */
+static void begin_hypothesis(struct walker *walker)
+{
+    if (!walker->proven_frames)
+        walker->proven_frames = walker->unwinder->walk.frames.count;
+}
+
+/** A thread that was read without a stop has no frame pointer, but the code may fix its value. */
+static bool infer_frame_pointer(struct walker *walker, const struct site *site)
+{
+    struct registers *registers = &walker->registers;
+    uint64_t distance;
+    if (registers_has(registers, REGISTER_FP) || !site->region.rules ||
+        !rule_table_fp_distance(site->region.rules, site->address - site->region.bias,
+                                site->is_return, &distance))
+        return false;
+    registers_set(registers, REGISTER_FP, registers->value[REGISTER_SP] + distance);
+    walker->inferred_register = true;
+    begin_hypothesis(walker);
+    return true;
+}
+
 static inline struct outcome step_exactly(struct walker *walker)
 {
     const struct unwind_rule *rule = &walker->site->rule;
     uint64_t sp = walker->registers.value[REGISTER_SP];
     enum step_result result = step_by_rule(walker, rule);
+    if (result == STEP_NEEDS_REGISTER && infer_frame_pointer(walker, walker->site))
+        result = step_by_rule(walker, rule);
     if (result != STEP_DONE)
         return end_after(walker, result);
     /* Hand-made stacks end with a return address of zero. */
     if (!walker->registers.value[REGISTER_PC] && !rule->interrupts && !walker->proven_frames)
         return end_with(WALK_COMPLETE);
-    walker->sp_is_rough = false;
     return enter_caller(walker, sp, !rule->interrupts);
+}
+
+/** Step by a layout that may be wrong, and leave the registers alone if it evidently is. */
+static struct outcome try_layout(struct walker *walker, const struct site *site,
+                                 const struct frame_layout *layout)
+{
+    if (layout->cfa_register == REGISTER_FP)
+        infer_frame_pointer(walker, site);
+    struct registers before = walker->registers;
+    enum step_result result = step_by_layout(walker, layout);
+    if (result != STEP_DONE)
+        return end_after(walker, result);
+    uint64_t sp = before.value[REGISTER_SP];
+    struct outcome outcome = {0};
+    if (walker->registers.value[REGISTER_SP] > sp)
+        outcome = enter_caller(walker, sp, true);
+    /* Any function pointer on the stack would pass for the end of a coroutine. */
+    if (outcome.goes_on &&
+        !(walker->site->rule.was_planted && walker->site->rule.kind == RULE_OUTERMOST))
+        return outcome;
+    walker->registers = before;
+    return end_with(WALK_NO_RULE);
+}
+
+static struct outcome try_code(struct walker *walker, struct site *site)
+{
+    if (!site->has_rule) {
+        site->rule = rule_from_code(&walker->map->code, site->address, site->is_return);
+        site->has_rule = true;
+        *site_slot(walker, site->address) = *site;
+    }
+    if (site->rule.kind != RULE_INFERRED)
+        return end_with(WALK_NO_RULE);
+    return try_layout(walker, site, &site->rule.layout);
+}
+
+static struct outcome step_without_cfi(struct walker *walker)
+{
+    /* A copy, because looking up a candidate for the caller may take its place in the cache. */
+    struct site site = *walker->site;
+    bool is_jit = !site.region.rules;
+    if (!is_jit)
+        begin_hypothesis(walker);
+
+    /* In a prologue or a leaf, the frame pointer is still the caller's, and would skip a frame. */
+    bool code_first = !walker->prefers_frame_pointer &&
+                      (!is_jit || !site.is_return || walker->map->jit_may_omit_frame_pointer);
+    struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
+    walker->had_choice |= by_code.goes_on;
+    if (by_code.goes_on)
+        return by_code;
+    struct outcome by_pointer = try_layout(walker, &site, &code_arch.frame_pointer_layout);
+    if (by_pointer.goes_on)
+        return by_pointer;
+    if (!code_first)
+        by_code = try_code(walker, &site);
+    if (by_code.goes_on || by_code.end != WALK_NO_RULE)
+        return by_code;
+    /* A register that is no frame pointer points anywhere, which says nothing about stacks. */
+    return by_pointer.end == WALK_LEFT_STACK ? by_code : by_pointer;
 }
 
 static inline struct outcome step(struct walker *walker)
@@ -180,7 +271,7 @@ static inline struct outcome step(struct walker *walker)
         return end_with(WALK_LEFT_STACK);
     case RULE_NONE:
     case RULE_INFERRED:
-        return end_with(WALK_NO_RULE);
+        return step_without_cfi(walker);
     default:
         return step_exactly(walker);
     }
@@ -205,29 +296,45 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
     return WALK_TOO_DEEP;
 }
 
-const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_map *map,
-                                 const struct snapshot *snapshot)
+/** Walk from the start. Returns whether it had a choice that it could have made otherwise. */
+static bool attempt_walk(struct unwinder *unwinder, const struct code_map *map,
+                         const struct snapshot *snapshot, bool prefers_frame_pointer)
 {
     struct walk *walk = &unwinder->walk;
+    struct walker walker = {.unwinder = unwinder,
+                            .map = map,
+                            .memory = stack_memory_of(snapshot),
+                            .registers = snapshot->registers,
+                            .prefers_frame_pointer = prefers_frame_pointer};
     walk->frames.count = 0;
-    walk->met_unknown_code = false;
-    unwinder->walk_number++;
-
-    struct snapshot copy = *snapshot;
-    if (!copy.range_count)
-        copy.ranges[0] = (struct stack_range){0};
-    struct walker walker = {
-        .unwinder = unwinder, .map = map, .memory = {&copy, 0, false}, .registers = copy.registers};
-    bool can_start =
-        registers_has(&copy.registers, REGISTER_PC) && registers_has(&copy.registers, REGISTER_SP);
+    bool can_start = registers_has(&walker.registers, REGISTER_PC) &&
+                     registers_has(&walker.registers, REGISTER_SP);
     walk->end = can_start ? walk_frames(&walker, walk) : WALK_NEEDS_REGISTER;
     walk->used_bytes = walker.memory.used_bytes;
 
-    /* An inference stands only if the walk goes on from it to the end. */
+    /* A hypothesis stands only if the walk goes on from it to the end. */
     if (walker.proven_frames && walk->end != WALK_COMPLETE && walk->end != WALK_TOO_DEEP) {
         walk->frames.count = walker.proven_frames;
         if (walk->end == WALK_DAMAGED || walk->end == WALK_UNKNOWN_CODE)
             walk->end = WALK_NO_RULE;
+        if (walker.inferred_register && walk->end != WALK_NEEDS_BYTES)
+            walk->end = WALK_NEEDS_REGISTER;
+    }
+    return walker.had_choice;
+}
+
+const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_map *map,
+                                 const struct snapshot *snapshot)
+{
+    struct walk *walk = &unwinder->walk;
+    walk->met_unknown_code = false;
+    unwinder->walk_number++;
+    bool had_choice = attempt_walk(unwinder, map, snapshot, false);
+    if (had_choice && walk->end != WALK_COMPLETE && walk->end != WALK_NEEDS_BYTES) {
+        attempt_walk(unwinder, map, snapshot, true);
+        /* If both fail, the first had the better reasons for its frames. */
+        if (walk->end != WALK_COMPLETE)
+            attempt_walk(unwinder, map, snapshot, false);
     }
     return walk;
 }

@@ -22,6 +22,7 @@ struct code_map {
     /** False if @address is in no executable mapping. Is passed code.source. */
     bool (*locate)(void *source, uint64_t address, struct code_region *region_ret);
     struct code_reader code; /* used only outside binaries */
+    bool jit_may_omit_frame_pointer;
 };
 
 struct walked_frame {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/x86_64/trace.h"
 #include "util/macros.h"
 
 #define LONGEST_CALL 7
@@ -156,4 +157,8 @@ const struct code_arch code_arch = {
     .classify_return = classify_return,
     .plt_slot = plt_slot,
     .plt_entry_size = 16,
+    .trace_to_return = x86_trace_to_return,
+    .trace_from_entry = x86_trace_from_entry,
+    .trace_prologue = x86_trace_prologue,
+    .trace_from_unknown_entry = x86_trace_from_unknown_entry,
 };

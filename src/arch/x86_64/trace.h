@@ -1,0 +1,13 @@
+/* Works out frames from machine code. See struct code_arch for what each function does. */
+#pragma once
+
+#include "arch/code.h"
+
+bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool after_call,
+                         struct frame_layout *layout_ret);
+bool x86_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64_t address,
+                          struct entry_trace *trace_ret);
+bool x86_trace_prologue(const struct code_reader *code, uint64_t entry,
+                        struct entry_trace *trace_ret);
+bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t address,
+                                  struct entry_trace *trace_ret);

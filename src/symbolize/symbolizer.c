@@ -1,0 +1,163 @@
+#include "symbolize/symbolizer.h"
+
+#include "elf/cfi.h"
+#include "elf/dwarf_index.h"
+#include "elf/go_table.h"
+#include "elf/plt.h"
+#include "symbolize/demangle.h"
+
+/** How far from a symbol without a size its code is looked for. */
+#define MAX_UNSIZED_FUNCTION_BYTES 512
+
+struct symbolizer {
+    struct image *image;
+    struct dwarf_index *dwarf;
+    struct error *dwarf_error;
+    bool tried_dwarf;
+};
+
+struct symbolizer *symbolizer_new(struct image *image)
+{
+    struct symbolizer *symbolizer = MEM_NEW(struct symbolizer);
+    symbolizer->image = image;
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    dwarf_index_free(symbolizer->dwarf);
+    error_free(symbolizer->dwarf_error);
+    free(symbolizer);
+}
+
+static struct dwarf_index *get_dwarf(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->tried_dwarf && image_dwarf_file(symbolizer->image))
+        symbolizer->dwarf_error = dwarf_index_open(symbolizer->image, &symbolizer->dwarf);
+    symbolizer->tried_dwarf = true;
+    return symbolizer->dwarf;
+}
+
+/** Hand-written functions often lack a size. Then CFI, or a path through the code, must vouch. */
+static bool extends_to(struct image *image, const struct image_symbol *symbol, uint64_t address,
+                       bool is_return)
+{
+    if (symbol->size)
+        return false;
+    uint64_t start = cfi_function_start(image_cfi(image), address - is_return);
+    if (start)
+        return start == symbol->address;
+    struct code_reader code = image_code(image);
+    struct entry_trace trace;
+    return image_has_full_symbols(image) &&
+           address - symbol->address <= MAX_UNSIZED_FUNCTION_BYTES &&
+           code_arch.trace_from_entry(&code, symbol->address, address, &trace);
+}
+
+static const char *find_symbol_name(struct image *image, uint64_t address, bool is_return)
+{
+    struct image_symbol symbol;
+    if (!image_symbol_before(image, address - is_return, &symbol))
+        return NULL;
+    return symbol_covers(&symbol, address - is_return) ||
+                   extends_to(image, &symbol, address, is_return)
+               ? symbol.name
+               : NULL;
+}
+
+static void find_native_frames(struct symbolizer *symbolizer, uint64_t address, bool is_return,
+                               source_frames *frames)
+{
+    struct dwarf_index *dwarf = get_dwarf(symbolizer);
+    bool described = dwarf && dwarf_index_frames(dwarf, address - is_return, frames);
+    /* The symbol wins: DWARF has glibc's internal names, and none with scopes for static C++. */
+    const char *name = find_symbol_name(symbolizer->image, address, is_return);
+    if (name && described)
+        frames->items[frames->count - 1].function = name;
+    else if (name)
+        VEC_PUSH(frames, (struct source_frame){.function = name});
+}
+
+static const char *intern_path(struct profile *profile, const struct source_frame *frame)
+{
+    /* A relative directory comes from a prefix map, and the file's name includes it already. */
+    if (!frame->file || frame->file[0] == '/' || !frame->directory || frame->directory[0] != '/')
+        return frame->file;
+    AUTO_FREE char *path = mem_printf("%s/%s", frame->directory, frame->file);
+    return profile_intern(profile, path);
+}
+
+static bool has_function(const struct profile *profile, const struct profile_location *location)
+{
+    return location->frame_count &&
+           profile->frames.items[location->first_frame + location->frame_count - 1].function;
+}
+
+static void store_frames(struct profile *profile, uint32_t index, const source_frames *frames,
+                         bool mangled)
+{
+    if (has_function(profile, &profile->locations.items[index]) &&
+        !(frames->items[frames->count - 1].function && frames->items[0].file))
+        return;
+    AUTO_VEC VEC(struct profile_frame) named = {0};
+    VEC_FOREACH (frame, frames) {
+        AUTO_FREE char *readable = frame->function && mangled ? demangle(frame->function) : NULL;
+        struct profile_frame stored = {
+            .function = readable ? profile_intern(profile, readable) : frame->function,
+            .file = intern_path(profile, frame),
+            .line =
+                frame->line && frame->line <= INT32_MAX ? (int64_t)frame->line : PROFILE_UNKNOWN,
+            .inlined = named.count + 1 < frames->count,
+        };
+        VEC_PUSH(&named, stored);
+    }
+    profile_name_location(profile, index, named.items, named.count);
+}
+
+static bool name_plt_entry(struct image *image, struct profile *profile, uint32_t index)
+{
+    struct profile_location *location = &profile->locations.items[index];
+    struct plt_entry entry;
+    if (!plt_find(image, location->address - location->is_return_address, &entry))
+        return false;
+    location->function_start = entry.start;
+    if (entry.target) {
+        AUTO_FREE char *target = demangle(entry.target);
+        AUTO_FREE char *name = mem_printf("%s@plt", target);
+        struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
+        profile_name_location(profile, index, &frame, 1);
+    }
+    return true;
+}
+
+void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile, uint32_t index)
+{
+    struct image *image = symbolizer->image;
+    if (name_plt_entry(image, profile, index))
+        return;
+
+    struct profile_location *location = &profile->locations.items[index];
+    uint64_t address = location->address - location->is_return_address;
+    AUTO_VEC source_frames frames = {0};
+    const struct go_table *go = image_go_table(image);
+    bool is_go = go && go_table_frames(go, address, &frames);
+    if (!is_go)
+        find_native_frames(symbolizer, location->address, location->is_return_address, &frames);
+    if (frames.count)
+        store_frames(profile, index, &frames, !is_go);
+    if (!has_function(profile, location) && !location->function_start)
+        location->function_start = cfi_function_start(image_cfi(image), address);
+}
+
+const struct error *symbolizer_dwarf_error(const struct symbolizer *symbolizer)
+{
+    return symbolizer->dwarf_error;
+}
+
+void symbolizer_trim(struct symbolizer *symbolizer)
+{
+    if (symbolizer->dwarf)
+        dwarf_index_trim(symbolizer->dwarf);
+}
