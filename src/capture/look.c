@@ -66,6 +66,7 @@ static void read_blocked(struct session *session, struct watched_thread *thread)
     thread->resting_runs = runs;
     thread->resting_hash = hash;
     thread->woken_by_us = false;
+    thread->slept_ns = thread->has_snapshot ? session->tick_ns : 0;
     session_send_thread(session, thread, &event);
 }
 

@@ -1,5 +1,6 @@
 #include "capture/loop.h"
 
+#include <math.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 
@@ -12,6 +13,7 @@
 #define NEVER INT64_MAX
 #define LATE_NS NS_PER_MS
 #define MAX_REST_NS (5 * NS_PER_MS)
+#define CATCH_UP_NS (400 * NS_PER_US)
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for a thread that we hold and that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -82,16 +84,32 @@ static void advance_slot(struct session *session, int64_t time_ns)
     session->slot = MAX(present, session->slot + 1);
 }
 
-/** A tick falls anywhere in its slot, so that no periodic target can keep step with it. */
+/*
+ * A tick falls anywhere in its slot, so that no periodic target can keep step with it. But where
+ * threads share cores, our stops decide when their bursts start, and slots would rarely put a tick
+ * right after that. Gaps that are exponential, if noisier, see every moment alike.
+ */
 static void schedule_tick(struct session *session)
 {
     /* With real-time priority we must leave others some of the core, however high the rate. */
-    int64_t now_ns = clock_now_ns();
-    int64_t rested_ns = now_ns + MIN((now_ns - session->tick_ns) / 2, MAX_REST_NS);
-    advance_slot(session, rested_ns);
-    int64_t jitter_ns = (int64_t)random_below(&session->random, session->interval_ns);
-    session->next_tick_ns =
-        MAX(session->start_ns + session->slot * session->interval_ns + jitter_ns, rested_ns);
+    int64_t now_ns = clock_now_ns(), interval_ns = session->interval_ns;
+    int64_t busy_ns = now_ns - session->tick_ns;
+    int64_t from_ns = now_ns + (busy_ns > interval_ns / 2 ? MIN(busy_ns / 2, MAX_REST_NS) : 0);
+    advance_slot(session, from_ns);
+
+    double chance = random_unit(&session->random);
+    if (session->reordered_ns && now_ns - session->reordered_ns < NS_PER_S) {
+        int64_t mean_ns = MAX(interval_ns - busy_ns, interval_ns / 2);
+        /* A fair scheduler lets us preempt again only once the others have caught up with us. */
+        int64_t fair_ns = session->is_real_time ? 0 : MIN(mean_ns / 2, CATCH_UP_NS);
+        from_ns += fair_ns;
+        mean_ns -= fair_ns;
+        session->next_tick_ns = from_ns - (int64_t)(log(1 - chance) * mean_ns);
+        session->slot = (session->next_tick_ns - session->start_ns) / interval_ns;
+    } else {
+        int64_t slot_ns = session->start_ns + session->slot * interval_ns;
+        session->next_tick_ns = MAX(slot_ns + (int64_t)(chance * interval_ns), from_ns);
+    }
 }
 
 static void settle_watches(struct session *session)
@@ -182,7 +200,7 @@ void *loop_sample(void *opaque)
         loop_end(session, error->errnum);
         return NULL;
     }
-    scheduling_become_prompt();
+    session->is_real_time = scheduling_become_prompt();
     if (sample_until_finished(session)) {
         /* A single look has only this one sample of each thread, so it waits for them first. */
         if (!session->options->frequency_hz)

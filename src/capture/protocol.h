@@ -3,7 +3,6 @@
 
 #include "capture/snapshot.h"
 #include "target/proc_text.h"
-#include "util/clock.h"
 
 enum request_type {
     REQUEST_WATCH,       /* a process, from REQUEST_START on or at once */
@@ -23,7 +22,7 @@ struct request {
 enum sample_kind {
     SAMPLE_NONE,    /* only the totals are new */
     SAMPLE_RUNNING, /* it was on a core at the tick */
-    SAMPLE_QUEUED,  /* it was waiting for a core, wherever it had last been preempted */
+    SAMPLE_QUEUED,  /* it was runnable, but at a place that is no fair sample of its work */
     SAMPLE_WAITING, /* it was blocked, or had been woken and had not left the call yet */
     SAMPLE_MISSED,  /* it was running, but there is no snapshot */
 };
@@ -33,14 +32,11 @@ struct thread_totals {
     int64_t run_ns, delay_ns, runs, minor_faults;
 };
 
-/** A stop lands some microseconds after the look, which shifts samples within shorter bursts. */
-#define SHORT_BURST_NS (75 * NS_PER_US)
-
-/** @stops: how often we stopped it, which adds one or two runs each time. */
-static inline bool works_in_short_bursts(const struct thread_totals *totals, int64_t stops)
+/** How long a thread runs at a time, or INT64_MAX if it is too early to tell. */
+static inline int64_t mean_burst_ns(const struct thread_totals *totals, int64_t stops)
 {
-    int64_t bursts = totals->runs - 2 * stops;
-    return bursts > 100 && totals->run_ns / bursts < SHORT_BURST_NS;
+    int64_t bursts = totals->runs - 2 * stops; /* each of our stops adds one run or two */
+    return bursts > 20 ? totals->run_ns / bursts : INT64_MAX;
 }
 
 struct thread_event {

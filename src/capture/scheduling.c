@@ -29,13 +29,14 @@ static void shorten_slice(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void scheduling_become_prompt(void)
+bool scheduling_become_prompt(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
-        return;
+        return true;
     setpriority(PRIO_PROCESS, 0, -20);
     shorten_slice();
+    return false;
 }
 
 void placement_init(struct placement *placement)

@@ -7,8 +7,9 @@
 /**
  * Let the calling thread preempt others as soon as it wakes, as far as it is permitted to.
  * Otherwise it would run only when a thread on its core has finished its burst of work.
+ * Returns whether it got real-time priority.
  */
-void scheduling_become_prompt(void);
+bool scheduling_become_prompt(void);
 
 /**
  * Chooses the sampler's core. A thread that shares it loses all the time that the sampler takes,

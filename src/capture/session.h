@@ -42,13 +42,14 @@ struct watched_thread {
     bool announced;    /* the tool has heard of it */
     bool has_snapshot; /* the tool has a stack for it */
     int64_t active_ns; /* when it was last seen to have run */
+    int64_t slept_ns;  /* when it was last seen to have gone to sleep */
 
     struct proc_stat stat;
     struct proc_schedstat sched, sched_at_tick;
     struct thread_totals totals;
     struct thread_totals sure_totals; /* as of the last sign that there has been no exec */
 
-    int64_t resting_runs;  /* its count of runs when last found blocked, or -1 */
+    int64_t resting_runs;  /* while its count of runs is this, its last snapshot holds; or -1 */
     uint64_t resting_hash; /* of the stack that it was blocked with, or 0 */
     bool woken_by_us;      /* its latest run was only for a stop of ours */
     struct thread_switches switches;
@@ -66,7 +67,8 @@ struct hold {
     int64_t span_ns; /* what the sample will stand for */
     struct proc_schedstat at_tick, at_look;
     bool on_our_core, requested;
-    bool blocked; /* it was since seen in a sleep that a stop does not end */
+    bool contended; /* other threads were held meanwhile */
+    bool blocked;   /* it was since seen in a sleep that a stop does not end */
 };
 
 struct session {
@@ -84,6 +86,7 @@ struct session {
 
     struct tracer tracer;
     struct placement placement;
+    bool is_real_time;
     atomic_uint heartbeat; /* these two are for the watchdog */
     atomic_bool holding;
 
@@ -92,8 +95,9 @@ struct session {
     int64_t start_ns, interval_ns;
     int64_t slot, next_tick_ns; /* each slot of one interval has one tick */
     int64_t tick_ns;            /* when the present tick began */
-    int64_t flush_ns;           /* when queued events are due to be sent */
-    bool has_reaped;            /* a process may be gone before the next tick shows it */
+    int64_t reordered_ns; /* when a stop last changed who runs next, among threads that sleep */
+    int64_t flush_ns;     /* when queued events are due to be sent */
+    bool has_reaped;      /* a process may be gone before the next tick shows it */
     bool finishing, ended;
     struct sampler_totals totals;
 };

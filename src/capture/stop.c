@@ -11,6 +11,8 @@
 #define SPIN_NS (150 * NS_PER_US)
 /* How long before a tick is seen to begin the thread that had our core may have lost it. */
 #define WAKE_SLACK_NS (50 * NS_PER_US)
+/* A stop from another core lands some microseconds late, which matters in shorter bursts. */
+#define SHORT_BURST_NS (600 * NS_PER_US)
 
 /** What is known of a stop once the thread runs again. */
 struct stop {
@@ -20,6 +22,17 @@ struct stop {
     int64_t seen_ns;
     struct proc_schedstat sched; /* in the stop; as at the look if it cannot have changed */
 };
+
+static bool works_in_short_bursts(const struct watched_thread *thread)
+{
+    return mean_burst_ns(&thread->totals, thread->stops) < SHORT_BURST_NS;
+}
+
+/** Whether it often has to wait for a core. */
+static bool is_crowded(const struct watched_thread *thread)
+{
+    return thread->totals.delay_ns > thread->totals.run_ns / 2;
+}
 
 static bool may_have_waited(const struct stop *stop)
 {
@@ -34,17 +47,22 @@ static bool worked_in_call(const struct stop *stop)
     /* The call had nothing to return, so the thread was asleep or about to be. */
     if (stop->event->interrupted)
         return false;
-    if (stop->sched.runs == hold->at_look.runs)
+    if (stop->sched.runs == hold->at_tick.runs)
         return true;
 
-    /* It was put on a core to stop. That leaves two ways in which it can have lost the last one. */
+    /* It was put on a core to stop. Had it lost the last one to a sleep, or been preempted? */
     struct thread_switches before = hold->thread->switches;
-    int64_t own_stops = hold->thread->stops + 1 - before.stops;
     thread_files_read_switches(hold->thread);
     const struct thread_switches *now = &hold->thread->switches;
-    return before.stops &&
-           (now->voluntary - before.voluntary <= own_stops ||
-            (hold->on_our_core && own_stops == 1 && now->forced == before.forced + 1));
+    int64_t own_stops = now->stops - before.stops;
+    if (!before.stops)
+        return false;
+    if (now->voluntary - before.voluntary <= own_stops)
+        return true;
+    /* It has done both, so go by whether we were the only one to preempt it. */
+    return hold->on_our_core && !hold->contended && own_stops == 1 &&
+           now->forced == before.forced + 1 &&
+           arch_thread.syscall_result(&stop->event->registers) > 0;
 }
 
 /** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
@@ -55,8 +73,13 @@ static enum sample_kind classify(const struct stop *stop)
         (may_have_waited(stop) && !worked_in_call(stop)))
         return SAMPLE_WAITING;
     int64_t waited_ns = stop->sched.delay_ns - hold->at_tick.delay_ns;
-    return waited_ns > stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS ? SAMPLE_QUEUED
-                                                                     : SAMPLE_RUNNING;
+    if (waited_ns > stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS)
+        return SAMPLE_QUEUED;
+    /* On a crowded core, the bursts that began since the tick count as queued, so this one would
+     * stand only for late moments. The thread that we preempted has not moved since. */
+    if (!hold->on_our_core && is_crowded(hold->thread) && works_in_short_bursts(hold->thread))
+        return SAMPLE_QUEUED;
+    return SAMPLE_RUNNING;
 }
 
 /** The ticks that passed while the thread worked in the kernel would have found it there too. */
@@ -76,6 +99,8 @@ static int64_t span_of(const struct session *session, const struct stop *stop)
 static int64_t pause_of(const struct stop *stop, enum sample_kind kind, int64_t released_ns)
 {
     const struct hold *hold = &stop->hold;
+    if (kind != SAMPLE_RUNNING && stop->seen_ns - hold->interrupt_ns > SPIN_NS)
+        return released_ns - stop->seen_ns + 1;
     int64_t from_ns =
         hold->on_our_core && kind == SAMPLE_RUNNING ? hold->tick_ns : hold->interrupt_ns;
     return released_ns - MAX(from_ns, stop->seen_ns - SPIN_NS);
@@ -98,6 +123,12 @@ static void send_sample(struct session *session, const struct stop *stop,
 
     if (stop->hold.on_our_core && thread->switches.stops <= thread->stops)
         thread_files_read_switches(thread);
+    if ((stop->hold.on_our_core || stop->hold.contended) && thread->slept_ns &&
+        stop->seen_ns - thread->slept_ns < NS_PER_S)
+        session->reordered_ns = stop->seen_ns;
+    if (sample->kind == SAMPLE_WAITING)
+        thread->slept_ns = stop->seen_ns;
+    thread->resting_runs = stop->sched.runs; /* it stays here until it gets a core again */
     thread->stops++;
     thread->paused_ns += sample->pause_ns;
     thread->thread_pointer = snapshot->thread_pointer;
@@ -196,18 +227,21 @@ bool stop_begin(struct session *session, struct watched_thread *thread, int64_t 
         return false;
     }
     thread->is_held = true;
+    hold.contended = session->holds.count > 0;
+    if (hold.contended)
+        session->holds.items[0].contended = true; /* only the first can have been alone */
     VEC_PUSH(&session->holds, hold);
     atomic_store(&session->holding, true);
 
     /* Spinning keeps a thread on our own core from stopping, and does not hurry a queued one. */
     int64_t until_ns =
-        hold.on_our_core || session->holds.count > 1 ? 0 : hold.interrupt_ns + SPIN_NS;
+        hold.on_our_core || hold.contended || is_crowded(thread) ? 0 : hold.interrupt_ns + SPIN_NS;
     do
         stop_collect(session);
     while (thread->is_held && clock_now_ns() < until_ns);
     if (!requested)
         placement_note_running(&session->placement, thread->stat.cpu,
-                               works_in_short_bursts(&thread->totals, thread->stops));
+                               works_in_short_bursts(thread));
     return true;
 }
 

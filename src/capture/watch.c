@@ -189,7 +189,7 @@ static void prune_threads(struct session *session, struct watch *watch)
     bool any_exited = false;
     for (size_t i = watch->hot.count; i-- > 0;) {
         struct watched_thread *thread = watch->hot.items[i];
-        bool rests = thread->resting_runs == thread->sched.runs && !thread->is_held &&
+        bool rests = thread->resting_runs == thread->sched.runs && thread->stat.state != 'R' &&
                      session->tick_ns - thread->active_ns > HOT_NS;
         any_exited |= thread->has_exited;
         if (thread->has_exited || (rests && watch->threads.count > ALWAYS_HOT_THREADS)) {
@@ -257,7 +257,8 @@ void watch_finish(struct session *session, struct watch *watch)
     watch_read_counters(session, watch);
     VEC_FOREACH (each, &watch->hot) {
         struct watched_thread *thread = *each;
-        if (thread->resting_runs == thread->sched.runs && thread->announced)
+        if (thread->resting_runs == thread->sched.runs && thread->stat.state != 'R' &&
+            thread->announced)
             continue;
         char state = thread->stat.state;
         thread_files_read_stat(session, thread);

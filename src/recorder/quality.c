@@ -6,6 +6,8 @@
 #include "util/text.h"
 
 #define BUCKETS_PER_DOUBLING 32
+/* In shorter bursts, the time that it takes to wake or stop a thread shifts the shares. */
+#define SHORT_BURST_NS (75 * NS_PER_US)
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns)
 {
@@ -19,7 +21,7 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t watched_ns)
 {
-    if (totals->run_ns > watched_ns / 100 && works_in_short_bursts(totals, stops))
+    if (totals->run_ns > watched_ns / 100 && mean_burst_ns(totals, stops) < SHORT_BURST_NS)
         quality->short_burst_threads++;
 }
 
