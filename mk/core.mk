@@ -36,7 +36,7 @@ libcore_a_SOURCES += \
 	src/util/units.c src/util/units.h \
 	src/util/cleanup.h src/util/clock.h src/util/macros.h src/util/random.h src/util/vec.h
 
-EXTRA_PROGRAMS += attach-prof
+bin_PROGRAMS += attach-prof
 attach_prof_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 attach_prof_LDADD = libcore.a
 attach_prof_SOURCES = \

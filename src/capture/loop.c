@@ -13,7 +13,6 @@
 #define NEVER INT64_MAX
 #define LATE_NS NS_PER_MS
 #define MAX_REST_NS (5 * NS_PER_MS)
-#define CATCH_UP_NS (400 * NS_PER_US)
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for a thread that we hold and that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -100,12 +99,10 @@ static void schedule_tick(struct session *session)
     double chance = random_unit(&session->random);
     if (session->reordered_ns && now_ns - session->reordered_ns < NS_PER_S) {
         int64_t mean_ns = MAX(interval_ns - busy_ns, interval_ns / 2);
-        /* A fair scheduler lets us preempt again only once the others have caught up with us. */
-        int64_t fair_ns = session->is_real_time ? 0 : MIN(mean_ns / 2, CATCH_UP_NS);
-        from_ns += fair_ns;
-        mean_ns -= fair_ns;
         session->next_tick_ns = from_ns - (int64_t)(log(1 - chance) * mean_ns);
         session->slot = (session->next_tick_ns - session->start_ns) / interval_ns;
+        if (!session->is_real_time)
+            nudger_arm(&session->nudger, session->next_tick_ns);
     } else {
         int64_t slot_ns = session->start_ns + session->slot * interval_ns;
         session->next_tick_ns = MAX(slot_ns + (int64_t)(chance * interval_ns), from_ns);
@@ -127,6 +124,7 @@ static void settle_watches(struct session *session)
 static void tick(struct session *session, int64_t now_ns)
 {
     session->tick_ns = now_ns;
+    nudger_disarm(&session->nudger);
     session->totals.late_ticks += session->totals.ticks && now_ns - session->next_tick_ns > LATE_NS;
     session->totals.ticks++;
     VEC_FOREACH (watch, &session->watches)
@@ -208,6 +206,7 @@ void *loop_sample(void *opaque)
         loop_end(session, 0);
         drain(session, DRAIN_NS);
     }
+    nudger_disarm(&session->nudger);
     stop_forget_all(session);
     tracer_close(&session->tracer);
     return NULL;

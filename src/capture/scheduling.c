@@ -1,14 +1,17 @@
 #include "capture/scheduling.h"
 
-#include <stdint.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "util/cleanup.h"
 #include "util/clock.h"
 
 #define SLICE_NS (100 * NS_PER_US) /* the shortest that the kernel grants */
+#define NUDGE_DELAY_NS (50 * NS_PER_US)
+#define NUDGE_AGAIN_NS (200 * NS_PER_US)
 
 /* The kernel's struct sched_attr, which only some C libraries declare. */
 struct scheduling_attributes {
@@ -61,4 +64,42 @@ void placement_settle(struct placement *placement)
         sched_setaffinity(0, sizeof(wanted), &wanted);
     CPU_ZERO(&placement->to_join);
     CPU_ZERO(&placement->to_avoid);
+}
+
+static void *wake_up_when_told(void *opaque)
+{
+    const struct nudger *nudger = opaque;
+    for (uint64_t count; read(nudger->timer_fd, &count, sizeof(count)) > 0;)
+        continue;
+    return NULL;
+}
+
+void nudger_arm(struct nudger *nudger, int64_t time_ns)
+{
+    if (!nudger->is_started) {
+        *nudger = (struct nudger){.is_started = true, .cpu = -1};
+        nudger->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+        if (pthread_create(&nudger->thread, NULL, wake_up_when_told, nudger))
+            cleanup_close(&nudger->timer_fd);
+    }
+    int cpu = sched_getcpu();
+    if (nudger->timer_fd < 0 || cpu < 0 || cpu >= CPU_SETSIZE)
+        return;
+    if (cpu != nudger->cpu) {
+        cpu_set_t here;
+        CPU_ZERO(&here);
+        CPU_SET(cpu, &here);
+        pthread_setaffinity_np(nudger->thread, sizeof(here), &here);
+        nudger->cpu = cpu;
+    }
+    struct itimerspec when = {clock_timespec(NUDGE_AGAIN_NS),
+                              clock_timespec(time_ns + NUDGE_DELAY_NS)};
+    nudger->is_armed = timerfd_settime(nudger->timer_fd, TFD_TIMER_ABSTIME, &when, NULL) == 0;
+}
+
+void nudger_disarm(struct nudger *nudger)
+{
+    if (nudger->is_armed)
+        timerfd_settime(nudger->timer_fd, 0, &(struct itimerspec){0}, NULL);
+    nudger->is_armed = false;
 }

@@ -1,8 +1,10 @@
 /* Getting the tracing thread onto a core the moment that a tick is due, and onto the right one. */
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /**
  * Let the calling thread preempt others as soon as it wakes, as far as it is permitted to.
@@ -26,3 +28,18 @@ void placement_note_running(struct placement *placement, int cpu, bool in_short_
 
 /** At the end of a tick: move, if there is a better core. */
 void placement_settle(struct placement *placement);
+
+/**
+ * Without real-time priority, a thread that we release can take our core before we have gone to
+ * sleep, and then no wake-up of ours preempts it. The nudger is a thread that does nothing but wake
+ * up on that core, which makes the scheduler choose again. A zeroed one has not been started.
+ */
+struct nudger {
+    bool is_started, is_armed;
+    int timer_fd, cpu;
+    pthread_t thread;
+};
+
+/** Nudge the caller's core shortly after @time_ns, unless nudger_disarm() comes first. */
+void nudger_arm(struct nudger *nudger, int64_t time_ns);
+void nudger_disarm(struct nudger *nudger);

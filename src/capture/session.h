@@ -86,6 +86,7 @@ struct session {
 
     struct tracer tracer;
     struct placement placement;
+    struct nudger nudger;
     bool is_real_time;
     atomic_uint heartbeat; /* these two are for the watchdog */
     atomic_bool holding;
