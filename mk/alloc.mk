@@ -36,3 +36,8 @@ libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie
 	-shared -pthread -Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@
 
 EXTRA_DIST += src/preload/LICENSE
+
+E2E_TESTS += \
+	tests/e2e/test_alloc_preload.py \
+	tests/e2e/test_alloc_runtimes.py \
+	tests/e2e/test_alloc_symbol.py

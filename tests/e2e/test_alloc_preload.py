@@ -1,0 +1,200 @@
+"""libattach-prof.so: it counts exactly, samples fairly, and leaves programs as they were."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers,
+                        preloading, workers)
+from harness import (PRELOAD, SOURCE, TIMEOUT, Recording, build, functions, need, record, run,
+                     shares, wait_until)
+from runtimes import jemalloc_library
+
+ALL = ("freed_bytes", "count")
+ROUND_BYTES = 40000000
+SMALL, LARGE = (200, 200, 200), (1000000, 1000000, 1000000)
+
+
+def assert_fair(report, rounds=None):
+    stacks = [stack for stack in report["stacks"] if stack["alloc_bytes"]]
+    share = shares(stacks, "alloc_bytes")
+    for site in (70, 20, 10):
+        assert share[f"site_{site}"] == pytest.approx(site, abs=5)
+    assert "only_burns" not in share
+    if rounds:
+        total = sum(stack["alloc_bytes"] for stack in stacks)
+        assert total == pytest.approx(rounds * ROUND_BYTES, rel=0.15)
+    return [stack for stack in stacks if "run_rounds" in functions(stack)]
+
+
+def sites(how, sizes=SMALL, rounds=0, flags=()):
+    return build("alloc_sites.c", *flags), how, *sizes, rounds
+
+
+def sample(target, rounds=100, pid=None):
+    with Recording("-p", pid or target.pid, "-m", "alloc") as recording:
+        target.ask(rounds)
+        return recording.stop()
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+@pytest.mark.parametrize("backend, compiler", [("alloc_malloc.c", "gcc"), ("alloc_new.cc", "g++")])
+def test_every_way_to_allocate_is_counted_once(start, allocator, backend, compiler):
+    after = [jemalloc_library()] if allocator == "jemalloc" else []
+    program = build("alloc_workers.c", library(backend, compiler=compiler))
+    assert_exact(start(program, env=preloading(*after, IGNORE_JEMALLOC="1")), "symbol", fields=ALL)
+
+
+def test_a_cxx_plugin_of_a_c_program(start):
+    target = start(loading_workers(), env=preloading())
+    target.ask(f"load {library('alloc_new.cc', '-ftls-model=initial-exec', compiler='g++')}")
+    assert_exact(target, "symbol", fields=ALL)
+
+
+def test_built_for_musl(start, tmp_path):
+    need("musl-gcc")
+    preload = tmp_path / PRELOAD.name
+    subprocess.run(["musl-gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-fvisibility=hidden",
+                    INCLUDE, *(SOURCE / "src/preload").glob("*.c"), "-o", preload], check=True)
+    target = start(workers("alloc_malloc.c", compiler="musl-gcc"),
+                   env={**os.environ, "LD_PRELOAD": str(preload)})
+    figures = target.ask(200)
+    assert_totals(record(target.pid, duration="500ms"), figures)
+
+
+@pytest.mark.parametrize("sizes", [SMALL, LARGE, (100, 20000, 2000000), (2000000, 50000, 100)],
+                         ids=str)
+def test_sites_get_their_true_shares(start, sizes):
+    stacks = assert_fair(sample(start(*sites("main", sizes), env=preloading())), rounds=100)
+    for stack in stacks:
+        assert stack["complete"] and stack["samples"] == 0
+        assert functions(stack)[0].startswith("site_") and functions(stack)[-1] == "_start"
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"]], ids=" ".join)
+def test_sites_in_a_thread(start, flags):
+    stacks = assert_fair(sample(start(*sites("thread", flags=flags), env=preloading())))
+    assert all(stack["complete"] and "run_thread" in functions(stack) for stack in stacks)
+
+
+@pytest.mark.parametrize("how", ["coroutine", "sandboxed-coroutine"])
+def test_sites_on_a_stack_of_unknown_size(start, how):
+    assert_fair(sample(start(*sites(how), env=preloading())))
+
+
+def test_sites_on_top_of_jemalloc(start):
+    assert_fair(sample(start(*sites("main"), env=preloading(jemalloc_library()))))
+
+
+def test_sites_of_a_daemon_that_forked_and_closed_its_descriptors(start):
+    target = start(*sites("daemon"), env=preloading())
+    assert_fair(sample(target, pid=target.child()))
+
+
+def test_two_tools_both_get_the_sites(start):
+    target = start(*sites("main"), env=preloading())
+    with Recording("-p", target.pid) as first:
+        assert_fair(sample(target))
+        assert_fair(first.stop())
+
+
+@pytest.mark.parametrize("how", ["main", "thread"])
+def test_a_short_command_loses_no_sample(tmp_path, how):
+    run("-m", "alloc", "-o", tmp_path / "out.json", "--", *sites(how, LARGE, rounds=2))
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert_fair(report, rounds=2)
+    if how == "main":
+        assert report["threads"][0]["alloc"]["bytes"] == pytest.approx(2 * ROUND_BYTES, rel=0.01)
+
+
+def test_sampling_ends_by_itself_when_the_tool_is_killed(start):
+    need("nm")
+    target = start(*sites("main"), env=preloading())
+    symbols = subprocess.check_output(["nm", PRELOAD], text=True).splitlines()
+    (offset,) = [int(line.split()[0], 16) for line in symbols if line.endswith(" site_ring")]
+    with open(f"/proc/{target.pid}/maps") as maps:
+        base = next(int(line.partition("-")[0], 16) for line in maps if PRELOAD.name in line)
+
+    def samples_taken_in_a_round():
+        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
+            # The sequence number follows the two words of the lease.
+            before = os.pread(memory.fileno(), 8, base + offset + 16)
+            target.ask(1)
+            return os.pread(memory.fileno(), 8, base + offset + 16) != before
+
+    assert not samples_taken_in_a_round()
+    with Recording("-p", target.pid):
+        assert samples_taken_in_a_round()
+    wait_until(lambda: not samples_taken_in_a_round(), "the lease to expire")
+
+
+def test_counters_alone_are_never_spread_over_stacks(start):
+    target = start(*sites("main"), env={**os.environ, "LD_PRELOAD": str(jemalloc_library())})
+    report = sample(target, rounds=20)
+    assert report["threads"][0]["alloc"]["bytes"] >= 20 * ROUND_BYTES
+    assert {stack["alloc_bytes"] for stack in report["stacks"]} == {None}
+    assert "libattach-prof.so" in run("-p", target.pid, "-d", "100ms", "-m", "alloc").stdout
+
+
+def under_the_tool(*command, **options):
+    """The output of a command whose sites, and whose children's, are being sampled."""
+    return run("-m", "alloc", "-s", "--", *command, **options).stdout
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_fork_exec_dlopen_thread_exit_and_before_main(allocator):
+    after = {"LD_PRELOAD": str(jemalloc_library())} if allocator == "jemalloc" else {}
+    program = build("alloc_lifecycle.c", INCLUDE, "-ldl")
+    # Preloaded by env, so that a tool built with sanitizers does not get a second allocator.
+    settings = [f"LD_PRELOAD={PRELOAD} {path}" for path in after.values()]
+    assert under_the_tool("env", *settings, program) == "survived\n"
+
+
+def test_python_runs_unchanged():
+    script = ("import hashlib, json, multiprocessing, sqlite3\n"
+              "with multiprocessing.Pool(2) as pool:\n"
+              "    texts = pool.map(json.dumps, [list(range(n * 999)) for n in range(20)])\n"
+              "print(hashlib.sha1(''.join(texts).encode()).hexdigest())")
+    command = [sys.executable, "-c", script]
+    assert under_the_tool(*command) == subprocess.check_output(command, text=True)
+
+
+def test_git_runs_unchanged(tmp_path):
+    need("git")
+    script = (f"git init -q . && git --work-tree='{SOURCE}/src' add . && git write-tree && "
+              "git gc -q && git fsck 2>&1")
+    for name in ("plain", "sampled"):
+        (tmp_path / name).mkdir()
+    plain = subprocess.check_output(["sh", "-c", script], cwd=tmp_path / "plain", text=True)
+    assert under_the_tool("sh", "-c", script, cwd=tmp_path / "sampled") == plain
+
+
+def test_nginx_runs_unchanged(start, public_dir):
+    need("nginx")
+    address = str(public_dir / "socket")
+    temporary = "".join(f"{kind}_temp_path {public_dir};"
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (public_dir / "nginx.conf").write_text(
+        f"daemon off; pid {public_dir}/pid; events {{}} http {{ access_log off; {temporary}"
+        f"server {{ listen unix:{address}; return 200 hello; }} }}")
+    server = start("nginx", "-p", public_dir, "-c", "nginx.conf", "-e", "stderr", ready=None,
+                   env=preloading())
+
+    def fetch():
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(TIMEOUT)
+            if connection.connect_ex(address):
+                return None
+            connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            return connection.makefile("rb").read()
+
+    wait_until(fetch, "nginx")
+    with Recording("-p", server.child()) as recording:
+        assert all(fetch().endswith(b"\r\n\r\nhello") for _ in range(300))
+        report = recording.stop()
+    assert report["threads"][0]["alloc"]["count"] >= 300
+    assert any(stack["alloc_bytes"] for stack in report["stacks"])

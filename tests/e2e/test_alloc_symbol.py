@@ -1,0 +1,135 @@
+"""The known symbol, wherever it lives and however it is reached."""
+
+import subprocess
+
+import pytest
+
+from allocation import (INCLUDE, IN_PID_NAMESPACE, assert_exact, assert_totals, library,
+                        loading_workers, preloading, source_of, workers)
+from harness import SOURCE, Recording, build, need, need_root, record, run, thread_named
+
+ALL = ("freed_bytes", "count")
+MODELS = {
+    "general": [],
+    "local": ["-DLINKAGE=static"],
+    "protected": ["-fvisibility=protected"],
+    "initial": ["-ftls-model=initial-exec"],
+    "local-initial": ["-ftls-model=initial-exec", "-DLINKAGE=static"],
+    "descriptor": ["-mtls-dialect=gnu2"],
+    "local-descriptor": ["-mtls-dialect=gnu2", "-DLINKAGE=static"],
+}
+# Too large for the spare static storage, which glibc would otherwise use for a descriptor.
+LARGE_DESCRIPTOR = ["-mtls-dialect=gnu2", "-DFIELDS=1000"]
+
+
+def look(target, *options):
+    return record(target.pid, *options, duration="100ms")
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie"], ["-static"], ["-static-pie"],
+                                   ["-rdynamic", "-s"], ["-DLINKAGE=static"], ["-DFIELDS=5"]],
+                         ids=" ".join)
+def test_in_the_executable(start, flags):
+    report, _ = assert_exact(start(workers("alloc_own.c", *flags)), "symbol", fields=ALL)
+    assert thread_named(report, "idle")["alloc"] == {
+        "bytes": 0, "freed_bytes": 0, "count": 0, "total_bytes": 0}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_in_a_linked_library(start, model):
+    target = start(build("alloc_workers.c", library("alloc_own.c", *MODELS[model])))
+    assert_exact(target, "symbol", fields=ALL)
+
+
+@pytest.mark.parametrize("flags", [*MODELS.values(), LARGE_DESCRIPTOR], ids=" ".join)
+def test_in_a_library_that_is_opened_later(start, flags):
+    target = start(loading_workers())
+    with Recording("-p", target.pid) as recording:
+        target.ask(f"load {library('alloc_own.c', *flags)}")
+        figures = target.ask(1000)
+        report = recording.stop()
+    assert_totals(report, figures)
+    assert thread_named(report, "worker-2")["alloc"]["bytes"] == figures["worker-2"]["total_bytes"]
+    assert thread_named(report, "idle")["alloc"]["total_bytes"] == 0
+
+
+def test_the_storage_of_a_closed_library_is_not_taken_for_its_successors(start):
+    target = start(loading_workers())
+    target.ask(f"load {library('alloc_own.c', '-DNAME=something_else')}")
+    target.ask(1000)
+    target.ask(f"load {library('alloc_own.c')}")
+    assert thread_named(look(target), "worker-1")["alloc"]["total_bytes"] == 0
+
+
+@pytest.mark.parametrize("place", ["static", "dynamic", "general", "descriptor"])
+def test_with_musl(start, place):
+    if place in MODELS:
+        target = start(loading_workers("musl-gcc"))
+        target.ask(f"load {library('alloc_own.c', *MODELS[place], compiler='musl-gcc')}")
+    else:
+        flags = ["-static"] if place == "static" else []
+        target = start(workers("alloc_own.c", *flags, compiler="musl-gcc"))
+    figures = target.ask(1000)
+    assert_totals(record(target.pid, duration="500ms"), figures)
+
+
+def test_in_a_pid_namespace(start):
+    need_root()
+    target = start(*IN_PID_NAMESPACE, workers("alloc_own.c"))
+    assert_exact(target, "symbol", pid=target.child(), fields=ALL)
+
+
+def test_the_size_of_a_chosen_symbol_says_which_fields_it_has(start):
+    target = start(workers("alloc_own.c", "-DNAME=my_bytes", "-DFIELDS=1"))
+    assert_exact(target, "symbol", "--alloc-symbol", "my_bytes")
+
+
+@pytest.mark.parametrize("options, reason", [
+    ([], "LD_PRELOAD=libattach-prof.so"),
+    (["--alloc-symbol", "missing"], "no thread-local variable is called missing"),
+    (["--alloc-symbol", "workers"], "workers is not thread-local"),
+    (["--alloc-symbol", "after"], "after has 5 bytes"),
+    (["--alloc-source", "hotspot"], "no hotspot counters"),
+])
+def test_without_counters_the_answer_is_a_reason_and_not_zero(start, options, reason):
+    target = start(workers("alloc_own.c", "-DNAME=my_bytes"))
+    report = look(target, *options)
+    assert source_of(report) is None
+    assert [thread["alloc"] for thread in report["threads"]] == [None] * 5
+    assert reason in run("-p", target.pid, "-d", "100ms", *options).stdout
+
+
+def test_a_thread_that_exits_keeps_its_figures_and_not_its_heirs(start):
+    target = start(workers("alloc_own.c"))
+    before = target.ask(1000)
+    with Recording("-p", target.pid) as recording:
+        # It runs just before it exits, so that it is still due to be read afterwards.
+        target.ask(0)
+        after = target.ask("replace")
+        report = recording.stop()
+    gone, heir = (thread_named(report, name)["alloc"] for name in ("worker-1", "heir"))
+    assert (gone["total_bytes"], gone["bytes"]) == (before["worker-1"]["total_bytes"], 0)
+    assert heir["bytes"] == heir["total_bytes"] == after["heir"]["total_bytes"]
+
+
+def test_a_programs_own_symbol_wins_over_the_preload_library(start):
+    target = start(workers("alloc_own.c", "-rdynamic"), env=preloading())
+    assert_exact(target, "symbol", fields=ALL)
+
+
+@pytest.mark.parametrize("example, compiler", [
+    ("counters.c", "gcc"), ("counters.cc", "g++"), ("counters.rs", "rustc")])
+def test_the_examples_publish_counters_even_when_stripped(start, tmp_path, example, compiler):
+    need(compiler, "strip")
+    export = "-Wl,--export-dynamic-symbol=attach_prof_counters"
+    flags = ["-O", "-C", f"link-arg={export}"] if compiler == "rustc" else ["-O2", INCLUDE, export]
+    program = tmp_path / "example"
+    subprocess.run([compiler, SOURCE / "contrib/counters" / example, *flags, "-o", program],
+                   check=True)
+    subprocess.run(["strip", program], check=True)
+    target = start(program)
+    with Recording("-p", target.pid) as recording:
+        target.send()
+        target.expect("done")
+        alloc = thread_named(recording.stop(), "example")["alloc"]
+    assert (alloc["bytes"], alloc["freed_bytes"], alloc["count"]) == (1000000, 1000000, 1000)
