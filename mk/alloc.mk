@@ -41,3 +41,7 @@ E2E_TESTS += \
 	tests/e2e/test_alloc_preload.py \
 	tests/e2e/test_alloc_runtimes.py \
 	tests/e2e/test_alloc_symbol.py
+
+check_PROGRAMS += tests/unit/test_alloc
+
+dist_man3_MANS = man/attach_prof_counters.3

@@ -1,0 +1,149 @@
+/* The parts of reading allocation counters that need no other process. */
+#include "alloc/dotnet_context.h"
+#include "alloc/dotnet_contract.h"
+#include "arch/tls.h"
+#include "recorder/allocation_account.h"
+#include "unit.h"
+#include "util/clock.h"
+#include "util/random.h"
+
+static const char contract_text[] =
+    "{\"types\": {\"Thread\": {\"OSId\": 296, \"RuntimeThreadLocals\": 32, \"LinkNext\": [112, "
+    "\"pointer\"]}, \"ThreadStore\": {\"FirstThreadLink\": 88}, \"RuntimeThreadLocals\": "
+    "{\"AllocContext\": 16}, \"EEAllocContext\": {\"GCAllocationContext\": 8}, \"GCAllocContext\": "
+    "{\"Pointer\": 0, \"Limit\": 8}}, \"globals\": {\"ThreadStore\": [[3], \"pointer\"]}, "
+    "\"contracts\": {\"Thread\": 1}}";
+
+START_TEST(a_contract_gives_the_offsets)
+{
+    struct dotnet_contract contract;
+    ck_assert_ptr_null(dotnet_contract_parse(contract_text, strlen(contract_text), &contract));
+    struct dotnet_contract expected = {.store_index = 3,
+                                       .first_link = 88,
+                                       .next_link = 112,
+                                       .os_id = 296,
+                                       .locals = 32,
+                                       .context = 24};
+    ck_assert_mem_eq(&contract, &expected, sizeof(contract));
+}
+END_TEST
+
+START_TEST(a_changed_contract_is_refused_with_the_reason)
+{
+    static const char *const changes[][3] = {
+        {"OSId", "OSXd", "Thread.OSId"},
+        {"296", "-96", "Thread.OSId"},
+        {"\"Limit\": 8", "\"Limit\": 9", "unknown allocation context"},
+        {"\"Thread\": 1", "\"Thread\": 2", "unknown way"},
+        {"[[3]", "[[ ]", "ThreadStore"},
+        {"{\"types\"", "[\"types\"", "damaged"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+        AUTO_FREE char *text = mem_strdup(contract_text);
+        memcpy(strstr(text, changes[i][0]), changes[i][1], strlen(changes[i][1]));
+        struct dotnet_contract contract;
+        AUTO_ERROR struct error *error = dotnet_contract_parse(text, strlen(text), &contract);
+        ck_assert_msg(error && strstr(error->message, changes[i][2]), "%s", changes[i][1]);
+    }
+}
+END_TEST
+
+START_TEST(a_context_that_is_half_updated_is_not_read)
+{
+    struct process self;
+    ck_assert_ptr_null(process_open(getpid(), &self));
+    const uint64_t whole[] = {0x10100, 0x12000, 0x8000, 500};
+    const uint64_t new_limit[] = {0x10100, 0x7012000, 0x8000, 500};
+    const uint64_t new_pointer[] = {0x7010000, 0x12000, 0x8000, 500};
+    struct alloc_counters counters;
+    ck_assert(dotnet_context_read(&self, (uintptr_t)whole, &counters));
+    ck_assert_uint_eq(counters.bytes, 0x6100 + 500);
+    ck_assert_uint_eq(counters.large_object_bytes, 500);
+    ck_assert(!dotnet_context_read(&self, (uintptr_t)new_limit, &counters));
+    ck_assert(!dotnet_context_read(&self, (uintptr_t)new_pointer, &counters));
+    process_close(&self);
+}
+END_TEST
+
+static const unsigned char context_code[] = {
+    0x55, 0x48, 0x89, 0xe5,                         /* push %rbp; mov %rsp,%rbp */
+    0x66, 0x48, 0x8d, 0x3d, 0x00, 0x10, 0x00, 0x00, /* lea 0x1000(%rip),%rdi */
+    0x66, 0x66, 0x48, 0xe8, 0x00, 0x00, 0x00, 0x00, /* call __tls_get_addr */
+    0x48, 0x8b, 0x08,                               /* mov (%rax),%rcx */
+    0x48, 0x8b, 0x41, 0x70, 0x48, 0x03, 0x41, 0x68, /* mov 0x70(%rcx),%rax; add 0x68(%rcx),%rax */
+    0x48, 0x2b, 0x41, 0x60, 0x48, 0x03, 0x41, 0x58, /* sub 0x60(%rcx),%rax; add 0x58(%rcx),%rax */
+};
+
+START_TEST(only_the_whole_sum_of_a_context_is_understood)
+{
+    struct context_access access;
+    ck_assert(
+        tls_architecture.decode_context_access(context_code, sizeof(context_code), 0x500, &access));
+    ck_assert_uint_eq(access.tls_index, 0x500 + 12 + 0x1000);
+    ck_assert_uint_eq(access.context_offset, 0x58);
+
+    for (size_t size = 1; size < sizeof(context_code); size++) {
+        AUTO_FREE unsigned char *cut = memcpy(mem_alloc(size, 1), context_code, size);
+        ck_assert(!tls_architecture.decode_context_access(cut, size, 0, &access));
+    }
+    unsigned char moved[sizeof(context_code)];
+    memcpy(moved, context_code, sizeof(moved));
+    moved[sizeof(moved) - 1] = 0x50;
+    ck_assert(!tls_architecture.decode_context_access(moved, sizeof(moved), 0, &access));
+}
+END_TEST
+
+START_TEST(a_field_address_is_found_in_each_form)
+{
+    static const struct {
+        unsigned char code[8];
+        uint64_t offset;
+    } forms[] = {
+        {{0x90, 0x48, 0x83, 0xc7, 0x10}, 0x10},        /* add $0x10,%rdi */
+        {{0x90, 0x48, 0x81, 0xc7, 0x38, 0x03}, 0x338}, /* add $0x338,%rdi */
+        {{0x90, 0x48, 0x8d, 0x47, 0x18}, 0x18},        /* lea 0x18(%rdi),%rax */
+        {{0x90, 0x4c, 0x8d, 0x97, 0xa0, 0x03}, 0x3a0}, /* lea 0x3a0(%rdi),%r10 */
+        {{0x90, 0x49, 0x8d, 0x47, 0x18}, 0},           /* lea 0x18(%r15),%rax */
+        {{0xb8, 0x02, 0x00, 0x00, 0x00, 0xc3}, 0},     /* mov $ENOENT,%eax; ret */
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        uint64_t offset = 0;
+        bool found = tls_architecture.decode_field_address(forms[i].code, 8, &offset);
+        ck_assert(found == (forms[i].offset != 0) && offset == forms[i].offset);
+    }
+}
+END_TEST
+
+START_TEST(figures_never_shrink_and_the_timeline_adds_up)
+{
+    AUTO(profile_freep) struct profile *profile = profile_new();
+    uint32_t index = profile_add_thread(profile, profile_add_process(profile));
+    const struct profile_thread *thread = &profile->threads.items[index];
+    struct allocation_account account = allocation_account_open(profile, index);
+
+    uint64_t seed = 1, first = 5000, truth = first;
+    struct alloc_counters reading = alloc_counters_of(truth);
+    ck_assert(allocation_account_enter(&account, profile, &reading, 0));
+    for (int step = 1; step <= 1000; step++) {
+        int64_t before = thread->alloc.bytes;
+        truth += random_below(&seed, 1000);
+        reading.bytes = step % 7 ? truth : truth - random_below(&seed, 4000);
+        ck_assert(allocation_account_enter(&account, profile, &reading, step * NS_PER_MS));
+        ck_assert_int_ge(thread->alloc.bytes, before);
+    }
+    reading.bytes = (uint64_t)-5;
+    ck_assert(!allocation_account_enter(&account, profile, &reading, NS_PER_S));
+
+    int64_t sum = 0;
+    for (int bucket = 0; bucket < TIMELINE_BUCKETS; bucket++)
+        sum += thread->timeline.series[TIMELINE_ALLOC_BYTES][bucket];
+    ck_assert_int_eq(sum, truth - first);
+    ck_assert_int_eq(thread->alloc.bytes, truth - first);
+    ck_assert_int_eq(thread->alloc.total_bytes, truth);
+    ck_assert(!profile_known(thread->alloc.freed_bytes) && !profile_known(thread->alloc.soh_bytes));
+}
+END_TEST
+
+UNIT_MAIN("alloc", a_contract_gives_the_offsets, a_changed_contract_is_refused_with_the_reason,
+          a_context_that_is_half_updated_is_not_read, only_the_whole_sum_of_a_context_is_understood,
+          a_field_address_is_found_in_each_form, figures_never_shrink_and_the_timeline_adds_up)
