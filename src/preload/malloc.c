@@ -17,12 +17,23 @@ EXPORT void *malloc(size_t size)
     return next_ready() ? count_allocation(next.malloc(size)) : NULL;
 }
 
+/* Apart, so that the common case of free() needs no stack frame. */
+static __attribute__((noinline)) void free_any(void *block)
+{
+    if (!block || !next_ready())
+        return;
+    attach_prof_counters.freed_bytes += next.malloc_usable_size(block);
+    next.free(block);
+}
+
 EXPORT void free(void *block)
 {
-    if (UNLIKELY(!block) || !next_ready())
-        return;
-    attach_prof_counters.freed_bytes += block_size(block);
-    next.free(block);
+    if (LIKELY(block) && has_glibc_size(block)) {
+        attach_prof_counters.freed_bytes += glibc_size(block);
+        next.free(block);
+    } else {
+        free_any(block);
+    }
 }
 
 EXPORT void *calloc(size_t count, size_t size)

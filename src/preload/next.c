@@ -25,8 +25,7 @@ static bool has_glibc_headers(void)
     bool agrees = true;
     for (size_t size = 1; agrees && size <= 4096; size *= 64) {
         size_t *block = next.malloc(size);
-        agrees = block &&
-                 (block[-1] & ~GLIBC_SIZE_FLAGS) - sizeof(size_t) == next.malloc_usable_size(block);
+        agrees = block && glibc_size(block) == next.malloc_usable_size(block);
         next.free(block);
     }
     return agrees;
@@ -53,7 +52,7 @@ bool next_find(void)
     FIND(aligned_alloc);
     FIND(memalign);
     FIND(valloc);
-    next.has_glibc_headers = has_glibc_headers();
+    __atomic_store_n(&next.has_glibc_headers, has_glibc_headers(), __ATOMIC_RELEASE);
     /* musl lacks some of those names. The program must not find our failure in dlerror(). */
     dlerror();
     searching = false;

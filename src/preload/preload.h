@@ -17,6 +17,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
@@ -26,7 +27,7 @@ struct allocator {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
     size_t (*malloc_usable_size)(void *block);
-    bool has_glibc_headers;
+    bool has_glibc_headers; /* set after all the functions */
     void *(*calloc)(size_t count, size_t size);
     void *(*realloc)(void *block, size_t size);
     int (*posix_memalign)(void **block_ret, size_t alignment, size_t size);
@@ -43,7 +44,7 @@ INTERNAL bool next_find(void);
 
 ALWAYS_INLINE bool next_ready(void)
 {
-    return !UNLIKELY(!__atomic_load_n(&next_is_known, __ATOMIC_ACQUIRE)) || next_find();
+    return LIKELY(__atomic_load_n(&next_is_known, __ATOMIC_ACQUIRE)) || next_find();
 }
 
 /** Whether @function is in the same library as the next malloc(). */
@@ -53,15 +54,22 @@ INTERNAL bool next_defines(const void *function);
 #define GLIBC_SIZE_FLAGS ((size_t)7)
 #define GLIBC_IS_MAPPED ((size_t)2)
 
-/** malloc_usable_size(). Calling glibc's would cost more than all the rest of this library. */
+/** Whether glibc_size() applies. Calling glibc's function would cost more than all our counting. */
+ALWAYS_INLINE bool has_glibc_size(const size_t *block)
+{
+    return LIKELY(__atomic_load_n(&next.has_glibc_headers, __ATOMIC_ACQUIRE)) &&
+           LIKELY(!(block[-1] & GLIBC_IS_MAPPED));
+}
+
+ALWAYS_INLINE size_t glibc_size(const size_t *block)
+{
+    return (block[-1] & ~GLIBC_SIZE_FLAGS) - sizeof(size_t);
+}
+
+/** malloc_usable_size() */
 ALWAYS_INLINE size_t block_size(void *block)
 {
-    if (next.has_glibc_headers) {
-        size_t header = ((const size_t *)block)[-1];
-        if (!UNLIKELY(header & GLIBC_IS_MAPPED))
-            return (header & ~GLIBC_SIZE_FLAGS) - sizeof(size_t);
-    }
-    return next.malloc_usable_size(block);
+    return has_glibc_size(block) ? glibc_size(block) : next.malloc_usable_size(block);
 }
 
 /** How many more bytes this thread may allocate before sites_consider() wants a look. */
