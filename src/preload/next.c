@@ -10,17 +10,17 @@ bool next_is_known;
 
 #define FIND(function) (next.function = (__typeof__(next.function))dlsym(RTLD_NEXT, #function))
 
-bool next_defines(const void *function)
+bool in_same_module(const void *first, const void *second)
 {
-    Dl_info allocator, other;
-    return function && dladdr((const void *)next.malloc, &allocator) && dladdr(function, &other) &&
-           allocator.dli_fbase == other.dli_fbase;
+    Dl_info one, other;
+    return first && dladdr(first, &one) && dladdr(second, &other) &&
+           one.dli_fbase == other.dli_fbase;
 }
 
 /** Try our reading of glibc's headers on real blocks, rather than trust every future release. */
 static bool has_glibc_headers(void)
 {
-    if (!next_defines(dlsym(RTLD_NEXT, "gnu_get_libc_version")))
+    if (!in_same_module(dlsym(RTLD_NEXT, "gnu_get_libc_version"), (const void *)next.malloc))
         return false;
     bool agrees = true;
     for (size_t size = 1; agrees && size <= 4096; size *= 64) {
@@ -59,10 +59,4 @@ bool next_find(void)
     __atomic_store_n(&next_is_known, true, __ATOMIC_RELEASE);
     errno = saved_errno;
     return true;
-}
-
-/* Usually an earlier allocation has done it. If not, do it before there are threads. */
-__attribute__((constructor)) static void next_start(void)
-{
-    next_ready();
 }

@@ -9,6 +9,43 @@
 
 #include "preload.h"
 
+enum new_flags {
+    NEW_PLAIN = 0,
+    NEW_ALIGNED = 1,
+    NEW_NOTHROW = 2,
+};
+
+#define FOR_EACH_OPERATOR(NEW, DELETE)                                                             \
+    NEW(_Znwm, NEW_PLAIN)                                                                          \
+    NEW(_Znam, NEW_PLAIN)                                                                          \
+    NEW(_ZnwmRKSt9nothrow_t, NEW_NOTHROW)                                                          \
+    NEW(_ZnamRKSt9nothrow_t, NEW_NOTHROW)                                                          \
+    NEW(_ZnwmSt11align_val_t, NEW_ALIGNED)                                                         \
+    NEW(_ZnamSt11align_val_t, NEW_ALIGNED)                                                         \
+    NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)                             \
+    NEW(_ZnamSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)                             \
+    DELETE(_ZdlPv)                                                                                 \
+    DELETE(_ZdaPv)                                                                                 \
+    DELETE(_ZdlPvm)                                                                                \
+    DELETE(_ZdaPvm)                                                                                \
+    DELETE(_ZdlPvRKSt9nothrow_t)                                                                   \
+    DELETE(_ZdaPvRKSt9nothrow_t)                                                                   \
+    DELETE(_ZdlPvSt11align_val_t)                                                                  \
+    DELETE(_ZdaPvSt11align_val_t)                                                                  \
+    DELETE(_ZdlPvmSt11align_val_t)                                                                 \
+    DELETE(_ZdaPvmSt11align_val_t)                                                                 \
+    DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                    \
+    DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+#define AS_INDEX(symbol, ...) OPERATOR##symbol,
+#define AS_NAME(symbol, ...) #symbol,
+
+enum operator_index {
+    FOR_EACH_OPERATOR(AS_INDEX, AS_INDEX) OPERATOR_COUNT
+};
+
+static const char *const names[] = {FOR_EACH_OPERATOR(AS_NAME, AS_NAME)};
+
 /*
  * Every operator takes a size or a block, and up to two more words: an alignment, a size, or a
  * reference to std::nothrow. Passing all three on, whether or not they were given, serves them all.
@@ -16,130 +53,130 @@
 typedef void *new_function(size_t size, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
 
+/* The last two are for a program without a C++ runtime, which a plugin may bring later. */
 enum route {
     ROUTE_UNKNOWN,
-    ROUTE_PASS_ON, /* to a C++ runtime, or to the program's own replacement */
-    ROUTE_COUNT,   /* the allocator's own operator */
-    ROUTE_MALLOC,  /* there is no next one: C++ came with a plugin that was loaded RTLD_LOCAL */
+    ROUTE_PASS_ON,
+    ROUTE_COUNT,
+    ROUTE_MALLOC,
+    ROUTE_PLUGIN, /* the program replaces some operators, which the runtime's others must reach */
 };
 
-struct next_operator {
-    const char *name;
-    void *function;
-    enum route route;
-};
+static enum route routes[OPERATOR_COUNT];
+static void *functions[OPERATOR_COUNT];
 
-static __attribute__((noinline)) enum route find_route(struct next_operator *entry)
+static void set_route(enum operator_index index, enum route route, void *function)
 {
+    STORE(functions[index], function);
+    __atomic_store_n(&routes[index], route, __ATOMIC_RELEASE);
+}
+
+static bool program_replaces_operators(void)
+{
+    void *program = dlopen(NULL, RTLD_LAZY);
+    for (int i = 0; program && i < OPERATOR_COUNT; i++) {
+        if (!in_same_module(dlsym(program, names[i]), names))
+            return true;
+    }
+    return false;
+}
+
+/* At the start and all at once: a later dlsym() would free the program's text from dlerror(). */
+__attribute__((constructor)) static void find_routes(void)
+{
+    next_ready();
     /* What the search allocates is not the program's. */
     struct attach_prof_counters before = attach_prof_counters;
-    void *function = dlsym(RTLD_NEXT, entry->name);
-    enum route route = ROUTE_MALLOC;
-    if (function) {
-        route = next_ready() && next_defines(function) ? ROUTE_COUNT : ROUTE_PASS_ON;
-    } else {
-        /* The first call formats the message, and the second frees it. */
-        dlerror();
-        dlerror();
+    enum route without_next = program_replaces_operators() ? ROUTE_PLUGIN : ROUTE_MALLOC;
+    for (int i = 0; i < OPERATOR_COUNT; i++) {
+        void *function = dlsym(RTLD_NEXT, names[i]);
+        bool is_allocators = in_same_module(function, (const void *)next.malloc);
+        set_route(i,
+                  is_allocators ? ROUTE_COUNT
+                  : function    ? ROUTE_PASS_ON
+                                : without_next,
+                  function);
     }
+    /* The first call formats the message of a failure, and the second frees it. */
+    dlerror();
+    dlerror();
     attach_prof_counters = before;
-    STORE(entry->function, function);
-    __atomic_store_n(&entry->route, route, __ATOMIC_RELEASE);
-    return route;
 }
 
-ALWAYS_INLINE enum route route_of(struct next_operator *entry)
-{
-    enum route route = __atomic_load_n(&entry->route, __ATOMIC_ACQUIRE);
-    return UNLIKELY(route == ROUTE_UNKNOWN) ? find_route(entry) : route;
-}
-
-/** Only a C++ runtime can run the new-handler and throw std::bad_alloc. */
-static new_function *find_plugin_runtime(const char *name)
+static void *find_in_plugin_runtime(enum operator_index index)
 {
     static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
     for (size_t i = 0; i < sizeof(runtimes) / sizeof(runtimes[0]); i++) {
         void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
-        void *function = runtime ? dlsym(runtime, name) : NULL;
+        void *function = runtime ? dlsym(runtime, names[index]) : NULL;
         if (function)
-            return (new_function *)function;
+            return function;
     }
     return NULL;
 }
 
-enum new_flags {
-    NEW_PLAIN = 0,
-    NEW_ALIGNED = 1,
-    NEW_NOTHROW = 2,
-};
+static __attribute__((noinline)) enum route settle_route(enum operator_index index)
+{
+    /* Another library's constructor can run before ours. */
+    if (LOAD(routes[index]) == ROUTE_UNKNOWN)
+        find_routes();
+    if (LOAD(routes[index]) == ROUTE_PLUGIN) {
+        void *function = find_in_plugin_runtime(index);
+        set_route(index, function ? ROUTE_PASS_ON : ROUTE_MALLOC, function);
+    }
+    return __atomic_load_n(&routes[index], __ATOMIC_ACQUIRE);
+}
 
-ALWAYS_INLINE void *run_new(struct next_operator *entry, int flags, size_t size, size_t second,
+ALWAYS_INLINE enum route route_of(enum operator_index index)
+{
+    enum route route = __atomic_load_n(&routes[index], __ATOMIC_ACQUIRE);
+    return UNLIKELY(route == ROUTE_UNKNOWN || route == ROUTE_PLUGIN) ? settle_route(index) : route;
+}
+
+ALWAYS_INLINE void *run_new(enum operator_index index, int flags, size_t size, size_t second,
                             size_t third)
 {
-    enum route route = route_of(entry);
-    new_function *function = (new_function *)LOAD(entry->function);
+    enum route route = route_of(index);
+    new_function *function = (new_function *)LOAD(functions[index]);
     if (route == ROUTE_PASS_ON)
         return function(size, second, third);
     if (route == ROUTE_COUNT)
         return COUNTED(function(size, second, third));
 
-    void *block = NULL;
-    if (next_ready())
-        block = COUNTED(flags & NEW_ALIGNED ? next.memalign(second, size) : next.malloc(size));
+    void *block = COUNTED(flags & NEW_ALIGNED ? next.memalign(second, size) : next.malloc(size));
     if (block)
         return block;
-    function = find_plugin_runtime(entry->name);
+    /* Only a C++ runtime can run the new-handler and throw std::bad_alloc. */
+    function = (new_function *)find_in_plugin_runtime(index);
     if (!function && !(flags & NEW_NOTHROW))
         abort();
     return function ? function(size, second, third) : NULL;
 }
 
-ALWAYS_INLINE void run_delete(struct next_operator *entry, void *block, size_t second, size_t third)
+ALWAYS_INLINE void run_delete(enum operator_index index, void *block, size_t second, size_t third)
 {
-    enum route route = route_of(entry);
+    enum route route = route_of(index);
     if (route == ROUTE_MALLOC) {
         free(block);
         return;
     }
     if (route == ROUTE_COUNT && block)
         attach_prof_counters.freed_bytes += block_size(block);
-    ((delete_function *)LOAD(entry->function))(block, second, third);
+    ((delete_function *)LOAD(functions[index]))(block, second, third);
 }
 
 #define DEFINE_NEW(symbol, flags)                                                                  \
     EXPORT new_function symbol;                                                                    \
     void *symbol(size_t size, size_t second, size_t third)                                         \
     {                                                                                              \
-        static struct next_operator entry = {.name = #symbol};                                     \
-        return run_new(&entry, flags, size, second, third);                                        \
+        return run_new(OPERATOR##symbol, flags, size, second, third);                              \
     }
 
 #define DEFINE_DELETE(symbol)                                                                      \
     EXPORT delete_function symbol;                                                                 \
     void symbol(void *block, size_t second, size_t third)                                          \
     {                                                                                              \
-        static struct next_operator entry = {.name = #symbol};                                     \
-        run_delete(&entry, block, second, third);                                                  \
+        run_delete(OPERATOR##symbol, block, second, third);                                        \
     }
 
-DEFINE_NEW(_Znwm, NEW_PLAIN)
-DEFINE_NEW(_Znam, NEW_PLAIN)
-DEFINE_NEW(_ZnwmRKSt9nothrow_t, NEW_NOTHROW)
-DEFINE_NEW(_ZnamRKSt9nothrow_t, NEW_NOTHROW)
-DEFINE_NEW(_ZnwmSt11align_val_t, NEW_ALIGNED)
-DEFINE_NEW(_ZnamSt11align_val_t, NEW_ALIGNED)
-DEFINE_NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)
-DEFINE_NEW(_ZnamSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)
-
-DEFINE_DELETE(_ZdlPv)
-DEFINE_DELETE(_ZdaPv)
-DEFINE_DELETE(_ZdlPvm)
-DEFINE_DELETE(_ZdaPvm)
-DEFINE_DELETE(_ZdlPvRKSt9nothrow_t)
-DEFINE_DELETE(_ZdaPvRKSt9nothrow_t)
-DEFINE_DELETE(_ZdlPvSt11align_val_t)
-DEFINE_DELETE(_ZdaPvSt11align_val_t)
-DEFINE_DELETE(_ZdlPvmSt11align_val_t)
-DEFINE_DELETE(_ZdaPvmSt11align_val_t)
-DEFINE_DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)
-DEFINE_DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+FOR_EACH_OPERATOR(DEFINE_NEW, DEFINE_DELETE)

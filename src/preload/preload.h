@@ -47,8 +47,8 @@ ALWAYS_INLINE bool next_ready(void)
     return LIKELY(__atomic_load_n(&next_is_known, __ATOMIC_ACQUIRE)) || next_find();
 }
 
-/** Whether @function is in the same library as the next malloc(). */
-INTERNAL bool next_defines(const void *function);
+/** Whether one library holds both addresses. @first may be NULL. */
+INTERNAL bool in_same_module(const void *first, const void *second);
 
 /** glibc keeps a block's size in the word before it, with flags in the low bits. */
 #define GLIBC_SIZE_FLAGS ((size_t)7)
