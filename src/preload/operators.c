@@ -160,9 +160,15 @@ ALWAYS_INLINE void run_delete(enum operator_index index, void *block, size_t sec
         free(block);
         return;
     }
-    if (route == ROUTE_COUNT && block)
-        attach_prof_counters.freed_bytes += block_size(block);
-    ((delete_function *)LOAD(functions[index]))(block, second, third);
+    delete_function *function = (delete_function *)LOAD(functions[index]);
+    if (route == ROUTE_PASS_ON || !block) {
+        function(block, second, third);
+        return;
+    }
+    /* Assigned, not added: some of jemalloc's operators do go through our free(). */
+    uint64_t freed_bytes = attach_prof_counters.freed_bytes + block_size(block);
+    function(block, second, third);
+    attach_prof_counters.freed_bytes = freed_bytes;
 }
 
 #define DEFINE_NEW(symbol, flags)                                                                  \

@@ -9,6 +9,9 @@
 #define RETRY_NS (100 * NS_PER_MS)
 #define MAX_FAILURES 4
 
+/** For this long after exec, libraries are looked for at every step. */
+#define STARTUP_NS (250 * NS_PER_MS)
+
 struct tracked_thread {
     struct allocation_account account;
     struct alloc_thread id;
@@ -28,6 +31,7 @@ struct allocation_tracker {
     const struct alloc_source *source; /* the last one chosen, or NULL */
     uint64_t serial;                   /* of that choice */
     bool loaded_late;
+    int64_t startup_end_ns;
 
     VEC(struct tracked_thread) threads;
     struct int_map positions;  /* in `threads`, by the profile's index */
@@ -97,6 +101,8 @@ void allocation_tracker_add_thread(struct allocation_tracker *tracker, uint32_t 
         .added_ns = tracker->step_ns,
     };
     restart_account(tracker, &added);
+    if (!tracker->threads.count && origin == THREAD_NEW)
+        tracker->startup_end_ns = clock_now_ns() + STARTUP_NS;
     int_map_put(&tracker->positions, thread, tracker->threads.count);
     int_map_put(&tracker->by_ns_tid, (uint64_t)added.id.ns_tid, thread);
     make_due(tracker, VEC_PUSH(&tracker->threads, added));
@@ -203,6 +209,8 @@ static void read_counters(struct allocation_tracker *tracker, int64_t now_ns, bo
 
 void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns)
 {
+    if (now_ns < tracker->startup_end_ns)
+        address_space_catch_up(tracker->context.space, now_ns);
     read_counters(tracker, now_ns, false);
     if (tracker->sites)
         allocation_sites_step(tracker->sites, now_ns);
@@ -220,6 +228,7 @@ static void warn_of_gaps(const struct allocation_tracker *tracker)
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns)
 {
     if (alive) {
+        address_space_catch_up(tracker->context.space, now_ns);
         VEC_FOREACH (thread, &tracker->threads)
             make_due(tracker, thread);
         read_counters(tracker, now_ns, true);

@@ -54,7 +54,8 @@ def symbol_address(pid, library, name):
 def test_shared_jemalloc(start, tmp_path, version):
     path = jemalloc_library(version)
     environment = {**on_jemalloc(stripped(path, tmp_path)), "LD_LIBRARY_PATH": str(path.parent)}
-    target = start(workers("alloc_malloc.c"), env=environment)
+    # conda-forge's builds have no aligned_alloc().
+    target = start(workers("alloc_malloc.c", "-Daligned_alloc=memalign"), env=environment)
     assert_exact(target, "jemalloc", fields=["freed_bytes"])
 
 

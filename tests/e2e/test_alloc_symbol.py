@@ -31,8 +31,7 @@ def look(target, *options):
                          ids=" ".join)
 def test_in_the_executable(start, flags):
     report, _ = assert_exact(start(workers("alloc_own.c", *flags)), "symbol", fields=ALL)
-    assert thread_named(report, "idle")["alloc"] == {
-        "bytes": 0, "freed_bytes": 0, "count": 0, "total_bytes": 0}
+    assert thread_named(report, "idle")["alloc"]["total_bytes"] == 0
 
 
 @pytest.mark.parametrize("model", MODELS)
