@@ -13,11 +13,11 @@
 #define NODE_HANDLER 24
 #define HANDLER_BYTES 96
 
-/* The struct holds a cache of 24 entries that start as {1, 0}, and a state that starts as 6. */
-#define CACHE_ENTRIES 24
-#define CACHE_WORDS ((size_t)2 * CACHE_ENTRIES)
+/* The struct holds a state that starts as 6, and a cache of 24 entries of two words each. */
 #define STATE_UNINITIALIZED 6
-#define MAX_WORDS_BEFORE_CACHE 8
+#define CACHE_WORDS ((size_t)48)
+#define NO_SHARD 0xff
+#define MAX_WORDS_BEFORE_SHARDS 72
 #define MAX_BLOCK_BYTES (16 * MIB)
 #define WORD sizeof(uint64_t)
 
@@ -32,21 +32,33 @@ struct initial_block {
     size_t count;
 };
 
-static bool is_cache(const struct initial_block *block, size_t start)
+/** In 5.3 the word @state comes right after the cache, whose entries start as {1, 0}. */
+static bool is_state_of_5_3(const struct initial_block *block, size_t state)
 {
-    if (start + CACHE_WORDS > block->count)
+    if (block->words[state] != STATE_UNINITIALIZED || state < CACHE_WORDS)
         return false;
     for (size_t i = 0; i < CACHE_WORDS; i++) {
-        if (block->words[start + i] != (i % 2 == 0))
+        if (block->words[state - CACHE_WORDS + i] != (i % 2 == 0))
             return false;
     }
     return true;
 }
 
-static bool has_cache(const struct initial_block *block)
+/** In 5.2 it comes first, and all is zero from there, past the cache, up to the bins' shards. */
+static bool is_state_of_5_2(const struct initial_block *block, size_t state)
+{
+    if (block->words[state] != STATE_UNINITIALIZED)
+        return false;
+    size_t end = MIN(block->count, state + MAX_WORDS_BEFORE_SHARDS), at = state + 1;
+    while (at < end && !block->words[at])
+        at++;
+    return at < end && at > state + CACHE_WORDS && block->words[at] == NO_SHARD;
+}
+
+static bool has_state(const struct initial_block *block)
 {
     for (size_t i = 0; i < block->count; i++) {
-        if (is_cache(block, i))
+        if (is_state_of_5_3(block, i) || is_state_of_5_2(block, i))
             return true;
     }
     return false;
@@ -56,19 +68,13 @@ static bool has_cache(const struct initial_block *block)
 static bool is_struct(const struct initial_block *block, size_t start, size_t allocated,
                       size_t freed)
 {
-    const uint64_t *words = block->words + start;
-    if (start + freed >= block->count || words[allocated] || words[freed])
+    if (start + freed >= block->count || block->words[start + allocated] ||
+        block->words[start + freed])
         return false;
-    /* 5.3: the cache, the state, allocated, a threshold, freed. */
+    /* 5.3 has the state, allocated, a threshold and freed in a row. */
     if (freed == allocated + 2)
-        return allocated > CACHE_WORDS && words[allocated - 1] == STATE_UNINITIALIZED &&
-               is_cache(block, start + allocated - 1 - CACHE_WORDS);
-    /* 5.2: the state comes first, and the cache a little after the counters. */
-    for (size_t gap = 1; words[0] == STATE_UNINITIALIZED && gap <= MAX_WORDS_BEFORE_CACHE; gap++) {
-        if (is_cache(block, start + freed + gap))
-            return true;
-    }
-    return false;
+        return is_state_of_5_3(block, start + allocated - 1);
+    return freed < CACHE_WORDS && is_state_of_5_2(block, start);
 }
 
 /** The handler of the leaf called @name in mallctl's tree, or 0. */
@@ -136,7 +142,7 @@ static struct error *open_module(const struct alloc_target *target,
 
     /* Searching a large program for a string is slow, so first look for a cheaper sign. */
     struct image_symbol mallctl;
-    if (!has_cache(&block) && !image_find_symbol(image, "mallctl", &mallctl))
+    if (!has_state(&block) && !image_find_symbol(image, "mallctl", &mallctl))
         return NULL;
     AUTO(relocations_free) struct relocations relocations = relocations_read(image);
     uint64_t handler = find_handler(&relocations, "allocatedp");
