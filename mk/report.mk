@@ -1,6 +1,10 @@
 libcore_a_SOURCES += \
+	src/profile/fields.c src/profile/fields.h \
+	src/profile/merge.c src/profile/merge.h \
+	src/profile/select.c src/profile/select.h \
+	src/report/assets.c src/report/assets.h \
 	src/report/activity.c src/report/activity.h \
-	src/report/findings.c src/report/findings.h \
+	src/report/notices.c src/report/notices.h \
 	src/report/folded_write.c \
 	src/report/functions.c src/report/functions.h \
 	src/report/json.c src/report/json.h \
@@ -9,9 +13,19 @@ libcore_a_SOURCES += \
 	src/report/paths.c src/report/paths.h \
 	src/report/report.c src/report/report.h \
 	src/report/summary.c src/report/summary.h src/report/summary_tables.c \
+	src/report/svg.c src/report/svg.h \
 	src/report/table.c src/report/table.h \
 	src/report/text.c \
 	src/report/usage.c src/report/usage.h \
 	src/report/writers.h
 
 attach_prof_SOURCES += src/cli/output_file.c src/cli/output_file.h
+
+# Each file in src/report/web becomes the initializer of a C string.
+WEB_ASSETS = src/report/web/flame.css src/report/web/flame.js
+WEB_INCLUDES = $(WEB_ASSETS:=.inc)
+EXTRA_DIST += $(WEB_ASSETS)
+CLEANFILES += $(WEB_INCLUDES)
+src/report/assets.$(OBJEXT): $(WEB_INCLUDES)
+$(WEB_INCLUDES): %.inc: %
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "report/findings.h"
 #include "report/labels.h"
 #include "report/measure.h"
+#include "report/notices.h"
 #include "report/usage.h"
 #include "report/writers.h"
 #include "util/clock.h"
@@ -286,12 +286,12 @@ static void write_stacks(FILE *out, const struct profile *profile, bool no_inlin
 
 static void write_warnings(FILE *out, const struct profile *profile)
 {
-    AUTO_FINDINGS struct findings findings = {0};
-    findings_collect(profile, &findings);
+    AUTO_NOTICES struct notices notices = {0};
+    notices_collect(profile, &notices);
     struct array array = array_begin(out, "warnings");
-    VEC_FOREACH (finding, &findings.all) {
-        if (finding->kind != FINDING_DEADLOCK)
-            json_write(array_next(&array), json_text(finding->text));
+    VEC_FOREACH (notice, &notices.all) {
+        if (notice->kind != NOTICE_DEADLOCK)
+            json_write(array_next(&array), json_text(notice->text));
     }
     array_end(&array);
 }

@@ -62,15 +62,8 @@ static const char *intern_printable(struct labels *labels, const char *text)
     return string_pool_add(&labels->texts, printable);
 }
 
-uint32_t labels_find(struct labels *labels, const char *text)
-{
-    uint64_t number;
-    uintptr_t key = (uintptr_t)string_pool_add(&labels->texts, text);
-    return int_map_get(&labels->by_text, key, &number) ? number : PROFILE_NONE;
-}
-
-static uint32_t add_label(struct labels *labels, const char *text, enum label_kind kind,
-                          const char *module)
+uint32_t labels_add(struct labels *labels, const char *text, enum label_kind kind,
+                    const char *module)
 {
     text = intern_printable(labels, text);
     uint64_t number = labels->all.count;
@@ -94,7 +87,7 @@ static uint32_t label_frame(struct labels *labels, const struct profile_location
     if (labels->lines && frame->file && frame->line > 0)
         text = with_line =
             mem_printf("%s (%s:%" PRId64 ")", text, text_base_name(frame->file), frame->line);
-    return add_label(labels, text, kind, module_name(labels->profile, location));
+    return labels_add(labels, text, kind, module_name(labels->profile, location));
 }
 
 static void label_locations(struct labels *labels)
@@ -122,12 +115,12 @@ static void label_roots(struct labels *labels)
     labels->of_process = mem_alloc(profile->processes.count, sizeof(uint32_t));
     for (size_t i = 0; i < profile->processes.count; i++) {
         AUTO_FREE char *title = process_title(&profile->processes.items[i], with_host);
-        labels->of_process[i] = add_label(labels, title, LABEL_MARKER, NULL);
+        labels->of_process[i] = labels_add(labels, title, LABEL_MARKER, NULL);
     }
     labels->of_thread = mem_alloc(profile->threads.count, sizeof(uint32_t));
     for (size_t i = 0; labels->per_thread && i < profile->threads.count; i++) {
         AUTO_FREE char *title = thread_title(&profile->threads.items[i]);
-        labels->of_thread[i] = add_label(labels, title, LABEL_MARKER, NULL);
+        labels->of_thread[i] = labels_add(labels, title, LABEL_MARKER, NULL);
     }
 }
 
@@ -138,8 +131,8 @@ struct labels *labels_new(const struct profile *profile, const struct report_opt
     labels->lines = options->lines;
     labels->no_inline = options->no_inline;
     labels->per_thread = options->per_thread;
-    labels->truncated = add_label(labels, "[truncated]", LABEL_MARKER, NULL);
-    labels->no_stack = add_label(labels, "[no stack]", LABEL_MARKER, NULL);
+    labels->truncated = labels_add(labels, "[truncated]", LABEL_MARKER, NULL);
+    labels->no_stack = labels_add(labels, "[no stack]", LABEL_MARKER, NULL);
     label_locations(labels);
     label_roots(labels);
     return labels;

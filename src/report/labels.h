@@ -45,8 +45,9 @@ static inline const char *labels_text(const struct labels *labels, uint32_t labe
     return labels->all.items[label].text;
 }
 
-/** The number of the label with this printable @text, or PROFILE_NONE. */
-uint32_t labels_find(struct labels *labels, const char *text);
+/** The number of the label with this @text, which is added if it is new. */
+uint32_t labels_add(struct labels *labels, const char *text, enum label_kind kind,
+                    const char *module);
 
 /** The label of the innermost frame of @stack. */
 uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack);

@@ -28,7 +28,7 @@ uint32_t paths_add(struct paths *paths, const label_path *steps, double weight)
     uint32_t position = hash_index_find(&paths->index, hash, path_matches, &key);
     if (position == HASH_NONE) {
         position = paths->all.count;
-        VEC_PUSH(&paths->all, (struct path){paths->steps.count, steps->count, 0});
+        VEC_PUSH(&paths->all, (struct path){paths->steps.count, steps->count, 0, 0});
         VEC_APPEND(&paths->steps, steps->items, steps->count);
         hash_index_add(&paths->index, hash, position);
     }
@@ -86,6 +86,11 @@ void paths_collect(struct paths *paths, const struct labels *labels, enum measur
             paths_add(paths, &steps, weight);
         }
     }
+    paths_sort(paths, labels);
+}
+
+void paths_sort(struct paths *paths, const struct labels *labels)
+{
     hash_index_free(&paths->index);
     struct sort_context context = {paths, labels};
     if (paths->all.count)

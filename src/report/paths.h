@@ -8,6 +8,7 @@ struct path {
     size_t first; /* in paths.steps, from the root */
     uint32_t length;
     double weight;
+    double growth; /* in a comparison: the later weight less the earlier one */
 };
 
 /** A zeroed set is empty. */
@@ -32,8 +33,10 @@ uint32_t paths_add(struct paths *paths, const label_path *steps, double weight);
 void path_of_stack(const struct labels *labels, const struct profile_stack *stack, bool reverse,
                    label_path *steps);
 
-/** Add every stack that has weight, and sort the paths by their texts. Nothing may be added later.
- */
+/** Sort the paths by their texts. Nothing may be added afterwards. */
+void paths_sort(struct paths *paths, const struct labels *labels);
+
+/** Add every stack that has weight, and sort. */
 void paths_collect(struct paths *paths, const struct labels *labels, enum measure measure,
                    bool reverse);
 

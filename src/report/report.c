@@ -9,6 +9,7 @@ static const struct report_format formats[] = {
     {"text", {".txt"}, false, report_write_text},
     {"json", {".json"}, false, report_write_json},
     {"folded", {".folded", ".collapsed"}, false, report_write_folded},
+    {"svg", {".svg"}, false, report_write_svg},
 };
 
 const struct report_format *report_format_named(const char *name)

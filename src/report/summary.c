@@ -197,7 +197,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         summary_list_processes(&summary->processes, profile, usages, &total, measure);
     if (profile->processes.count)
         summary_list_threads(&summary->threads, labels, &total, measure);
-    findings_collect(profile, &summary->findings);
+    notices_collect(profile, &summary->notices);
 }
 
 void summary_free(struct summary *summary)
@@ -209,5 +209,5 @@ void summary_free(struct summary *summary)
     free(summary->quality);
     table_free(&summary->processes);
     table_free(&summary->threads);
-    findings_free(&summary->findings);
+    notices_free(&summary->notices);
 }

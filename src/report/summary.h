@@ -1,13 +1,13 @@
 /* The answer to "what is this process doing?", as the text and HTML reports both show it. */
 #pragma once
 
-#include "report/findings.h"
 #include "report/labels.h"
 #include "report/measure.h"
+#include "report/notices.h"
 #include "report/table.h"
 #include "report/usage.h"
 
-/** Every text is printable, apart from the findings. Tables without rows are not shown. */
+/** Every text is printable, apart from the notices. Tables without rows are not shown. */
 struct summary {
     char *subject;    /* "checkout (pid 4121)" */
     char *figures;    /* "10.0 s  9 threads  148% CPU  RSS 1.2 GiB (+140 MiB)" */
@@ -15,7 +15,7 @@ struct summary {
     struct table processes, threads;
     char *no_functions; /* why no function has weight, or NULL */
     char *quality;      /* "1,471 samples, all stacks complete, ..." */
-    struct findings findings;
+    struct notices notices;
 };
 
 /** Summarize the profile of @labels in tables that are short however large it is. */
@@ -33,3 +33,14 @@ void summary_list_processes(struct table *table, const struct profile *profile,
                             enum measure measure);
 void summary_list_threads(struct table *table, const struct labels *labels,
                           const struct usage *total, enum measure measure);
+
+/** The @rows functions with the most weight of their own. */
+void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
+                            size_t rows);
+
+/** The columns for CPU and allocation, and their cells. What @total knows decides which there are.
+ */
+void summary_add_usage_columns(struct table *table, const struct usage *total,
+                               enum measure measure);
+void summary_add_usage(struct table *table, const struct usage *usage, const struct usage *total,
+                       enum measure measure);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/activity.h"
+#include "report/functions.h"
 #include "report/summary.h"
 
 #define PROCESS_ROWS 5
@@ -68,8 +69,7 @@ static void add_bytes(struct table *table, double bytes, bool with_sign)
                    text_bytes(round(bytes)).text);
 }
 
-/** Which columns there are depends on what the profile as a whole, @total, knows. */
-static void add_usage_columns(struct table *table, const struct usage *total, enum measure measure)
+void summary_add_usage_columns(struct table *table, const struct usage *total, enum measure measure)
 {
     table_add_column(table, "CPU", COLUMN_NUMBER);
     if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
@@ -82,8 +82,8 @@ static void add_usage_columns(struct table *table, const struct usage *total, en
         table_add_column(table, "NET/s", COLUMN_NUMBER);
 }
 
-static void add_usage(struct table *table, const struct usage *usage, const struct usage *total,
-                      enum measure measure)
+void summary_add_usage(struct table *table, const struct usage *usage, const struct usage *total,
+                       enum measure measure)
 {
     table_add(table, isnan(usage->cores) ? "-" : percent_text(usage->cores, 1).text);
     if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
@@ -102,7 +102,7 @@ static void add_process_figures(struct table *table, const struct usage *usage,
                                 const struct usage *total, enum measure measure)
 {
     table_add(table, text_count(usage->threads).text);
-    add_usage(table, usage, total, measure);
+    summary_add_usage(table, usage, total, measure);
     add_bytes(table, usage->rss_bytes, false);
     add_bytes(table, usage->rss_growth_bytes, true);
 }
@@ -119,7 +119,7 @@ void summary_list_processes(struct table *table, const struct profile *profile,
     table_add_column(table, "PID", COLUMN_NUMBER);
     table_add_column(table, "PROCESS", COLUMN_TEXT);
     table_add_column(table, "THREADS", COLUMN_NUMBER);
-    add_usage_columns(table, total, measure);
+    summary_add_usage_columns(table, total, measure);
     table_add_column(table, "RSS", COLUMN_NUMBER);
     table_add_column(table, "GROWTH", COLUMN_NUMBER);
 
@@ -204,7 +204,7 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
         table_add(table, thread->name ?: "");
     else
         table_addf(table, "%s %s threads", text_count(usage->threads).text, group);
-    add_usage(table, usage, listing->total, listing->measure);
+    summary_add_usage(table, usage, listing->total, listing->measure);
     table_add(table, activity);
 }
 
@@ -297,7 +297,7 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         table_add_column(table, "PID", COLUMN_NUMBER);
     table_add_column(table, "TID", COLUMN_NUMBER);
     table_add_column(table, "THREAD", COLUMN_TEXT);
-    add_usage_columns(table, total, measure);
+    summary_add_usage_columns(table, total, measure);
     bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
     table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
 
@@ -311,4 +311,27 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
     add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS));
     add_idle_threads(&listing, &idle, lines - table_row_count(table));
+}
+
+void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
+                            size_t rows)
+{
+    static const char *const headings[] = {"FUNCTION", "FUNCTION (by wall time)",
+                                           "FUNCTION (by bytes allocated)", "FUNCTION"};
+    AUTO_VEC function_totals functions = {0};
+    functions_total(labels, measure, &functions);
+    double total = measure_total(measure, labels->profile);
+
+    table_add_column(table, "SELF", COLUMN_NUMBER);
+    table_add_column(table, "TOTAL", COLUMN_NUMBER);
+    table_add_column(table, headings[measure], COLUMN_TEXT);
+    table_add_column(table, "", COLUMN_DETAIL);
+    for (size_t i = 0; i < MIN(functions.count, rows) && functions.items[i].self > 0; i++) {
+        const struct function_total *function = &functions.items[i];
+        AUTO_FREE char *place = function_place(labels, function);
+        table_add(table, percent_text(function->self, total).text);
+        table_add(table, percent_text(function->total, total).text);
+        table_add(table, labels_text(labels, function->label));
+        table_add(table, place);
+    }
 }

@@ -97,6 +97,25 @@ char *terminal_fit(const char *text, int width)
     return mem_printf("%.*s%.*s", (int)measure_start(bare, width - dots, &used), bare, dots, "..");
 }
 
+void terminal_paragraph(FILE *out, const struct report_options *options, const char *style,
+                        const char *lead, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    terminal_print(out, options->color, style, lead);
+    int indent = *lead ? (int)strlen(lead) : 2, column = (int)strlen(lead);
+    bool first = true;
+    for (char *rest = printable, *word; (word = strsep(&rest, " ")); first = false) {
+        int width = terminal_width(word);
+        if (!first && options->columns > 0 && column + 1 + width > options->columns)
+            column = fprintf(out, "\n%*s", indent, "") - 1;
+        else if (!first)
+            column += fprintf(out, " ");
+        fputs(word, out);
+        column += width;
+    }
+    fputc('\n', out);
+}
+
 void table_free(struct table *table)
 {
     VEC_FOREACH (cell, &table->cells)

@@ -11,6 +11,10 @@
 /** Print @text, in @style if @color is set. */
 void terminal_print(FILE *out, bool color, const char *style, const char *text);
 
+/** Print @text behind @lead. On a terminal it is broken at spaces; in a file it stays one line. */
+void terminal_paragraph(FILE *out, const struct report_options *options, const char *style,
+                        const char *lead, const char *text);
+
 /** How many columns the printable @text takes. */
 int terminal_width(const char *text);
 

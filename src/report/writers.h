@@ -6,3 +6,4 @@
 report_writer report_write_text;
 report_writer report_write_json;
 report_writer report_write_folded;
+report_writer report_write_svg;

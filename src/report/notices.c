@@ -1,4 +1,4 @@
-#include "report/findings.h"
+#include "report/notices.h"
 
 #include "report/labels.h"
 #include "report/measure.h"
@@ -9,9 +9,9 @@
 #define NOTABLE_NS (20.0 * NS_PER_MS)
 #define NOTABLE_SHARE 0.05
 
-static void add(struct findings *findings, enum finding_kind kind, char *text)
+static void add(struct notices *notices, enum notice_kind kind, char *text)
 {
-    VEC_PUSH(&findings->all, (struct finding){kind, text});
+    VEC_PUSH(&notices->all, (struct notice){kind, text});
 }
 
 static double amount(int64_t value)
@@ -29,7 +29,7 @@ static struct short_text time_text(double ns)
     return measure_text(MEASURE_CPU, ns);
 }
 
-static void find_throttling(const struct profile *profile, struct findings *findings)
+static void find_throttling(const struct profile *profile, struct notices *notices)
 {
     /* Processes may share a cgroup, so their figures cannot be added up. */
     const struct profile_process *worst = NULL;
@@ -41,13 +41,13 @@ static void find_throttling(const struct profile *profile, struct findings *find
         return;
     AUTO_FREE char *title = process_title(worst, profile_has_several_hosts(profile));
     double observed_ns = usage_observed_ns(profile, worst - profile->processes.items);
-    add(findings, FINDING_SLOWED,
+    add(notices, NOTICE_SLOWED,
         mem_printf("the cgroup of %s was throttled for %s in %s: it hit its CPU limit", title,
                    time_text(amount(worst->throttled_ns)).text,
                    observed_ns > 0 ? time_text(observed_ns).text : "the recording"));
 }
 
-static void find_run_delay(const struct profile *profile, struct findings *findings)
+static void find_run_delay(const struct profile *profile, struct notices *notices)
 {
     double delay_ns = 0, cpu_ns = 0;
     const struct profile_thread *worst = NULL;
@@ -60,13 +60,13 @@ static void find_run_delay(const struct profile *profile, struct findings *findi
     if (!worst || !is_notable(delay_ns, amount(profile->duration_ns)) || delay_ns < cpu_ns / 5)
         return;
     AUTO_FREE char *title = thread_title(worst);
-    add(findings, FINDING_SLOWED,
+    add(notices, NOTICE_SLOWED,
         mem_printf("threads waited %s for a core, %s of the time they could run; longest: %s, %s",
                    time_text(delay_ns).text, percent_text(delay_ns, delay_ns + cpu_ns).text, title,
                    time_text(amount(worst->run_delay_ns)).text));
 }
 
-static void find_missing_cpu(const struct profile *profile, struct findings *findings)
+static void find_missing_cpu(const struct profile *profile, struct notices *notices)
 {
     double threads_ns = 0, unplaced_ns = 0, processes_ns = 0, children_ns = 0;
     VEC_FOREACH (thread, &profile->threads) {
@@ -79,37 +79,37 @@ static void find_missing_cpu(const struct profile *profile, struct findings *fin
     }
 
     if (is_notable(unplaced_ns, threads_ns))
-        add(findings, FINDING_WARNING,
+        add(notices, NOTICE_WARNING,
             mem_printf("%s of CPU time (%s) could not be placed in any stack: raise -F or record "
                        "for longer",
                        time_text(unplaced_ns).text, percent_text(unplaced_ns, threads_ns).text));
     double unseen_ns = processes_ns - threads_ns;
     if (is_notable(unseen_ns, processes_ns))
-        add(findings, FINDING_WARNING,
+        add(notices, NOTICE_WARNING,
             mem_printf("%s of CPU time (%s) went to threads too short-lived to be seen",
                        time_text(unseen_ns).text, percent_text(unseen_ns, processes_ns).text));
     double all_ns = MAX(processes_ns, threads_ns) + children_ns;
     if (is_notable(children_ns, all_ns))
-        add(findings, FINDING_WARNING,
+        add(notices, NOTICE_WARNING,
             mem_printf("%s of CPU time (%s) went to children too short-lived to be seen",
                        time_text(children_ns).text, percent_text(children_ns, all_ns).text));
 }
 
-void findings_collect(const struct profile *profile, struct findings *findings)
+void notices_collect(const struct profile *profile, struct notices *notices)
 {
     VEC_FOREACH (deadlock, &profile->deadlocks)
-        add(findings, FINDING_DEADLOCK,
+        add(notices, NOTICE_DEADLOCK,
             mem_strdup(deadlock->description ?: "threads wait for each other"));
-    find_throttling(profile, findings);
-    find_run_delay(profile, findings);
-    find_missing_cpu(profile, findings);
+    find_throttling(profile, notices);
+    find_run_delay(profile, notices);
+    find_missing_cpu(profile, notices);
     VEC_FOREACH (warning, &profile->warnings)
-        add(findings, FINDING_WARNING, mem_strdup(*warning));
+        add(notices, NOTICE_WARNING, mem_strdup(*warning));
 }
 
-void findings_free(struct findings *findings)
+void notices_free(struct notices *notices)
 {
-    VEC_FOREACH (finding, &findings->all)
-        free(finding->text);
-    VEC_FREE(&findings->all);
+    VEC_FOREACH (notice, &notices->all)
+        free(notice->text);
+    VEC_FREE(&notices->all);
 }

@@ -1,0 +1,280 @@
+#include "profile/merge.h"
+
+#include "profile/fields.h"
+
+/** Numbers records by a key of words. Interned strings take part by their address. */
+struct numbering {
+    VEC(uint64_t) words;
+    VEC(size_t) ends;
+    struct hash_index index;
+};
+
+typedef VEC(uint64_t) key_words;
+
+struct merger {
+    struct profile *into;
+    struct numbering processes, threads, modules, locations, deadlocks, warnings;
+    key_words key;
+    VEC(uint32_t) new_process, new_thread, new_module, new_location, new_stack;
+};
+
+struct lookup {
+    const struct numbering *numbering;
+    const key_words *key;
+};
+
+static bool key_matches(const void *opaque, uint32_t position)
+{
+    const struct lookup *lookup = opaque;
+    const struct numbering *numbering = lookup->numbering;
+    size_t first = position ? numbering->ends.items[position - 1] : 0;
+    return numbering->ends.items[position] - first == lookup->key->count &&
+           memcmp(&numbering->words.items[first], lookup->key->items,
+                  lookup->key->count * sizeof(uint64_t)) == 0;
+}
+
+/** The number of the key built so far, which is then cleared. A new key gets the next number. */
+static uint32_t number_key(struct numbering *numbering, key_words *key)
+{
+    uint64_t hash = hash_bytes(0, key->items, key->count * sizeof(uint64_t));
+    struct lookup lookup = {numbering, key};
+    uint32_t number = hash_index_find(&numbering->index, hash, key_matches, &lookup);
+    if (number == HASH_NONE) {
+        number = numbering->ends.count;
+        VEC_APPEND(&numbering->words, key->items, key->count);
+        VEC_PUSH(&numbering->ends, numbering->words.count);
+        hash_index_add(&numbering->index, hash, number);
+    }
+    key->count = 0;
+    return number;
+}
+
+static void key_number(struct merger *merger, uint64_t number)
+{
+    VEC_PUSH(&merger->key, number);
+}
+
+static void key_text(struct merger *merger, const char *text)
+{
+    key_number(merger, (uintptr_t)profile_intern(merger->into, text));
+}
+
+static uint32_t translate(const uint32_t *new_index, uint32_t index)
+{
+    return index == PROFILE_NONE ? PROFILE_NONE : new_index[index];
+}
+
+static void merge_number(int64_t *into, int64_t value, enum field_merge rule)
+{
+    if (rule == MERGE_SUM)
+        profile_accumulate(into, value);
+    else if (rule == MERGE_LAST || !profile_known(*into) || (rule == MERGE_MAX && value > *into))
+        *into = value;
+}
+
+static void merge_fields(struct profile *profile, const struct field *fields, void *into,
+                         const void *from)
+{
+    for (const struct field *field = fields; field->number; field++) {
+        if (field->merge == MERGE_BY_HAND)
+            continue;
+        if (field->type == FIELD_NUMBER)
+            merge_number(&FIELD_OF(int64_t, into, field), FIELD_OF(int64_t, from, field),
+                         field->merge);
+        else if (field->merge == MERGE_LAST || !FIELD_OF(const char *, into, field))
+            FIELD_OF(const char *, into, field) =
+                profile_intern(profile, FIELD_OF(const char *, from, field));
+    }
+}
+
+static uint32_t merge_process(struct merger *merger, const struct profile_process *process)
+{
+    struct profile *into = merger->into;
+    key_text(merger, process->host);
+    key_number(merger, process->pid);
+    key_number(merger, process->start_ticks);
+    uint32_t index = number_key(&merger->processes, &merger->key);
+    if (index == into->processes.count)
+        profile_add_process(into);
+    merge_fields(into, process_fields, &into->processes.items[index], process);
+    return index;
+}
+
+static void merge_timeline(struct timeline *into, const struct timeline *from, int64_t offset_ns)
+{
+    for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
+        for (int i = 0; from->series[series] && i < TIMELINE_BUCKETS; i++) {
+            int64_t start_ns = offset_ns + i * from->bucket_ns;
+            timeline_add(into, series, start_ns, start_ns + from->bucket_ns,
+                         from->series[series][i]);
+        }
+    }
+}
+
+static uint32_t merge_thread(struct merger *merger, const struct profile_thread *thread,
+                             int64_t offset_ns)
+{
+    struct profile *into = merger->into;
+    uint32_t process = translate(merger->new_process.items, thread->process);
+    key_number(merger, process);
+    key_number(merger, thread->tid);
+    uint32_t index = number_key(&merger->threads, &merger->key);
+    if (index == into->threads.count)
+        profile_add_thread(into, process);
+    merge_fields(into, thread_fields, &into->threads.items[index], thread);
+    merge_timeline(&into->threads.items[index].timeline, &thread->timeline, offset_ns);
+    return index;
+}
+
+static uint32_t merge_module(struct merger *merger, const struct profile_module *module)
+{
+    key_text(merger, module->build_id);
+    key_text(merger, module->build_id ? NULL : module->path);
+    uint32_t index = number_key(&merger->modules, &merger->key);
+    return index == merger->into->modules.count ? profile_add_module(merger->into, module) : index;
+}
+
+/** Names are part of the key: without a build id, one address may be different code. */
+static uint32_t merge_location(struct merger *merger, const struct profile *from,
+                               struct profile_location location)
+{
+    const struct profile_frame *frames =
+        location.frame_count ? &from->frames.items[location.first_frame] : NULL;
+    location.module = translate(merger->new_module.items, location.module);
+    key_number(merger, location.module);
+    key_number(merger, location.address);
+    key_number(merger, location.function_start);
+    key_number(merger, location.has_address * 2 + location.is_return_address);
+    for (size_t i = 0; i < location.frame_count; i++) {
+        key_text(merger, frames[i].function);
+        key_text(merger, frames[i].file);
+        key_number(merger, frames[i].line);
+    }
+    uint32_t index = number_key(&merger->locations, &merger->key);
+    if (index == merger->into->locations.count) {
+        VEC_PUSH(&merger->into->locations, location);
+        profile_name_location(merger->into, index, frames, location.frame_count);
+    }
+    return index;
+}
+
+static void merge_stacks(struct merger *merger, const struct profile *from)
+{
+    struct profile *into = merger->into;
+    AUTO_VEC VEC(uint32_t) locations = {0};
+    VEC_FOREACH (stack, &from->stacks) {
+        locations.count = 0;
+        for (size_t level = 0; level < stack->depth; level++) {
+            uint32_t location = from->stack_locations.items[stack->first_location + level];
+            VEC_PUSH(&locations, translate(merger->new_location.items, location));
+        }
+        uint32_t index =
+            profile_find_stack(into, translate(merger->new_thread.items, stack->thread),
+                               locations.items, stack->depth, stack->incomplete_reason);
+        into->stacks.items[index].samples += stack->samples;
+        merge_fields(into, stack_fields, &into->stacks.items[index], stack);
+        VEC_PUSH(&merger->new_stack, index);
+    }
+    for (size_t i = 0; i < from->threads.count; i++)
+        into->threads.items[translate(merger->new_thread.items, i)].last_stack =
+            translate(merger->new_stack.items, from->threads.items[i].last_stack);
+}
+
+static void merge_findings(struct merger *merger, const struct profile *from)
+{
+    struct profile *into = merger->into;
+    VEC_FOREACH (deadlock, &from->deadlocks) {
+        struct profile_deadlock copy = {
+            .process = translate(merger->new_process.items, deadlock->process),
+            .description = profile_intern(into, deadlock->description),
+        };
+        key_number(merger, copy.process);
+        key_text(merger, copy.description);
+        if (number_key(&merger->deadlocks, &merger->key) < into->deadlocks.count)
+            continue;
+        VEC_FOREACH (thread, &deadlock->threads)
+            VEC_PUSH(&copy.threads, translate(merger->new_thread.items, *thread));
+        VEC_PUSH(&into->deadlocks, copy);
+    }
+    VEC_FOREACH (warning, &from->warnings) {
+        key_text(merger, *warning);
+        if (number_key(&merger->warnings, &merger->key) == into->warnings.count)
+            VEC_PUSH(&into->warnings, profile_intern(into, *warning));
+    }
+}
+
+static void merge_part(struct merger *merger, const struct profile *from)
+{
+    struct profile *into = merger->into;
+    merge_fields(into, profile_fields, into, from);
+    int64_t offset_ns =
+        profile_known(from->start_time_ns) ? from->start_time_ns - into->start_time_ns : 0;
+    merger->new_process.count = merger->new_thread.count = merger->new_module.count =
+        merger->new_location.count = merger->new_stack.count = 0;
+    VEC_FOREACH (process, &from->processes)
+        VEC_PUSH(&merger->new_process, merge_process(merger, process));
+    VEC_FOREACH (thread, &from->threads)
+        VEC_PUSH(&merger->new_thread, merge_thread(merger, thread, offset_ns));
+    VEC_FOREACH (module, &from->modules)
+        VEC_PUSH(&merger->new_module, merge_module(merger, module));
+    VEC_FOREACH (location, &from->locations)
+        VEC_PUSH(&merger->new_location, merge_location(merger, from, *location));
+    merge_stacks(merger, from);
+    merge_findings(merger, from);
+}
+
+static void merger_free(struct merger *merger)
+{
+    struct numbering *all[] = {&merger->processes, &merger->threads,   &merger->modules,
+                               &merger->locations, &merger->deadlocks, &merger->warnings};
+    for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+        VEC_FREE(&all[i]->words);
+        VEC_FREE(&all[i]->ends);
+        hash_index_free(&all[i]->index);
+    }
+    VEC_FREE(&merger->key);
+    VEC_FREE(&merger->new_process);
+    VEC_FREE(&merger->new_thread);
+    VEC_FREE(&merger->new_module);
+    VEC_FREE(&merger->new_location);
+    VEC_FREE(&merger->new_stack);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct profile *const *a = *(const void *const *)left, *const *b =
+                                                                     *(const void *const *)right;
+    return COMPARE((*a)->start_time_ns, (*b)->start_time_ns) ?: COMPARE(a, b);
+}
+
+/** Add the time of @part that lies beyond *@covered_ns, the latest end so far. */
+static void extend_duration(struct profile *into, const struct profile *part, int64_t *covered_ns)
+{
+    int64_t added_ns = part->duration_ns;
+    if (profile_known(added_ns) && profile_known(part->start_time_ns)) {
+        int64_t end_ns = part->start_time_ns + added_ns;
+        added_ns = MAX(end_ns - MAX(part->start_time_ns, *covered_ns), 0);
+        *covered_ns = MAX(*covered_ns, end_ns);
+    }
+    profile_accumulate(&into->duration_ns, added_ns);
+}
+
+struct profile *profile_merge(struct profile *const *parts, size_t count)
+{
+    AUTO_VEC VEC(struct profile *const *) by_start = {0};
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&by_start, &parts[i]);
+    VEC_SORT(&by_start, compare_starts);
+
+    AUTO(merger_free) struct merger merger = {.into = profile_new()};
+    int64_t covered_ns = 0, frequency_hz = parts[0]->frequency_hz;
+    VEC_FOREACH (place, &by_start) {
+        const struct profile *part = **place;
+        merge_part(&merger, part);
+        extend_duration(merger.into, part, &covered_ns);
+        if (part->frequency_hz != frequency_hz)
+            frequency_hz = PROFILE_UNKNOWN;
+    }
+    merger.into->frequency_hz = frequency_hz;
+    return merger.into;
+}

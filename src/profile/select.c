@@ -1,0 +1,64 @@
+#include "profile/select.h"
+
+#include "profile/thread_filter.h"
+
+static void keep_stacks(struct profile *profile, const uint32_t *new_thread)
+{
+    AUTO_FREE uint32_t *new_stack = mem_alloc(profile->stacks.count, sizeof(uint32_t));
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        struct profile_stack stack = profile->stacks.items[i];
+        stack.thread = new_thread[stack.thread];
+        new_stack[i] = stack.thread == PROFILE_NONE ? PROFILE_NONE : kept;
+        if (stack.thread != PROFILE_NONE)
+            profile->stacks.items[kept++] = stack;
+    }
+    profile->stacks.count = kept;
+    hash_index_free(&profile->stack_index);
+    VEC_FOREACH (thread, &profile->threads) {
+        if (thread->last_stack != PROFILE_NONE)
+            thread->last_stack = new_stack[thread->last_stack];
+    }
+}
+
+/** A deadlock stays as long as one of its threads does. */
+static void keep_deadlocks(struct profile *profile, const uint32_t *new_thread)
+{
+    size_t kept = 0;
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        size_t members = 0;
+        VEC_FOREACH (thread, &deadlock->threads) {
+            if (new_thread[*thread] != PROFILE_NONE)
+                deadlock->threads.items[members++] = new_thread[*thread];
+        }
+        deadlock->threads.count = members;
+        if (members)
+            profile->deadlocks.items[kept++] = *deadlock;
+        else
+            VEC_FREE(&deadlock->threads);
+    }
+    profile->deadlocks.count = kept;
+}
+
+void profile_keep_threads(struct profile *profile, const char *const *filters, size_t count)
+{
+    if (!count)
+        return;
+    AUTO_FREE uint32_t *new_thread = mem_alloc(profile->threads.count, sizeof(uint32_t));
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        struct profile_thread *thread = &profile->threads.items[i];
+        if (thread_filter_matches(filters, count, thread->tid, thread->name)) {
+            new_thread[i] = kept;
+            profile->threads.items[kept++] = *thread;
+            continue;
+        }
+        new_thread[i] = PROFILE_NONE;
+        timeline_free(&thread->timeline);
+        if (thread->process != PROFILE_NONE)
+            profile->processes.items[thread->process].cpu_ns = PROFILE_UNKNOWN;
+    }
+    profile->threads.count = kept;
+    keep_stacks(profile, new_thread);
+    keep_deadlocks(profile, new_thread);
+}

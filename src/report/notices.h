@@ -1,0 +1,26 @@
+/* The sentences that every report says about a profile, so that all formats agree. */
+#pragma once
+
+#include "profile/profile.h"
+
+/** From the most to the least pressing. */
+enum notice_kind {
+    NOTICE_DEADLOCK,
+    NOTICE_SLOWED,  /* the target was kept from running */
+    NOTICE_WARNING, /* the profile is incomplete or may mislead */
+};
+
+struct notice {
+    enum notice_kind kind;
+    char *text; /* not yet printable */
+};
+
+/** A zeroed list is empty. */
+struct notices {
+    VEC(struct notice) all;
+};
+
+/** Add the deadlocks, what follows from the figures, and the profile's own warnings, by kind. */
+void notices_collect(const struct profile *profile, struct notices *notices);
+void notices_free(struct notices *notices);
+#define AUTO_NOTICES AUTO(notices_free)
