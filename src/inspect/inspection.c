@@ -1,0 +1,172 @@
+#include "inspect/inspection.h"
+
+#include <inttypes.h>
+
+#include "symbolize/demangle.h"
+
+/* From the system call out to the C library's public function. */
+#define CALLER_DEPTH 4
+
+void inspection_free(struct inspection *inspection)
+{
+    VEC_FREE(&inspection->threads);
+    VEC_FREE(&inspection->descendants);
+    int_map_free(&inspection->positions);
+    int_map_free(&inspection->tids);
+    sockets_free(&inspection->sockets);
+}
+
+/** The names of the innermost functions in the module that made the call, for lock_identify(). */
+static char *list_callers(const struct profile *profile, uint32_t entry)
+{
+    VEC(char) names = {0};
+    uint32_t index =
+        entry == PROFILE_NONE ? PROFILE_NONE : profile->threads.items[entry].last_stack;
+    const struct profile_stack *stack =
+        index == PROFILE_NONE ? NULL : &profile->stacks.items[index];
+    for (size_t level = 0; stack && level < MIN(stack->depth, CALLER_DEPTH); level++) {
+        const struct profile_location *location = profile_stack_location(profile, stack, level);
+        if (location->module != profile_stack_location(profile, stack, 0)->module)
+            break;
+        for (size_t i = 0; i < location->frame_count; i++) {
+            const char *name = profile->frames.items[location->first_frame + i].function;
+            if (name) {
+                VEC_APPEND(&names, name, strlen(name));
+                VEC_PUSH(&names, ' ');
+            }
+        }
+    }
+    VEC_PUSH(&names, '\0');
+    return names.items;
+}
+
+static struct lock identify(const struct inspection *inspection, uint32_t entry,
+                            const struct syscall_state *call)
+{
+    AUTO_FREE char *callers = list_callers(inspection->profile, entry);
+    return lock_identify(inspection_process(inspection), call, callers);
+}
+
+size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
+                      const struct syscall_state *call)
+{
+    struct inspected_thread thread = {tid, entry, *call, identify(inspection, entry, call)};
+    int_map_put(&inspection->positions, tid, inspection->threads.count);
+    VEC_PUSH(&inspection->threads, thread);
+    return inspection->threads.count - 1;
+}
+
+static struct syscall_state read_call(const struct inspection *inspection, pid_t tid)
+{
+    char text[256];
+    struct syscall_state call;
+    uint64_t sp, pc;
+    if (process_read_thread_file(inspection_process(inspection), tid, "syscall", text,
+                                 sizeof(text)) > 0 &&
+        proc_parse_syscall(text, &call, &sp, &pc))
+        return call;
+    return (struct syscall_state){.number = SYSCALL_NONE};
+}
+
+size_t inspection_find(struct inspection *inspection, pid_t tid)
+{
+    uint64_t position;
+    if (int_map_get(&inspection->positions, tid, &position))
+        return position;
+    struct syscall_state call = read_call(inspection, tid);
+    return inspection_add(inspection, tid, PROFILE_NONE, &call);
+}
+
+struct lock inspection_current_lock(const struct inspection *inspection,
+                                    const struct inspected_thread *thread)
+{
+    struct syscall_state call = read_call(inspection, thread->tid);
+    return identify(inspection, thread->entry, &call);
+}
+
+static const struct profile_process *process_entry(const struct inspection *inspection)
+{
+    return &inspection->profile->processes.items[inspection->process_index];
+}
+
+static void list_threads(struct inspection *inspection)
+{
+    const struct process *process = inspection_process(inspection);
+    bool shares_our_ids = process_entry(inspection)->ns_pid == process->pid;
+    AUTO_VEC pid_list tids = {0};
+    process_list_threads(process, &tids);
+    VEC_FOREACH (tid, &tids)
+        int_map_put(&inspection->tids, shares_our_ids ? *tid : process_ns_tid(process, *tid), *tid);
+}
+
+void inspection_forget_threads(struct inspection *inspection)
+{
+    int_map_free(&inspection->tids);
+}
+
+struct holder inspection_holder(struct inspection *inspection, const struct lock *lock)
+{
+    if (!lock->owner)
+        return (struct holder){HOLDER_UNKNOWN, 0};
+    if (!inspection->tids.count)
+        list_threads(inspection);
+    const struct process *process = inspection_process(inspection);
+    uint64_t tid = 0;
+    if (int_map_get(&inspection->tids, lock->owner, &tid) && (pid_t)tid != process->pid)
+        return (struct holder){HOLDER_THREAD, (pid_t)tid};
+
+    /* A main thread that has exited is still listed. */
+    struct proc_stat leader;
+    if (!process_read_stat(process, process->pid, &leader))
+        return (struct holder){HOLDER_UNKNOWN, 0};
+    bool has_leader = leader.state != 'Z';
+    if (tid && has_leader)
+        return (struct holder){HOLDER_THREAD, process->pid};
+    if (lock->kind == LOCK_JOIN || (lock->is_robust && !lock->is_shared))
+        return (struct holder){HOLDER_UNKNOWN, 0};
+    if (lock->is_shared)
+        return (struct holder){HOLDER_ELSEWHERE, 0};
+    if (has_leader && leader.flags & PROC_FLAG_FORKED_NO_EXEC &&
+        lock->owner < process_entry(inspection)->ns_pid)
+        return (struct holder){HOLDER_BEFORE_FORK, process->pid};
+    return (struct holder){HOLDER_EXITED, 0};
+}
+
+char *inspection_name_thread(const struct inspection *inspection, pid_t tid)
+{
+    struct proc_stat stat;
+    bool is_alive = process_read_stat(inspection_process(inspection), tid, &stat);
+    return mem_printf("%s (%d)", is_alive ? stat.name : "thread", tid);
+}
+
+/** The global variable that holds @address, or NULL. */
+static char *name_global(const struct inspection *inspection, uint64_t address,
+                         uint64_t *offset_ret)
+{
+    const struct loaded_module *loaded = address_space_find(inspection->space, address);
+    struct image_symbol symbol;
+    if (!loaded || !loaded->module->image ||
+        !image_symbol_at(loaded->module->image, address - loaded->bias, &symbol))
+        return NULL;
+    *offset_ret = address - loaded->bias - symbol.address;
+    return demangle(symbol.name);
+}
+
+char *inspection_name_lock(const struct inspection *inspection, const struct lock *lock)
+{
+    static const char *const kinds[] = {
+        [LOCK_FUTEX] = "word",          [LOCK_MUTEX] = "mutex",
+        [LOCK_RWLOCK] = "rwlock",       [LOCK_CONDITION] = "condition variable",
+        [LOCK_SEMAPHORE] = "semaphore",
+    };
+    /* A condition variable's waiters take turns on two neighbouring words somewhere inside it. */
+    bool is_condition = lock->kind == LOCK_CONDITION;
+    uint64_t address = is_condition ? lock->address & ~UINT64_C(7) : lock->address, offset;
+    AUTO_FREE char *global = name_global(inspection, address, &offset);
+    if (!global)
+        return mem_printf("%s at %#" PRIx64, kinds[lock->kind], address);
+    if (is_condition)
+        return mem_printf("%s %s%s", kinds[lock->kind],
+                          offset < sizeof(pthread_cond_t) ? "" : "in ", global);
+    return offset ? mem_printf("%s+%#" PRIx64, global, offset) : TAKE(global);
+}

@@ -1,0 +1,70 @@
+/* One look at why the threads of a process wait. It reads /proc and memory, and stops nothing. */
+#pragma once
+
+#include "inspect/locks.h"
+#include "profile/profile.h"
+#include "target/address_space.h"
+#include "target/sockets.h"
+
+struct inspected_thread {
+    pid_t tid;
+    uint32_t entry; /* in the profile, or PROFILE_NONE for a thread that was not sampled */
+    struct syscall_state call;
+    struct lock lock;
+};
+
+/** Set the first three fields and zero the rest, which is filled as it is needed. */
+struct inspection {
+    struct profile *profile;
+    uint32_t process_index;
+    struct address_space *space;
+
+    VEC(struct inspected_thread) threads;
+    struct int_map positions; /* in `threads`, by tid */
+    struct int_map tids;      /* of the live threads, by their id in the process's namespace */
+    struct sockets sockets;
+    pid_list descendants;
+    bool has_descendants;
+};
+
+void inspection_free(struct inspection *inspection);
+
+static inline struct process *inspection_process(const struct inspection *inspection)
+{
+    return address_space_process(inspection->space);
+}
+
+/** Add a thread that was seen in @call, and identify its lock. Returns its position. */
+size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
+                      const struct syscall_state *call);
+
+/** The position of thread @tid, which is looked at now if it was not added before. */
+size_t inspection_find(struct inspection *inspection, pid_t tid);
+
+/** The lock that @thread waits for at this moment. */
+struct lock inspection_current_lock(const struct inspection *inspection,
+                                    const struct inspected_thread *thread);
+
+enum holder_kind {
+    HOLDER_UNKNOWN,
+    HOLDER_THREAD,
+    HOLDER_BEFORE_FORK, /* a thread of the parent, which lives on at most as our main thread */
+    HOLDER_ELSEWHERE,   /* of a shared lock: in another process, if it is alive */
+    HOLDER_EXITED,
+};
+
+struct holder {
+    enum holder_kind kind;
+    pid_t tid; /* as we see it, of the only thread that could release the lock; or 0 */
+};
+
+struct holder inspection_holder(struct inspection *inspection, const struct lock *lock);
+
+/** Forget which threads are alive, so that the next question lists them again. */
+void inspection_forget_threads(struct inspection *inspection);
+
+/** "evict (4131)", which the caller frees. */
+char *inspection_name_thread(const struct inspection *inspection, pid_t tid);
+
+/** "cache_lock" for a global, otherwise its kind and address. The caller frees it. */
+char *inspection_name_lock(const struct inspection *inspection, const struct lock *lock);

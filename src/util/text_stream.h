@@ -1,0 +1,28 @@
+/* Building a string with stdio. Like util/memory.h, it aborts when memory runs out. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/** Must not move between opening and closing. */
+struct text_stream {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static inline FILE *text_stream_open(struct text_stream *stream)
+{
+    stream->out = open_memstream(&stream->text, &stream->size);
+    if (!stream->out)
+        abort();
+    return stream->out;
+}
+
+/** What was printed, which the caller frees. */
+static inline char *text_stream_close(struct text_stream *stream)
+{
+    if (fclose(stream->out))
+        abort();
+    return stream->text;
+}
