@@ -9,6 +9,9 @@
 
 static int (*const commands[COMMAND_DIFF + 1])(const struct options *) = {
     [COMMAND_RECORD] = command_record,
+    [COMMAND_DUMP] = command_dump,
+    [COMMAND_TOP] = command_top,
+    [COMMAND_CHECK] = command_check,
 };
 
 /** If a standard stream is closed, the next file that we open must not take its place. */

@@ -3,6 +3,7 @@
 #include "capture/tracer.h"
 #include "cli/attach.h"
 #include "cli/commands.h"
+#include "cli/fail_on.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/preload.h"
@@ -57,7 +58,7 @@ static int record_and_write(const struct options *options, struct recorder *reco
     if (!profile)
         return status;
     int written = outputs_write(outputs, profile);
-    return status ? status : written;
+    return fail_on_status(options, profile, status ? status : written);
 }
 
 /** A set-user-ID or 32-bit command runs, but cannot be profiled. */
@@ -111,7 +112,7 @@ static int record_command(const struct options *options, struct recorder_options
 int command_record(const struct options *options)
 {
     AUTO(outputs_freep) struct outputs *outputs = NULL;
-    int status = message_error(outputs_prepare(options, &outputs));
+    int status = message_error(fail_on_check(options) ?: outputs_prepare(options, &outputs));
     if (status)
         return status;
 

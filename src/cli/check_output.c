@@ -1,0 +1,157 @@
+#include "cli/check_output.h"
+
+#include "report/json.h"
+#include "report/table.h"
+#include "util/text.h"
+
+static const char *yes_or_no(bool value)
+{
+    return value ? "yes" : "no";
+}
+
+static void print_modules(FILE *out, const struct checkup *checkup,
+                          const struct report_options *options)
+{
+    AUTO_TABLE struct table table = {0};
+    table_add_column(&table, "MODULE", COLUMN_TEXT);
+    table_add_column(&table, "CFI", COLUMN_NUMBER);
+    table_add_column(&table, "SYMBOLS", COLUMN_NUMBER);
+    table_add_column(&table, "LINES", COLUMN_NUMBER);
+    table_add_column(&table, "FOUND IN", COLUMN_TEXT);
+    table_add_column(&table, "DEBUG FILE IN", COLUMN_TEXT);
+    VEC_FOREACH (checked, &checkup->modules) {
+        const struct module_coverage *coverage = &checked->coverage;
+        table_add(&table, text_base_name(checked->module->path));
+        table_add(&table, yes_or_no(coverage->has_cfi));
+        table_add(&table, coverage->has_symbols    ? "all"
+                          : checked->module->image ? "exported"
+                                                   : "no");
+        table_add(&table, yes_or_no(coverage->has_lines));
+        table_add(&table, checked->module->found_in ?: "not found");
+        table_add(&table, coverage->debug_found_in ?: "-");
+    }
+    fputc('\n', out);
+    table_print(out, &table, SIZE_MAX, options);
+}
+
+/** One line for each module, with a remedy that mends several gaps said once. */
+static void print_fixes(FILE *out, const struct checkup *checkup,
+                        const struct report_options *options)
+{
+    bool is_first = true;
+    VEC_FOREACH (checked, &checkup->modules) {
+        const struct module_coverage *coverage = &checked->coverage;
+        const char *fixes[] = {coverage->cfi_fix, coverage->symbols_fix, coverage->lines_fix};
+        const char *const gaps[] = {"CFI", "symbols", "lines"};
+        for (size_t i = 0; i < ARRAY_SIZE(fixes); i++) {
+            if (!fixes[i])
+                continue;
+            AUTO_FREE char *mended = mem_strdup(gaps[i]);
+            for (size_t k = i + 1; k < ARRAY_SIZE(fixes); k++) {
+                if (fixes[k] && strcmp(fixes[k], fixes[i]) == 0) {
+                    AUTO_FREE char *before = mended;
+                    mended = mem_printf("%s and %s", before, gaps[k]);
+                    fixes[k] = NULL;
+                }
+            }
+            AUTO_FREE char *text =
+                mem_printf("%s of %s: %s", mended, text_base_name(checked->module->path), fixes[i]);
+            fputs(is_first ? "\n" : "", out);
+            terminal_paragraph(out, options, TERMINAL_YELLOW, "fix: ", text);
+            is_first = false;
+        }
+    }
+}
+
+static void print_checkup(FILE *out, const struct checkup *checkup,
+                          const struct report_options *options)
+{
+    if (checkup->refusal) {
+        fprintf(out, "pid %d\nattach:      no\n", checkup->pid);
+        return;
+    }
+    AUTO_FREE char *name = text_printable(checkup->name);
+    terminal_print(out, options->color, TERMINAL_BOLD, name);
+    fprintf(out, " (pid %d)  %s thread%s\n", checkup->pid, text_count(checkup->thread_count).text,
+            text_plural(checkup->thread_count));
+    fputs("attach:      yes\n", out);
+
+    AUTO_FREE char *allocation =
+        checkup->alloc_source
+            ? mem_printf("counters from %s", checkup->alloc_source)
+            : mem_printf("unavailable: %s", checkup->alloc_unavailable ?: "no source");
+    terminal_paragraph(out, options, NULL, "allocation:  ", allocation);
+    if (checkup->jit.has_jit) {
+        AUTO_FREE char *jit = checkup->jit.has_map
+                                  ? mem_printf("named from %s", checkup->jit.path)
+                                  : mem_printf("unnamed: %s", checkup->jit.fix ?: "");
+        terminal_paragraph(out, options, NULL, "JIT code:    ", jit);
+    }
+    print_modules(out, checkup, options);
+    print_fixes(out, checkup, options);
+}
+
+void check_write_text(FILE *out, const checkup_list *checkups, const struct report_options *options)
+{
+    VEC_FOREACH (checkup, checkups) {
+        fputs(checkup == checkups->items ? "" : "\n", out);
+        print_checkup(out, checkup, options);
+    }
+}
+
+static json_t *gap_json(bool is_present, const char *fix)
+{
+    return json_pack("{s:b, s:o}", "present", is_present, "fix", json_text(fix));
+}
+
+static json_t *module_json(const struct checked_module *checked)
+{
+    const struct module_coverage *coverage = &checked->coverage;
+    json_t *object = json_object();
+    json_object_set_new(object, "path", json_text(checked->module->path));
+    json_object_set_new(object, "build_id", json_text(checked->module->build_id));
+    json_object_set_new(object, "found_in", json_text(checked->module->found_in));
+    json_object_set_new(object, "debug_file", json_text(coverage->debug_path));
+    json_object_set_new(object, "debug_found_in", json_text(coverage->debug_found_in));
+    json_object_set_new(object, "cfi", gap_json(coverage->has_cfi, coverage->cfi_fix));
+    json_object_set_new(object, "symbols", gap_json(coverage->has_symbols, coverage->symbols_fix));
+    json_object_set_new(object, "lines", gap_json(coverage->has_lines, coverage->lines_fix));
+    return object;
+}
+
+static json_t *jit_json(const struct jit_coverage *jit)
+{
+    if (!jit->has_jit)
+        return json_null();
+    return json_pack("{s:o, s:o, s:o}", "runtime", json_text(jit->runtime), "map",
+                     json_text(jit->has_map ? jit->path : NULL), "fix", json_text(jit->fix));
+}
+
+static json_t *checkup_json(const struct checkup *checkup)
+{
+    const struct error *refusal = checkup->refusal;
+    json_t *object = json_object(), *modules = refusal ? json_null() : json_array();
+    VEC_FOREACH (checked, &checkup->modules)
+        json_array_append_new(modules, module_json(checked));
+    json_object_set_new(object, "pid", json_integer(checkup->pid));
+    json_object_set_new(object, "name", json_text(refusal ? NULL : checkup->name));
+    json_object_set_new(object, "attach",
+                        json_pack("{s:b, s:i, s:o, s:o}", "possible", !refusal, "status",
+                                  refusal ? (int)refusal->kind : 0, "cause",
+                                  json_text(refusal ? refusal->message : NULL), "fix",
+                                  json_text(refusal ? refusal->hint : NULL)));
+    json_object_set_new(object, "alloc_source", json_text(checkup->alloc_source));
+    json_object_set_new(object, "alloc_unavailable", json_text(checkup->alloc_unavailable));
+    json_object_set_new(object, "jit", jit_json(&checkup->jit));
+    json_object_set_new(object, "modules", modules);
+    return object;
+}
+
+void check_write_json(FILE *out, const checkup_list *checkups)
+{
+    json_t *processes = json_array();
+    VEC_FOREACH (checkup, checkups)
+        json_array_append_new(processes, checkup_json(checkup));
+    json_write_document(out, json_pack("{s:i, s:o}", "schema_version", JSON_SCHEMA_VERSION,
+                                       "processes", processes));
+}

@@ -1,0 +1,49 @@
+#include "report/dump.h"
+#include "cli/attach.h"
+#include "cli/commands.h"
+#include "cli/fail_on.h"
+#include "cli/messages.h"
+#include "cli/outputs.h"
+#include "cli/signals.h"
+#include "util/clock.h"
+
+#define STEP_NS (10 * NS_PER_MS)
+
+static struct error *write_dump(FILE *out, const struct report_format *format,
+                                const struct report_options *options, const void *profile)
+{
+    return (format == report_format_named("text") ? report_write_dump : format->write)(out, profile,
+                                                                                       options);
+}
+
+static int dump(const struct options *options)
+{
+    AUTO(outputs_freep) struct outputs *outputs = NULL;
+    AUTO(recorder_freep) struct recorder *recorder = NULL;
+    struct recorder_options settings = attach_options(options);
+    settings.sampling.frequency_hz = 0;
+    settings.sampling.max_overhead = 0;
+    int status = message_error(fail_on_check(options)
+                                   ?: outputs_prepare(options, &outputs)
+                                          ?: attach_start(options, &settings, &recorder));
+    if (status)
+        return status;
+
+    while (!signals_caught() && recorder_step(recorder, STEP_NS))
+        continue;
+    const struct profile *profile;
+    status = attach_finish(options, recorder, &profile);
+    if (!profile)
+        return status;
+    int written = outputs_write_with(outputs, profile, write_dump, profile);
+    return fail_on_status(options, profile, status ? status : written);
+}
+
+int command_dump(const struct options *options)
+{
+    /* Drawn as a flame graph, a dump is about all threads, and not the few on a core. */
+    struct options adjusted = *options;
+    if (!options->mode_given)
+        adjusted.report.weight = WEIGHT_WALL;
+    return dump(&adjusted);
+}

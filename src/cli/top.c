@@ -1,0 +1,145 @@
+#include "config.h"
+
+#include "cli/attach.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output_file.h"
+#include "cli/signals.h"
+#include "cli/top_screen.h"
+#include "util/clock.h"
+
+#define REFRESH_NS NS_PER_S
+#define SHORTEST_NS (300 * NS_PER_MS) /* rates over less time than this are mostly noise */
+#define STEP_NS (20 * NS_PER_MS)
+
+struct top {
+    const struct options *options;
+    struct recorder *recorder;
+    enum top_order order;
+    struct top_view view;
+    struct interval_mark refreshed, reset;
+};
+
+static void top_free(struct top *top)
+{
+    top_view_free(&top->view);
+    interval_mark_free(&top->refreshed);
+    interval_mark_free(&top->reset);
+    recorder_freep(&top->recorder);
+}
+
+static int64_t since_refresh_ns(const struct top *top)
+{
+    return recorder_elapsed_ns(top->recorder) - top->refreshed.duration_ns;
+}
+
+static void update(struct top *top, const struct interval_mark *functions_since)
+{
+    const struct profile *profile = recorder_peek(top->recorder);
+    top_view_update(&top->view, profile, &top->refreshed, functions_since, &top->options->report);
+    top_view_sort(&top->view, top->order);
+    interval_mark_set(&top->refreshed, profile);
+}
+
+static bool step(struct top *top)
+{
+    return !signals_caught() && recorder_step(top->recorder, STEP_NS);
+}
+
+static struct error *print_view(const struct top *top)
+{
+    top_view_print(stdout, &top->view, &top->options->report);
+    struct error *error = output_flush(stdout);
+    return error ? error_context(error, "cannot write standard output") : NULL;
+}
+
+/** Each table stands alone: its functions, too, are those since the one before. */
+static struct error *run_plain(struct top *top)
+{
+    for (bool goes_on = true; goes_on;) {
+        goes_on = step(top);
+        int64_t due_ns = goes_on ? REFRESH_NS : top->view.heading ? SHORTEST_NS : 0;
+        if (since_refresh_ns(top) >= due_ns) {
+            update(top, &top->refreshed);
+            TRY(print_view(top));
+        }
+    }
+    return NULL;
+}
+
+#ifdef HAVE_NCURSES
+/** Returns whether the user ended it. */
+static bool run_screen(struct top *top, struct top_screen *screen)
+{
+    int64_t due_ns = SHORTEST_NS;
+    while (step(top)) {
+        enum top_request request = top_screen_poll(screen);
+        if (request == TOP_QUIT)
+            return true;
+        if (request == TOP_RESET) {
+            interval_mark_set(&top->reset, recorder_peek(top->recorder));
+            interval_mark_set(&top->refreshed, recorder_peek(top->recorder));
+            due_ns = SHORTEST_NS;
+        } else if (since_refresh_ns(top) >= due_ns && top_screen_is_paused(screen)) {
+            interval_mark_set(&top->refreshed, recorder_peek(top->recorder));
+        } else if (since_refresh_ns(top) >= due_ns) {
+            update(top, &top->reset);
+            top_screen_draw(screen);
+            due_ns = REFRESH_NS;
+        }
+    }
+    return signals_caught();
+}
+
+/** When the time is up or the target exits, the last view stays behind as plain text. */
+static struct error *run(struct top *top)
+{
+    struct top_screen *screen = top_screen_open(&top->view, top->order, &top->options->report);
+    if (!screen)
+        return run_plain(top);
+    bool was_quit = run_screen(top, screen);
+    top_screen_close(screen);
+    if (was_quit)
+        return NULL;
+    if (!top->view.heading)
+        update(top, &top->reset);
+    return print_view(top);
+}
+#else
+static struct error *run(struct top *top)
+{
+    return run_plain(top);
+}
+#endif
+
+static void report_ending(const struct options *options, const struct profile *profile)
+{
+    VEC_FOREACH (deadlock, &profile->deadlocks)
+        message_note("DEADLOCK: %s", deadlock->description);
+    if (options->quiet)
+        return;
+    if (options->report.weight == WEIGHT_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC))
+        message_note("%s", allocation_sites_hint);
+    VEC_FOREACH (warning, &profile->warnings)
+        message_note("%s", *warning);
+    if (profile->ended_by && strcmp(profile->ended_by, "target_exit") == 0)
+        message_note("the target has exited");
+}
+
+int command_top(const struct options *options)
+{
+    bool shows_allocation = options->report.weight == WEIGHT_ALLOC;
+    AUTO(top_free)
+    struct top top = {options, .order = shows_allocation ? TOP_BY_MEMORY : TOP_BY_CPU};
+    struct recorder_options settings = attach_options(options);
+    settings.allocation.sample_sites = shows_allocation;
+    int status = message_error(attach_start(options, &settings, &top.recorder) ?: run(&top));
+    if (status)
+        return status;
+
+    const struct profile *profile;
+    status = attach_finish(options, top.recorder, &profile);
+    if (profile)
+        report_ending(options, profile);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Finds out how well a process could be profiled. It only reads: no thread is stopped. */
+#pragma once
+
+#include "recorder/allocations.h"
+#include "symbolize/coverage.h"
+
+struct checked_module {
+    const struct module *module;
+    struct module_coverage coverage;
+};
+
+/** With a refusal, only the pid is known besides. */
+struct checkup {
+    pid_t pid;
+    struct error *refusal;
+    char name[PROC_NAME_SIZE];
+    size_t thread_count;
+    VEC(struct checked_module) modules; /* the program first */
+    struct jit_coverage jit;
+    char *alloc_source, *alloc_unavailable;
+};
+
+/** Examine the process of thread @id. The result points into @cache. */
+struct checkup checkup_run(pid_t id, struct module_cache *cache,
+                           const struct allocation_options *allocation);
+void checkup_free(struct checkup *checkup);

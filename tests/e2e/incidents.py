@@ -1,0 +1,58 @@
+"""What the tests of dump, check, top and the refusals share."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import build, need_root, run, wait_until
+
+
+def dump(pid, *arguments, **options):
+    return json.loads(run("dump", "-p", pid, "-f", "json", *arguments, **options).stdout)
+
+
+def thread_states(pid):
+    """For each thread, its state and how often it has been on a core."""
+    return {task.name: ((task / "stat").read_text().rpartition(") ")[2][0],
+                        (task / "schedstat").read_text().split()[2])
+            for task in Path(f"/proc/{pid}/task").iterdir()}
+
+
+def settle(pid):
+    """Wait until every thread is blocked. Equal readings prove that none ran in between."""
+    def is_still():
+        with contextlib.suppress(OSError):
+            states = thread_states(pid)
+            return all(state != "R" for state, _ in states.values()) and states == thread_states(pid)
+    wait_until(is_still, "the threads to block")
+    return pid
+
+
+def locks(start, *scenario):
+    """The pid of a tests/targets/locks.c that has played its scenario to the end."""
+    return settle(start(build("locks.c"), *scenario).pid)
+
+
+@contextlib.contextmanager
+def cgroup(controller):
+    """A new version 1 cgroup. Processes that are left in it go back to its parent."""
+    need_root()
+    parent = Path("/sys/fs/cgroup", controller)
+    if not os.access(parent / "tasks", os.W_OK):
+        pytest.skip(f"needs a writable version 1 {controller} cgroup")
+    group = parent / f"attach-prof-test-{os.getpid()}"
+    group.mkdir()
+
+    def remove():
+        with contextlib.suppress(OSError):
+            for pid in (group / "cgroup.procs").read_text().split():
+                (parent / "cgroup.procs").write_text(pid)
+            group.rmdir()
+            return True
+    try:
+        yield group
+    finally:
+        wait_until(remove, "the cgroup to go")

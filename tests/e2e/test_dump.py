@@ -1,0 +1,150 @@
+"""`dump`, and what keeps an idle-looking process from running."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import (build, functions, need, need_root, record, run, stacks_of, thread_named,
+                     wait_until)
+from incidents import cgroup, dump, locks, settle, thread_states
+
+
+@pytest.fixture
+def blocked(start, tmp_path):
+    """The pid of tests/targets/blocked.c, and what it says that its threads wait for."""
+    target = start(build("blocked.c", "-g"), tmp_path, ready=None)
+    expected = dict(line.split("\t") for line in iter(target.readline, "ready"))
+    return settle(target.pid), expected
+
+
+def test_what_each_thread_waits_for(blocked):
+    pid, expected = blocked
+    report = dump(pid)
+    assert len(expected) == 10
+    for call, thing in expected.items():
+        wait = thread_named(report, call)["wait"]
+        assert (wait["call"], wait["object"]) == (call, thing)
+
+
+def test_each_thread_has_one_whole_stack(blocked):
+    report = dump(blocked[0])
+    assert sorted(stack["tid"] for stack in report["stacks"]) == sorted(
+        map(int, thread_states(blocked[0])))
+    assert all(stack["complete"] for stack in report["stacks"])
+    assert "receive_tcp" in functions(*stacks_of(report, "recvfrom"))
+    assert report["ended_by"] is None
+
+
+def test_blocked_threads_are_not_woken(blocked):
+    before = thread_states(blocked[0])
+    dump(blocked[0])
+    assert thread_states(blocked[0]) == before
+
+
+def test_disk_sleep_shows_the_place_in_the_kernel(blocked):
+    thread = thread_named(dump(blocked[0]), "vfork")
+    assert thread["state"] == "disk_sleep"
+    place = open(f"/proc/{thread['tid']}/wchan").read()
+    if place == "0":
+        pytest.skip("this kernel does not tell where threads wait")
+    assert f"at {place} in the kernel" in run("dump", "-p", blocked[0]).stdout
+
+
+def test_text_has_lines_and_counts_recursion(blocked):
+    text = run("dump", "-p", blocked[0]).stdout
+    assert re.search(r"descend +blocked\.c:\d+ \(blocked\)\n +\[the same call 99 more times\]", text)
+    assert f"waiting for {blocked[1]['recvfrom']}" in text
+
+
+def test_a_child_in_a_pid_namespace_has_our_pid(start):
+    need_root()
+    need("unshare")
+    target = start("unshare", "--pid", "--fork", "sh", "-c", "sh -c 'echo ready; read _'; :")
+    report = dump(settle(target.child()), "-s")
+    parent, child = report["processes"]
+    (waiter,) = [thread for thread in report["threads"] if thread["pid"] == parent["pid"]]
+    assert waiter["wait"]["object"] == f"child {child['pid']} (sh)"
+
+
+def test_a_pool_is_one_entry(start):
+    pid = settle(start(build("crowd.c"), 200, 0).pid)
+    text = run("dump", "-p", pid).stdout
+    assert "201 threads" in text.splitlines()[0]
+    assert re.search(r"^200 threads: idle \([-\d, ]+\) sleeping in futex$", text, re.MULTILINE)
+    assert len(re.findall(r"^    idle ", text, re.MULTILINE)) == 1
+    assert len(dump(pid)["stacks"]) == 201
+
+
+def test_a_condition_variable_is_named(start):
+    text = run("dump", "-p", locks(start, "condition", 5)).stdout
+    assert "5 threads: sleeper (" in text
+    assert "waiting for condition variable work_ready" in text
+
+
+def test_a_running_thread(start):
+    report = dump(start(build("crowd.c"), 0, 1).pid)
+    thread = thread_named(report, "busy")
+    assert (thread["state"], thread["wait"]) == ("running", None)
+    assert "busy" in functions(*stacks_of(report, "busy"))
+
+
+def test_a_stopped_process_stays_stopped(start):
+    pid = start(build("crowd.c"), 1, 1).pid
+    os.kill(pid, signal.SIGSTOP)
+
+    def is_stopped():
+        return {state for state, _ in thread_states(pid).values()} == {"T"}
+    wait_until(is_stopped)
+    report = dump(pid)
+    assert {thread["state"] for thread in report["threads"]} == {"stopped"}
+    assert "busy" in functions(*stacks_of(report, "busy"))
+    wait_until(is_stopped)
+
+
+def test_a_flame_graph_of_a_dump_has_the_idle_threads(start):
+    assert ";sleeper;" in run("dump", "-p", locks(start, "condition"), "-f", "folded").stdout
+
+
+def test_names_cannot_drive_the_terminal(start, tmp_path):
+    program = tmp_path / "\x1b[31mred"
+    program.symlink_to(build("locks.c"))
+    text = run("dump", "-p", settle(start(program, "held").pid)).stdout
+    assert "\x1b" not in text and r"\x1b[31mred" in text.lower()
+
+
+def test_a_frozen_process(start):
+    pid = locks(start, "held")
+    with cgroup("freezer") as group:
+        (group / "cgroup.procs").write_text(str(pid))
+        try:
+            (group / "freezer.state").write_text("FROZEN")
+            wait_until(lambda: (group / "freezer.state").read_text() == "FROZEN\n")
+            report = dump(pid)
+        finally:
+            (group / "freezer.state").write_text("THAWED")
+    assert any(f"{group} is frozen" in warning for warning in report["warnings"])
+    assert "hold" in functions(*stacks_of(report, "holder"))
+
+
+def test_throttling(start):
+    pid = start(build("crowd.c"), 0, 1).pid
+    with cgroup("cpu") as group:
+        def throttled_ns():
+            return int(re.search(r"throttled_time (\d+)", (group / "cpu.stat").read_text())[1])
+        (group / "cpu.cfs_period_us").write_text("50000")
+        (group / "cpu.cfs_quota_us").write_text("2000")
+        (group / "cgroup.procs").write_text(str(pid))
+        before = wait_until(throttled_ns)
+        reported = record(pid, duration="0.7s")["processes"][0]["throttled_ns"]
+        assert 0 < reported <= throttled_ns() - before
+        assert "was throttled for" in run("-p", pid, "-d", "0.5s").stdout
+
+
+def test_waiting_for_a_core(start):
+    need("taskset")
+    core = min(os.sched_getaffinity(0))
+    pid = start("taskset", "-c", core, build("crowd.c"), 0, 4).pid
+    share = re.search(r"waited .* for a core, (\d+)% of", run("-p", pid, "-d", "1s").stdout)
+    assert int(share[1]) >= 65  # three quarters, or more on a busy machine
