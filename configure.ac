@@ -68,6 +68,16 @@ AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers],
     [build the tool and unit tests with AddressSanitizer and UndefinedBehaviorSanitizer])])
 AS_IF([test "$enable_sanitizers" = yes],
       [AC_SUBST([SANITIZE_CFLAGS], ['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
+AM_CONDITIONAL([SANITIZERS], [test "$enable_sanitizers" = yes])
+
+dnl What libdw itself needs in "make static".
+AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs libdw 2>/dev/null)])
+
+AC_ARG_WITH([zsh-completion-dir],
+    [AS_HELP_STRING([--with-zsh-completion-dir=DIR], [default DATADIR/zsh/site-functions])],
+    [], [with_zsh_completion_dir='${datadir}/zsh/site-functions'])
+AC_SUBST([zshcompletiondir], [$with_zsh_completion_dir])
+AC_SUBST([bashcompletiondir], ['${datadir}/bash-completion/completions'])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,5 +1,6 @@
 #include "capture/session.h"
 
+#include "capture/stack_copy.h"
 #include "util/clock.h"
 
 #define MAX_BACKLOG_BYTES (64 * MIB)
@@ -82,6 +83,9 @@ void session_send_thread(struct session *session, struct watched_thread *thread,
     /* The totals are cumulative, so a later event makes up for this one. */
     if (channel_backlog(&session->channel) > 2 * MAX_BACKLOG_BYTES && !session->finishing)
         return;
+    /* Its allocation counters are found by this, even if it never gives a snapshot. */
+    stack_copy_find_thread_pointer(thread);
+    look->snapshot.thread_pointer = thread->thread_pointer;
     thread->announced = true;
     thread->has_snapshot |= look->snapshot.range_count > 0;
     session_send(session, event);

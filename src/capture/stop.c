@@ -138,7 +138,7 @@ static void send_sample(struct session *session, const struct stop *stop,
     if (stop->call->number == SYS_execve || stop->call->number == SYS_execveat) {
         sample->kind = SAMPLE_MISSED;
         sample->snapshot.range_count = 0;
-        sample->snapshot.thread_pointer = 0;
+        thread->thread_pointer = 0;
     }
     session_send_thread(session, thread, &event);
 }

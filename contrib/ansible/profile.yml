@@ -1,0 +1,157 @@
+---
+# Record one service on every host at once, and merge the profiles into one report.
+#
+#   ansible-playbook -i INVENTORY contrib/ansible/profile.yml -e service=redis-server
+#
+# docs/install.md lists the variables.
+
+- name: Prepare
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  become: false
+  vars:
+    work_dir: "{{ lookup('env', 'PWD') }}"
+  tasks:
+    - name: Settle the paths
+      ansible.builtin.set_fact:
+        tool_path: >-
+          {{ [work_dir, binary | default(playbook_dir ~ '/../../build/attach-prof-static')]
+             | path_join | realpath }}
+        results_path: >-
+          {{ [work_dir, results | default('profiles-' ~ now(fmt='%Y%m%d-%H%M%S'))] | path_join }}
+
+    - name: Check the static binary
+      ansible.builtin.assert:
+        that: tool_path is file
+        fail_msg: "{{ tool_path }} is missing: run contrib/setup static, or set -e binary=PATH"
+        quiet: true
+
+    - name: Make the directory for the results
+      ansible.builtin.file:
+        path: "{{ results_path }}/hosts"
+        state: directory
+        mode: "0755"
+
+- name: Record
+  hosts: all
+  gather_facts: false
+  vars:
+    profile_path: "{{ hostvars.localhost.results_path }}/hosts/{{ inventory_hostname }}.pb.gz"
+    record_seconds: "{{ seconds | default(10) | int }}"
+  tasks:
+    - name: Record, fetch and clean up
+      block:
+        - name: Find the service, as a process name or a systemd unit
+          ansible.builtin.shell: >-
+            pidof -- {{ service | quote }} ||
+            systemctl show --property MainPID --value -- {{ service | quote }} 2>/dev/null |
+            grep -vx 0 ||
+            { echo {{ service | quote }} is not running >&2; exit 3; }
+          register: pids
+          changed_when: false
+          ignore_unreachable: true
+
+        - name: Give up on a host that cannot be reached
+          ansible.builtin.fail:
+            msg: "{{ pids.msg }}"
+          when: pids.unreachable | default(false)
+
+        - name: Make a private directory
+          ansible.builtin.tempfile:
+            state: directory
+            prefix: attach-prof.
+            path: "{{ remote_dir | default(omit) }}"
+          register: scratch
+
+        - name: Copy the static binary
+          ansible.builtin.copy:
+            src: "{{ hostvars.localhost.tool_path }}"
+            dest: "{{ scratch.path }}/attach-prof"
+            mode: "0700"
+
+        # In the background, so that Ansible's limit on forks does not make hosts take turns.
+        - name: Start recording
+          ansible.builtin.command:
+            argv: >-
+              {{ [scratch.path ~ '/attach-prof', '-q', '-s', '-p', pids.stdout,
+                  '-d', record_seconds | string, '-o', scratch.path ~ '/profile.pb.gz']
+                 + options | default('') | split }}
+          async: "{{ record_seconds | int + 120 }}"
+          poll: 0
+          register: recording
+          changed_when: false
+
+        - name: Wait for the recording
+          ansible.builtin.async_status:
+            jid: "{{ recording.ansible_job_id }}"
+          register: job
+          until: job.finished
+          retries: "{{ record_seconds | int + 120 }}"
+          delay: 1
+
+        - name: Fetch the profile
+          ansible.builtin.fetch:
+            src: "{{ scratch.path }}/profile.pb.gz"
+            dest: "{{ profile_path }}"
+            flat: true
+
+        - name: Count the host in
+          ansible.builtin.set_fact:
+            fetched: "{{ profile_path }}"
+
+      rescue:
+        - name: Note why the host failed
+          ansible.builtin.set_fact:
+            failure: >-
+              {{ ansible_failed_result.stderr | default('', true)
+                 or ansible_failed_result.module_stderr | default('', true)
+                 or ansible_failed_result.msg | default('unknown') }}
+
+      always:
+        - name: Remove the private directory
+          ansible.builtin.file:
+            path: "{{ scratch.path }}"
+            state: absent
+          when: scratch.path is defined
+
+        - name: Remove the record of the background job
+          ansible.builtin.async_status:
+            jid: "{{ recording.ansible_job_id }}"
+            mode: cleanup
+          when: recording.ansible_job_id is defined
+
+- name: Merge
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  become: false
+  vars:
+    fleet: "{{ groups.all | map('extract', hostvars) | list }}"
+    profiles: "{{ fleet | selectattr('fetched', 'defined') | map(attribute='fetched') | list }}"
+  tasks:
+    - name: List the hosts that failed
+      ansible.builtin.copy:
+        dest: "{{ results_path }}/failed.txt"
+        mode: "0644"
+        content: |
+          {% for host in fleet if host.fetched is not defined %}
+          {{ host.inventory_hostname }}: {{ host.failure | default('no answer') | trim }}
+          {% endfor %}
+
+    - name: Merge the profiles
+      ansible.builtin.command:
+        argv: >-
+          {{ [tool_path, 'report', '-o', 'report.html', '-o', 'merged.pb.gz', '--'] + profiles }}
+        chdir: "{{ results_path }}"
+      register: merged
+      changed_when: true
+      when: profiles | length > 0
+
+    - name: Show the summary
+      ansible.builtin.debug:
+        msg:
+          summary: "{{ merged.stdout_lines | default([]) }}"
+          failed: "{{ lookup('file', results_path ~ '/failed.txt').splitlines() }}"
+          results: "{{ results_path }}"
+      failed_when: profiles | length == 0

@@ -1,0 +1,68 @@
+"""Installed in any of the ways that it ships, it does its main job with the source gone."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BUILD, SOURCE, build, need, need_root, run, shares
+
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+
+
+def shell(script, directory):
+    subprocess.run(["sh", "-ec", script], cwd=directory, env=ENVIRONMENT, check=True)
+
+
+def assert_works(tool, directory):
+    run("-m", "alloc", "-o", directory / "out.json", "--", build("phases.c"), input="thread\n",
+        tool=tool)
+    report = json.loads((directory / "out.json").read_text())
+    assert shares(report["stacks"])["in_new_thread"] > 90
+    assert report["processes"][0]["alloc_source"] == "symbol"
+
+
+@pytest.mark.parametrize("fetch", [
+    f"mkdir source; tar -C source --strip-components=1 -xf {BUILD}/attach-prof-*.tar.gz; cd source",
+    f"git clone -q file://{SOURCE} source; cd source; autoreconf -i",
+], ids=["tarball", "clone"])
+def test_installed_into_a_prefix(fetch, tmp_path):
+    prefix = tmp_path / "prefix"
+    shell(f"{fetch}; ./configure -q --prefix={prefix} --libdir={prefix}/lib64 CFLAGS=-O0;"
+          "make -s -j$(nproc) install", tmp_path)
+    shutil.rmtree(tmp_path / "source")
+    assert_works([prefix / "bin" / "attach-prof"], tmp_path)
+    assert (prefix / "include/attach-prof/counters.h").exists()
+    assert (prefix / "share/man/man1/attach-prof.1").exists()
+
+
+def test_configure_names_a_missing_package(tmp_path):
+    result = subprocess.run([SOURCE / "configure", "ac_cv_header_elfutils_libdw_h=no"],
+                            cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode != 0 and "install libdw-dev" in result.stderr
+
+
+def test_the_debian_package_passes_lintian():
+    need("lintian")
+    subprocess.run(["lintian", "--allow-root", "--fail-on", "error",
+                    *BUILD.glob("attach-prof_*.deb")], check=True)
+
+
+def test_the_debian_package_installs_and_runs(start, tmp_path):
+    need_root()
+    (package,) = BUILD.glob("attach-prof_*.deb")
+    # Install over overlays in a mount namespace, which leaves this machine as it is.
+    script = """mount -t tmpfs tmpfs "$0"
+        for top in usr etc var; do
+            mkdir "$0/$top" "$0/$top.work"
+            mount -t overlay -o "lowerdir=/$top,upperdir=$0/$top,workdir=$0/$top.work" none /$top
+        done
+        dpkg -i "$1" >&2
+        test -f /usr/share/bash-completion/completions/attach-prof
+        test -f /usr/share/zsh/vendor-completions/_attach-prof
+        echo ready; read -r line"""
+    (tmp_path / "layers").mkdir()
+    holder = start("unshare", "--mount", "sh", "-ec", script, tmp_path / "layers", package)
+    assert_works(["nsenter", "--mount", "-t", holder.pid, "/usr/bin/attach-prof"], tmp_path)
