@@ -39,6 +39,7 @@
   vars:
     profile_path: "{{ hostvars.localhost.results_path }}/hosts/{{ inventory_hostname }}.pb.gz"
     record_seconds: "{{ seconds | default(10) | int }}"
+    ansible_async_dir: "{{ scratch.path }}"
   tasks:
     - name: Record, fetch and clean up
       block:
@@ -114,12 +115,6 @@
             path: "{{ scratch.path }}"
             state: absent
           when: scratch.path is defined
-
-        - name: Remove the record of the background job
-          ansible.builtin.async_status:
-            jid: "{{ recording.ansible_job_id }}"
-            mode: cleanup
-          when: recording.ansible_job_id is defined
 
 - name: Merge
   hosts: localhost

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "profile/select.h"
 #include "profile/thread_filter.h"
 #include "target/access.h"
 
@@ -73,10 +74,9 @@ int attach_finish(const struct options *options, struct recorder *recorder,
 {
     struct profile *profile;
     int status = message_error(recorder_finish(recorder, &profile));
-    *profile_ret = NULL;
-    if (options->thread_filters.count && !profile->threads.count)
-        return message_error(error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
-                                        "attach-prof dump lists the threads' tids and names"));
+    /* A thread may have been sampled under the name that it inherited, and renamed since. */
+    if (options->thread_filters.count)
+        profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
     VEC_FOREACH (module, &profile->modules) {
         if (options->verbose)
             message_note("%s: %s%s", module->path, module->found_in ? "found in " : "not found",

@@ -16,7 +16,7 @@ struct error *attach_start(const struct options *options, const struct recorder_
 
 /**
  * Finish the recording, apply --thread and, with -v, say where each binary was found.
- * Reports what went wrong and returns its status. *@profile_ret is NULL if there is none to write.
+ * Reports what went wrong and returns its status.
  */
 int attach_finish(const struct options *options, struct recorder *recorder,
                   const struct profile **profile_ret);

@@ -55,8 +55,6 @@ static int record_and_write(const struct options *options, struct recorder *reco
     sample(options, recorder);
     const struct profile *profile;
     int status = attach_finish(options, recorder, &profile);
-    if (!profile)
-        return status;
     int written = outputs_write(outputs, profile);
     return fail_on_status(options, profile, status ? status : written);
 }
