@@ -39,7 +39,7 @@
   vars:
     profile_path: "{{ hostvars.localhost.results_path }}/hosts/{{ inventory_hostname }}.pb.gz"
     record_seconds: "{{ seconds | default(10) | int }}"
-    ansible_async_dir: "{{ scratch.path }}"
+    ansible_async_dir: "{{ scratch.path | default('~/.ansible_async') }}"
   tasks:
     - name: Record, fetch and clean up
       block:

@@ -77,6 +77,14 @@ static bool has_user_stack(const struct watched_thread *thread)
            !(thread->stat.flags & (PROC_FLAG_EXITING | PROC_FLAG_IO_WORKER));
 }
 
+static bool is_wanted(const struct session *session, const struct watched_thread *thread)
+{
+    const struct sampler_options *options = session->options;
+    return !options->thread_filter_count ||
+           options->matches(options->thread_filters, options->thread_filter_count, thread->tid,
+                            thread->stat.name);
+}
+
 static void pass_over(struct session *session, struct watched_thread *thread, int64_t span_ns)
 {
     struct event event = session_thread_event(thread);
@@ -113,9 +121,7 @@ void look_at(struct session *session, struct watched_thread *thread)
         return;
 
     int64_t span_ns = (int64_t)(session->interval_ns / share);
-    if (!session_wants(session, thread)) {
-        thread->resting_runs = thread->stat.state == 'R' ? -1 : thread->sched.runs;
-    } else if (thread->is_held) {
+    if (thread->is_held) {
         if (thread->stat.state == 'D') {
             stop_note_blocked(session, thread);
             read_blocked(session, thread);
@@ -124,7 +130,7 @@ void look_at(struct session *session, struct watched_thread *thread)
         pass_over(session, thread, span_ns);
     } else if (thread->stat.state != 'R') {
         read_blocked(session, thread);
-    } else if (!stop_begin(session, thread, span_ns, false)) {
+    } else if (!is_wanted(session, thread) || !stop_begin(session, thread, span_ns, false)) {
         pass_over(session, thread, span_ns);
     }
 }
@@ -150,7 +156,8 @@ static bool can_stop_unnoticed(const struct watched_thread *thread)
 
 void look_closer(struct session *session, struct watched_thread *thread)
 {
-    if (!thread->is_held && !thread->has_exited && can_stop_unnoticed(thread) &&
-        thread_files_read_sched(session, thread) && thread->resting_runs == thread->sched.runs)
+    if (!thread->is_held && !thread->has_exited && is_wanted(session, thread) &&
+        can_stop_unnoticed(thread) && thread_files_read_sched(session, thread) &&
+        thread->resting_runs == thread->sched.runs)
         stop_begin(session, thread, 0, true);
 }

@@ -17,7 +17,8 @@ struct sampler_options {
     void (*before_exec)(const char *context); /* runs in that child; may be NULL */
     const char *before_exec_context;
 
-    /* With filters, threads that `matches` rejects are not sampled. */
+    /* With filters, a thread that `matches` rejects is never stopped. It is still read, since
+     * it can be renamed or be part of a deadlock. */
     const char *const *thread_filters;
     size_t thread_filter_count;
     bool (*matches)(const char *const *filters, size_t count, int64_t tid, const char *name);

@@ -46,14 +46,6 @@ void session_send(struct session *session, struct event *event)
         session->flush_ns = 0;
 }
 
-bool session_wants(const struct session *session, const struct watched_thread *thread)
-{
-    const struct sampler_options *options = session->options;
-    return !options->thread_filter_count ||
-           options->matches(options->thread_filters, options->thread_filter_count, thread->tid,
-                            thread->stat.name);
-}
-
 struct event session_thread_event(const struct watched_thread *thread)
 {
     struct event event = {

@@ -108,9 +108,6 @@ void session_init(struct session *session, const struct sampler_options *options
 /** Queue @event, with the stack bytes of a thread event. Sets its time if that is 0. */
 void session_send(struct session *session, struct event *event);
 
-/** Whether @thread, by the name that it had when last read, passes the filters. */
-bool session_wants(const struct session *session, const struct watched_thread *thread);
-
 /** An EVENT_THREAD of SAMPLE_NONE with what was last read of @thread. */
 struct event session_thread_event(const struct watched_thread *thread);
 

@@ -60,8 +60,8 @@ void stack_copy_find_thread_pointer(struct watched_thread *thread)
 {
     uint64_t head = 0;
     size_t head_size;
-    if (thread->thread_pointer || thread->watch->called_exec || syscall(SYS_get_robust_list, thread->tid, &head, &head_size) ||
-        !head)
+    if (thread->thread_pointer || thread->watch->called_exec ||
+        syscall(SYS_get_robust_list, thread->tid, &head, &head_size) || !head)
         return;
     unsigned char block[THREAD_BLOCK_BYTES];
     uint64_t start = head - sizeof(block);

@@ -155,16 +155,10 @@ void watch_read_counters(struct session *session, struct watch *watch)
             session->tick_ns + (int64_t)watch->threads.count * CHECK_NS_PER_THREAD;
 }
 
-static bool is_wanted(const struct session *session, const struct watched_thread *thread)
-{
-    return thread->announced || session_wants(session, thread);
-}
-
 static void send_totals(struct session *session, struct watched_thread *thread)
 {
     struct event event = session_thread_event(thread);
-    if (is_wanted(session, thread))
-        session_send_thread(session, thread, &event);
+    session_send_thread(session, thread, &event);
 }
 
 static void remove_thread(struct session *session, struct watched_thread *thread)

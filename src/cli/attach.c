@@ -74,9 +74,7 @@ int attach_finish(const struct options *options, struct recorder *recorder,
 {
     struct profile *profile;
     int status = message_error(recorder_finish(recorder, &profile));
-    /* A thread may have been sampled under the name that it inherited, and renamed since. */
-    if (options->thread_filters.count)
-        profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
+    profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
     VEC_FOREACH (module, &profile->modules) {
         if (options->verbose)
             message_note("%s: %s%s", module->path, module->found_in ? "found in " : "not found",

@@ -13,7 +13,7 @@ def sources(folder):
 
 
 def included_folders(text):
-    return set(re.findall(r'^#include "(\w+)/', text, re.MULTILINE))
+    return set(re.findall(r'^#include "(\w+)/.*\.h"', text, re.MULTILINE))
 
 
 def test_every_folder_has_its_place():
