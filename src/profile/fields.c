@@ -5,7 +5,7 @@
 const struct field profile_fields[] = {
     {1, FIELD_NUMBER, offsetof(struct profile, start_time_ns), MERGE_FIRST},
     {2, FIELD_NUMBER, offsetof(struct profile, duration_ns), MERGE_BY_HAND},
-    {3, FIELD_NUMBER, offsetof(struct profile, frequency_hz), MERGE_BY_HAND},
+    {3, FIELD_NUMBER, offsetof(struct profile, frequency_hz), MERGE_MAX},
     {4, FIELD_TEXT, offsetof(struct profile, ended_by), MERGE_BY_HAND},
     {5, FIELD_NUMBER, offsetof(struct profile, quality.missed_ticks), MERGE_SUM},
     {6, FIELD_NUMBER, offsetof(struct profile, quality.stops), MERGE_SUM},

@@ -267,14 +267,11 @@ struct profile *profile_merge(struct profile *const *parts, size_t count)
     VEC_SORT(&by_start, compare_starts);
 
     AUTO(merger_free) struct merger merger = {.into = profile_new()};
-    int64_t covered_ns = 0, frequency_hz = parts[0]->frequency_hz;
+    int64_t covered_ns = 0;
     VEC_FOREACH (place, &by_start) {
         const struct profile *part = **place;
         merge_part(&merger, part);
         extend_duration(merger.into, part, &covered_ns);
-        if (part->frequency_hz != frequency_hz)
-            frequency_hz = PROFILE_UNKNOWN;
     }
-    merger.into->frequency_hz = frequency_hz;
     return merger.into;
 }

@@ -36,11 +36,9 @@ uint32_t paths_add(struct paths *paths, const label_path *steps, double weight)
     return position;
 }
 
-void path_of_stack(const struct labels *labels, const struct profile_stack *stack, bool reverse,
-                   label_path *steps)
+void path_append_frames(const struct labels *labels, const struct profile_stack *stack,
+                        bool reverse, label_path *steps)
 {
-    steps->count = 0;
-    labels_append_roots(labels, stack->thread, steps);
     size_t low = steps->count;
     labels_append_stack(labels, stack, steps);
     for (size_t high = steps->count - 1; reverse && low < high; low++, high--) {
@@ -82,7 +80,9 @@ void paths_collect(struct paths *paths, const struct labels *labels, enum measur
     VEC_FOREACH (stack, &labels->profile->stacks) {
         double weight = measure_stack(measure, stack);
         if (weight > 0) {
-            path_of_stack(labels, stack, reverse, &steps);
+            steps.count = 0;
+            labels_append_roots(labels, stack->thread, &steps);
+            path_append_frames(labels, stack, reverse, &steps);
             paths_add(paths, &steps, weight);
         }
     }

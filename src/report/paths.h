@@ -29,9 +29,9 @@ static inline const uint32_t *paths_steps(const struct paths *paths, const struc
 /** Add @weight to the path with these @steps, which is added if it is new. Returns its index. */
 uint32_t paths_add(struct paths *paths, const label_path *steps, double weight);
 
-/** Replace @steps by the roots and frames of @stack. With @reverse the leaf follows the roots. */
-void path_of_stack(const struct labels *labels, const struct profile_stack *stack, bool reverse,
-                   label_path *steps);
+/** Append the frames of @stack to @steps: from the leaf with @reverse, else from the root. */
+void path_append_frames(const struct labels *labels, const struct profile_stack *stack,
+                        bool reverse, label_path *steps);
 
 /** Sort the paths by their texts. Nothing may be added afterwards. */
 void paths_sort(struct paths *paths, const struct labels *labels);

@@ -7,9 +7,11 @@
 /* The first match of an extension wins, so .speedscope.json stands before .json. */
 static const struct report_format formats[] = {
     {"text", {".txt"}, false, report_write_text},
+    {"speedscope", {".speedscope.json"}, false, report_write_speedscope},
     {"json", {".json"}, false, report_write_json},
     {"folded", {".folded", ".collapsed"}, false, report_write_folded},
     {"svg", {".svg"}, false, report_write_svg},
+    {"pprof", {".pb.gz", ".pprof"}, true, report_write_pprof},
 };
 
 const struct report_format *report_format_named(const char *name)

@@ -1,0 +1,18 @@
+/* The files that report and diff are given. */
+#pragma once
+
+#include "cli/options.h"
+#include "report/read.h"
+
+/** "standard input" for "-", otherwise @path. */
+const char *input_name(const char *path);
+
+/** Read @path, or standard input for "-", and apply --thread. */
+struct error *input_load(const struct options *options, const char *path,
+                         struct loaded_profile *loaded_ret);
+
+/** With --debug-dir or --debuginfod, name what the recording could not. */
+void input_symbolize(const struct options *options, struct profile *profile);
+
+/** Without -m, show the first weight that @profile has: a heap profile has no CPU time. */
+void input_choose_weight(struct options *options, const struct profile *profile);

@@ -1,0 +1,57 @@
+/* attach-prof report FILE... */
+#include "cli/commands.h"
+#include "cli/fail_on.h"
+#include "cli/inputs.h"
+#include "cli/messages.h"
+#include "cli/outputs.h"
+#include "profile/merge.h"
+
+struct parts {
+    VEC(struct profile *) all;
+};
+
+static void parts_free(struct parts *parts)
+{
+    VEC_FOREACH (part, &parts->all)
+        profile_freep(part);
+    VEC_FREE(&parts->all);
+}
+
+static struct error *load_all(const struct options *options, struct profile **profile_ret)
+{
+    AUTO(parts_free) struct parts parts = {0};
+    const char *unit = NULL;
+    for (size_t i = 0; i < options->operand_count; i++) {
+        struct loaded_profile loaded;
+        TRY(input_load(options, options->operands[i], &loaded));
+        VEC_PUSH(&parts.all, loaded.profile);
+        unit = unit ?: loaded.unit;
+        if (strcmp(unit, loaded.unit) != 0)
+            return error_hint(error_new(ERROR_FAILURE,
+                                        "cannot add up different units: %s has %s, and %s has %s",
+                                        input_name(options->operands[0]), unit,
+                                        input_name(options->operands[i]), loaded.unit),
+                              "report them separately, or compare them with attach-prof diff");
+    }
+    *profile_ret = parts.all.count == 1 ? TAKE(parts.all.items[0])
+                                        : profile_merge(parts.all.items, parts.all.count);
+    return NULL;
+}
+
+int command_report(const struct options *given)
+{
+    struct options options = *given;
+    AUTO(outputs_freep) struct outputs *outputs = NULL;
+    AUTO(profile_freep) struct profile *profile = NULL;
+    struct error *error = fail_on_check(&options);
+    if (!error)
+        error = outputs_prepare(&options, &outputs);
+    if (!error)
+        error = load_all(&options, &profile);
+    if (error)
+        return message_error(error);
+
+    input_symbolize(&options, profile);
+    input_choose_weight(&options, profile);
+    return fail_on_status(&options, profile, outputs_write(outputs, profile));
+}
