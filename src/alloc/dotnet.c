@@ -125,6 +125,7 @@ static void close_reader(void *opaque)
 
 const struct alloc_source alloc_source_dotnet = {
     .name = "dotnet",
+    .is_managed = true,
     .open = open_module,
     .prepare = prepare,
     .read = read_thread,

@@ -78,6 +78,7 @@ static bool read_thread(void *opaque, const struct alloc_thread *thread,
 
 const struct alloc_source alloc_source_dotnet8 = {
     .name = "dotnet",
+    .is_managed = true,
     .needs_thread_pointer = true,
     .open = open_module,
     .prepare = prepare,

@@ -3,7 +3,7 @@
 #define READ_ATTEMPTS 4
 
 /** The collector hands out room for small objects some kilobytes at a time. */
-#define MAX_UNUSED_BYTES (64 * MIB)
+#define MAX_UNUSED_BYTES MIB
 
 struct context {
     uint64_t pointer, limit; /* what is left of the room that the thread was last given */
@@ -27,7 +27,7 @@ bool dotnet_context_read(struct process *process, uint64_t address,
             return false;
         /*
          * A busy thread gets new room every microsecond or two, so two reads would seldom agree.
-         * One that is torn but plausible is off by no more than that room.
+         * One that is torn but plausible is off by little, and the next read makes up for it.
          */
         if (is_plausible(&context)) {
             uint64_t small_bytes = context.small_bytes - (context.limit - context.pointer);

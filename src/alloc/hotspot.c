@@ -141,6 +141,7 @@ static void close_reader(void *opaque)
 
 const struct alloc_source alloc_source_hotspot = {
     .name = "hotspot",
+    .is_managed = true,
     .open = open_module,
     .prepare = prepare,
     .read = read_thread,

@@ -195,7 +195,7 @@ char *alloc_selector_explain(const struct alloc_selector *selector)
 
     VEC_FOREACH (module, &selector->examined) {
         if (text_starts_with(text_base_name(module->module->path), "ld-"))
-            return mem_strdup("no counters: start it with LD_PRELOAD=libattach-prof.so");
+            return mem_strdup("no counters; start the program with LD_PRELOAD=libattach-prof.so");
     }
-    return mem_strdup("no counters: build it with <attach-prof/counters.h>");
+    return mem_strdup("no counters; build the program with <attach-prof/counters.h>");
 }

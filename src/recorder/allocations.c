@@ -216,13 +216,23 @@ void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns)
         allocation_sites_step(tracker->sites, now_ns);
 }
 
-static void warn_of_gaps(const struct allocation_tracker *tracker)
+static void warn_of_gaps(const struct allocation_tracker *tracker, bool alive)
 {
     struct profile *profile = tracker->context.profile;
     const char *obstacle = alloc_selector_obstacle(tracker->selector);
     if (tracker->source && obstacle)
         profile_warn(profile, "%s; the %s counters are shown instead", obstacle,
                      tracker->source->name);
+
+    const struct profile_process *process = process_entry(tracker);
+    if (tracker->source && tracker->source->is_managed && process->alloc_site_samples > 0)
+        profile_warn(profile,
+                     "allocation sites are those of malloc, not of the managed heap that "
+                     "the %s counters measure",
+                     tracker->source->name);
+    if (!tracker->source && process->alloc_source && alive)
+        profile_warn(profile, "process %d has had no allocation counters since it called exec",
+                     tracker->context.process->pid);
 }
 
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns)
@@ -235,5 +245,5 @@ void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, i
     }
     if (tracker->sites)
         allocation_sites_finish(tracker->sites, now_ns);
-    warn_of_gaps(tracker);
+    warn_of_gaps(tracker, alive);
 }

@@ -1,8 +1,9 @@
 """What the tests of allocation counters share."""
 
 import os
+import subprocess
 
-from harness import PRELOAD, SOURCE, TARGETS, Recording, build, thread_named
+from harness import PRELOAD, SOURCE, Recording, build, need, thread_named
 
 INCLUDE = f"-I{SOURCE}/src/preload/include"
 IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
@@ -19,7 +20,7 @@ def defines(flags):
 
 
 def library(backend, *flags, compiler="gcc"):
-    return build(TARGETS / backend, "-shared", "-fPIC", *flags, compiler=compiler)
+    return build(backend, "-shared", "-fPIC", *flags, compiler=compiler)
 
 
 def loading_workers(compiler="gcc"):
@@ -59,3 +60,24 @@ def assert_exact(target, source, *options, pid=None, amount=1000, fields=()):
             expected = own[field] - before[name][field] if field in fields else None
             assert alloc[field] == expected, (name, field)
     return report, after
+
+
+def peek(pid, address, size):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, address)
+
+
+def poke(pid, address, data):
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), data, address)
+
+
+def symbol_address(pid, library, name):
+    """Where a library's exported symbol is in a process."""
+    need("nm")
+    with open(f"/proc/{pid}/maps") as maps:
+        first = next(line.split() for line in maps if line.rstrip().endswith(library))
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", first[-1]], text=True)
+    (value,) = [line.split()[0] for line in symbols.splitlines()
+                if line.split()[-1].partition("@")[0] == name]
+    return int(first[0].partition("-")[0], 16) + int(value, 16)

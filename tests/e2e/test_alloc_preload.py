@@ -8,13 +8,14 @@ import sys
 
 import pytest
 
-from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers,
-                        preloading, workers)
+from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers, peek, poke,
+                        preloading, symbol_address, workers)
 from harness import (PRELOAD, SOURCE, TIMEOUT, Recording, build, functions, need, record, run,
                      shares, wait_until)
 from runtimes import jemalloc_library
 
 ALL = ("freed_bytes", "count")
+SEQUENCE = 16  # where the ring has the number of its next sample
 ROUND_BYTES = 40000000
 SMALL, LARGE = (200, 200, 200), (1000000, 1000000, 1000000)
 
@@ -31,8 +32,25 @@ def assert_fair(report, rounds=None):
     return [stack for stack in stacks if "run_rounds" in functions(stack)]
 
 
+def beneath(allocator):
+    return [jemalloc_library()] if allocator == "jemalloc" else []
+
+
 def sites(how, sizes=SMALL, rounds=0, flags=()):
     return build("alloc_sites.c", *flags), how, *sizes, rounds
+
+
+def ring_word(target, offset):
+    return int.from_bytes(peek(target.pid, ring_address(target) + offset, 8), sys.byteorder)
+
+
+def set_ring_word(target, offset, value):
+    poke(target.pid, ring_address(target) + offset, value.to_bytes(8, sys.byteorder))
+
+
+def ring_address(target):
+    anchor = symbol_address(target.pid, PRELOAD.name, "attach_prof_site_anchor")
+    return int.from_bytes(peek(target.pid, anchor + 16, 8), sys.byteorder)
 
 
 def sample(target, rounds=100, pid=None):
@@ -44,9 +62,9 @@ def sample(target, rounds=100, pid=None):
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 @pytest.mark.parametrize("backend, compiler", [("alloc_malloc.c", "gcc"), ("alloc_new.cc", "g++")])
 def test_every_way_to_allocate_is_counted_once(start, allocator, backend, compiler):
-    after = [jemalloc_library()] if allocator == "jemalloc" else []
     program = build("alloc_workers.c", library(backend, compiler=compiler))
-    assert_exact(start(program, env=preloading(*after, IGNORE_JEMALLOC="1")), "symbol", fields=ALL)
+    target = start(program, env=preloading(*beneath(allocator), IGNORE_JEMALLOC="1"))
+    assert_exact(target, "symbol", fields=ALL)
 
 
 def test_a_cxx_plugin_of_a_c_program(start):
@@ -86,6 +104,26 @@ def test_sites_on_a_stack_of_unknown_size(start, how):
     assert_fair(sample(start(*sites(how), env=preloading())))
 
 
+def test_sites_of_threads_too_short_to_be_seen(start):
+    target = start(*sites("churn", LARGE), env=preloading())
+    with Recording("-p", target.pid, "-F", 1) as recording:
+        target.ask(50)
+        report = recording.stop()
+    assert_fair(report, rounds=50)
+    assert "(short-lived threads)" in [thread["name"] for thread in report["threads"]]
+
+
+def test_samples_that_cannot_be_read_are_owned_up_to(start):
+    target = start(*sites("main"), env=preloading())
+    with Recording("-p", target.pid) as recording:
+        # As if the target had gone around the ring many times while the tool was held up.
+        set_ring_word(target, SEQUENCE, 1000000)
+        target.ask(100)
+        report = recording.stop()
+    assert_fair(report)
+    assert any("could not be read in time" in warning for warning in report["warnings"])
+
+
 def test_sites_on_top_of_jemalloc(start):
     assert_fair(sample(start(*sites("main"), env=preloading(jemalloc_library()))))
 
@@ -112,19 +150,12 @@ def test_a_short_command_loses_no_sample(tmp_path, how):
 
 
 def test_sampling_ends_by_itself_when_the_tool_is_killed(start):
-    need("nm")
     target = start(*sites("main"), env=preloading())
-    symbols = subprocess.check_output(["nm", PRELOAD], text=True).splitlines()
-    (offset,) = [int(line.split()[0], 16) for line in symbols if line.endswith(" site_ring")]
-    with open(f"/proc/{target.pid}/maps") as maps:
-        base = next(int(line.partition("-")[0], 16) for line in maps if PRELOAD.name in line)
 
     def samples_taken_in_a_round():
-        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
-            # The sequence number follows the two words of the lease.
-            before = os.pread(memory.fileno(), 8, base + offset + 16)
-            target.ask(1)
-            return os.pread(memory.fileno(), 8, base + offset + 16) != before
+        before = ring_word(target, SEQUENCE)
+        target.ask(1)
+        return ring_word(target, SEQUENCE) != before
 
     assert not samples_taken_in_a_round()
     with Recording("-p", target.pid):
@@ -147,10 +178,9 @@ def under_the_tool(*command, **options):
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 def test_fork_exec_dlopen_thread_exit_and_before_main(allocator):
-    after = {"LD_PRELOAD": str(jemalloc_library())} if allocator == "jemalloc" else {}
     program = build("alloc_lifecycle.c", INCLUDE, "-ldl")
     # Preloaded by env, so that a tool built with sanitizers does not get a second allocator.
-    settings = [f"LD_PRELOAD={PRELOAD} {path}" for path in after.values()]
+    settings = [f"LD_PRELOAD={PRELOAD} {path}" for path in beneath(allocator)]
     assert under_the_tool("env", *settings, program) == "survived\n"
 
 

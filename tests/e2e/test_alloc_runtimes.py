@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from allocation import (IN_PID_NAMESPACE, assert_exact, assert_totals, preloading, source_of,
-                        workers)
+from allocation import (IN_PID_NAMESPACE, assert_exact, assert_totals, poke, preloading, source_of,
+                        symbol_address, workers)
 from harness import Recording, need, need_root, record, run, thread_named
 from runtimes import (DOTNET_VERSIONS, JAVA_VERSIONS, JEMALLOC_VERSIONS, dotnet_command,
                       java_command, jemalloc_library)
@@ -31,23 +31,6 @@ def stripped(path, directory):
     need("strip")
     subprocess.run(["strip", "-o", directory / path.name, path], check=True)
     return directory / path.name
-
-
-def overwrite(pid, address, data):
-    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
-        memory.seek(address)
-        memory.write(data)
-
-
-def symbol_address(pid, library, name):
-    """Where a library's exported symbol is in a process."""
-    need("nm")
-    with open(f"/proc/{pid}/maps") as maps:
-        first = next(line.split() for line in maps if line.rstrip().endswith(library))
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", first[-1]], text=True)
-    (value,) = [line.split()[0] for line in symbols.splitlines()
-                if line.split()[-1].partition("@")[0] == name]
-    return int(first[0].partition("-")[0], 16) + int(value, 16)
 
 
 @pytest.mark.parametrize("version", JEMALLOC_VERSIONS)
@@ -151,9 +134,8 @@ def test_a_runtime_that_starts_later_replaces_the_preload_library(start, runtime
     ("hotspot", 17, "libjvm.so", "gHotSpotVMStructs", "does not describe"),
 ])
 def test_a_damaged_layout_is_unavailable(start, runtime, version, library, symbol, reason):
-    need_root()
     target = start(*managed_command(runtime, version))
-    overwrite(target.pid, symbol_address(target.pid, library, symbol), b"\xff" * 8)
+    poke(target.pid, symbol_address(target.pid, library, symbol), b"\xff" * 8)
     report = record(target.pid, duration="100ms")
     assert source_of(report) is None
     assert not any(thread["alloc"] for thread in report["threads"])

@@ -1,12 +1,15 @@
 """The known symbol, wherever it lives and however it is reached."""
 
+import json
+import signal
 import subprocess
 
 import pytest
 
 from allocation import (INCLUDE, IN_PID_NAMESPACE, assert_exact, assert_totals, library,
                         loading_workers, preloading, source_of, workers)
-from harness import SOURCE, Recording, build, need, need_root, record, run, thread_named
+from harness import (SOURCE, TOOL, Recording, build, need, need_root, record, run, thread_named,
+                     wait_until)
 
 ALL = ("freed_bytes", "count")
 MODELS = {
@@ -114,6 +117,28 @@ def test_a_thread_that_exits_keeps_its_figures_and_not_its_heirs(start):
 def test_a_programs_own_symbol_wins_over_the_preload_library(start):
     target = start(workers("alloc_own.c", "-rdynamic"), env=preloading())
     assert_exact(target, "symbol", fields=ALL)
+
+
+def test_a_librarys_own_symbol_wins_over_the_preload_library(start):
+    own = library("alloc_own.c", *MODELS["protected"])
+    assert_exact(start(build("alloc_workers.c", own), env=preloading()), "symbol", fields=ALL)
+
+
+def test_in_a_library_that_only_defines_it(start):
+    definition = library("alloc_own.c", "-DONLY_DEFINES")
+    target = start(workers("alloc_own.c", "-DLINKAGE=extern", definition))
+    assert_exact(target, "symbol", fields=ALL)
+
+
+def test_a_command_is_counted_from_its_start(start, tmp_path):
+    program = build("alloc_workers.c", library("alloc_own.c"))
+    tool = start(TOOL, "-q", "-o", tmp_path / "out.json", "--", program)
+    figures = tool.ask(1000)
+    tool.process.send_signal(signal.SIGINT)
+    wait_until((tmp_path / "out.json").exists, "the report")
+    report = json.loads((tmp_path / "out.json").read_text())
+    for name, own in figures.items():
+        assert thread_named(report, name)["alloc"]["bytes"] == own["total_bytes"]
 
 
 @pytest.mark.parametrize("example, compiler", [

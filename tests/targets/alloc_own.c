@@ -16,6 +16,7 @@ __thread volatile char before[37] __attribute__((aligned(64))) = {1};
 LINKAGE __thread volatile uint64_t NAME[FIELDS];
 __thread volatile char after[5];
 
+#ifndef ONLY_DEFINES
 struct figures backend_work(uint64_t amount)
 {
     uint64_t values[3] = {0};
@@ -24,3 +25,4 @@ struct figures backend_work(uint64_t amount)
         values[i] = NAME[i] += amount * (7 - 3 * i);
     return (struct figures){values[0], values[1], values[2]};
 }
+#endif

@@ -68,6 +68,13 @@ static void *run_thread(void *unused)
     return unused;
 }
 
+static void run_in_short_threads(void)
+{
+    long threads = rounds;
+    for (rounds = 1; threads; threads--)
+        pthread_join(start_thread(run_thread, NULL), NULL);
+}
+
 /** The stack ends at a page that cannot be read, as does any that a careless copy overruns. */
 static void run_coroutine(void)
 {
@@ -99,6 +106,8 @@ static void run(void)
 {
     if (strstr(how, "coroutine"))
         run_coroutine();
+    else if (strstr(how, "churn"))
+        run_in_short_threads();
     else if (strstr(how, "thread"))
         pthread_join(start_thread(run_thread, NULL), NULL);
     else
