@@ -73,7 +73,7 @@ __attribute__((constructor)) static void lease_start(void)
     awaited_pid = getpid();
     if (!LOAD(site_ring.lease.heartbeat))
         await_beats(1);
-    bytes_until_sample = 0;
+    sites_restart();
 }
 
 /* The counters and the last samples vanish with the process. */

@@ -87,6 +87,7 @@ __attribute__((constructor)) static void find_routes(void)
     next_ready();
     /* What the search allocates is not the program's. */
     struct attach_prof_counters before = attach_prof_counters;
+    bytes_until_sample = INT64_MAX;
     enum route without_next = program_replaces_operators() ? ROUTE_PLUGIN : ROUTE_MALLOC;
     for (int i = 0; i < OPERATOR_COUNT; i++) {
         void *function = dlsym(RTLD_NEXT, names[i]);
@@ -101,6 +102,7 @@ __attribute__((constructor)) static void find_routes(void)
     dlerror();
     dlerror();
     attach_prof_counters = before;
+    sites_restart();
 }
 
 static void *find_in_plugin_runtime(enum operator_index index)

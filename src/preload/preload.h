@@ -81,6 +81,9 @@ INTERNAL extern __thread int64_t bytes_until_sample;
  */
 INTERNAL void sites_consider(size_t size, void *return_address, void *frame_end, void *frame);
 
+/** Have this thread's next allocation look at the lease, and start sampling afresh. */
+INTERNAL void sites_restart(void);
+
 /**
  * Count a new @block, unless it is NULL, and return it. Must be inlined into the function that the
  * program called: a sample begins at that function's caller, and shows no frame of ours.

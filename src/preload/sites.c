@@ -128,6 +128,12 @@ static size_t publish(struct site_record *record)
     return room;
 }
 
+void sites_restart(void)
+{
+    has_marks = false;
+    bytes_until_sample = 0;
+}
+
 void sites_consider(size_t size, void *return_address, void *frame_end, void *frame)
 {
     int64_t now_ns = 0;
