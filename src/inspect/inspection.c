@@ -28,12 +28,12 @@ static char *list_callers(const struct profile *profile, uint32_t entry)
         const struct profile_location *location = profile_stack_location(profile, stack, level);
         if (location->module != profile_stack_location(profile, stack, 0)->module)
             break;
+        if (!location->frame_count)
+            VEC_PUSH(&names, ' ');
         for (size_t i = 0; i < location->frame_count; i++) {
-            const char *name = profile->frames.items[location->first_frame + i].function;
-            if (name) {
-                VEC_APPEND(&names, name, strlen(name));
-                VEC_PUSH(&names, ' ');
-            }
+            const char *name = profile->frames.items[location->first_frame + i].function ?: "";
+            VEC_APPEND(&names, name, strlen(name));
+            VEC_PUSH(&names, ' ');
         }
     }
     VEC_PUSH(&names, '\0');

@@ -54,7 +54,7 @@ static bool is_tid(uint32_t number)
 
 static bool may_be_in(const char *callers, const char *function)
 {
-    return !*callers || strstr(callers, function);
+    return !*callers || *callers == ' ' || strstr(callers, function);
 }
 
 static bool is_mutex_call(const struct futex_wait *wait, const struct glibc_mutex *mutex)
@@ -107,7 +107,7 @@ static bool read_rwlock(struct process *process, const struct futex_wait *wait, 
     bool is_write_held = rwlock.readers & RWLOCK_WRITE_PHASE &&
                          rwlock.readers & RWLOCK_WRITE_LOCKED && rwlock.phase_futex & 1 &&
                          rwlock.writers_futex & 1 && is_tid(rwlock.writer);
-    if (!is_write_held && !*callers)
+    if (!is_write_held && !strstr(callers, "pthread_rwlock"))
         return false;
     lock->kind = LOCK_RWLOCK;
     lock->address = address;

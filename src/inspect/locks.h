@@ -28,7 +28,8 @@ struct lock {
 
 /**
  * What a thread in @call waits for. @callers has the names of its innermost functions, which keep
- * another library's futex from being taken for one of these; "" if the innermost has no name.
+ * another library's futex from being taken for one of these. If the very innermost has no name,
+ * the text starts with a space or is empty.
  */
 struct lock lock_identify(struct process *process, const struct syscall_state *call,
                           const char *callers);

@@ -64,10 +64,17 @@ static char *children_of_waitid(struct inspection *inspection, const struct sysc
                              (int)call->arguments[0] == P_PID ? (pid_t)call->arguments[1] : 0);
 }
 
-static char *any_child(struct inspection *inspection, const struct syscall_state *call)
+/** A thread's newest child comes last in its list. */
+static char *child_of_vfork(const struct inspection *inspection, pid_t tid)
 {
-    (void)call;
-    return describe_children(inspection, 0);
+    char list[4096], *rest = list;
+    if (process_read_thread_file(inspection_process(inspection), tid, "children", list,
+                                 sizeof(list)) == sizeof(list) - 1)
+        return NULL;
+    long newest = 0;
+    for (long pid; (pid = strtol(rest, &rest, 10));)
+        newest = pid;
+    return newest ? mem_printf("child %ld to call exec or exit", newest) : NULL;
 }
 
 static char *read_path(struct inspection *inspection, uint64_t address)
@@ -104,20 +111,21 @@ static const struct {
     {descriptors_of_epoll, " epoll_wait epoll_pwait epoll_pwait2 "},
     {children_of_wait4, " wait4 "},
     {children_of_waitid, " waitid "},
-    {any_child, " vfork "},
     {path_of_first, " open creat stat lstat statfs access readlink unlink rename mkdir rmdir chdir"
                     " truncate execve "},
     {path_of_second, " openat openat2 newfstatat statx faccessat faccessat2 readlinkat unlinkat"
                      " renameat renameat2 mkdirat "},
 };
 
-static char *describe_object(struct inspection *inspection, const struct syscall_state *call,
+static char *describe_object(struct inspection *inspection, const struct inspected_thread *thread,
                              const char *name)
 {
+    if (strcmp(name, "vfork") == 0)
+        return child_of_vfork(inspection, thread->tid);
     AUTO_FREE char *word = mem_printf(" %s ", name);
     for (size_t i = 0; i < ARRAY_SIZE(describers); i++) {
         if (strstr(describers[i].calls, word))
-            return describers[i].describe(inspection, call);
+            return describers[i].describe(inspection, &thread->call);
     }
     return NULL;
 }
@@ -180,7 +188,7 @@ static void describe_wait(struct inspection *inspection, const struct inspected_
     AUTO_FREE char *name =
         known ? mem_strdup(known) : mem_printf("syscall_%" PRId64, thread->call.number);
     AUTO_FREE char *object = thread->lock.kind == LOCK_NONE
-                                 ? describe_object(inspection, &thread->call, name)
+                                 ? describe_object(inspection, thread, name)
                                  : describe_lock(inspection, thread, &entry->wait.owner_tid);
     entry->wait.call = profile_intern(profile, name);
     entry->wait.object = profile_intern(profile, object);

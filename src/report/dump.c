@@ -200,7 +200,7 @@ static void print_tids(FILE *out, const struct group *group)
 static void print_who(FILE *out, const struct dump *dump, const struct group *group)
 {
     const struct profile_thread *first = group->members->thread;
-    const struct profile_thread *last = group->members[group->count - 1].thread;
+
     int64_t pid = dump->profile->processes.items[first->process].pid;
     bool has_one_process = true;
     for (size_t i = 0; i < group->count; i++)
@@ -209,16 +209,17 @@ static void print_who(FILE *out, const struct dump *dump, const struct group *gr
     print_names(out, group);
     fputs(" (", out);
     print_tids(out, group);
-    if (dump->profile->processes.count > 1 && has_one_process && last->tid != pid)
+    if (dump->profile->processes.count > 1 && has_one_process && first->tid != pid)
         fprintf(out, " in process %" PRId64, pid);
     fputc(')', out);
 }
 
 static void print_state(FILE *out, const struct profile_thread *thread)
 {
-    fputs(is_in_state(thread, "disk_sleep") ? "in disk sleep" : thread->state ?: "unknown", out);
+    bool is_in_disk_sleep = is_in_state(thread, "disk_sleep");
+    fputs(is_in_disk_sleep ? "in disk sleep" : thread->state ?: "unknown", out);
     if (thread->wait.call)
-        fprintf(out, " in %s", thread->wait.call);
+        fprintf(out, " %s %s", is_in_disk_sleep ? "during" : "in", thread->wait.call);
     if (thread->wait.kernel_function)
         fprintf(out, ", at %s in the kernel", thread->wait.kernel_function);
 }

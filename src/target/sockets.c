@@ -2,6 +2,9 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 
@@ -10,6 +13,8 @@
 
 #define MAX_TABLE_BYTES (32 * MIB) /* about 200,000 sockets */
 #define UNIX_LISTENING 0x10000
+#define UNIX_PREFIX "UNIX "
+#define UNIX_UNNAMED UNIX_PREFIX "socket:["
 
 static const char *const tables[] = {"unix", "tcp", "tcp6", "udp", "udp6"};
 
@@ -77,9 +82,9 @@ static char *parse_unix(char *line, uint64_t *inode_ret)
         field[i] = take_word(&line);
     *inode_ret = strtoull(field[INODE], NULL, 10);
     if (!*line)
-        return mem_printf("UNIX socket:[%s]", field[INODE]);
+        return mem_printf(UNIX_UNNAMED "%s]", field[INODE]);
     bool listens = strtoul(field[FLAGS], NULL, 16) & UNIX_LISTENING;
-    return mem_printf("UNIX %s%s", listens ? "listening on " : "", line);
+    return mem_printf(UNIX_PREFIX "%s%s", listens ? "listening on " : "", line);
 }
 
 void sockets_parse(struct sockets *sockets, const char *name, char *text)
@@ -95,6 +100,45 @@ void sockets_parse(struct sockets *sockets, const char *name, char *text)
     }
 }
 
+/** The other end of a UNIX socket, or 0. The kernel tells only for our own network namespace. */
+static uint32_t find_unix_peer(uint32_t inode)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {
+        {.nlmsg_len = sizeof(request),
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST},
+        {.sdiag_family = AF_UNIX,
+         .udiag_ino = inode,
+         .udiag_show = UDIAG_SHOW_PEER,
+         .udiag_cookie = {~0U, ~0U}},
+    };
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg body;
+        struct nlattr attribute;
+        uint32_t peer;
+    } reply;
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    bool has_peer = fd >= 0 && send(fd, &request, sizeof(request), 0) > 0 &&
+                    recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
+                    reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                    reply.attribute.nla_type == UNIX_DIAG_PEER;
+    return has_peer ? reply.peer : 0;
+}
+
+/** A client's socket has no address of its own, but the server's end has. */
+static const char *describe_unnamed(struct sockets *sockets, uint64_t inode, const char *own)
+{
+    const char *peer = int_map_pointer(&sockets->addresses, find_unix_peer(inode));
+    if (!peer || text_starts_with(peer, UNIX_UNNAMED))
+        return own;
+    AUTO_FREE char *text = mem_printf(UNIX_PREFIX "-> %s", peer + strlen(UNIX_PREFIX));
+    return string_pool_add(&sockets->strings, text);
+}
+
 const char *sockets_describe(struct sockets *sockets, struct process *process, uint64_t inode)
 {
     while (!int_map_pointer(&sockets->addresses, inode) &&
@@ -106,7 +150,9 @@ const char *sockets_describe(struct sockets *sockets, struct process *process, u
         if (text)
             sockets_parse(sockets, name, text);
     }
-    return int_map_pointer(&sockets->addresses, inode);
+    const char *address = int_map_pointer(&sockets->addresses, inode);
+    bool is_unnamed = address && text_starts_with(address, UNIX_UNNAMED);
+    return is_unnamed ? describe_unnamed(sockets, inode, address) : address;
 }
 
 void sockets_free(struct sockets *sockets)

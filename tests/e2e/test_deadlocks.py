@@ -2,11 +2,26 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
 from harness import build, need, need_root, record, run, thread_named, wait_until
 from incidents import dump, locks, settle, thread_states
+
+
+@pytest.fixture(scope="module", params=["system libc", "exported names only", "no names"])
+def program(request, tmp_path_factory):
+    """Locks are recognised by function names where there are any, so try each degree of that."""
+    if request.param == "no names":
+        return (build("locks.c", "-static", "-s"),)
+    if request.param == "system libc":
+        return (build("locks.c"),)
+    directory = tmp_path_factory.mktemp("libc")
+    libc = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
+    subprocess.run(["objcopy", "-S", "-R.note.gnu.build-id", "-R.gnu_debuglink", libc,
+                    directory / "libc.so.6"], check=True, stderr=subprocess.DEVNULL)
+    return ("env", f"LD_LIBRARY_PATH={directory}", build("locks.c"))
 
 
 def deadlocked(report):
@@ -70,11 +85,10 @@ def test_in_a_stopped_process(start):
     (("rwlock_writer",), ["user", "writer"]),
     (("join",), ["joiner", "waiter"]),
     (("join_main",), ["joiner", "waiter"]),
+    (("woken",), ["evict", "waiter"]),
 ])
-@pytest.mark.parametrize("flags", [(), ("-static", "-s")], ids=["dynamic", "nameless"])
-def test_shapes(start, scenario, threads, flags):
-    pid = settle(start(build("locks.c", *flags), *scenario).pid)
-    assert deadlocked(dump(pid)) == [threads]
+def test_shapes(start, program, scenario, threads):
+    assert deadlocked(dump(settle(start(*program, *scenario).pid))) == [threads]
 
 
 @pytest.mark.parametrize("scenario, words", [

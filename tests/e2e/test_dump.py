@@ -3,11 +3,12 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import (build, functions, need, need_root, record, run, stacks_of, thread_named,
-                     wait_until)
+from harness import (build, children, functions, need, need_root, record, run, stacks_of,
+                     thread_named, wait_until)
 from incidents import cgroup, dump, locks, settle, thread_states
 
 
@@ -22,7 +23,7 @@ def blocked(start, tmp_path):
 def test_what_each_thread_waits_for(blocked):
     pid, expected = blocked
     report = dump(pid)
-    assert len(expected) == 10
+    assert len(expected) == 11
     for call, thing in expected.items():
         wait = thread_named(report, call)["wait"]
         assert (wait["call"], wait["object"]) == (call, thing)
@@ -46,7 +47,8 @@ def test_blocked_threads_are_not_woken(blocked):
 def test_disk_sleep_shows_the_place_in_the_kernel(blocked):
     thread = thread_named(dump(blocked[0]), "vfork")
     assert thread["state"] == "disk_sleep"
-    place = open(f"/proc/{thread['tid']}/wchan").read()
+    assert thread["wait"]["object"] == f"child {children(blocked[0])[-1]} to call exec or exit"
+    place = Path(f"/proc/{thread['tid']}/wchan").read_text()
     if place == "0":
         pytest.skip("this kernel does not tell where threads wait")
     assert f"at {place} in the kernel" in run("dump", "-p", blocked[0]).stdout
@@ -81,6 +83,10 @@ def test_a_condition_variable_is_named(start):
     text = run("dump", "-p", locks(start, "condition", 5)).stdout
     assert "5 threads: sleeper (" in text
     assert "waiting for condition variable work_ready" in text
+
+
+def test_no_thread_matches(start):
+    run("dump", "-p", locks(start, "held"), "--thread", "nobody", status=6)
 
 
 def test_a_running_thread(start):

@@ -80,6 +80,19 @@ static void *accept_unix(void *unused)
     return unused;
 }
 
+static void *call_unix_server(void *unused)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "server"};
+    int server = socket(AF_UNIX, SOCK_STREAM, 0), fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    REQUIRE(bind(server, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+            listen(server, 1) == 0);
+    REQUIRE(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0);
+    REQUIRE(accept(server, NULL, NULL) >= 0);
+    ANNOUNCE("recvmsg", "UNIX -> server (fd %d)", fd);
+    recvmsg(fd, &(struct msghdr){.msg_iov = &(struct iovec){&server, 1}, .msg_iovlen = 1}, 0);
+    return unused;
+}
+
 static void *poll_udp(void *unused)
 {
     struct sockaddr_in address;
@@ -171,8 +184,8 @@ static NOINLINE void descend(int depth)
 int main(int argc, char **argv)
 {
     void *(*const threads[])(void *) = {
-        read_pipe, receive_tcp, accept_unix, poll_udp,  select_pipe, epoll_listener,
-        open_fifo, lock_file,   await_child, await_job, await_exec,
+        read_pipe,      receive_tcp, accept_unix, call_unix_server, poll_udp,  select_pipe,
+        epoll_listener, open_fifo,   lock_file,   await_child,      await_job, await_exec,
     };
     REQUIRE(argc == 2 && chdir(directory = argv[1]) == 0);
     sem_init(&announced, 0, 0);

@@ -208,7 +208,7 @@ static void held(void)
     start_thread(waiter, NULL);
 }
 
-/* In these three the child is the target. */
+/* In the next three scenarios the child is the target. */
 static void continue_in_child(void)
 {
     if (fork()) {
@@ -272,6 +272,27 @@ static void condition(void)
 {
     for (int i = 0; i < count; i++)
         start_thread(sleeper, NULL);
+}
+
+static void *evict_after_waking(void *unused)
+{
+    name_thread("evict");
+    pthread_mutex_lock(&cache_lock);
+    pthread_mutex_lock(&log_lock);
+    meet();
+    pthread_cond_wait(&work_ready, &log_lock);
+    return unused;
+}
+
+/* The cycle closes as pthread_cond_wait takes its mutex back. */
+static void woken(void)
+{
+    start_thread(evict_after_waking, NULL);
+    meet();
+    pthread_mutex_lock(&log_lock);
+    pthread_cond_signal(&work_ready);
+    say_ready();
+    waiter(NULL);
 }
 
 /* The two orders never meet, thanks to the rwlock, but stale readings would show a cycle. */
@@ -350,6 +371,7 @@ int main(int argc, char **argv)
         SCENARIO(held_across_fork),
         SCENARIO(held_by_parent),
         SCENARIO(timed),
+        SCENARIO(woken),
         SCENARIO(condition),
         SCENARIO(contention),
         SCENARIO(lookalike),
