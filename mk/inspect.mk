@@ -25,7 +25,11 @@ if HAVE_NCURSES
 attach_prof_SOURCES += src/cli/top_screen.c
 endif
 
+check_PROGRAMS += tests/unit/test_denial tests/unit/test_cgroup tests/unit/test_sockets
 E2E_TESTS += \
+	tests/e2e/test_check.py \
 	tests/e2e/test_deadlocks.py \
 	tests/e2e/test_dump.py \
-	tests/e2e/test_refusals.py
+	tests/e2e/test_refusals.py \
+	tests/e2e/test_scripts.py \
+	tests/e2e/test_top.py

@@ -34,32 +34,55 @@ static void print_modules(FILE *out, const struct checkup *checkup,
     table_print(out, &table, SIZE_MAX, options);
 }
 
-/** One line for each module, with a remedy that mends several gaps said once. */
+/** By the bits of gaps_mended(). */
+static const char *const gap_names[] = {
+    NULL,  "lines",         "symbols",         "symbols and lines",
+    "CFI", "CFI and lines", "CFI and symbols", "CFI, symbols and lines",
+};
+
+static unsigned gaps_mended(const struct module_coverage *coverage, const char *fix)
+{
+    const char *const fixes[] = {coverage->lines_fix, coverage->symbols_fix, coverage->cfi_fix};
+    unsigned gaps = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(fixes); i++)
+        gaps |= (fixes[i] && strcmp(fixes[i], fix) == 0) << i;
+    return gaps;
+}
+
+static void print_fix(FILE *out, const struct checkup *checkup, const char *fix, unsigned gaps,
+                      const struct report_options *options)
+{
+    AUTO_FREE char *names = NULL;
+    size_t count = 0;
+    VEC_FOREACH (checked, &checkup->modules) {
+        if (gaps_mended(&checked->coverage, fix) != gaps)
+            continue;
+        AUTO_FREE char *before = names;
+        names = mem_printf("%s%s%s", before ?: "", count++ ? ", " : "",
+                           text_base_name(checked->module->path));
+    }
+    if (!count)
+        return;
+    AUTO_FREE char *text = mem_printf("for the %s of %s%s: %s", gap_names[gaps],
+                                      count > 1 ? "each of " : "", names, fix);
+    terminal_paragraph(out, options, TERMINAL_YELLOW, "fix: ", text);
+}
+
+/** The gaps that the same fix mends in the same modules share a line. */
 static void print_fixes(FILE *out, const struct checkup *checkup,
                         const struct report_options *options)
 {
-    bool is_first = true;
+    AUTO(string_pool_free) struct string_pool fixes = {0};
     VEC_FOREACH (checked, &checkup->modules) {
-        const struct module_coverage *coverage = &checked->coverage;
-        const char *fixes[] = {coverage->cfi_fix, coverage->symbols_fix, coverage->lines_fix};
-        const char *const gaps[] = {"CFI", "symbols", "lines"};
-        for (size_t i = 0; i < ARRAY_SIZE(fixes); i++) {
-            if (!fixes[i])
-                continue;
-            AUTO_FREE char *mended = mem_strdup(gaps[i]);
-            for (size_t k = i + 1; k < ARRAY_SIZE(fixes); k++) {
-                if (fixes[k] && strcmp(fixes[k], fixes[i]) == 0) {
-                    AUTO_FREE char *before = mended;
-                    mended = mem_printf("%s and %s", before, gaps[k]);
-                    fixes[k] = NULL;
-                }
-            }
-            AUTO_FREE char *text =
-                mem_printf("%s of %s: %s", mended, text_base_name(checked->module->path), fixes[i]);
-            fputs(is_first ? "\n" : "", out);
-            terminal_paragraph(out, options, TERMINAL_YELLOW, "fix: ", text);
-            is_first = false;
-        }
+        string_pool_add(&fixes, checked->coverage.cfi_fix);
+        string_pool_add(&fixes, checked->coverage.symbols_fix);
+        string_pool_add(&fixes, checked->coverage.lines_fix);
+    }
+    if (fixes.strings.count)
+        fputc('\n', out);
+    VEC_FOREACH (fix, &fixes.strings) {
+        for (unsigned gaps = ARRAY_SIZE(gap_names) - 1; gaps; gaps--)
+            print_fix(out, checkup, *fix, gaps, options);
     }
 }
 

@@ -33,8 +33,8 @@ static int dump(const struct options *options)
         continue;
     const struct profile *profile;
     status = attach_finish(options, recorder, &profile);
-    if (!profile)
-        return status;
+    if (options->thread_filters.count && !profile->threads.count)
+        return outputs_write(outputs, profile); /* which explains why it is empty */
     int written = outputs_write_with(outputs, profile, write_dump, profile);
     return fail_on_status(options, profile, status ? status : written);
 }

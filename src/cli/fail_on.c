@@ -120,7 +120,8 @@ static const char *find_missing_counters(const struct profile *profile)
 static enum verdict judge_rate(const struct condition *condition, const struct profile *profile)
 {
     if (!profile_known(profile->frequency_hz))
-        return cannot_judge(condition, "a rate takes a recording, not a dump or a foreign file");
+        return cannot_judge(
+            condition, "a rate takes a recording at one frequency, not a dump or a foreign file");
 
     const struct profile_thread *worst = NULL;
     double highest = 0;

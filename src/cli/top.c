@@ -36,7 +36,7 @@ static int64_t since_refresh_ns(const struct top *top)
 static void update(struct top *top, const struct interval_mark *functions_since)
 {
     const struct profile *profile = recorder_peek(top->recorder);
-    top_view_update(&top->view, profile, &top->refreshed, functions_since, &top->options->report);
+    top_view_update(&top->view, profile, &top->refreshed, functions_since);
     top_view_sort(&top->view, top->order);
     interval_mark_set(&top->refreshed, profile);
 }
@@ -48,7 +48,7 @@ static bool step(struct top *top)
 
 static struct error *print_view(const struct top *top)
 {
-    top_view_print(stdout, &top->view, &top->options->report);
+    top_view_print(stdout, &top->view);
     struct error *error = output_flush(stdout);
     return error ? error_context(error, "cannot write standard output") : NULL;
 }
@@ -77,8 +77,9 @@ static bool run_screen(struct top *top, struct top_screen *screen)
         if (request == TOP_QUIT)
             return true;
         if (request == TOP_RESET) {
-            interval_mark_set(&top->reset, recorder_peek(top->recorder));
-            interval_mark_set(&top->refreshed, recorder_peek(top->recorder));
+            const struct profile *profile = recorder_peek(top->recorder);
+            interval_mark_set(&top->reset, profile);
+            interval_mark_set(&top->refreshed, profile);
             due_ns = SHORTEST_NS;
         } else if (since_refresh_ns(top) >= due_ns && top_screen_is_paused(screen)) {
             interval_mark_set(&top->refreshed, recorder_peek(top->recorder));
@@ -94,7 +95,7 @@ static bool run_screen(struct top *top, struct top_screen *screen)
 /** When the time is up or the target exits, the last view stays behind as plain text. */
 static struct error *run(struct top *top)
 {
-    struct top_screen *screen = top_screen_open(&top->view, top->order, &top->options->report);
+    struct top_screen *screen = top_screen_open(&top->view, top->order);
     if (!screen)
         return run_plain(top);
     bool was_quit = run_screen(top, screen);
@@ -131,6 +132,9 @@ int command_top(const struct options *options)
     bool shows_allocation = options->report.weight == WEIGHT_ALLOC;
     AUTO(top_free)
     struct top top = {options, .order = shows_allocation ? TOP_BY_MEMORY : TOP_BY_CPU};
+    top.view.options = &options->report;
+    top.view.filters = options->thread_filters.items;
+    top.view.filter_count = options->thread_filters.count;
     struct recorder_options settings = attach_options(options);
     settings.allocation.sample_sites = shows_allocation;
     int status = message_error(attach_start(options, &settings, &top.recorder) ?: run(&top));
@@ -139,7 +143,9 @@ int command_top(const struct options *options)
 
     const struct profile *profile;
     status = attach_finish(options, top.recorder, &profile);
-    if (profile)
-        report_ending(options, profile);
+    if (options->thread_filters.count && !profile->threads.count)
+        return message_error(error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
+                                        "attach-prof dump lists the threads' tids and names"));
+    report_ending(options, profile);
     return status;
 }

@@ -29,8 +29,7 @@ struct top_screen {
     size_t first_thread, first_frame;
 };
 
-struct top_screen *top_screen_open(struct top_view *view, enum top_order order,
-                                   const struct report_options *options)
+struct top_screen *top_screen_open(struct top_view *view, enum top_order order)
 {
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return NULL;
@@ -46,7 +45,7 @@ struct top_screen *top_screen_open(struct top_view *view, enum top_order order,
     struct top_screen *screen = MEM_NEW(struct top_screen);
     *screen = (struct top_screen){.terminal = terminal,
                                   .view = view,
-                                  .options = *options,
+                                  .options = *view->options,
                                   .order = order,
                                   .chosen = PROFILE_NONE};
     /* Ctrl-\ would end us with the terminal still ours, so it is picked up like a key. */

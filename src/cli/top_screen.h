@@ -13,10 +13,9 @@ enum top_request {
 
 /**
  * Take over the terminal, to show @view. Returns NULL if there is none that can be drawn on.
- * @view and @options are borrowed.
+ * @view is borrowed.
  */
-struct top_screen *top_screen_open(struct top_view *view, enum top_order order,
-                                   const struct report_options *options);
+struct top_screen *top_screen_open(struct top_view *view, enum top_order order);
 
 /** Give the terminal back as it was. */
 void top_screen_close(struct top_screen *screen);

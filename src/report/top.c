@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "profile/thread_filter.h"
 #include "report/activity.h"
 #include "report/functions.h"
 
@@ -13,6 +14,12 @@
 static bool is_in_state(const struct profile_thread *thread, const char *state)
 {
     return thread->state && strcmp(thread->state, state) == 0;
+}
+
+static bool is_wanted(const struct top_view *view, const struct profile_thread *thread)
+{
+    return !view->filter_count ||
+           thread_filter_matches(view->filters, view->filter_count, thread->tid, thread->name);
 }
 
 static char *current_function(const struct labels *labels, const struct profile_thread *thread)
@@ -34,7 +41,8 @@ static void list_threads(struct top_view *view, const struct labels *labels,
     view->total = usage_none();
     for (uint32_t i = 0; i < recent.profile.threads.count; i++) {
         const struct profile_thread *thread = &recent.profile.threads.items[i];
-        if (i < since->threads.count && is_in_state(&since->threads.items[i], "exited"))
+        if (!is_wanted(view, thread) ||
+            (i < since->threads.count && is_in_state(&since->threads.items[i], "exited")))
             continue;
         struct usage usage = usage_of_thread(&recent.profile, thread);
         usage_add(&view->total, &usage);
@@ -68,17 +76,22 @@ static char *make_heading(const struct top_view *view)
 }
 
 void top_view_update(struct top_view *view, const struct profile *profile,
-                     const struct interval_mark *refreshed, const struct interval_mark *reset,
-                     const struct report_options *options)
+                     const struct interval_mark *refreshed, const struct interval_mark *reset)
 {
     top_view_free(view);
     AUTO(interval_close) struct interval window;
     interval_open(&window, profile, reset);
-    AUTO_LABELS struct labels *labels = labels_new(&window.profile, options);
-    *view = (struct top_view){.profile = profile, .functions_ns = window.profile.duration_ns};
+    VEC_FOREACH (stack, &window.profile.stacks) {
+        if (!is_wanted(view, &profile->threads.items[stack->thread]))
+            memset(stack->weights, 0, sizeof(stack->weights));
+    }
+    AUTO_LABELS struct labels *labels = labels_new(&window.profile, view->options);
+    view->profile = profile;
+    view->functions_ns = window.profile.duration_ns;
     list_threads(view, labels, refreshed);
     view->heading = make_heading(view);
-    summary_list_functions(&view->functions, labels, (enum measure)options->weight, MAX_FUNCTIONS);
+    summary_list_functions(&view->functions, labels, (enum measure)view->options->weight,
+                           MAX_FUNCTIONS);
 }
 
 void top_view_free(struct top_view *view)
@@ -87,6 +100,7 @@ void top_view_free(struct top_view *view)
         free(thread->function);
     VEC_FREE(&view->threads);
     table_free(&view->functions);
+    view->functions = (struct table){0};
     free(TAKE(view->heading));
 }
 
@@ -144,8 +158,9 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
     table_print(out, &table, count, options);
 }
 
-void top_view_print(FILE *out, const struct top_view *view, const struct report_options *options)
+void top_view_print(FILE *out, const struct top_view *view)
 {
+    const struct report_options *options = view->options;
     fprintf(out, "%s\n\n", view->heading);
     top_view_print_threads(out, view, 0, PLAIN_THREADS, options);
     if (view->threads.count > PLAIN_THREADS)

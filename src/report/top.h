@@ -19,8 +19,12 @@ struct top_thread {
     char *function;
 };
 
-/** A zeroed one is empty. */
+/** Set the first three fields, which are borrowed, and zero the rest. */
 struct top_view {
+    const struct report_options *options;
+    const char *const *filters; /* --thread */
+    size_t filter_count;
+
     const struct profile *profile; /* the whole, for what does not change: names and stacks */
     char *heading;                 /* printable */
     struct usage total;
@@ -31,8 +35,7 @@ struct top_view {
 
 /** Replace @view: threads as they did since @refreshed, and functions since @reset. */
 void top_view_update(struct top_view *view, const struct profile *profile,
-                     const struct interval_mark *refreshed, const struct interval_mark *reset,
-                     const struct report_options *options);
+                     const struct interval_mark *refreshed, const struct interval_mark *reset);
 void top_view_free(struct top_view *view);
 
 void top_view_sort(struct top_view *view, enum top_order order);
@@ -42,4 +45,4 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
                             const struct report_options *options);
 
 /** Print it as plain tables, with the busiest threads and the hottest functions. */
-void top_view_print(FILE *out, const struct top_view *view, const struct report_options *options);
+void top_view_print(FILE *out, const struct top_view *view);

@@ -1,0 +1,126 @@
+"""What scripts build on: --fail-on, and the examples in contrib/ and docs/incidents.md."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BUILD, SOURCE, TIMEOUT, TOOL, build, need, run
+from incidents import locks
+
+BUNDLE = SOURCE / "contrib" / "attach-prof-bundle"
+UNIT = SOURCE / "contrib" / "systemd" / "dump-on-hang.conf"
+
+
+def judge(pid, *conditions, status, command=("-d", "0.3s")):
+    arguments = [word for condition in conditions for word in ("--fail-on", condition)]
+    return run(*command, "-p", pid, *arguments, status=status).stderr
+
+
+def shell(script, directory, **variables):
+    environment = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}",
+                   **{name: str(value) for name, value in variables.items()}}
+    return subprocess.run(["sh", "-ec", script], cwd=directory, env=environment, text=True,
+                          stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT)
+
+
+@pytest.mark.parametrize("command", [("dump",), ("-d", "0.1s")])
+def test_deadlock(start, command):
+    assert "holds: flush" in judge(locks(start, "pair"), "deadlock", status=7, command=command)
+    judge(locks(start, "held"), "deadlock", status=0, command=command)
+
+
+def test_rates(start):
+    pid = start(build("two_loads.c")).pid
+    assert "cruncher" in judge(pid, "cpu>2", status=7)
+    assert "allocator" in judge(pid, "alloc > 10MiB/s", status=7)
+    judge(pid, "cpu>150%", "alloc>0.9G", "alloc>900000kB", "deadlock", status=0)
+
+
+def test_what_cannot_be_judged(start):
+    assert "LD_PRELOAD" in judge(locks(start, "held"), "alloc>1", "deadlock", status=8)
+    judge(start(build("two_loads.c")).pid, "cpu>2", "alloc>1", status=8, command=("dump",))
+    judge(locks(start, "pair"), "alloc>1", "deadlock", "alloc>2", status=7)
+
+
+def test_outputs_are_written_and_an_empty_one_hides_nothing(start, tmp_path):
+    outputs = ("-d", "0.1s", "-o", tmp_path / "a.json", "-o", tmp_path / "a.svg")
+    judge(locks(start, "pair"), "deadlock", status=7, command=outputs)
+    assert json.loads((tmp_path / "a.json").read_text())["deadlocks"]
+
+
+def test_a_command_that_ends_has_no_deadlock():
+    run("--fail-on", "deadlock", "--", "sleep", "0.1")
+    run("--fail-on", "alloc>1", "--", "sh", "-c", "sleep 0.1; exit 42", status=42)
+
+
+@pytest.mark.parametrize("condition", ["cpu", "cpu>", "cpu>-1", "cpu>9x", "cpu<9", "alloc>1X",
+                                       "alloc>MiB", "alloc>1iB", "deadlocks"])
+def test_a_bad_condition_starts_nothing(tmp_path, condition):
+    result = run("--fail-on", condition, "--", "touch", tmp_path / "started", status=2)
+    assert f"invalid --fail-on '{condition}'" in result.stderr
+    assert not (tmp_path / "started").exists()
+
+
+def test_a_saved_profile(start, tmp_path):
+    saved = tmp_path / "saved.pb.gz"
+    run("-p", locks(start, "pair"), "-d", "0.1s", "-o", saved)
+    run("report", saved, "--fail-on", "deadlock", status=7)
+    run("report", saved, "--fail-on", "cpu>50")
+    (tmp_path / "foreign.folded").write_text("main 1\n")
+    run("report", tmp_path / "foreign.folded", "--fail-on", "deadlock", status=8)
+
+
+@pytest.mark.parametrize("is_busy", [True, False])
+def test_the_bundle(start, tmp_path, is_busy):
+    pid = start(build("two_loads.c")).pid if is_busy else locks(start, "pair")
+    result = shell(f"'{BUNDLE}' -d 0.3s -o 'a %p' {pid}", tmp_path)
+    assert (result.returncode, result.stdout) == (0, "a %p\n"), result.stderr
+    bundle = tmp_path / "a %p"
+    assert {path.name for path in bundle.iterdir()} == {
+        "check.txt", "dump.txt", "dump.json", "dump-after.txt", "summary.txt", "profile.pb.gz",
+        "profile.html", "wall.svg", "log.txt", *(["cpu.svg"] if is_busy else [])}
+    assert ("DEADLOCK" in (bundle / "dump.txt").read_text()) != is_busy
+    assert bundle.stat().st_mode & 0o077 == 0
+
+
+def test_the_bundle_passes_on_a_refusal(start, tmp_path):
+    pid = start(build("guarded.c"), "traced-main").greeting.split()[0]
+    result = shell(f"'{BUNDLE}' {pid}", tmp_path)
+    assert result.returncode == 5 and "is traced by" in result.stderr
+
+
+def test_the_systemd_example_saves_a_dump(start, tmp_path):
+    (command,) = re.findall(r"^ExecStop=-\+(.*)", UNIT.read_text(), re.MULTILINE)
+    command = command.replace("%N", "app").replace("%%", "%").replace("/var/log", ".")
+    result = shell(command, tmp_path, MAINPID=locks(start, "pair"))
+    assert result.returncode == 0, result.stderr
+    (saved,) = tmp_path.glob("attach-prof-app-*.txt")
+    assert "DEADLOCK" in saved.read_text()
+
+
+def test_systemd_accepts_the_example(tmp_path):
+    need("systemd-analyze")
+    unit = tmp_path / "app.service"
+    unit.write_text(f"[Service]\nExecStart={shutil.which('true')}\n"
+                    + UNIT.read_text().replace("+attach-prof", f"+{TOOL}"))
+    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert result.returncode == 0 and "app.service" not in result.stderr
+
+
+def test_every_command_in_the_guide(start, tmp_path):
+    """With shorter durations, and a stand-in for the service."""
+    guide = (SOURCE / "docs" / "incidents.md").read_text()
+    commands = re.findall(r"^    \$ (.*)", guide, re.MULTILINE)
+    assert len(commands) > 10
+    (tmp_path / "contrib").symlink_to(SOURCE / "contrib")
+    (tmp_path / "debug").mkdir()
+    (tmp_path / "server").symlink_to(build("allocating_server.c"))
+    pid = start(build("two_loads.c")).pid
+    for command in commands:
+        result = shell(re.sub(r"-d \w+", "-d 0.3s", command), tmp_path, PID=pid)
+        assert result.returncode in ((0, 7) if "--fail-on" in command else (0,)), (
+            command, result.stderr)
