@@ -9,6 +9,7 @@ libcore_a_SOURCES += \
 	src/report/folded_write.c \
 	src/report/functions.c src/report/functions.h \
 	src/report/gzip.c src/report/gzip.h \
+	src/report/html.c \
 	src/report/json.c src/report/json.h \
 	src/report/labels.c src/report/labels.h \
 	src/report/measure.c src/report/measure.h \
@@ -36,7 +37,16 @@ attach_prof_SOURCES += \
 	src/cli/diff.c src/cli/report.c
 
 # Each file in src/report/web becomes the initializer of a C string.
-WEB_ASSETS = src/report/web/flame.css src/report/web/flame.js
+WEB_ASSETS = \
+	src/report/web/explorer.html \
+	src/report/web/flame.css \
+	src/report/web/flame.js \
+	src/report/web/graph.js \
+	src/report/web/model.js \
+	src/report/web/page.css \
+	src/report/web/page.js \
+	src/report/web/search.js \
+	src/report/web/timeline.js
 WEB_INCLUDES = $(WEB_ASSETS:=.inc)
 EXTRA_DIST += $(WEB_ASSETS)
 CLEANFILES += $(WEB_INCLUDES)

@@ -26,6 +26,8 @@ static struct error *load(const struct options *options, const char *path,
 
 static struct error *compare(struct options *options, int *status_ret)
 {
+    if (options->operand_count != DIFF_SIDES)
+        return error_new(ERROR_USAGE, "diff needs two files: BEFORE and AFTER");
     AUTO(outputs_freep) struct outputs *outputs = NULL;
     TRY(outputs_prepare(options, &outputs));
     TRY(outputs_restrict(outputs, "diff", DIFF_FORMATS));

@@ -1,4 +1,6 @@
 /* attach-prof report FILE... */
+#include <sys/stat.h>
+
 #include "cli/commands.h"
 #include "cli/fail_on.h"
 #include "cli/inputs.h"
@@ -38,12 +40,25 @@ static struct error *load_all(const struct options *options, struct profile **pr
     return NULL;
 }
 
+static struct error *check_usage(const struct options *options)
+{
+    if (!options->operand_count)
+        return error_new(ERROR_USAGE, "report needs a file, or - for standard input");
+    return fail_on_check(options);
+}
+
 int command_report(const struct options *given)
 {
     struct options options = *given;
+    char *standard_input[] = {"-", NULL};
+    struct stat input;
+    if (!options.operand_count && fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode)) {
+        options.operands = standard_input;
+        options.operand_count = 1;
+    }
     AUTO(outputs_freep) struct outputs *outputs = NULL;
     AUTO(profile_freep) struct profile *profile = NULL;
-    struct error *error = fail_on_check(&options);
+    struct error *error = check_usage(&options);
     if (!error)
         error = outputs_prepare(&options, &outputs);
     if (!error)

@@ -47,7 +47,7 @@ static void set(json_t *object, const char *key, json_t *value)
     json_object_set_new(object, key, value);
 }
 
-static json_t *time_json(int64_t ns)
+json_t *json_time(int64_t ns)
 {
     time_t seconds = ns / NS_PER_S;
     struct tm parts;
@@ -301,7 +301,7 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
 {
     fprintf(out, "{\n  \"schema_version\": %d", JSON_SCHEMA_VERSION);
     write_field(out, "duration_ns", json_known(profile->duration_ns));
-    write_field(out, "start_time", time_json(profile->start_time_ns));
+    write_field(out, "start_time", json_time(profile->start_time_ns));
     write_field(out, "ended_by", json_text(profile->ended_by));
     write_field(out, "frequency_hz", json_known(profile->frequency_hz));
 

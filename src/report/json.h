@@ -14,6 +14,9 @@ json_t *json_text(const char *text);
 /** @value, or null for PROFILE_UNKNOWN. */
 json_t *json_known(int64_t value);
 
+/** "2026-03-01T04:12:09Z" for @ns since the epoch, or null for PROFILE_UNKNOWN. */
+json_t *json_time(int64_t ns);
+
 /** An integer if @amount is whole, a real otherwise. */
 json_t *json_amount(double amount);
 

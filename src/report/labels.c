@@ -181,3 +181,12 @@ void labels_append_roots(const struct labels *labels, uint32_t thread, label_pat
     if (labels->per_thread)
         VEC_PUSH(path, labels->of_thread[thread]);
 }
+
+char *labels_thread_in_process(const struct labels *labels, uint32_t index)
+{
+    const struct profile_thread *thread = &labels->profile->threads.items[index];
+    AUTO_FREE char *raw = thread_title(thread), *title = text_printable(raw);
+    if (labels->profile->processes.count < 2 || thread->process == PROFILE_NONE)
+        return TAKE(title);
+    return mem_printf("%s in %s", title, labels_text(labels, labels->of_process[thread->process]));
+}

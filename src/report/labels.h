@@ -59,6 +59,9 @@ void labels_append_stack(const struct labels *labels, const struct profile_stack
 /** Append the process of @thread if there are several, then @thread itself under -t. */
 void labels_append_roots(const struct labels *labels, uint32_t thread, label_path *path);
 
+/** The printable title of a thread, with its process if there are several. The caller frees it. */
+char *labels_thread_in_process(const struct labels *labels, uint32_t index);
+
 /** The frames of @location that are shown, innermost first: maybe none. Stores their count. */
 const struct profile_frame *location_frames(const struct profile *profile,
                                             const struct profile_location *location, bool no_inline,

@@ -11,6 +11,7 @@ static const struct report_format formats[] = {
     {"json", {".json"}, false, report_write_json},
     {"folded", {".folded", ".collapsed"}, false, report_write_folded},
     {"svg", {".svg"}, false, report_write_svg},
+    {"html", {".html"}, false, report_write_html},
     {"pprof", {".pb.gz", ".pprof"}, true, report_write_pprof},
 };
 

@@ -15,19 +15,10 @@ static int compare_threads(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: COMPARE(a->thread, b->thread);
 }
 
-static char *profile_name(const struct labels *labels, uint32_t index)
-{
-    const struct profile_thread *thread = &labels->profile->threads.items[index];
-    AUTO_FREE char *title = thread_title(thread);
-    if (labels->profile->processes.count < 2 || thread->process == PROFILE_NONE)
-        return TAKE(title);
-    return mem_printf("%s in %s", title, labels_text(labels, labels->of_process[thread->process]));
-}
-
 static void write_thread(FILE *out, const struct labels *labels, enum measure measure,
                          const struct thread_stacks *thread)
 {
-    AUTO_FREE char *name = profile_name(labels, thread->thread);
+    AUTO_FREE char *name = labels_thread_in_process(labels, thread->thread);
     fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
             measure == MEASURE_SAMPLES ? "none" : measure_unit(measure));
     json_write(out, json_text(name));

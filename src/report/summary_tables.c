@@ -325,7 +325,7 @@ void summary_list_functions(struct table *table, const struct labels *labels, en
     table_add_column(table, "SELF", COLUMN_NUMBER);
     table_add_column(table, "TOTAL", COLUMN_NUMBER);
     table_add_column(table, headings[measure], COLUMN_TEXT);
-    table_add_column(table, "", COLUMN_DETAIL);
+    table_add_column(table, "WHERE", COLUMN_DETAIL);
     for (size_t i = 0; i < MIN(functions.count, rows) && functions.items[i].self > 0; i++) {
         const struct function_total *function = &functions.items[i];
         AUTO_FREE char *place = function_place(labels, function);

@@ -72,6 +72,12 @@ static void lay_out(const struct paths *paths, double least, box_list *boxes)
     close_boxes(&open, 0, &next, least, boxes);
 }
 
+unsigned flame_graph_hue(enum measure measure)
+{
+    static const unsigned hues[MEASURE_COUNT] = {8, 180, 85, 8};
+    return hues[measure];
+}
+
 static void write_fill(FILE *out, const struct flame_graph *graph, const struct box *box,
                        const struct label *label, double most_growth)
 {
@@ -82,11 +88,10 @@ static void write_fill(FILE *out, const struct flame_graph *graph, const struct 
         fprintf(out, "#%02x%02x%02x", grew ? strong : pale, pale, grew ? pale : strong);
         return;
     }
-    static const int hues[MEASURE_COUNT] = {8, 180, 85, 8};
     bool in_library = label->module && strstr(label->module, ".so");
     unsigned hash = hash_bytes(0, label->text, strlen(label->text));
-    unsigned saturation = label->kind == LABEL_MARKER ? 0 : label->kind == LABEL_UNNAMED ? 30 : 85;
-    fprintf(out, "hsl(%u,%u%%,%u%%)", hues[graph->measure] + in_library * 30 + hash % 20,
+    unsigned saturation = label->kind == LABEL_MARKER ? 0 : label->kind == LABEL_UNNAMED ? 18 : 85;
+    fprintf(out, "hsl(%u,%u%%,%u%%)", flame_graph_hue(graph->measure) + in_library * 30 + hash % 20,
             saturation, (label->kind == LABEL_FUNCTION ? 64 : 75) + (hash >> 8) % 8);
 }
 
@@ -171,7 +176,8 @@ void flame_graph_write(FILE *out, const struct flame_graph *graph)
         int row = (int)(graph->inverted ? box->depth : deepest - box->depth);
         write_box(out, graph, box, HEADER + row * ROW, total, most_growth);
     }
-    fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_flame_js);
+    fprintf(out, "</g>\n<script><![CDATA[\n%s%s]]></script>\n</svg>\n", asset_search_js,
+            asset_flame_js);
 }
 
 struct error *report_write_svg(FILE *out, const struct profile *profile,

@@ -14,5 +14,8 @@ struct flame_graph {
 
 void flame_graph_write(FILE *out, const struct flame_graph *graph);
 
+/** The hue, in degrees, at which the colours of a graph of @measure begin. */
+unsigned flame_graph_hue(enum measure measure);
+
 /** Write @text so that it stays text in XML and HTML, whatever bytes it holds. */
 void markup_write(FILE *out, const char *text);

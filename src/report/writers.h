@@ -7,5 +7,6 @@ report_writer report_write_text;
 report_writer report_write_json;
 report_writer report_write_folded;
 report_writer report_write_svg;
+report_writer report_write_html;
 report_writer report_write_pprof;
 report_writer report_write_speedscope;

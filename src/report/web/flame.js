@@ -1,4 +1,5 @@
 // Hover, zoom and search for the SVG flame graph.
+/* global nameMatcher */
 'use strict';
 
 const EPSILON = 1e-8;
@@ -52,22 +53,10 @@ function zoom(box)
     draw();
 }
 
-// Names are full of brackets, so a query matches as plain text as well as a regular expression.
-function matcher(text)
-{
-    const contains = name => name.toLowerCase().includes(text.toLowerCase());
-    try {
-        const pattern = new RegExp(text, 'i');
-        return name => contains(name) || pattern.test(name);
-    } catch (error) {
-        return contains;
-    }
-}
-
 function search(text)
 {
     query = text;
-    const matches = matcher(text);
+    const matches = nameMatcher(text);
     const found = [];
     for (const box of boxes.values()) {
         if (box.group.classList.toggle('match', text !== '' && box !== root && matches(box.name)))
