@@ -16,6 +16,7 @@
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for a thread that we hold and that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
+#define LAST_SAMPLES_NS (10 * NS_PER_MS) /* for how much of that its sample is still wanted */
 #define DRAIN_STUCK_NS (20 * NS_PER_MS)
 
 static void serve(struct session *session, const struct request *request)
@@ -50,8 +51,11 @@ static void await(struct session *session, int64_t until_ns)
          POLLIN | (flushing && channel_backlog(channel) ? POLLOUT : 0), 0},
         {session->child_signal_fd, POLLIN, 0},
     };
+    priority_resume(&session->priority);
     struct timespec timeout = clock_timespec(until_ns - clock_now_ns());
     ppoll(sources, ARRAY_SIZE(sources), until_ns == NEVER ? NULL : &timeout, NULL);
+
+    priority_note_wake(&session->priority);
 
     struct signalfd_siginfo signal;
     if (sources[1].revents && read(session->child_signal_fd, &signal, sizeof(signal)) > 0)
@@ -78,7 +82,7 @@ static void advance_slot(struct session *session, int64_t time_ns)
 {
     int64_t present = (time_ns - session->start_ns) / session->interval_ns;
     /* The first tick reads every thread, and so does not count as falling behind. */
-    if (session->totals.ticks > 1 || session->finishing)
+    if (session->totals.ticks > 1)
         session->totals.missed_ticks += MAX(present - session->slot - 1, 0);
     session->slot = MAX(present, session->slot + 1);
 }
@@ -101,7 +105,7 @@ static void schedule_tick(struct session *session)
         int64_t mean_ns = MAX(interval_ns - busy_ns, interval_ns / 2);
         session->next_tick_ns = from_ns - (int64_t)(log(1 - chance) * mean_ns);
         session->slot = (session->next_tick_ns - session->start_ns) / interval_ns;
-        if (!session->is_real_time)
+        if (!session->priority.is_real_time)
             nudger_arm(&session->nudger, session->next_tick_ns);
     } else {
         int64_t slot_ns = session->start_ns + session->slot * interval_ns;
@@ -145,8 +149,6 @@ static void tick(struct session *session, int64_t now_ns)
 void loop_end(struct session *session, int errnum)
 {
     session->finishing = true;
-    if (session->options->frequency_hz)
-        advance_slot(session, clock_now_ns());
     VEC_FOREACH (watch, &session->watches)
         watch_finish(session, *watch);
     session->watches.count = 0;
@@ -198,14 +200,17 @@ void *loop_sample(void *opaque)
         loop_end(session, error->errnum);
         return NULL;
     }
-    session->is_real_time = scheduling_become_prompt();
+    session->priority = priority_raise();
     if (sample_until_finished(session)) {
-        /* A single look has only this one sample of each thread, so it waits for them first. */
-        if (!session->options->frequency_hz)
-            drain(session, DRAIN_NS);
+        /* One more tick, so that the newest threads have a stack too. */
+        session->finishing = true;
+        if (!session->channel.closed)
+            tick(session, clock_now_ns());
+        drain(session, session->options->frequency_hz ? LAST_SAMPLES_NS : DRAIN_NS);
         loop_end(session, 0);
         drain(session, DRAIN_NS);
     }
+    session->priority = (struct priority){0};
     nudger_disarm(&session->nudger);
     stop_forget_all(session);
     tracer_close(&session->tracer);

@@ -56,6 +56,7 @@ struct process_event {
     char name[PROC_NAME_SIZE];
     struct program_id program;
     bool is_new; /* it started during the recording */
+    bool has_called_exec;
     int64_t start_ticks;
     int64_t cpu_ns, children_cpu_ns;
     int64_t rss_bytes; /* 0 once it has exited */

@@ -10,6 +10,8 @@
 #include "util/clock.h"
 
 #define SLICE_NS (100 * NS_PER_US) /* the shortest that the kernel grants */
+#define REAL_TIME_NS (2 * NS_PER_MS)
+#define RAISED_NICENESS (-10)
 #define NUDGE_DELAY_NS (50 * NS_PER_US)
 #define NUDGE_AGAIN_NS (200 * NS_PER_US)
 
@@ -32,14 +34,42 @@ static void shorten_slice(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-bool scheduling_become_prompt(void)
+static bool set_policy(int policy)
+{
+    struct sched_param lowest = {.sched_priority = sched_get_priority_min(policy)};
+    return sched_setscheduler(0, policy, &lowest) == 0;
+}
+
+struct priority priority_raise(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
-    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
-        return true;
-    setpriority(PRIO_PROCESS, 0, -20);
+    struct priority priority = {.is_real_time = set_policy(SCHED_FIFO), .woken_ns = clock_now_ns()};
+    if (!priority.is_real_time) {
+        setpriority(PRIO_PROCESS, 0, RAISED_NICENESS);
+        shorten_slice();
+    }
+    return priority;
+}
+
+void priority_note_wake(struct priority *priority)
+{
+    priority->woken_ns = clock_now_ns();
+}
+
+void priority_pace(struct priority *priority)
+{
+    if (!priority->is_real_time || priority->is_paced ||
+        clock_now_ns() - priority->woken_ns < REAL_TIME_NS)
+        return;
+    priority->is_paced = set_policy(SCHED_OTHER);
     shorten_slice();
-    return false;
+}
+
+void priority_resume(struct priority *priority)
+{
+    if (priority->is_paced)
+        set_policy(SCHED_FIFO);
+    priority->is_paced = false;
 }
 
 void placement_init(struct placement *placement)

@@ -6,12 +6,26 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/** Of the tracing thread. A zeroed one is ordinary. */
+struct priority {
+    bool is_real_time, is_paced;
+    int64_t woken_ns;
+};
+
 /**
  * Let the calling thread preempt others as soon as it wakes, as far as it is permitted to.
  * Otherwise it would run only when a thread on its core has finished its burst of work.
- * Returns whether it got real-time priority.
  */
-bool scheduling_become_prompt(void);
+struct priority priority_raise(void);
+
+/*
+ * With real-time priority, reading thousands of threads would keep the target off our core for all
+ * that time. So priority_pace() gives it up once we have been awake for long, and priority_resume()
+ * takes it again before we sleep.
+ */
+void priority_note_wake(struct priority *priority);
+void priority_pace(struct priority *priority);
+void priority_resume(struct priority *priority);
 
 /**
  * Chooses the sampler's core. A thread that shares it loses all the time that the sampler takes,

@@ -87,7 +87,7 @@ struct session {
     struct tracer tracer;
     struct placement placement;
     struct nudger nudger;
-    bool is_real_time;
+    struct priority priority;
     atomic_uint heartbeat; /* these two are for the watchdog */
     atomic_bool holding;
 

@@ -7,6 +7,7 @@
 static bool read_file(struct session *session, const struct watched_thread *thread, int *kept_fd,
                       const char *name, char *buffer, size_t size)
 {
+    priority_pace(&session->priority);
     AUTO_CLOSE int fd = -1;
     if (*kept_fd < 0) {
         char path[32];

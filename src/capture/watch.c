@@ -27,6 +27,7 @@ static bool report_process(struct session *session, struct watch *watch)
     if (exists) {
         memcpy(facts->name, stat.name, sizeof(facts->name));
         facts->is_new &= stat.start_ticks >= session->start_ticks;
+        facts->has_called_exec = !(stat.flags & PROC_FLAG_FORKED_NO_EXEC);
         facts->start_ticks = (int64_t)stat.start_ticks;
         facts->cpu_ns = MAX(facts->cpu_ns, cpu_ns);
         facts->children_cpu_ns = stat.children_cpu_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
@@ -248,9 +249,9 @@ bool watch_settle(struct session *session, struct watch *watch)
 
 void watch_finish(struct session *session, struct watch *watch)
 {
-    watch_read_counters(session, watch);
     VEC_FOREACH (each, &watch->hot) {
         struct watched_thread *thread = *each;
+        thread_files_read_sched(session, thread);
         if (thread->resting_runs == thread->sched.runs && thread->stat.state != 'R' &&
             thread->announced)
             continue;

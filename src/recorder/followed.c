@@ -29,7 +29,7 @@ struct followed {
     uint32_t index;
     struct process process;
     struct findings *findings;
-    bool is_command, has_facts, in_own_namespace;
+    bool has_facts, in_own_namespace;
     struct process_event first_facts, facts;
     int64_t since_ns;
 
@@ -105,14 +105,13 @@ static void close_program(struct followed *followed)
         thread->thread_pointer = thread->stack_limit = thread->deepest_bytes = 0;
 }
 
-struct followed *followed_new(struct recording *recording, pid_t pid, bool is_command)
+struct followed *followed_new(struct recording *recording, pid_t pid)
 {
     struct followed *followed = MEM_NEW(struct followed);
     *followed = (struct followed){
         .recording = recording,
         .index = profile_add_process(recording->profile),
         .process = {.pid = pid, .dir_fd = -1},
-        .is_command = is_command,
     };
     error_free(process_open(pid, &followed->process));
 
@@ -233,8 +232,9 @@ static enum thread_origin origin_of(const struct followed *followed,
         return THREAD_NEW;
     if (!thread->is_new)
         return THREAD_EXISTING;
-    return thread->tid == followed->process.pid && !followed->is_command ? THREAD_FORKED
-                                                                         : THREAD_NEW;
+    return thread->tid == followed->process.pid && !followed->first_facts.has_called_exec
+               ? THREAD_FORKED
+               : THREAD_NEW;
 }
 
 static void track_allocations(struct followed *followed, struct followed_thread *thread)

@@ -18,11 +18,8 @@ struct recording {
 
 struct followed;
 
-/**
- * Add @pid to the profile; it may be gone already. @is_command tells that it
- * has called exec, and so has not inherited a parent's allocation counters.
- */
-struct followed *followed_new(struct recording *recording, pid_t pid, bool is_command);
+/** Add @pid to the profile; it may be gone already. */
+struct followed *followed_new(struct recording *recording, pid_t pid);
 void followed_free(struct followed *followed);
 
 /** Open its files now, so that this does not delay the first readings. */

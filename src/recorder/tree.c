@@ -33,7 +33,7 @@ struct followed *tree_add_root(struct tree *tree, pid_t pid, bool is_command)
 {
     if (tree_find(tree, pid))
         return NULL;
-    struct followed *followed = followed_new(tree->recording, pid, is_command);
+    struct followed *followed = followed_new(tree->recording, pid);
     VEC_PUSH(&tree->members, (struct tree_member){pid, followed_index(followed), followed});
     int_map_put(&tree->roots, pid, followed_index(followed));
     family_add(&tree->family, pid, pid);
@@ -53,8 +53,7 @@ static void follow_descendant(struct tree *tree, pid_t pid)
     }
     uint64_t root = 0;
     int_map_get(&tree->roots, family_root(&tree->family, pid), &root);
-    VEC_PUSH(&tree->members,
-             (struct tree_member){pid, root, followed_new(tree->recording, pid, false)});
+    VEC_PUSH(&tree->members, (struct tree_member){pid, root, followed_new(tree->recording, pid)});
     sampler_request(tree->recording->sampler, (struct request){.type = REQUEST_WATCH, .id = pid});
 }
 
