@@ -59,7 +59,7 @@ E2E_TESTS += \
 	tests/e2e/test_subprocesses.py \
 	tests/e2e/test_torture.py
 
-.PHONY: bench torture
+.PHONY: bench fuzz torture
 torture: all
 	$(AM_TESTS_ENVIRONMENT) TORTURE=1 $(PY_LOG_COMPILER) -s $(srcdir)/tests/e2e/test_torture.py
 
@@ -72,3 +72,7 @@ bench: all
 	done
 
 dist_man_MANS = man/attach-prof.1
+
+FUZZ_SECONDS = 60
+fuzz:
+	$(srcdir)/tests/fuzz/run fuzzing $(FUZZ_SECONDS)

@@ -1,6 +1,7 @@
 #include "cli/attach.h"
 
 #include "cli/messages.h"
+#include "cli/refusals.h"
 #include "cli/signals.h"
 #include "profile/select.h"
 #include "profile/thread_filter.h"
@@ -37,24 +38,13 @@ static struct error *add_process(const struct options *options, struct recorder 
 
 static struct error *add_processes(const struct options *options, struct recorder *recorder)
 {
-    AUTO_VEC VEC(struct error *) refusals = {0};
+    AUTO_VEC error_list refusals = {0};
     VEC_FOREACH (id, &options->pids) {
         struct error *error = add_process(options, recorder, *id);
         if (error)
             VEC_PUSH(&refusals, error);
     }
-    /* If all were refused, the status is that of the first one that does exist. */
-    struct error *fatal = NULL;
-    VEC_FOREACH (error, &refusals) {
-        if (refusals.count == options->pids.count &&
-            (!fatal || (fatal->kind == ERROR_NO_PROCESS && (*error)->kind != ERROR_NO_PROCESS)))
-            fatal = *error;
-    }
-    VEC_FOREACH (error, &refusals) {
-        if (*error != fatal)
-            message_warning(*error);
-    }
-    return fatal;
+    return refusals_weigh(&refusals, options->pids.count);
 }
 
 struct error *attach_start(const struct options *options, const struct recorder_options *settings,
