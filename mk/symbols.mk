@@ -37,3 +37,24 @@ libcore_a_SOURCES += \
 	src/target/module_cache.c src/target/module_cache.h \
 	src/target/root.c src/target/root.h \
 	src/util/bytes.h
+
+check_PROGRAMS += tests/unit/test_damage tests/unit/test_machine_code tests/unit/test_names
+EXTRA_DIST += tests/fuzz/exercise.h
+E2E_TESTS += \
+	tests/e2e/test_differential.py \
+	tests/e2e/test_files.py \
+	tests/e2e/test_jit.py \
+	tests/e2e/test_names.py \
+	tests/e2e/test_stacks.py
+
+# What test_damage damages: small, with DWARF, and the same whatever flags the tool is built with.
+tests/unit/specimen: tests/targets/shapes.c
+	$(AM_V_GEN)$(MKDIR_P) tests/unit && \
+	    $(CC) -O2 -g -pthread -D_GNU_SOURCE -o $@ $(srcdir)/tests/targets/shapes.c
+EXTRA_tests_unit_test_damage_DEPENDENCIES = tests/unit/specimen
+CLEANFILES += tests/unit/specimen
+
+EXTRA_PROGRAMS += tests/bench/unwind_speed
+tests_bench_unwind_speed_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/targets
+tests_bench_unwind_speed_LDADD = libcore.a
+bench: tests/bench/unwind_speed

@@ -31,8 +31,9 @@ struct code_reader {
 enum return_site {
     RETURN_IMPLAUSIBLE,
     RETURN_AFTER_CALL,
-    RETURN_FROM_SIGNAL,   /* the trampoline to which a signal handler returns */
-    RETURN_ENDS_THE_STACK /* where a thread or coroutine goes when its function returns */
+    RETURN_FROM_SIGNAL,    /* the trampoline to which a signal handler returns */
+    RETURN_ENDS_THREAD,    /* follows the call of the function that a thread runs */
+    RETURN_ENDS_COROUTINE, /* what makecontext() or the like put under a coroutine */
 };
 
 /** What following the code from a function's entry to an instruction in it reveals. */

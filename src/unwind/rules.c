@@ -133,8 +133,9 @@ static bool apply_idioms(const struct code_reader *code, uint64_t address, bool 
     if (site == RETURN_FROM_SIGNAL) {
         rule->kind = RULE_SIGNAL_RETURN;
         rule->was_planted = rule->interrupts = true;
-    } else if (site == RETURN_ENDS_THE_STACK && is_return) {
+    } else if (is_return && (site == RETURN_ENDS_THREAD || site == RETURN_ENDS_COROUTINE)) {
         rule->kind = RULE_OUTERMOST;
+        rule->was_planted = site == RETURN_ENDS_COROUTINE;
     }
     return rule->kind != RULE_NONE;
 }
@@ -215,9 +216,10 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
     if (apply_idioms(&table->code, address, is_return, &rule) ||
         apply_go_table(table, address, is_return, &rule))
         return rule;
-    /* makecontext() and its kin plant the address of a function that ends the coroutine. */
+    /* Coroutine libraries plant the address of a function that ends the coroutine. */
     if (!rule.is_plausible && function_start(table, address) == address)
-        return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true, .was_planted = true};
+        return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true, .was_planted = true,
+                                    .is_function_start = true};
 
     apply_cfi(table, address - is_return, &rule);
     rule.is_plausible |= rule.kind == RULE_OUTERMOST || rule.interrupts;

@@ -217,8 +217,7 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     if (walker->registers.value[REGISTER_SP] > sp)
         outcome = enter_caller(walker, sp, true);
     /* Any function pointer on the stack would pass for the end of a coroutine. */
-    if (outcome.goes_on &&
-        !(walker->site->rule.was_planted && walker->site->rule.kind == RULE_OUTERMOST))
+    if (outcome.goes_on && !walker->site->rule.is_function_start)
         return outcome;
     walker->registers = before;
     return end_with(WALK_NO_RULE);

@@ -50,10 +50,13 @@ static const struct idiom idioms[] = {
     IDIOM("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", RETURN_FROM_SIGNAL),
     IDIOM("\xb8\x0f\0\0\0\x0f\x05", RETURN_FROM_SIGNAL),
     /* musl's clone: mov %eax, %edi; xor %eax, %eax; mov $SYS_exit, %al; syscall */
-    IDIOM("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", RETURN_ENDS_THE_STACK),
+    IDIOM("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", RETURN_ENDS_THREAD),
     /* Boost.Context's finish: xor %rdi, %rdi; call _exit; hlt */
-    IDIOM("\x48\x31\xff\xe8????\xf4", RETURN_ENDS_THE_STACK),
+    IDIOM("\x48\x31\xff\xe8????\xf4", RETURN_ENDS_COROUTINE),
 };
+
+/** glibc's __start_context: mov %rbx, %rsp. Ordinary code has that too, but only after a call. */
+static const struct idiom start_context = IDIOM("\x48\x89\xdc", RETURN_ENDS_COROUTINE);
 
 static bool matches_idiom(const uint8_t *bytes, size_t size, const struct idiom *idiom)
 {
@@ -105,7 +108,9 @@ static enum return_site classify_return(const struct code_reader *code, uint64_t
         if (matches_idiom(bytes, size, &idioms[i]))
             return idioms[i].meaning;
     }
-    return follows_call(code, address) ? RETURN_AFTER_CALL : RETURN_IMPLAUSIBLE;
+    if (follows_call(code, address))
+        return RETURN_AFTER_CALL;
+    return matches_idiom(bytes, size, &start_context) ? RETURN_ENDS_COROUTINE : RETURN_IMPLAUSIBLE;
 }
 
 /** An entry is: [endbr64;] [bnd] jmp *slot(%rip). */

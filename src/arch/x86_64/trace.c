@@ -20,7 +20,7 @@
 struct path {
     struct x86_state state;
     bool has_called;
-    struct x86_value sp_at_call; /* at the latest */
+    struct x86_value sp_at_call; /* the highest that it was at any call */
 };
 
 /** Follows every path once. Those with fewer calls come first, since a call may never return. */
@@ -103,6 +103,15 @@ static bool search_advance(struct search *search)
     return false;
 }
 
+static void note_call(struct path *path)
+{
+    struct x86_value sp = path->state.registers[X86_RSP];
+    if (!path->has_called ||
+        (sp.origin == path->sp_at_call.origin && sp.offset > path->sp_at_call.offset))
+        path->sp_at_call = sp;
+    path->has_called = true;
+}
+
 /** Execute that instruction, and queue whatever may come after it. */
 static enum x86_flow search_execute(struct search *search)
 {
@@ -112,8 +121,7 @@ static enum x86_flow search_execute(struct search *search)
         return X86_FLOW_STOP;
     enum x86_flow flow = x86_execute(&path->state, &instruction, &search->next_origin);
     if (flow == X86_FLOW_CALL) {
-        path->has_called = true;
-        path->sp_at_call = path->state.registers[X86_RSP];
+        note_call(path);
         VEC_PUSH(&search->after_calls, *path);
     } else if (flow == X86_FLOW_BRANCH) {
         VEC_PUSH(&search->branches, *path)->state.address += instruction.immediate;
@@ -166,8 +174,8 @@ bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool 
 {
     AUTO(search_free) struct search search;
     search_start(&search, code, address, STEPS_TO_RETURN);
-    search.path.has_called = after_call;
-    search.path.sp_at_call = search.path.state.registers[X86_RSP];
+    if (after_call)
+        note_call(&search.path);
 
     bool may_be_tail_call = false;
     struct frame_layout at_jump = {0};

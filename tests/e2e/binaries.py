@@ -1,0 +1,101 @@
+"""Building and taking apart the binaries that the tests of stacks and names need."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BUILD, TARGETS, build, functions, need, record, wait_until
+
+# No tool in a test may ask a public server for debug files.
+OFFLINE = {**os.environ, "DEBUGINFOD_URLS": ""}
+
+
+def output_of(*command, **options):
+    need(command[0])
+    return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE,
+                          text=True, **{"env": OFFLINE, **options}).stdout
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))[1]
+
+
+def plugin(name, *flags):
+    return build("plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags)
+
+
+def build_rust(source, *flags):
+    compiler = shutil.which("rustc") or str(Path.home() / ".cargo/bin/rustc")
+    return build_with(source, flags, compiler, "-O", "-g", *flags)
+
+
+def build_go(source, *flags):
+    return build_with(source, flags, "go", "build", *flags)
+
+
+def build_with(source, flags, *command):
+    source = TARGETS / source
+    output = BUILD / "test-targets" / re.sub(r"\W+", "-", "-".join([source.name, *flags]))
+    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output_of(*command, "-o", output, source,
+                  env={**OFFLINE, "GOCACHE": str(output.parent / "go-cache"), "GOPROXY": "off"})
+    return output
+
+
+def split_debug(binary, stripped, debug, link=False):
+    """Make a stripped copy of the binary, and its separate debug file."""
+    for path in (stripped, debug):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    output_of("objcopy", "--only-keep-debug", binary, debug)
+    output_of("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug}"] if link else []),
+              binary, stripped)
+    return stripped
+
+
+def by_build_id(tree, binary):
+    """Where a tree like /usr/lib/debug keeps the binary's debug file."""
+    digits = build_id(binary)
+    return tree / ".build-id" / digits[:2] / f"{digits[2:]}.debug"
+
+
+def in_container(setup, *command):
+    """The command that runs another as pid 1 of its own namespaces, after a shell script."""
+    need("unshare")
+    return ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+            "sh", "-ec", f'{setup}\nexec "$@"', "sh", *command]
+
+
+def line_of(source, function):
+    """The number of the line that the source marks as the function's."""
+    lines = (TARGETS / source).read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1)
+                 if re.search(re.escape(f"line of {function}") + r"( |$)", line)]
+    return number
+
+
+def record_until(pid, wanted, *arguments, duration="0.15s", **options):
+    """Take short recordings until one has a stack for which wanted(stack) holds."""
+    def attempt():
+        report = record(pid, *arguments, duration=duration, **options)
+        return report if any(map(wanted, report["stacks"])) else None
+    return wait_until(attempt, "a stack in the expected place")
+
+
+def heaviest(report):
+    return max(report["stacks"], key=lambda stack: (stack["cpu_ns"] or 0, stack["samples"]))
+
+
+def all_functions(report):
+    return {name for stack in report["stacks"] for name in functions(stack) if name}
+
+
+def physical(stack):
+    return [frame for frame in stack["frames"] if not frame["inlined"]]
+
+
+def module_named(report, name):
+    (module,) = [module for module in report["modules"] if Path(module["path"]).name == name]
+    return module

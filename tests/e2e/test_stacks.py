@@ -1,0 +1,135 @@
+"""Every shape of stack, from every toolchain, is walked to its outermost frame."""
+
+import re
+
+import pytest
+
+from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
+from harness import build, functions, need, record, run, stacks_of, wait_until
+
+# The target's own functions in each thread's stack, innermost first, without their prefix.
+SHAPES = {
+    "plain": ["spin", "plain"],
+    "epoll": ["poll", "epoll"],
+    "condition": ["condition"],
+    "signal": ["spin", "handler", "raise", "signal"],
+    "altstack": ["spin", "handler", "raise", "altstack"],
+    "plt": ["plt"],
+    "vdso": ["vdso"],
+    "alloca": ["spin", "realigned", "alloca"],
+    "noreturn": ["spin", "never", "noreturn"],
+    "deep": ["spin", *["recurse"] * 5000, "deep"],
+    "callback": ["spin", "compare", "callback"],
+    "coroutine": ["spin", "body"],
+}
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+TOOLCHAINS = [
+    "gcc",
+    f"gcc {FRAME_POINTERS} -fstack-clash-protection -fcf-protection",
+    "gcc -no-pie -fno-pie -fuse-ld=gold",
+    "gcc -static",
+    f"gcc -static-pie {FRAME_POINTERS}",
+    "gcc -flto -g",
+    "gcc -O0",
+    "gcc -g -fno-asynchronous-unwind-tables",
+    "gcc -fno-asynchronous-unwind-tables",
+    "clang -fuse-ld=lld",
+    f"clang -fuse-ld=lld -flto -g {FRAME_POINTERS}",
+    "musl-gcc",
+    f"musl-gcc -static {FRAME_POINTERS}",
+]
+
+
+def own_functions(stack):
+    return [name[3:] for name in functions(stack) if name and name.startswith("in_")]
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_every_shape_is_walked_whole(start, toolchain):
+    compiler, *flags = toolchain.split()
+    if "-fuse-ld=lld" in flags:
+        need("ld.lld")
+    shapes = {name: chain for name, chain in SHAPES.items()
+              if name != "coroutine" or compiler != "musl-gcc"}
+    target = start(build("shapes.c", *flags, compiler=compiler), *shapes)
+    report = record(target.pid, duration="0.3s")
+    for name, chain in {**shapes, "main": ["main"]}.items():
+        stacks = stacks_of(report, name)
+        assert stacks, name
+        for stack in stacks:
+            assert (name, stack["incomplete_reason"], own_functions(stack)) == (name, None, chain)
+            assert stack["complete"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+def test_a_plt_entry_is_named_for_its_target(start, flags):
+    target = start(build("shapes.c", *flags), "plt")
+    report = record_until(target.pid, lambda stack: functions(stack)[:2] == [
+        "pthread_getspecific@plt", "in_plt"], "-F", 1000)
+    assert all(stack["complete"] for stack in report["stacks"])
+
+
+def test_the_vdso_is_read_from_memory(start):
+    target = start(build("shapes.c"), "vdso")
+    report = record_until(target.pid, lambda stack: stack["frames"][0]["module"] == "[vdso]")
+    assert [module["found_in"] for module in report["modules"]
+            if module["path"] == "[vdso]"] == ["memory"]
+
+
+@pytest.mark.parametrize("shape", ["smashed", "misled"])
+def test_a_damaged_stack_ends_at_the_damage(start, shape):
+    target = start(build("shapes.c"), shape)
+    for stack in stacks_of(record(target.pid, duration="0.2s"), shape):
+        assert functions(stack) == ["in_spin", "in_vandal"]
+        assert not stack["complete"] and "address" in stack["incomplete_reason"]
+    folded = run("-p", target.pid, "-d", "0.2s", "-m", "wall", "-f", "folded").stdout
+    assert re.search(r"^\[truncated\];in_vandal;in_spin \d+$", folded, re.MULTILINE)
+
+
+def test_stale_frames_never_stand_in_for_an_unknown_frame_pointer(start):
+    target = start(build("shapes.c", FRAME_POINTERS), "unknowable")
+    for stack in stacks_of(record(target.pid, duration="0.2s"), "unknowable"):
+        assert own_functions(stack) == ["variable", "unknowable"][:1 + stack["complete"]]
+        assert stack["complete"] or "register" in stack["incomplete_reason"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"], ["-buildmode=pie", "-ldflags=-s -w"]])
+def test_go_has_whole_stacks_lines_and_inlined_calls(start, flags):
+    target = start(build_go("gopher.go", *flags))
+    chain = ["main.mix", "main.(*Miner).dig", *["main.descend"] * 20]
+    report = record_until(target.pid, lambda stack: functions(stack)[:22] == chain
+                          and stack["complete"], duration="0.3s")
+    for stack in report["stacks"]:
+        assert None not in functions(stack) or stack["frames"][0]["module"] == "[vdso]"
+        if functions(stack)[:22] == chain:
+            assert functions(stack)[-1] == "runtime.goexit"
+            assert [(frame["line"], frame["inlined"]) for frame in stack["frames"][:2]] == [
+                (line_of("gopher.go", chain[0]), True), (line_of("gopher.go", chain[1]), False)]
+    assert any(stack["complete"] and "runtime.sysmon" in functions(stack)
+               for stack in report["stacks"])
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cxx_names_read_as_in_the_source(start, compiler):
+    target = start(build("ledger.cc", "-g", compiler=compiler))
+    report = record_until(target.pid, lambda stack: any(
+        re.fullmatch(r"shop::Ledger<std::.*>::settle\(int\)", name or "")
+        for name in functions(stack)))
+    names = all_functions(report)
+    assert any(name.startswith("shop::audit<shop::Ledger<") for name in names)
+    assert not [name for name in names if name.startswith("_Z")]
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names_have_no_hash(start, flags):
+    target = start(build_rust("orchard.rs", *flags))
+    report = wait_until(lambda: (found := record(target.pid, duration="0.2s"))["quality"]["samples"]
+                        and found)
+    for stack in report["stacks"]:
+        assert stack["complete"]
+        assert "orchard::main" in [frame["function"] for frame in physical(stack)]
+    names = all_functions(report)
+    assert any(name.startswith("orchard::trees::tend") for name in names)
+    assert any(re.fullmatch(r"<orchard::trees::Row<.*> as orchard::trees::Harvest>::harvest", name)
+               for name in names)
+    assert not [name for name in names if re.search(r"^_R|^_ZN|h[0-9a-f]{16}|\$LT\$", name)]

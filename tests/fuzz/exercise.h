@@ -1,0 +1,134 @@
+/* Drives the readers of binaries, perf maps and stacks: shared by the fuzzers and property tests.
+ */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "symbolize/coverage.h"
+#include "symbolize/perf_map.h"
+#include "symbolize/symbolizer.h"
+#include "unwind/unwinder.h"
+#include "util/file.h"
+#include "util/random.h"
+
+#define EXERCISE_ADDRESSES 24
+#define EXERCISE_STACK UINT64_C(0x7f0000000000)
+
+/** A descriptor for a file with these contents. */
+static inline int exercise_file(const void *bytes, size_t size)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd < 0 || !file_write_all(fd, bytes, size))
+        abort();
+    return fd;
+}
+
+static inline uint64_t exercise_code_address(const struct image *image, uint64_t *seed)
+{
+    size_t count;
+    const GElf_Phdr *segments = image_segments(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X)
+            return segments[i].p_vaddr + random_below(seed, segments[i].p_memsz);
+    }
+    return random_below(seed, 0x10000);
+}
+
+/** Ask a binary everything that a recording would. Returns how many addresses got a name. */
+static inline size_t exercise_binary(const void *bytes, size_t size)
+{
+    AUTO(image_freep) struct image *image = NULL;
+    AUTO_ERROR struct error *error = image_open(exercise_file(bytes, size), &image);
+    if (error)
+        return 0;
+    struct image_symbol symbol;
+    image_find_symbol(image, "main", &symbol);
+    free(debug_files_missing_shared_id(image));
+    struct module_coverage coverage =
+        module_coverage_of(&(struct module){.path = "input", .image = image});
+    module_coverage_free(&coverage);
+
+    AUTO(profile_freep) struct profile *profile = profile_new();
+    AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
+    AUTO(symbolizer_freep) struct symbolizer *symbolizer = symbolizer_new(image);
+    uint64_t seed = 1, distance;
+    size_t named = 0;
+    for (int i = 0; i < EXERCISE_ADDRESSES; i++) {
+        uint64_t address = exercise_code_address(image, &seed);
+        rule_table_find(rules, address, i % 2);
+        rule_table_fp_distance(rules, address, i % 2, &distance);
+        uint32_t location = profile_locate(profile, 0, address, i % 2);
+        symbolizer_name(symbolizer, profile, location);
+        named += profile->locations.items[location].frame_count > 0;
+    }
+    return named;
+}
+
+static inline void exercise_perf_map(const void *bytes, size_t size)
+{
+    AUTO_CLOSE int fd = exercise_file(bytes, size);
+    struct perf_map_query queries[] = {{0, 0, NULL}, {0x1234, 1, NULL}, {UINT64_MAX, 2, NULL}};
+    perf_map_search(fd, queries, ARRAY_SIZE(queries));
+    for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+        if (queries[i].name && strchr(queries[i].name, '\n'))
+            abort();
+        free(queries[i].name);
+    }
+}
+
+/** Bytes that serve as code at address 0, and as a stack. */
+struct exercise_memory {
+    const uint8_t *bytes;
+    size_t size;
+    struct rule_table *rules; /* if not NULL, the code is this binary's instead */
+};
+
+static inline size_t exercise_read(void *source, uint64_t address, void *buffer, size_t size)
+{
+    const struct exercise_memory *memory = source;
+    if (address >= memory->size)
+        return 0;
+    size = MIN(size, memory->size - address);
+    memcpy(buffer, memory->bytes + address, size);
+    return size;
+}
+
+static inline bool exercise_locate(void *source, uint64_t address, struct code_region *region_ret)
+{
+    const struct exercise_memory *memory = source;
+    *region_ret = (struct code_region){.rules = memory->rules};
+    return address < EXERCISE_STACK;
+}
+
+/** Walk @memory as a stack from @pc, and check what holds of every walk. Returns its depth. */
+static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc, bool knows_fp)
+{
+    struct snapshot snapshot = {.ranges = {{EXERCISE_STACK, memory->size, memory->bytes}},
+                                .range_count = 1};
+    registers_set(&snapshot.registers, REGISTER_PC, pc);
+    registers_set(&snapshot.registers, REGISTER_SP, EXERCISE_STACK);
+    if (knows_fp)
+        registers_set(&snapshot.registers, REGISTER_FP, EXERCISE_STACK + 16);
+    AUTO(unwinder_freep) struct unwinder *unwinder = unwinder_new();
+    struct code_map map = {1, exercise_locate, {exercise_read, memory}, !knows_fp};
+    const struct walk *walk = unwinder_walk(unwinder, &map, &snapshot);
+    if (!walk->frames.count || walk->frames.count > UNWIND_MAX_FRAMES ||
+        walk->used_bytes > memory->size ||
+        !walk_end_reason(walk->end) != (walk->end == WALK_COMPLETE))
+        abort();
+    return walk->frames.count;
+}
+
+static inline void exercise_code(const uint8_t *bytes, size_t size)
+{
+    struct exercise_memory memory = {bytes, size, NULL};
+    struct code_reader code = {exercise_read, &memory};
+    struct entry_trace trace;
+    code_arch.classify_return(&code, size / 2);
+    code_arch.plt_slot(&code, 0);
+    code_arch.trace_to_return(&code, 0, size % 2, &trace.layout);
+    code_arch.trace_from_entry(&code, 0, size / 2, &trace);
+    code_arch.trace_prologue(&code, 0, &trace);
+    code_arch.trace_from_unknown_entry(&code, size, &trace);
+    exercise_stack(&memory, 0, size % 2);
+}

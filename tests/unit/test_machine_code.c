@@ -1,0 +1,125 @@
+/* What we work out from machine code, against objdump and the compiler's own CFI for all of libc.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "arch/x86_64/decode.h"
+#include "elf/fde_index.h"
+#include "target/maps.h"
+#include "unit.h"
+#include "unwind/rules.h"
+#include "util/text.h"
+
+static char *find_libc(void)
+{
+    AUTO(process_close) struct process self;
+    AUTO(maps_free) struct maps maps = {0};
+    ck_assert(!process_open(getpid(), &self) && !maps_read(&self, &maps));
+    VEC_FOREACH (mapping, &maps.mappings) {
+        if (text_starts_with(text_base_name(mapping->path), "libc.so"))
+            return mem_strdup(mapping->path);
+    }
+    return mem_printf("/proc/%d/exe", getpid());
+}
+
+START_TEST(instruction_lengths_are_objdump_s)
+{
+    AUTO_FREE char *path = find_libc();
+    AUTO_FREE char *command = mem_printf("objdump -d --insn-width=15 -j .text '%s'", path);
+    FILE *listing = popen(command, "r");
+    size_t count = 0;
+    for (char line[512]; fgets(line, sizeof(line), listing);) {
+        char *at = strstr(line, ":\t");
+        /* objdump joins fwait to the instruction after it. */
+        if (!at || strstr(line, "(bad)") || text_starts_with(at, ":\t9b"))
+            continue;
+        uint8_t bytes[X86_MAX_LENGTH] = {0};
+        size_t length = 0;
+        for (at += 2; *at != ' ' && *at != '\t'; at += 3)
+            bytes[length++] = strtoul(at, NULL, 16);
+        struct x86_instruction instruction;
+        if (!x86_decode(bytes, sizeof(bytes), &instruction) || instruction.length != length ||
+            x86_decode(bytes, length - 1, &instruction))
+            ck_abort_msg("wrong length for %s", line);
+        count++;
+    }
+    ck_assert_int_eq(pclose(listing), 0);
+    ck_assert_uint_gt(count, 50000);
+}
+END_TEST
+
+struct score {
+    size_t asked, right, wrong;
+};
+
+static void mark(struct score *score, bool answered, const struct frame_layout *answer,
+                 const struct frame_layout *truth)
+{
+    score->asked++;
+    /* Where there is a frame pointer, either register gives a true answer. */
+    if (!answered || answer->cfa_register != truth->cfa_register)
+        return;
+    score->right += answer->cfa_offset == truth->cfa_offset;
+    score->wrong += answer->cfa_offset != truth->cfa_offset;
+}
+
+static void check_score(const char *method, struct score score, double least_right,
+                        double most_wrong)
+{
+    double right = 100.0 * score.right / score.asked, wrong = 100.0 * score.wrong / score.asked;
+    printf("%s: of %zu call sites %.2f%% right, %.2f%% wrong\n", method, score.asked, right, wrong);
+    fflush(stdout);
+    ck_assert(score.asked > 1000 && right >= least_right && wrong <= most_wrong);
+}
+
+struct comparison {
+    struct image *image;
+    struct rule_table *rules;
+    struct score to_return, from_entry;
+};
+
+static void compare_call_sites(struct comparison *comparison, const struct range *function)
+{
+    struct code_reader code = image_code(comparison->image);
+    /* A cold part of a function has an entry of its own, but starts with its frame in place. */
+    struct unwind_rule first = rule_table_find(comparison->rules, function->start, false);
+    if (first.kind != RULE_LAYOUT || first.layout.cfa_offset != code_arch.entry_layout.cfa_offset)
+        return;
+    struct x86_instruction instruction;
+    for (uint64_t address = function->start; address < function->end;) {
+        uint8_t bytes[X86_MAX_LENGTH];
+        size_t size = image_read(comparison->image, address, bytes, sizeof(bytes));
+        if (!x86_decode(bytes, size, &instruction))
+            return;
+        address += instruction.length;
+        if (instruction.map != X86_MAP_PRIMARY || instruction.opcode != 0xe8)
+            continue;
+        struct unwind_rule truth = rule_table_find(comparison->rules, address, true);
+        if (truth.kind != RULE_LAYOUT)
+            continue;
+        struct entry_trace trace = {0};
+        mark(&comparison->to_return, code_arch.trace_to_return(&code, address, true, &trace.layout),
+             &trace.layout, &truth.layout);
+        bool reached = code_arch.trace_from_entry(&code, function->start, address, &trace);
+        mark(&comparison->from_entry, reached && trace.has_layout, &trace.layout, &truth.layout);
+    }
+}
+
+START_TEST(frame_sizes_are_those_of_the_cfi)
+{
+    AUTO_FREE char *path = find_libc();
+    AUTO(image_freep) struct image *image = NULL;
+    ck_assert(!image_open(open(path, O_RDONLY), &image));
+    AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
+    AUTO_VEC range_list functions = {0};
+    fde_index_read(image_file(image), &functions);
+
+    struct comparison comparison = {.image = image, .rules = rules};
+    VEC_FOREACH (function, &functions)
+        compare_call_sites(&comparison, function);
+    check_score("to a return", comparison.to_return, 70, 1);
+    check_score("from the entry", comparison.from_entry, 70, 1);
+}
+END_TEST
+
+UNIT_MAIN("machine code", instruction_lengths_are_objdump_s, frame_sizes_are_those_of_the_cfi)
