@@ -126,11 +126,10 @@ void look_at(struct session *session, struct watched_thread *thread)
             stop_note_blocked(session, thread);
             read_blocked(session, thread);
         }
-    } else if (!has_user_stack(thread)) {
-        pass_over(session, thread, span_ns);
-    } else if (thread->stat.state != 'R') {
+    } else if (has_user_stack(thread) && thread->stat.state != 'R') {
         read_blocked(session, thread);
-    } else if (!is_wanted(session, thread) || !stop_begin(session, thread, span_ns, false)) {
+    } else if (!has_user_stack(thread) || !is_wanted(session, thread) ||
+               !stop_begin(session, thread, span_ns, false)) {
         pass_over(session, thread, span_ns);
     }
 }

@@ -6,8 +6,8 @@
 /** Collect requests until REQUEST_START. False if the tool went away first. */
 bool loop_await_start(struct session *session);
 
-/** The tracing thread, for a `struct session`. Returns at the end, or to be replaced. */
-void *loop_sample(void *session);
+/** The tracing thread, whose argument is the session. Returns at the end, or to be replaced. */
+void *loop_sample(void *opaque);
 
 /** Send the last totals and EVENT_END, with @errnum as its code. */
 void loop_end(struct session *session, int errnum);

@@ -169,13 +169,20 @@ struct address_space *followed_space(const struct followed *followed)
     return followed->space;
 }
 
+/** Something that is new has lived at least as long as it has run. */
+static int64_t born_ns(const struct followed *followed, int64_t seen_ns, int64_t run_ns)
+{
+    return MAX(seen_ns - run_ns, followed->recording->start_ns);
+}
+
 static void handle_process(struct followed *followed, const struct event *event)
 {
     const struct process_event *facts = &event->process;
     struct profile_process *entry = entry_of(followed);
     if (!followed->has_facts) {
         followed->has_facts = true;
-        followed->since_ns = facts->is_new ? event->time_ns : followed->recording->start_ns;
+        followed->since_ns = facts->is_new ? born_ns(followed, event->time_ns, facts->cpu_ns)
+                                           : followed->recording->start_ns;
         followed->first_facts = *facts;
         if (facts->is_new)
             followed->first_facts.cpu_ns = followed->first_facts.children_cpu_ns = 0;
@@ -212,7 +219,9 @@ static struct followed_thread *add_thread(struct followed *followed, const struc
     struct followed_thread thread = {
         .tid = event->tid,
         .syscall.number = SYSCALL_NONE,
-        .since_ns = event->thread.is_new ? event->time_ns : followed->since_ns,
+        .since_ns = event->thread.is_new
+                        ? born_ns(followed, event->time_ns, event->thread.totals.run_ns)
+                        : followed->since_ns,
         .is_new = event->thread.is_new,
     };
     thread.ledger = ledger_open(recording->profile, index, recording->start_ns, thread.since_ns);

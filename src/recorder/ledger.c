@@ -53,7 +53,7 @@ static void settle_cpu(struct ledger *ledger)
     int64_t to_share_ns = MIN(unplaced_ns, span_ns * MAX_STRETCH);
     ledger->settled_run_ns += unplaced_ns;
     VEC_FOREACH (sample, &ledger->window) {
-        if (sample->on_core != on_core || !sample->span_ns)
+        if (sample->on_core != on_core || !span_ns)
             continue;
         int64_t share_ns = (int64_t)((__int128_t)to_share_ns * sample->span_ns / span_ns);
         to_share_ns -= share_ns;

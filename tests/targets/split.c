@@ -1,7 +1,8 @@
 /*
  * Usage: split THREADS MILLISECONDS
  * On a line of input, each thread works that long, 60/30/10 in three functions. Then the threads'
- * own CPU clocks are printed, and they stay. With 0 milliseconds they work from the start, for ever.
+ * own CPU clocks are printed, and they stay. With 0 milliseconds they work from the start, for
+ * ever.
  */
 #include "target.h"
 

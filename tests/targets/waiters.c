@@ -114,9 +114,13 @@ static struct call {
     long (*wait)(void);
     atomic_long rounds, interrupted;
 } calls[] = {
-    CALL(epoll_wait), CALL(epoll_pwait),  CALL(epoll_pwait2),   CALL(sigtimedwait), CALL(semtimedop),
-    CALL(semop),      CALL(io_getevents), CALL(io_uring_enter), CALL(recv),         CALL(read),
-    CALL(send),       CALL(accept),       CALL(connect),        {0},
+    CALL(epoll_wait),   CALL(epoll_pwait),
+    CALL(epoll_pwait2), CALL(sigtimedwait),
+    CALL(semtimedop),   CALL(semop),
+    CALL(io_getevents), CALL(io_uring_enter),
+    CALL(recv),         CALL(read),
+    CALL(send),         CALL(accept),
+    CALL(connect),      {0},
 };
 
 static void *alternate(void *argument)

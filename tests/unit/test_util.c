@@ -66,8 +66,8 @@ END_TEST
 
 START_TEST(anything_else_is_no_duration)
 {
-    static const char *const texts[] = {"",     "0",    "0s",   "-1",  "+1", "1e3",  "nan",
-                                        "0x10", "1m30", "1s1m", "1ss", "s",  "1 s",  "1.",
+    static const char *const texts[] = {"",     "0",    "0s",   "-1",  "+1", "1e3",   "nan",
+                                        "0x10", "1m30", "1s1m", "1ss", "s",  "1 s",   "1.",
                                         "1,5s", "1d",   "5s5s", " 1",  "1S", "99999h"};
     int64_t ns;
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
