@@ -53,3 +53,9 @@ CLEANFILES += $(WEB_INCLUDES)
 src/report/assets.$(OBJEXT): $(WEB_INCLUDES)
 $(WEB_INCLUDES): %.inc: %
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
+
+check_PROGRAMS += tests/unit/test_readers
+E2E_TESTS += \
+	tests/e2e/test_browser.py tests/e2e/test_formats.py \
+	tests/e2e/test_outputs.py tests/e2e/test_summary.py
+EXTRA_DIST += tests/data

@@ -4,11 +4,22 @@
 
 #include "util/text.h"
 
+/** glibc's write() is an alias of __libc_write(), which is recorded as inlined into itself. */
+static bool is_own_alias(const struct profile_frame *frames)
+{
+    static const char prefix[] = "__libc_";
+    const char *inner = frames[0].function, *outer = frames[1].function;
+    return inner && outer && text_starts_with(inner, prefix) &&
+           strcmp(inner + strlen(prefix), outer) == 0;
+}
+
 const struct profile_frame *location_frames(const struct profile *profile,
                                             const struct profile_location *location, bool no_inline,
                                             size_t *count_ret)
 {
     size_t skipped = no_inline && location->frame_count ? location->frame_count - 1 : 0;
+    if (location->frame_count == 2 && is_own_alias(&profile->frames.items[location->first_frame]))
+        skipped = 1;
     *count_ret = location->frame_count - skipped;
     return *count_ret ? &profile->frames.items[location->first_frame + skipped] : NULL;
 }

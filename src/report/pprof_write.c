@@ -106,12 +106,12 @@ static void put_locations(struct encoder *encoder)
             pb_put_number(&encoder->entry, LOCATION_MAPPING, location->module + 1);
         pb_put_number(&encoder->entry, LOCATION_ADDRESS, location->address);
         AUTO_FREE char *placeholder = location_placeholder(profile, location);
-        if (!location->frame_count)
+        size_t count;
+        const struct profile_frame *frames = location_frames(profile, location, false, &count);
+        if (!count)
             put_line(encoder, placeholder, NULL, 0);
-        for (size_t i = 0; i < location->frame_count; i++) {
-            const struct profile_frame *frame = &profile->frames.items[location->first_frame + i];
-            put_line(encoder, frame->function ?: placeholder, frame->file, frame->line);
-        }
+        for (size_t i = 0; i < count; i++)
+            put_line(encoder, frames[i].function ?: placeholder, frames[i].file, frames[i].line);
         pb_put_nested(&encoder->out, PPROF_LOCATION, &encoder->entry);
     }
     pb_put_number(&encoder->entry, ENTRY_ID, profile->locations.count + 1);

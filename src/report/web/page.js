@@ -51,7 +51,7 @@ function functionRow(row)
     const unit = profile.measures[state.measure].unit;
     const figure = weight =>
         element('td', 'number', element('span', 'dim', amountText(weight, unit)),
-                ` \u2002${percentText(weight, state.total)}`);
+                element('span', 'share', percentText(weight, state.total)));
     const name = element('button', '', row.name);
     name.addEventListener('click', () => showCallers(row.label));
     return element('tr', '', figure(row.self), figure(row.total), element('td', '', name),
