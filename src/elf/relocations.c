@@ -1,6 +1,7 @@
 #include "elf/relocations.h"
 
-#define MAX_DYNAMIC_ENTRIES 1024
+#include "elf/file.h"
+
 #define MAX_RELOCATIONS ((uint64_t)4 << 20)
 #define MAX_NAME_BYTES 1024
 #define MAX_MATCHES 64
@@ -9,25 +10,7 @@
 
 const GElf_Phdr *image_segment_of_type(const struct image *image, uint32_t type)
 {
-    size_t count;
-    const GElf_Phdr *segments = image_segments(image, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (segments[i].p_type == type)
-            return &segments[i];
-    }
-    return NULL;
-}
-
-/** Store the value of each standard tag of the dynamic section in @values. */
-static void read_dynamic(struct image *image, uint64_t values[static DT_NUM])
-{
-    const GElf_Phdr *segment = image_segment_of_type(image, PT_DYNAMIC);
-    Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
-    size_t size = segment ? image_read(image, segment->p_vaddr, entries, sizeof(entries)) : 0;
-    for (size_t i = 0; i < size / sizeof(*entries) && entries[i].d_tag != DT_NULL; i++) {
-        if (entries[i].d_tag > 0 && entries[i].d_tag < DT_NUM)
-            values[entries[i].d_tag] = entries[i].d_un.d_val;
-    }
+    return headers_find_segment(&image_file(image)->headers, type);
 }
 
 static void read_table(struct relocations *relocations, uint64_t address, uint64_t size)
@@ -61,12 +44,16 @@ static int compare_relocations(const void *left, const void *right)
 
 struct relocations relocations_read(struct image *image)
 {
-    uint64_t dynamic[DT_NUM] = {0};
-    read_dynamic(image, dynamic);
+    const struct elf_file *file = image_file(image);
     struct relocations relocations = {
-        .image = image, .symbols = dynamic[DT_SYMTAB], .strings = dynamic[DT_STRTAB]};
-    read_table(&relocations, dynamic[DT_RELA], dynamic[DT_RELASZ]);
-    read_table(&relocations, dynamic[DT_JMPREL], dynamic[DT_PLTRELSZ]);
+        .image = image,
+        .symbols = elf_file_dynamic_value(file, DT_SYMTAB),
+        .strings = elf_file_dynamic_value(file, DT_STRTAB),
+    };
+    read_table(&relocations, elf_file_dynamic_value(file, DT_RELA),
+               elf_file_dynamic_value(file, DT_RELASZ));
+    read_table(&relocations, elf_file_dynamic_value(file, DT_JMPREL),
+               elf_file_dynamic_value(file, DT_PLTRELSZ));
     VEC_SORT(&relocations.entries, compare_relocations);
     return relocations;
 }

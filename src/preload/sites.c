@@ -5,8 +5,9 @@
  *
  * 1. Marks lie at random distances along the bytes that a thread allocates. An allocation that
  *    covers marks is a candidate, and weighs one mean distance for each.
- * 2. When candidates come faster than they should be copied, a threshold rises. One that is lighter
- *    is kept with the probability weight / threshold, and then weighs as much as the threshold.
+ * 2. When candidates come faster than they should be copied, a threshold rises. The lighter ones
+ *    are laid end to end and cut into spans of that length. Of each span one is kept, at a random
+ *    place, and weighs as much as the span.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -34,6 +35,10 @@
 __thread int64_t bytes_until_sample;
 static __thread bool has_marks;
 static __thread uint64_t random_state;
+static __thread struct {
+    uint64_t length, left;
+    uint64_t chosen; /* the place that is kept, counted from the end */
+} span;
 static int64_t debt_paid_ns;
 
 /** Uniform in [0, @bound), from the high bits of a linear congruential generator. */
@@ -50,6 +55,7 @@ static void start_marks(size_t size, int64_t now_ns)
     /* From an arbitrary byte, the way to the next mark is distributed as the lesser of two. */
     uint64_t first = random_below(MAX_DISTANCE), second = random_below(MAX_DISTANCE);
     bytes_until_sample = (int64_t)MIN(first, second) - (int64_t)size;
+    span.left = 0;
     has_marks = true;
 }
 
@@ -73,7 +79,22 @@ static uint64_t thin_out(uint64_t weight, int64_t now_ns)
     if (excess_ns <= 0)
         return weight;
     uint64_t threshold = MEAN_DISTANCE << MIN(excess_ns / DOUBLING_DEBT_NS, MAX_DOUBLINGS);
-    return random_below(threshold) < weight ? MAX(weight, threshold) : 0;
+    if (weight >= threshold)
+        return weight;
+
+    uint64_t kept = 0;
+    while (weight) {
+        if (!span.left) {
+            span.length = span.left = threshold;
+            span.chosen = random_below(threshold);
+        }
+        uint64_t covered = MIN(weight, span.left);
+        if (span.left - covered <= span.chosen && span.chosen < span.left)
+            kept += span.length;
+        span.left -= covered;
+        weight -= covered;
+    }
+    return kept;
 }
 
 /** A race may forgive one sample's debt, which biases nothing. */

@@ -1,13 +1,14 @@
 """The counters that jemalloc, .NET and HotSpot keep, against what each of them reports."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
 
 from allocation import (IN_PID_NAMESPACE, assert_exact, assert_totals, poke, preloading, source_of,
                         symbol_address, workers)
-from harness import Recording, need, need_root, record, run, thread_named
+from harness import AS_NOBODY, Recording, need, need_root, record, run, thread_named
 from runtimes import (DOTNET_VERSIONS, JAVA_VERSIONS, JEMALLOC_VERSIONS, dotnet_command,
                       java_command, jemalloc_library)
 
@@ -55,6 +56,15 @@ def test_jemalloc_in_a_pid_namespace(start):
     target = start(*IN_PID_NAMESPACE, workers("alloc_malloc.c"),
                    env=on_jemalloc(jemalloc_library()))
     assert_exact(target, "jemalloc", pid=target.child(), fields=["freed_bytes"])
+
+
+def test_jemalloc_that_was_upgraded_since_is_read_from_memory(start, public_dir, nobody_tool):
+    program = shutil.copy(workers("alloc_malloc.c"), public_dir)
+    library = shutil.copy(jemalloc_library(), public_dir)
+    target = start(*AS_NOBODY, "env", f"LD_PRELOAD={library}", program)
+    os.unlink(library)
+    figures = target.ask(1000)
+    assert_totals(record(target.pid, duration="100ms", tool=nobody_tool), figures)
 
 
 def test_jemalloc_with_an_unknown_layout_is_unavailable(start, tmp_path):
