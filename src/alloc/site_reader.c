@@ -70,8 +70,9 @@ static uint64_t find_ring(const struct site_reader *reader)
 
 static bool write_lease(const struct site_reader *reader)
 {
-    return pwrite(reader->memory_fd, &reader->lease, sizeof(reader->lease),
-                  (off_t)RING_FIELD(reader, lease)) == sizeof(reader->lease);
+    struct site_lease lease = reader->lease;
+    off_t address = (off_t)RING_FIELD(reader, lease);
+    return pwrite(reader->memory_fd, &lease, sizeof(lease), address) == sizeof(lease);
 }
 
 void site_reader_free(struct site_reader *reader)
