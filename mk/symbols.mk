@@ -39,7 +39,6 @@ libcore_a_SOURCES += \
 	src/util/bytes.h
 
 check_PROGRAMS += tests/unit/test_damage tests/unit/test_machine_code tests/unit/test_names
-EXTRA_DIST += tests/fuzz/exercise.h
 E2E_TESTS += \
 	tests/e2e/test_differential.py \
 	tests/e2e/test_files.py \

@@ -87,9 +87,7 @@ static char *jit_switch(const struct jit_file *file)
     case JIT_RUNTIME_DOTNET:
         return mem_strdup("start .NET with DOTNET_PerfMapEnabled=1");
     case JIT_RUNTIME_JAVA:
-        return mem_printf(
-            "run jcmd %d Compiler.perfmap, best on a JVM with -XX:+PreserveFramePointer",
-            file->pid);
+        return mem_printf("run jcmd %d Compiler.perfmap", file->pid);
     case JIT_RUNTIME_PYTHON:
         return mem_strdup("start Python with -X perf");
     default:
@@ -109,7 +107,7 @@ static char *jit_advice(const struct jit_file *file)
     if (file->state == JIT_FILE_OPEN && file->runtime != JIT_RUNTIME_JAVA)
         return NULL;
     AUTO_FREE char *fix = jit_switch(file);
-    return mem_printf("JIT code is unnamed, as %s %s: %s", file->path, troubles[file->state], fix);
+    return mem_printf("unnamed JIT code: %s %s: %s", file->path, troubles[file->state], fix);
 }
 
 static bool has_code_outside_binaries(const struct address_space *space)
@@ -158,22 +156,22 @@ char *coverage_names_advice(const struct module *module)
         return mem_printf("%s was overwritten during the recording: record again", name);
     if (is_vdso(module) || has_symbols(module))
         return NULL;
-    const char *trouble = is_from_memory(module) ? "could not be opened" : "has no symbols";
+    const char *trouble = is_from_memory(module) ? "could not be opened" : "is stripped";
     if (!module->build_id)
         return mem_printf("%s %s (no build id): %s", name, trouble, symbols_fix(module));
-    return mem_printf("%s %s (build id %s): %s", name, trouble, module->build_id,
-                      symbols_fix(module));
+    return mem_printf("%s %s (build id %.*s): %s", name, trouble, COVERAGE_ID_DIGITS,
+                      module->build_id, symbols_fix(module));
 }
 
 char *coverage_debug_file_advice(const struct module *module)
 {
     const char *name = text_base_name(module->path);
     if (module->debug.refused_path && !module->debug.path)
-        return mem_printf("refused %s, which is of another build than %s: supply the matching one",
-                          module->debug.refused_path, name);
+        return mem_printf("refused %s: it is not of this build of %s", module->debug.refused_path,
+                          name);
     AUTO_FREE char *shared_id = module->image ? debug_files_missing_shared_id(module->image) : NULL;
     if (shared_id)
-        return mem_printf("the dwz file of %s is missing (build id %s): " GET_DEBUG_FILE, name,
-                          shared_id);
+        return mem_printf("the dwz file of %s is missing (build id %.*s): pass --debug-dir", name,
+                          COVERAGE_ID_DIGITS, shared_id);
     return NULL;
 }

@@ -3,6 +3,9 @@
 
 #include "target/address_space.h"
 
+/** Advice gives this much of a build id, to stay on one line. */
+#define COVERAGE_ID_DIGITS 8
+
 /** Each fix is a short instruction, or NULL when there is no gap or nothing would help. */
 struct module_coverage {
     bool has_cfi;     /* or Go's tables; without either, frames are worked out from the code */

@@ -22,10 +22,11 @@ static void open_module(const struct profile_module *saved, const struct debug_s
 /** Drop the recording's advice to find symbols for a build that now has them. */
 static void update_warnings(struct profile *profile, const struct module *module)
 {
+    AUTO_FREE char *mention = mem_printf("(build id %.*s)", COVERAGE_ID_DIGITS, module->build_id);
     size_t kept = 0;
     bool has_symbols = module->image && image_has_full_symbols(module->image);
     VEC_FOREACH (warning, &profile->warnings) {
-        if (!has_symbols || !strstr(*warning, module->build_id))
+        if (!has_symbols || !strstr(*warning, mention))
             profile->warnings.items[kept++] = *warning;
     }
     profile->warnings.count = kept;

@@ -223,15 +223,26 @@ static void attach_shared_file(struct image *image, const char *linking_path,
     image_set_shared_dwarf_file(image, run_hunt(&hunt, root, search));
 }
 
+/** Our copy of a build may be stripped while the container's own is not. */
+static void try_target_copy(struct hunt *hunt, const struct root *root)
+{
+    hunt->root_fd = root->fd;
+    hunt->place = "target_root";
+    try_path(hunt, false, "%s", root_inner_path(root, hunt->binary_path));
+}
+
 void debug_files_attach(struct image *image, const char *path, const struct root *root,
                         const struct debug_search *search, struct debug_origin *origin)
 {
     struct hunt hunt = {.build_id = image_build_id(image), .binary_path = path, .origin = origin};
     AUTO_FREE char *name = read_debug_link(image_file(image), &hunt.checksum);
     hunt.name = name;
-    /* A binary with a link may still have the DWARF of a few objects, but not all. */
-    if (!image_debug_file(image) && (name || (hunt.build_id && !image_dwarf_file(image))))
-        image_set_debug_file(image, run_hunt(&hunt, root, search));
+    /* A binary may have the DWARF of a few objects only, so a link or a directory is followed. */
+    if (name || (hunt.build_id && (search->directory_count || !image_dwarf_file(image))))
+        run_hunt(&hunt, root, search);
+    if (hunt.build_id && root && !root->is_ours && !has_names(image_file(image)))
+        try_target_copy(&hunt, root);
+    image_set_debug_file(image, hunt.found);
     attach_shared_file(image, origin->path ? origin->path : path, root, search);
 }
 

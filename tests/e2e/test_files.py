@@ -152,7 +152,7 @@ def test_a_stripped_function_does_not_borrow_its_neighbour_s_name(start, tmp_pat
     output_of("strip", "-o", library, plugin("right"))
     report = check_plugin(start(host(), library).pid, "tool_namespace", private=None)
     (warning,) = [line for line in report["warnings"] if "lib.so" in line]
-    assert build_id(library) in warning and "--debug-dir" in warning
+    assert build_id(library)[:8] in warning and "--debug-dir" in warning
 
 
 def test_a_library_that_is_loaded_during_the_recording(start):

@@ -86,6 +86,13 @@ def test_a_debug_file_inside_the_container(start, tmp_path):
     check_lines(profile(start(*in_container(setup, stripped)).child()))
 
 
+def test_the_container_s_copy_is_not_stripped_though_ours_is(start, tmp_path):
+    need_root()
+    stripped = split_debug(program(), tmp_path / "app", tmp_path / "unused.debug")
+    check_lines(profile(start(*in_container(f"mount --bind {program()} {stripped}",
+                                            stripped)).child()))
+
+
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
 def test_a_debug_file_of_another_build_is_refused(start, tmp_path, flags):
     debug = tmp_path / "app.debug"
@@ -146,7 +153,7 @@ def test_a_saved_profile_is_named_later_by_build_id(start, tmp_path):
     check_unnamed(report_with(tmp_path))
     report = report_with(tmp_path / "symbols")
     check_lines(report)
-    assert not [line for line in report["warnings"] if build_id(program()) in line]
+    assert not [line for line in report["warnings"] if build_id(program())[:8] in line]
 
 
 def serves(url):

@@ -31,8 +31,8 @@ struct search {
 
     struct path path; /* the present one, if is_following */
     bool is_following;
-    VEC(struct path) branches, after_calls;
-    size_t next_after_call;
+    VEC(struct path) branches, doubtful;
+    size_t next_doubtful;
     struct int_map visited; /* the origin of rsp at each instruction */
     bool sp_varies;         /* paths met with unrelated stack pointers, as after alloca */
     uint32_t next_origin;
@@ -56,7 +56,7 @@ static void search_start(struct search *search, const struct code_reader *code, 
 static void search_free(struct search *search)
 {
     VEC_FREE(&search->branches);
-    VEC_FREE(&search->after_calls);
+    VEC_FREE(&search->doubtful);
     int_map_free(&search->visited);
 }
 
@@ -76,8 +76,8 @@ static bool take_next_path(struct search *search)
 {
     if (search->branches.count)
         search->path = search->branches.items[--search->branches.count];
-    else if (search->next_after_call < search->after_calls.count)
-        search->path = search->after_calls.items[search->next_after_call++];
+    else if (search->next_doubtful < search->doubtful.count)
+        search->path = search->doubtful.items[search->next_doubtful++];
     else
         return false;
     return true;
@@ -122,8 +122,11 @@ static enum x86_flow search_execute(struct search *search)
     enum x86_flow flow = x86_execute(&path->state, &instruction, &search->next_origin);
     if (flow == X86_FLOW_CALL) {
         note_call(path);
-        VEC_PUSH(&search->after_calls, *path);
-    } else if (flow == X86_FLOW_BRANCH) {
+        VEC_PUSH(&search->doubtful, *path);
+    } else if (flow == X86_FLOW_JUMP_TO_REGISTER) {
+/* Next comes a case of the switch or, after a tail call, a function that returns alike. */
+VEC_PUSH(&search->doubtful, *path);
+} else if (flow == X86_FLOW_BRANCH) {
         VEC_PUSH(&search->branches, *path)->state.address += instruction.immediate;
     } else if (flow == X86_FLOW_JUMP) {
         path->state.address += instruction.immediate;
