@@ -1,6 +1,5 @@
 """JIT code is walked, and named from the perf map that its runtime writes."""
 
-import contextlib
 import os
 import re
 from pathlib import Path
@@ -26,9 +25,8 @@ def start_jit(start):
 
     yield start_runtime
     for pid in pids:
-        for pattern in f"perf-{pid}.map", f"perfinfo-{pid}.map", f"jit-{pid}.dump", f".java_pid{pid}":
-            with contextlib.suppress(FileNotFoundError):
-                Path("/tmp", pattern).unlink()
+        for name in f"perf-{pid}.map", f"perfinfo-{pid}.map", f".java_pid{pid}":
+            Path("/tmp", name).unlink(missing_ok=True)
 
 
 def node(*options):
@@ -61,11 +59,12 @@ def test_node(start_jit, tmp_path):
     check_hot(record_until(target.pid, is_hot))
 
 
-def test_a_map_in_a_container_outlives_it(start, tmp_path):
+def test_a_map_in_a_container_outlives_it(start):
     need_root()
     script = (TARGETS / "hot.js").read_text()
-    target = start(*in_container("mount -t tmpfs none /tmp; cd /tmp", *node("--perf-basic-prof")[:2],
-                                 "-e", script))
+    need("node")
+    target = start(*in_container("mount -t tmpfs none /tmp; cd /tmp",
+                                 "node", "--perf-basic-prof", "-e", script))
     pid = target.child()
     check_hot(record_until(pid, is_hot))
     with Recording("-p", pid) as recording:

@@ -34,7 +34,7 @@ static inline __attribute__((always_inline)) void run(work_function *work)
 {
     printf("ready %p\n", (void *)work);
     fflush(stdout);
-    while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, work ? 0 : -1))
+    while (work && !poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0))
         work(1000000);
 }
 

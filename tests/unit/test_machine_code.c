@@ -117,8 +117,8 @@ START_TEST(frame_sizes_are_those_of_the_cfi)
     struct comparison comparison = {.image = image, .rules = rules};
     VEC_FOREACH (function, &functions)
         compare_call_sites(&comparison, function);
-    check_score("to a return", comparison.to_return, 70, 1);
-    check_score("from the entry", comparison.from_entry, 70, 1);
+    check_score("to a return", comparison.to_return, 80, 0.2);
+    check_score("from the entry", comparison.from_entry, 80, 0.2);
 }
 END_TEST
 

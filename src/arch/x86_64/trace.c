@@ -19,7 +19,7 @@
 
 struct path {
     struct x86_state state;
-    bool has_called;
+    bool has_popped, has_called;
     struct x86_value sp_at_call; /* the highest that it was at any call */
 };
 
@@ -119,14 +119,17 @@ static enum x86_flow search_execute(struct search *search)
     struct x86_instruction instruction;
     if (!fetch(search, path->state.address, &instruction))
         return X86_FLOW_STOP;
+    struct x86_value sp = path->state.registers[X86_RSP];
     enum x86_flow flow = x86_execute(&path->state, &instruction, &search->next_origin);
+    path->has_popped |= path->state.registers[X86_RSP].origin != sp.origin ||
+                        path->state.registers[X86_RSP].offset > sp.offset;
     if (flow == X86_FLOW_CALL) {
         note_call(path);
         VEC_PUSH(&search->doubtful, *path);
-    } else if (flow == X86_FLOW_JUMP_TO_REGISTER) {
-/* Next comes a case of the switch or, after a tail call, a function that returns alike. */
-VEC_PUSH(&search->doubtful, *path);
-} else if (flow == X86_FLOW_BRANCH) {
+    } else if (flow == X86_FLOW_JUMP_TO_REGISTER && !path->has_popped) {
+        /* With the frame still whole this is likely a switch, and one of its cases comes next. */
+        VEC_PUSH(&search->doubtful, *path);
+    } else if (flow == X86_FLOW_BRANCH) {
         VEC_PUSH(&search->branches, *path)->state.address += instruction.immediate;
     } else if (flow == X86_FLOW_JUMP) {
         path->state.address += instruction.immediate;
