@@ -58,4 +58,4 @@ check_PROGRAMS += tests/unit/test_readers
 E2E_TESTS += \
 	tests/e2e/test_browser.py tests/e2e/test_formats.py \
 	tests/e2e/test_outputs.py tests/e2e/test_summary.py
-EXTRA_DIST += tests/data
+EXTRA_DIST += tests/samples

@@ -43,9 +43,9 @@ static struct error *compare(struct options *options, int *status_ret)
     return NULL;
 }
 
-int command_diff(const struct options *given)
+int command_diff(const struct options *options)
 {
-    struct options options = *given;
+    struct options settled = *options;
     int status = 0;
-    return message_error(compare(&options, &status)) ?: status;
+    return message_error(compare(&settled, &status)) ?: status;
 }

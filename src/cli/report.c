@@ -47,26 +47,26 @@ static struct error *check_usage(const struct options *options)
     return fail_on_check(options);
 }
 
-int command_report(const struct options *given)
+int command_report(const struct options *options)
 {
-    struct options options = *given;
+    struct options settled = *options;
     char *standard_input[] = {"-", NULL};
     struct stat input;
-    if (!options.operand_count && fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode)) {
-        options.operands = standard_input;
-        options.operand_count = 1;
+    if (!settled.operand_count && fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode)) {
+        settled.operands = standard_input;
+        settled.operand_count = 1;
     }
     AUTO(outputs_freep) struct outputs *outputs = NULL;
     AUTO(profile_freep) struct profile *profile = NULL;
-    struct error *error = check_usage(&options);
+    struct error *error = check_usage(&settled);
     if (!error)
-        error = outputs_prepare(&options, &outputs);
+        error = outputs_prepare(&settled, &outputs);
     if (!error)
-        error = load_all(&options, &profile);
+        error = load_all(&settled, &profile);
     if (error)
         return message_error(error);
 
-    input_symbolize(&options, profile);
-    input_choose_weight(&options, profile);
-    return fail_on_status(&options, profile, outputs_write(outputs, profile));
+    input_symbolize(&settled, profile);
+    input_choose_weight(&settled, profile);
+    return fail_on_status(&settled, profile, outputs_write(outputs, profile));
 }

@@ -15,7 +15,8 @@ struct merger {
     struct profile *into;
     struct numbering processes, threads, modules, locations, deadlocks, warnings;
     key_words key;
-    VEC(uint32_t) new_process, new_thread, new_module, new_location, new_stack;
+    /* Where the records of the part being merged have gone. */
+    uint32_t *new_process, *new_thread, *new_module, *new_location, *new_stack;
 };
 
 struct lookup {
@@ -115,7 +116,7 @@ static uint32_t merge_thread(struct merger *merger, const struct profile_thread 
                              int64_t offset_ns)
 {
     struct profile *into = merger->into;
-    uint32_t process = translate(merger->new_process.items, thread->process);
+    uint32_t process = translate(merger->new_process, thread->process);
     key_number(merger, process);
     key_number(merger, thread->tid);
     uint32_t index = number_key(&merger->threads, &merger->key);
@@ -140,7 +141,7 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
 {
     const struct profile_frame *frames =
         location.frame_count ? &from->frames.items[location.first_frame] : NULL;
-    location.module = translate(merger->new_module.items, location.module);
+    location.module = translate(merger->new_module, location.module);
     key_number(merger, location.module);
     key_number(merger, location.address);
     key_number(merger, location.function_start);
@@ -166,18 +167,18 @@ static void merge_stacks(struct merger *merger, const struct profile *from)
         locations.count = 0;
         for (size_t level = 0; level < stack->depth; level++) {
             uint32_t location = from->stack_locations.items[stack->first_location + level];
-            VEC_PUSH(&locations, translate(merger->new_location.items, location));
+            VEC_PUSH(&locations, translate(merger->new_location, location));
         }
         uint32_t index =
-            profile_find_stack(into, translate(merger->new_thread.items, stack->thread),
-                               locations.items, stack->depth, stack->incomplete_reason);
+            profile_find_stack(into, translate(merger->new_thread, stack->thread), locations.items,
+                               stack->depth, stack->incomplete_reason);
         into->stacks.items[index].samples += stack->samples;
         merge_fields(into, stack_fields, &into->stacks.items[index], stack);
-        VEC_PUSH(&merger->new_stack, index);
+        merger->new_stack[stack - from->stacks.items] = index;
     }
     for (size_t i = 0; i < from->threads.count; i++)
-        into->threads.items[translate(merger->new_thread.items, i)].last_stack =
-            translate(merger->new_stack.items, from->threads.items[i].last_stack);
+        into->threads.items[translate(merger->new_thread, i)].last_stack =
+            translate(merger->new_stack, from->threads.items[i].last_stack);
 }
 
 static void merge_findings(struct merger *merger, const struct profile *from)
@@ -185,7 +186,7 @@ static void merge_findings(struct merger *merger, const struct profile *from)
     struct profile *into = merger->into;
     VEC_FOREACH (deadlock, &from->deadlocks) {
         struct profile_deadlock copy = {
-            .process = translate(merger->new_process.items, deadlock->process),
+            .process = translate(merger->new_process, deadlock->process),
             .description = profile_intern(into, deadlock->description),
         };
         key_number(merger, copy.process);
@@ -193,7 +194,7 @@ static void merge_findings(struct merger *merger, const struct profile *from)
         if (number_key(&merger->deadlocks, &merger->key) < into->deadlocks.count)
             continue;
         VEC_FOREACH (thread, &deadlock->threads)
-            VEC_PUSH(&copy.threads, translate(merger->new_thread.items, *thread));
+            VEC_PUSH(&copy.threads, translate(merger->new_thread, *thread));
         VEC_PUSH(&into->deadlocks, copy);
     }
     VEC_FOREACH (warning, &from->warnings) {
@@ -209,16 +210,22 @@ static void merge_part(struct merger *merger, const struct profile *from)
     merge_fields(into, profile_fields, into, from);
     int64_t offset_ns =
         profile_known(from->start_time_ns) ? from->start_time_ns - into->start_time_ns : 0;
-    merger->new_process.count = merger->new_thread.count = merger->new_module.count =
-        merger->new_location.count = merger->new_stack.count = 0;
-    VEC_FOREACH (process, &from->processes)
-        VEC_PUSH(&merger->new_process, merge_process(merger, process));
-    VEC_FOREACH (thread, &from->threads)
-        VEC_PUSH(&merger->new_thread, merge_thread(merger, thread, offset_ns));
-    VEC_FOREACH (module, &from->modules)
-        VEC_PUSH(&merger->new_module, merge_module(merger, module));
-    VEC_FOREACH (location, &from->locations)
-        VEC_PUSH(&merger->new_location, merge_location(merger, from, *location));
+    merger->new_process =
+        mem_resize(merger->new_process, from->processes.count + 1, sizeof(uint32_t));
+    merger->new_thread = mem_resize(merger->new_thread, from->threads.count + 1, sizeof(uint32_t));
+    merger->new_module = mem_resize(merger->new_module, from->modules.count + 1, sizeof(uint32_t));
+    merger->new_location =
+        mem_resize(merger->new_location, from->locations.count + 1, sizeof(uint32_t));
+    merger->new_stack = mem_resize(merger->new_stack, from->stacks.count + 1, sizeof(uint32_t));
+
+    for (size_t i = 0; i < from->processes.count; i++)
+        merger->new_process[i] = merge_process(merger, &from->processes.items[i]);
+    for (size_t i = 0; i < from->threads.count; i++)
+        merger->new_thread[i] = merge_thread(merger, &from->threads.items[i], offset_ns);
+    for (size_t i = 0; i < from->modules.count; i++)
+        merger->new_module[i] = merge_module(merger, &from->modules.items[i]);
+    for (size_t i = 0; i < from->locations.count; i++)
+        merger->new_location[i] = merge_location(merger, from, from->locations.items[i]);
     merge_stacks(merger, from);
     merge_findings(merger, from);
 }
@@ -233,11 +240,11 @@ static void merger_free(struct merger *merger)
         hash_index_free(&all[i]->index);
     }
     VEC_FREE(&merger->key);
-    VEC_FREE(&merger->new_process);
-    VEC_FREE(&merger->new_thread);
-    VEC_FREE(&merger->new_module);
-    VEC_FREE(&merger->new_location);
-    VEC_FREE(&merger->new_stack);
+    free(merger->new_process);
+    free(merger->new_thread);
+    free(merger->new_module);
+    free(merger->new_location);
+    free(merger->new_stack);
 }
 
 static int compare_starts(const void *left, const void *right)

@@ -59,6 +59,7 @@ static void find_changes(struct comparison *comparison)
     for (int i = 0; i < DIFF_SIDES; i++) {
         const struct side *side = &comparison->sides[i];
         functions_total(side->labels, side->measure, &functions);
+        VEC_RESERVE(&comparison->changes, functions.count);
         VEC_FOREACH (function, &functions) {
             uint64_t label = common_label(comparison, i, function->label);
             uint64_t row = comparison->changes.count;

@@ -35,6 +35,7 @@ static struct error *decode_utf16(const uint8_t *bytes, size_t size, text_buffer
 {
     if (size % 2)
         return error_new(ERROR_FAILURE, "at byte %zu: the UTF-16 text is cut short", size);
+    VEC_RESERVE(out, size / 2);
     int high = bytes[0] == 0xff;
     for (size_t i = 0; i < size; i += 2) {
         uint32_t code = bytes[i + high] << 8 | bytes[i + !high];

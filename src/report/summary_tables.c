@@ -11,6 +11,7 @@
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BUSY_CORES 0.005
+#define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
 
 /** A process, a thread, or a group of them. */
 struct row {
@@ -177,7 +178,8 @@ static char *mostly_in(const struct thread_listing *listing, const struct row *r
         return NULL;
 
     double weight = measure_stack(measure, heaviest);
-    if (measure == MEASURE_WALL && heaviest->weights[WEIGHT_CPU] == 0) {
+    if (measure == MEASURE_WALL && profile_known(heaviest->weights[WEIGHT_CPU]) &&
+        measure_stack(MEASURE_CPU, heaviest) < weight * WAITING_SHARE) {
         AUTO_FREE char *site = activity_call_site(labels, heaviest);
         return mem_printf("waiting in %s (%s)", site, percent_text(weight, total).text);
     }

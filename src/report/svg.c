@@ -82,7 +82,7 @@ static void write_fill(FILE *out, const struct flame_graph *graph, const struct 
                        const struct label *label, double most_growth)
 {
     if (graph->is_comparison) {
-        int pale = 238 - (int)(150 * sqrt(fabs(box->growth) / most_growth));
+        int pale = 238 - (int)(125 * sqrt(fabs(box->growth) / most_growth));
         int strong = pale == 238 ? pale : 255;
         bool grew = box->growth > 0;
         fprintf(out, "#%02x%02x%02x", grew ? strong : pale, pale, grew ? pale : strong);

@@ -84,7 +84,8 @@ class Profile:
 
     def save(self, path):
         threads = [message(*map(thread.get, THREAD)) + b"".join(
-            packed(100 + i, [2 * amount] * 128) for i, amount in enumerate(thread["timeline"] or []))
+            packed(100 + i, [2 * amount] * 128)
+            for i, amount in enumerate(thread["timeline"] or []))
             for thread in self.threads]
         tables = [[Plain(self.version)], [self.header],
                   [message(*map(process.get, PROCESS)) for process in self.processes], threads,

@@ -98,7 +98,8 @@ def test_html_weights_threads_table_and_timeline(driver, show):
     assert texts(driver, "#details") == ["cache in app: 300 MiB, 75.0%"]
     choose(driver, "measure", "wall time")
     choose(driver, "threads", "waiter (tid 103)")
-    assert texts(driver, ".frame") == ["all", "main", "take", "___pthread_cond_wait", "__futex_wait"]
+    assert texts(driver, ".frame") == [
+        "all", "main", "take", "___pthread_cond_wait", "__futex_wait"]
 
 
 def test_html_by_keyboard(driver, show):

@@ -56,7 +56,8 @@ def test_a_saved_file_gives_what_the_recording_gave(recorded):
 @pytest.mark.parametrize("column", ["cpu", "wall"])
 def test_go_sees_our_totals(recorded, column):
     ours = our_totals(recorded / "live.pb.gz", f"{column}_ns")
-    assert ours["sixty"] and ours.items() <= go_totals(recorded / "live.pb.gz", column, "ns").items()
+    assert ours["sixty"]
+    assert ours.items() <= go_totals(recorded / "live.pb.gz", column, "ns").items()
 
 
 def test_we_see_gos_totals_and_keep_its_units_apart(tmp_path):
@@ -72,13 +73,13 @@ def test_we_see_gos_totals_and_keep_its_units_apart(tmp_path):
 
 
 def test_the_kept_sample_of_version_1_still_reads():
-    data = report_json(SOURCE / "tests/data/redis-v1.pb.gz")
+    data = report_json(SOURCE / "tests/samples/redis-v1.pb.gz")
     (process,) = data["processes"]
     assert (process["host"], process["name"]) == ("cache-1", "redis-server")
     assert process["alloc_source"] == "jemalloc" and data["threads"][0]["alloc"]["bytes"] > 0
     assert shares(data["stacks"])["aeMain"] > 95
-    assert counts(report(SOURCE / "tests/data/redis-v1.pb.gz", "-f", "folded")) == counts(
-        (SOURCE / "tests/data/redis-v1.folded").read_text())
+    assert counts(report(SOURCE / "tests/samples/redis-v1.pb.gz", "-f", "folded")) == counts(
+        (SOURCE / "tests/samples/redis-v1.folded").read_text())
 
 
 def test_unknown_fields_are_skipped_and_newer_versions_refused(tmp_path):
