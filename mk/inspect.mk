@@ -9,6 +9,7 @@ libcore_a_SOURCES += \
 	src/report/dump.c src/report/dump.h \
 	src/report/interval.c src/report/interval.h \
 	src/report/stack_text.c src/report/stack_text.h \
+	src/report/thread_state.h \
 	src/report/top.c src/report/top.h \
 	src/target/cgroup.c src/target/cgroup.h \
 	src/target/denial.c src/target/denial.h \

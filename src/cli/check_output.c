@@ -105,9 +105,8 @@ static void print_checkup(FILE *out, const struct checkup *checkup,
             : mem_printf("unavailable: %s", checkup->alloc_unavailable ?: "no source");
     terminal_paragraph(out, options, NULL, "allocation:  ", allocation);
     if (checkup->jit.has_jit) {
-        AUTO_FREE char *jit = checkup->jit.has_map
-                                  ? mem_printf("named from %s", checkup->jit.path)
-                                  : mem_printf("unnamed: %s", checkup->jit.fix ?: "");
+        AUTO_FREE char *jit = checkup->jit.has_map ? mem_printf("named from %s", checkup->jit.path)
+                                                   : mem_strdup(checkup->jit.fix ?: "unnamed");
         terminal_paragraph(out, options, NULL, "JIT code:    ", jit);
     }
     print_modules(out, checkup, options);

@@ -5,6 +5,7 @@
 
 #include "cli/messages.h"
 #include "report/labels.h"
+#include "report/thread_state.h"
 #include "report/usage.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -102,7 +103,7 @@ static enum verdict judge_deadlock(const struct condition *condition, const stru
     VEC_FOREACH (thread, &profile->threads) {
         was_checked &= thread->process != PROFILE_NONE &&
                        (profile->processes.items[thread->process].locks_checked ||
-                        (thread->state && strcmp(thread->state, "exited") == 0));
+                        thread_is(thread, "exited"));
     }
     return was_checked ? VERDICT_PASSES : cannot_judge(condition, "locks were not looked at");
 }

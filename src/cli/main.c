@@ -42,8 +42,5 @@ int main(int argc, char **argv)
         return status;
     if (options.help || options.version)
         return print_about(&options);
-    if (!commands[options.command])
-        return message_error(
-            error_new(ERROR_USAGE, "%s is not built yet", command_table[options.command].name));
     return commands[options.command](&options);
 }

@@ -28,9 +28,10 @@ static struct holder awaited_by(struct inspection *inspection, size_t position)
 static void add_abandoned(struct inspection *inspection, size_t position, struct int_map *by_lock,
                           chain_list *suspects)
 {
-    uint64_t address = thread_at(inspection, position)->lock.address, index;
-    if (!int_map_get(by_lock, address, &index)) {
-        index = suspects->count;
+    uint64_t address = thread_at(inspection, position)->lock.address;
+    uint64_t index = suspects->count;
+    int_map_get(by_lock, address, &index);
+    if (index == suspects->count) {
         int_map_put(by_lock, address, index);
         VEC_PUSH(suspects, (chain){0});
     }
@@ -43,6 +44,7 @@ static void find_suspects(struct inspection *inspection, chain_list *suspects)
     AUTO(int_map_free) struct int_map visited = {0}; /* each position's place in `order` */
     AUTO(int_map_free) struct int_map by_lock = {0};
     AUTO_VEC chain order = {0};
+    VEC_RESERVE(&order, inspection->threads.count);
     for (size_t first = 0; first < inspection->threads.count; first++) {
         size_t walk_start = order.count, position = first;
         uint64_t place = 0;
@@ -185,6 +187,7 @@ static void confirm(struct inspection *inspection, const chain *suspect)
 void deadlocks_find(struct inspection *inspection)
 {
     AUTO_VEC chain_list suspects = {0};
+    VEC_RESERVE(&suspects, 1);
     find_suspects(inspection, &suspects);
     bool any = false;
     VEC_FOREACH (suspect, &suspects) {

@@ -102,8 +102,8 @@ static const struct {
 } describers[] = {
     {descriptors_of_first,
      " read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 recvfrom recvmsg"
-     " recvmmsg sendto sendmsg sendmmsg accept accept4 connect sendfile splice tee vmsplice"
-     " copy_file_range fsync fdatasync syncfs sync_file_range fallocate ftruncate fstat fstatfs"
+     " recvmmsg sendto sendmsg sendmmsg accept accept4 connect sendfile vmsplice"
+     " fsync fdatasync syncfs sync_file_range fallocate ftruncate fstat fstatfs"
      " getdents64 ioctl io_uring_enter mq_timedreceive mq_timedsend "},
     {descriptors_of_file_lock, " flock fcntl "},
     {descriptors_of_poll, " poll ppoll "},

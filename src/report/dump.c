@@ -4,6 +4,7 @@
 
 #include "report/stack_text.h"
 #include "report/summary.h"
+#include "report/thread_state.h"
 #include "util/text.h"
 #include "util/text_stream.h"
 
@@ -112,16 +113,11 @@ static void split(const struct dump *dump, const struct group *whole, thread_ord
     VEC_SORT(parts, compare_groups);
 }
 
-static bool is_in_state(const struct profile_thread *thread, const char *state)
-{
-    return compare_texts(thread->state, state) == 0;
-}
-
 static enum urgency own_urgency(const struct profile_thread *thread)
 {
-    if (is_in_state(thread, "disk_sleep"))
+    if (thread_is(thread, "disk_sleep"))
         return URGENCY_DISK_SLEEP;
-    if (is_in_state(thread, "running"))
+    if (thread_is(thread, "running"))
         return URGENCY_RUNNING;
     return profile_known(thread->wait.owner_tid) ? URGENCY_LOCKED_OUT : URGENCY_IDLE;
 }
@@ -129,6 +125,7 @@ static enum urgency own_urgency(const struct profile_thread *thread)
 static void list_members(struct dump *dump, member_list *members)
 {
     const struct profile *profile = dump->profile;
+    VEC_RESERVE(members, profile->threads.count);
     VEC_FOREACH (thread, &profile->threads) {
         VEC_PUSH(members, (struct member){thread, own_urgency(thread)});
         int_map_put(&dump->by_tid, thread->tid, (uintptr_t)thread);
@@ -143,9 +140,8 @@ static void list_members(struct dump *dump, member_list *members)
         VEC_FOREACH (thread, &deadlock->threads)
             members->items[*thread].urgency = URGENCY_DEADLOCKED;
     }
-    if (members->count)
-        qsort_r(members->items, members->count, sizeof(*members->items), compare_members,
-                (void *)profile);
+    qsort_r(members->items, members->count, sizeof(*members->items), compare_members,
+            (void *)profile);
 }
 
 static size_t stem_length(const char *name)
@@ -216,7 +212,7 @@ static void print_who(FILE *out, const struct dump *dump, const struct group *gr
 
 static void print_state(FILE *out, const struct profile_thread *thread)
 {
-    bool is_in_disk_sleep = is_in_state(thread, "disk_sleep");
+    bool is_in_disk_sleep = thread_is(thread, "disk_sleep");
     fputs(is_in_disk_sleep ? "in disk sleep" : thread->state ?: "unknown", out);
     if (thread->wait.call)
         fprintf(out, " %s %s", is_in_disk_sleep ? "during" : "in", thread->wait.call);

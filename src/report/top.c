@@ -5,16 +5,11 @@
 
 #include "profile/thread_filter.h"
 #include "report/activity.h"
-#include "report/functions.h"
+#include "report/thread_state.h"
 
 #define MAX_FUNCTIONS 200
 #define PLAIN_THREADS 20
 #define PLAIN_FUNCTIONS 10
-
-static bool is_in_state(const struct profile_thread *thread, const char *state)
-{
-    return thread->state && strcmp(thread->state, state) == 0;
-}
 
 static bool is_wanted(const struct top_view *view, const struct profile_thread *thread)
 {
@@ -24,10 +19,10 @@ static bool is_wanted(const struct top_view *view, const struct profile_thread *
 
 static char *current_function(const struct labels *labels, const struct profile_thread *thread)
 {
-    if (thread->last_stack == PROFILE_NONE || is_in_state(thread, "exited"))
+    if (thread->last_stack == PROFILE_NONE || thread_is(thread, "exited"))
         return mem_strdup("");
     const struct profile_stack *stack = &labels->profile->stacks.items[thread->last_stack];
-    if (is_in_state(thread, "running") || !stack->depth)
+    if (thread_is(thread, "running") || !stack->depth)
         return mem_strdup(labels_text(labels, labels_leaf(labels, stack)));
     return activity_call_site(labels, stack);
 }
@@ -42,7 +37,7 @@ static void list_threads(struct top_view *view, const struct labels *labels,
     for (uint32_t i = 0; i < recent.profile.threads.count; i++) {
         const struct profile_thread *thread = &recent.profile.threads.items[i];
         if (!is_wanted(view, thread) ||
-            (i < since->threads.count && is_in_state(&since->threads.items[i], "exited")))
+            (i < since->threads.count && thread_is(&since->threads.items[i], "exited")))
             continue;
         struct usage usage = usage_of_thread(&recent.profile, thread);
         usage_add(&view->total, &usage);
@@ -65,14 +60,13 @@ static char *make_heading(const struct top_view *view)
     const struct usage *total = &view->total;
     AUTO_FREE char *subject = summary_subject(profile);
     AUTO_FREE char *allocation =
-        isnan(total->alloc_rate)
-            ? NULL
-            : mem_printf("  allocating %s/s", text_bytes(total->alloc_rate).text);
-    return mem_printf("%s  %s  %s thread%s  %s CPU  RSS %s%s", subject,
+        isnan(total->alloc_rate) ? NULL
+                                 : mem_printf("  alloc %s/s", text_bytes(total->alloc_rate).text);
+    return mem_printf("%s  %s  %s thread%s  %s CPU%s  RSS %s", subject,
                       text_duration(profile->duration_ns).text, text_count(total->threads).text,
                       text_plural(total->threads),
                       isnan(total->cores) ? "-" : percent_text(total->cores, 1).text,
-                      rss_bytes > 0 ? text_bytes(rss_bytes).text : "-", allocation ?: "");
+                      allocation ?: "", rss_bytes > 0 ? text_bytes(rss_bytes).text : "-");
 }
 
 void top_view_update(struct top_view *view, const struct profile *profile,

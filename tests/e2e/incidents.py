@@ -26,7 +26,8 @@ def settle(pid):
     def is_still():
         with contextlib.suppress(OSError):
             states = thread_states(pid)
-            return all(state != "R" for state, _ in states.values()) and states == thread_states(pid)
+            is_blocked = all(state != "R" for state, _ in states.values())
+            return is_blocked and states == thread_states(pid)
     wait_until(is_still, "the threads to block")
     return pid
 

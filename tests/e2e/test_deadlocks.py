@@ -150,6 +150,8 @@ def test_contention_is_never_a_deadlock(start):
 
 
 def test_it_says_which_locks_were_checked(start):
-    text = run("dump", "-p", locks(start, "condition")).stdout
+    """This one is a deadlock, but musl's plain mutexes record no owner."""
+    pid = settle(start(build("locks.c", compiler="musl-gcc"), "pair").pid)
+    text = run("dump", "-p", pid).stdout
     assert "No deadlock among glibc's pthread mutexes" in text
-    assert "Java" in text and "not checked" in text
+    assert "musl" in text and "not checked" in text

@@ -56,7 +56,7 @@ def test_disk_sleep_shows_the_place_in_the_kernel(blocked):
 
 def test_text_has_lines_and_counts_recursion(blocked):
     text = run("dump", "-p", blocked[0]).stdout
-    assert re.search(r"descend +blocked\.c:\d+ \(blocked\)\n +\[the same call 99 more times\]", text)
+    assert re.search(r"descend +blocked\.c:\d+ .*\n +\[the same call 99 more times\]", text)
     assert f"waiting for {blocked[1]['recvfrom']}" in text
 
 

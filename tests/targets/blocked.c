@@ -60,7 +60,7 @@ static int bind_loopback(int type, struct sockaddr_in *address)
 
 static void *receive_tcp(void *unused)
 {
-    struct sockaddr_in server, client;
+    struct sockaddr_in server, client = {0};
     int port = port_of(bind_loopback(SOCK_STREAM, &server), &server);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     REQUIRE(connect(fd, (struct sockaddr *)&server, sizeof(server)) == 0);
@@ -89,7 +89,8 @@ static void *call_unix_server(void *unused)
     REQUIRE(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0);
     REQUIRE(accept(server, NULL, NULL) >= 0);
     ANNOUNCE("recvmsg", "UNIX -> server (fd %d)", fd);
-    recvmsg(fd, &(struct msghdr){.msg_iov = &(struct iovec){&server, 1}, .msg_iovlen = 1}, 0);
+    struct iovec buffer = {&server, 1};
+    REQUIRE(recvmsg(fd, &(struct msghdr){.msg_iov = &buffer, .msg_iovlen = 1}, 0) >= 0);
     return unused;
 }
 
@@ -146,8 +147,8 @@ static void *await_child(void *unused)
 {
     name_thread("offspring");
     pid_t child = fork();
-    while (!child)
-        pause();
+    if (!child)
+        _exit(pause());
     ANNOUNCE("wait4", "child %d (offspring)", child);
     waitpid(child, NULL, 0);
     return unused;

@@ -2,7 +2,6 @@
  * Usage: locks SCENARIO [COUNT]
  * Threads that deadlock in the way that the scenario names, or that only look as if they might.
  */
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,6 +10,7 @@
 #include "target.h"
 
 #define MAX_RING 64
+#define FUTEX_WAIT_PRIVATE 128 /* musl-gcc does not see the kernel's headers */
 
 pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER, log_lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
