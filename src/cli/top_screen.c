@@ -29,19 +29,23 @@ struct top_screen {
     size_t first_thread, first_frame;
 };
 
+static bool can_draw(void)
+{
+    int reason;
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
+        setupterm(NULL, STDOUT_FILENO, &reason) != OK)
+        return false;
+    bool can_move = cursor_address != NULL;
+    del_curterm(cur_term);
+    return can_move;
+}
+
 struct top_screen *top_screen_open(struct top_view *view, enum top_order order)
 {
-    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return NULL;
     setlocale(LC_CTYPE, "");
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    SCREEN *terminal = can_draw() ? newterm(NULL, stdout, stdin) : NULL;
     if (!terminal)
         return NULL;
-    if (!cursor_address) {
-        endwin();
-        delscreen(terminal);
-        return NULL;
-    }
     struct top_screen *screen = MEM_NEW(struct top_screen);
     *screen = (struct top_screen){.terminal = terminal,
                                   .view = view,
