@@ -35,7 +35,6 @@ static struct error *decode_utf16(const uint8_t *bytes, size_t size, text_buffer
 {
     if (size % 2)
         return error_new(ERROR_FAILURE, "at byte %zu: the UTF-16 text is cut short", size);
-    VEC_RESERVE(out, size / 2);
     int high = bytes[0] == 0xff;
     for (size_t i = 0; i < size; i += 2) {
         uint32_t code = bytes[i + high] << 8 | bytes[i + !high];
@@ -151,6 +150,8 @@ static struct error *read_line(struct folded_reader *reader, struct span line)
 
 static struct error *read_lines(struct folded_reader *reader, struct span text)
 {
+    if (!text.start || text.start == text.end)
+        return error_new(ERROR_FAILURE, "it is empty");
     size_t number = 1;
     char ending = memchr(text.start, '\n', text.end - text.start) ? '\n' : '\r';
     for (const char *start = text.start; start < text.end; number++) {

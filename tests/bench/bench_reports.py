@@ -38,8 +38,10 @@ def scaling(directory):
 
 
 def page(directory):
+    run("report", "-", "-o", directory / "warm-up.html", input="main 1")
     run("report", "-", "-o", directory / "big.html", input=folded_stacks(50_000))
     with chromium() as driver:
+        driver.get((directory / "warm-up.html").as_uri())
         times = {"load": seconds(lambda: driver.get((directory / "big.html").as_uri()))}
         for name, script in ACTIONS.items():
             times[name] = seconds(
