@@ -12,6 +12,8 @@
 /* Another sampler holds a thread for microseconds, or until it gets a core. A debugger stays. */
 #define TRACER_LOOKS 50
 #define TRACER_LOOK_NS (2 * NS_PER_MS)
+/* Each costs about 20 us. Beyond these, a held thread shows in the count of refused stops. */
+#define MAX_THREADS_CHECKED 1024
 /* TracerPid comes before the list of groups, which can be long. */
 #define STATUS_HEAD_SIZE 512
 
@@ -178,6 +180,7 @@ static struct error *check_tracers(const struct process *process, const char *na
 {
     AUTO_VEC pid_list tids = {0};
     process_list_threads(process, &tids);
+    tids.count = MIN(tids.count, MAX_THREADS_CHECKED);
     VEC_FOREACH (tid, &tids) {
         pid_t tracer = lasting_tracer_of(process, *tid);
         if (tracer)
