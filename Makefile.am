@@ -14,7 +14,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md tests/e2e tests/targets tests/bench tests/fuzz tests/count docs contrib
+EXTRA_DIST = tests/e2e tests/targets tests/bench tests/fuzz tests/count contrib
 E2E_TESTS =
 TESTS = $(check_PROGRAMS) $(E2E_TESTS)
 

@@ -20,3 +20,10 @@ if !SANITIZERS
 E2E_TESTS += tests/e2e/test_static.py
 check_DATA = attach-prof-static
 endif
+
+dist_pkgdata_SCRIPTS = contrib/attach-prof-bundle
+dist_pkgdata_DATA = contrib/ansible/profile.yml contrib/systemd/dump-on-hang.conf
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/incidents.md \
+	docs/install.md docs/report.png docs/sampling.md docs/symbols.md

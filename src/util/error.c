@@ -32,8 +32,9 @@ struct error *error_errno(const char *format, ...)
 
 struct error *error_hint(struct error *error, const char *format, ...)
 {
-    AUTO_FREE char *old = error->hint;
-    error->hint = FORMAT_ARGUMENTS(format);
+    char *hint = FORMAT_ARGUMENTS(format); /* which may quote the old one */
+    free(error->hint);
+    error->hint = hint;
     return error;
 }
 
