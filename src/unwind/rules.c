@@ -163,6 +163,7 @@ static bool apply_go_table(struct rule_table *table, uint64_t address, bool is_r
     const char *name = function.name;
     rule->kind = RULE_LAYOUT;
     rule->layout = go_layout(function.frame_size);
+    rule->may_switch_stacks = function.writes_sp;
     /* The runtime makes it look as if the interrupted code had called these. */
     rule->interrupts =
         strcmp(name, "runtime.asyncPreempt") == 0 || strcmp(name, "runtime.sigpanic") == 0;

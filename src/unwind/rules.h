@@ -19,7 +19,8 @@ struct unwind_rule {
     bool is_plausible; /* as a return address; always true for a pc */
     bool was_planted; /* a return address that no call pushed: it is named as it is, not less one */
     bool is_function_start; /* plausible only because a function starts there */
-    bool interrupts;        /* the caller's address is a pc, not a return address */
+    bool may_switch_stacks;
+    bool interrupts; /* the caller's address is a pc, not a return address */
     union {
         struct frame_layout layout;
         Dwarf_Frame *frame; /* for RULE_EXPRESSIONS; owned by the table */

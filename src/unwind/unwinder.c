@@ -288,9 +288,12 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
         const struct site *site = walker->site;
         VEC_PUSH(&walk->frames, (struct walked_frame){site->address, site->region.owner,
                                                       site->is_return && !site->rule.was_planted});
+        bool may_switch_stacks = site->rule.may_switch_stacks;
         struct outcome outcome = step(walker);
+        /* Go's stacks lie side by side, so a caller just beyond the copy is still on another. */
         if (!outcome.goes_on)
-            return outcome.end;
+            return may_switch_stacks && outcome.end != WALK_COMPLETE ? WALK_LEFT_STACK
+                                                                     : outcome.end;
     }
     return WALK_TOO_DEEP;
 }
