@@ -6,6 +6,7 @@
 struct cfi {
     struct image *image;
     bool tried_eh_frame, tried_debug_frame, tried_functions;
+    Elf *elf; /* see open_eh_frame() */
     Dwarf_CFI *eh_frame;
     struct dwarf_file debug_frame;
     range_list functions;
@@ -23,16 +24,32 @@ void cfi_free(struct cfi *cfi)
     if (!cfi)
         return;
     dwarf_cfi_end(cfi->eh_frame);
+    elf_end(cfi->elf);
     dwarf_file_close(&cfi->debug_frame);
     VEC_FREE(&cfi->functions);
     free(cfi);
+}
+
+static Dwarf_CFI *open_eh_frame(struct cfi *cfi, const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section(file, ".eh_frame", &header);
+    if (section && elf_rawdata(section, NULL))
+        return dwarf_getcfi_elf(file->elf);
+    if (!headers_find_segment(&file->headers, PT_GNU_EH_FRAME) ||
+        (size_t)file->status.st_size > ELF_FILE_MAX_READ_BYTES)
+        return NULL;
+    /* To go by the segment libdw reads the whole file, and libelf then leaks what it read before.
+     */
+    cfi->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    return elf_rawfile(cfi->elf, NULL) ? dwarf_getcfi_elf(cfi->elf) : NULL;
 }
 
 static Dwarf_CFI *get_eh_frame(struct cfi *cfi)
 {
     const struct elf_file *file = image_file(cfi->image);
     if (!cfi->tried_eh_frame && elf_file_is_intact(file))
-        cfi->eh_frame = dwarf_getcfi_elf(file->elf);
+        cfi->eh_frame = open_eh_frame(cfi, file);
     cfi->tried_eh_frame = true;
     return cfi->eh_frame;
 }

@@ -34,7 +34,8 @@ static void append(const char *piece, size_t length, void *opaque)
     struct output *output = opaque;
     if (length > sizeof(output->text) - output->length)
         longjmp(output->overflow, 1);
-    memcpy(output->text + output->length, piece, length);
+    if (length)
+        memcpy(output->text + output->length, piece, length);
     output->length += length;
 }
 

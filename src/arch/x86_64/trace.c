@@ -11,6 +11,7 @@
 #define MAX_FRAME_BYTES (INT64_C(64) << 20)
 #define MAX_FUNCTION_BYTES (256 * KIB)
 #define MAX_ENTRY_DISTANCE 1024
+#define MAX_GUESSED_ENTRIES 32
 
 /** How many instructions a search may follow. */
 #define STEPS_TO_RETURN 2000
@@ -294,8 +295,9 @@ bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t addre
         size /= 2;
 
     /* A start inside the function misses its prologue, and so finds a frame of the wrong size. */
+    size_t guesses = 0;
     for (size_t distance = 1; distance + LOOK_BEHIND <= size; distance++) {
-        if (may_follow_function(before + size - distance) &&
+        if (may_follow_function(before + size - distance) && guesses++ < MAX_GUESSED_ENTRIES &&
             trace_between(code, address - distance, address, STEPS_FROM_GUESSED_ENTRY, trace_ret) &&
             trace_ret->has_layout && trace_ret->layout.cfa_offset % STACK_ALIGNMENT == 0)
             return true;
