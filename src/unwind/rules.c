@@ -7,7 +7,7 @@
 #include "util/vec.h"
 
 /** The code at a program's entry point calls into libc within so many bytes. */
-#define MAX_ENTRY_POINT_BYTES 64
+#define MAX_ENTRY_POINT_BYTES 96
 
 #define NO_DISTANCE UINT64_MAX
 
@@ -186,10 +186,11 @@ static bool is_in_entry_point(struct rule_table *table, uint64_t address)
 {
     uint64_t entry = image_file(table->image)->headers.file.e_entry;
     struct entry_trace trace;
-    /* That code makes the stack its own by aligning it, which no ordinary frame's layout survives.
-     */
-    return entry && address - entry <= MAX_ENTRY_POINT_BYTES &&
-           code_arch.trace_from_entry(&table->code, entry, address, &trace) && !trace.has_layout;
+    if (!entry || address - entry > MAX_ENTRY_POINT_BYTES ||
+        !code_arch.trace_from_entry(&table->code, entry, address, &trace))
+        return false;
+    /* Unlike a function, that code calls with no frame, or after aligning the stack for good. */
+    return !trace.has_layout || trace.layout.cfa_offset == code_arch.entry_layout.cfa_offset;
 }
 
 static void infer_from_code(struct rule_table *table, uint64_t address, bool is_return,

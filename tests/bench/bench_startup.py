@@ -42,8 +42,8 @@ def large_program():
         return program
     directory.mkdir(parents=True, exist_ok=True)
     unit = directory / "unit.o"
-    output_of("g++", "-O2", "-g", "-c", "-xc++", "-", "-o", unit, input=UNIT)
-    output_of("g++", "-r", "-Wl,--force-group-allocation", unit, "-o", directory / "one.o")
+    output_of("g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-xc++", "-", "-o", unit, input=UNIT)
+    output_of("ld", "-r", "--force-group-allocation", unit, "-o", directory / "one.o")
     with tempfile.TemporaryDirectory() as scratch:
         # Strings are shared between units, so more copies are needed than sizes suggest.
         copies = range(int(1.6 * DEBUG_BYTES / debug_bytes(unit)))

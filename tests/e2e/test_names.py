@@ -31,6 +31,10 @@ def profile(pid, *arguments, **options):
     return record_until(pid, is_spinning, *arguments, duration="0.1s", **options)
 
 
+def save(pid, path):
+    profile(pid, "-o", path, "-o", "-")
+
+
 def check_lines(report):
     frames = heaviest(report)["frames"][:4]
     assert [(frame["function"], frame["file"], frame["line"], frame["inlined"])
@@ -53,8 +57,8 @@ def test_lines_and_inlined_calls(start, toolchain):
 
 
 def test_options_show_lines_and_fold_inlined_calls(start, tmp_path):
-    saved = tmp_path / "saved.json"
-    saved.write_text(json.dumps(profile(start(program()).pid)))
+    saved = tmp_path / "saved.pb.gz"
+    save(start(program()).pid, saved)
     assert ";main;physical;middle;innermost " in run("report", saved, "-f", "folded").stdout
     assert ";main;physical " in run("report", saved, "-f", "folded", "--no-inline").stdout
     assert f"inlined.c:{line_of('inlined.c', 'innermost')}" in run(
@@ -142,8 +146,8 @@ def test_mini_debug_info(start, tmp_path):
 
 def test_a_saved_profile_is_named_later_by_build_id(start, tmp_path):
     target = start(split_debug(program(), tmp_path / "app", tmp_path / "symbols/app.debug"))
-    saved = tmp_path / "saved.json"
-    saved.write_text(json.dumps(profile(target.pid)))
+    saved = tmp_path / "saved.pb.gz"
+    save(target.pid, saved)
     target.close()
     shutil.copy(another_build(), tmp_path / "app")
 

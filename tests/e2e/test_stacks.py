@@ -133,3 +133,10 @@ def test_rust_names_have_no_hash(start, flags):
     assert any(re.fullmatch(r"<orchard::trees::Row<.*> as orchard::trees::Harvest>::harvest", name)
                for name in names)
     assert not [name for name in names if re.search(r"^_R|^_ZN|h[0-9a-f]{16}|\$LT\$", name)]
+
+
+def test_a_constructor_is_walked_to_the_loader_s_entry_point(start):
+    library = build("plugin.c", "-shared", "-fPIC", "-DCONSTRUCTOR")
+    target = start("env", f"LD_PRELOAD={library}", "true")
+    report = record_until(target.pid, lambda stack: functions(stack)[0] == "plugin_private")
+    assert all(stack["complete"] for stack in report["stacks"])

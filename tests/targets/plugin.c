@@ -22,3 +22,11 @@ NOINLINE void NAMED(NAME, _public)(uint64_t rounds)
 }
 
 void (*const plugin_work)(uint64_t) = NAMED(NAME, _public);
+
+#ifdef CONSTRUCTOR
+__attribute__((constructor)) static void never_finish_loading(void)
+{
+    say_ready();
+    plugin_work(UINT64_MAX);
+}
+#endif
