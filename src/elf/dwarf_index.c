@@ -140,13 +140,21 @@ void dwarf_index_free(struct dwarf_index *index)
     free(index);
 }
 
-/** Functions nest in namespaces and types, and as lambdas or local classes in each other. */
-static bool may_hold_functions(int tag)
+static bool is_type(int tag)
 {
-    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-           tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram ||
-           tag == DW_TAG_lexical_block;
+    return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+           tag == DW_TAG_enumeration_type;
+}
+
+/**
+ * Types are most of a C++ unit, and only declare their methods, unless they are local to a
+ * function as lambdas are. Other languages define methods within them.
+ */
+static bool defines_methods_in_types(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+    return language != DW_LANG_C_plus_plus && language != DW_LANG_C_plus_plus_11 &&
+           language != DW_LANG_C_plus_plus_14;
 }
 
 /** Sibling links could send a walk over the same entries again and again, so it only goes on. */
@@ -159,7 +167,7 @@ static bool moves_on(const Dwarf_Die *entry, const void **furthest)
 }
 
 static void collect_functions(struct dwarf_index *index, Dwarf_Die *parent, int depth,
-                              const void **furthest, range_list *functions)
+                              bool enters_types, const void **furthest, range_list *functions)
 {
     Dwarf_Die entry;
     if (depth > MAX_NESTING || dwarf_child(parent, &entry))
@@ -169,8 +177,11 @@ static void collect_functions(struct dwarf_index *index, Dwarf_Die *parent, int 
         if (tag == DW_TAG_subprogram)
             add_ranges_of(&entry, dwarf_dieoffset(&entry), functions);
         trim_on_the_way(index, dwarf_dieoffset(&entry));
-        if (may_hold_functions(tag))
-            collect_functions(index, &entry, depth + 1, furthest, functions);
+        bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
+        if (is_code || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+            (enters_types && is_type(tag)))
+            collect_functions(index, &entry, depth + 1, enters_types || is_code, furthest,
+                              functions);
         if (dwarf_siblingof(&entry, &entry))
             return;
     }
@@ -189,7 +200,8 @@ static struct unit *find_unit(struct dwarf_index *index, uint64_t address, Dwarf
     if (!unit->is_indexed) {
         const void *furthest = NULL;
         index->trimmed_at = unit->offset;
-        collect_functions(index, entry_ret, 0, &furthest, &unit->functions);
+        collect_functions(index, entry_ret, 0, defines_methods_in_types(entry_ret), &furthest,
+                          &unit->functions);
         ranges_sort(&unit->functions);
         unit->is_indexed = true;
     }
