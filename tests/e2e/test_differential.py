@@ -133,6 +133,11 @@ def name_differences(module, calls):
     symbols = symbol_addresses(module)
     for (address, frames), answer in zip(calls.items(), answers.splitlines(), strict=True):
         theirs = json.loads(answer)["Symbol"]
+        # Reports fold a glibc function that is inlined into itself under its internal name.
+        if (len(frames), len(theirs)) == (1, 2) and re.fullmatch(
+                rf"_\w*{re.escape(str(frames[0]['function']).lstrip('_'))}",
+                theirs[0]["FunctionName"]):
+            del theirs[0]
         where = f"{module}+{address:#x}"
         lines = [[(Path(file or "").name, line or 0) if line else None for file, line in side]
                  for side in ([(frame["file"], frame["line"]) for frame in frames],
