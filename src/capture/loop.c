@@ -28,6 +28,8 @@ static void serve(struct session *session, const struct request *request)
         session->finishing = true;
     else if (request->type == REQUEST_STACK_LIMIT && thread)
         thread->stack_limit = request->stack_bytes;
+    else if (request->type == REQUEST_OTHER_STACKS && thread)
+        thread->watch->copies_other_stacks = true;
     else if (request->type == REQUEST_STOP_THREAD && thread)
         look_closer(session, thread);
 }

@@ -5,10 +5,12 @@
 #include "target/proc_text.h"
 
 enum request_type {
-    REQUEST_WATCH,       /* a process, from REQUEST_START on or at once */
-    REQUEST_START,       /* start the command, if there is one, and the clock */
-    REQUEST_STOP_THREAD, /* replace its last snapshot by one with all registers, if harmless */
-    REQUEST_STACK_LIMIT, /* copy no more than stack_bytes of this thread's stack */
+    REQUEST_WATCH,        /* a process, from REQUEST_START on or at once */
+    REQUEST_START,        /* start the command, if there is one, and the clock */
+    REQUEST_STOP_THREAD,  /* replace its last snapshot by one with all registers, if harmless */
+    REQUEST_STACK_LIMIT,  /* copy no more than stack_bytes of this thread's stack */
+    REQUEST_OTHER_STACKS, /* in this thread's process, also copy the stack that frame pointers lead
+                             to */
     REQUEST_FINISH,
 };
 

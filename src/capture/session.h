@@ -20,7 +20,9 @@ struct watch {
     bool needs_list;            /* a thread has come or gone */
     bool needs_sweep;           /* read the cold threads too at the next tick */
     bool called_exec;           /* a thread showed another program than `facts` */
-    uint64_t task_links;        /* the link count of task_fd at the last listing */
+    bool copies_other_stacks;
+    int maps_fd;         /* of the present program, or -1 */
+    uint64_t task_links; /* the link count of task_fd at the last listing */
     VEC(struct watched_thread *) threads;
     VEC(struct watched_thread *) hot; /* those that are read at every tick */
     int64_t seen_run_ns;              /* the sum of all run time that was read from its threads */
@@ -31,7 +33,8 @@ struct watch {
 /** How often a thread has left a core, read at the end of a stop. */
 struct thread_switches {
     int64_t voluntary, forced; /* each of our stops is a voluntary one */
-    int64_t stops;             /* which stop that was, counted from 1 */
+    int64_t run_ns;
+    int64_t stops; /* which stop that was, counted from 1 */
 };
 
 struct watched_thread {

@@ -8,7 +8,7 @@
 /** No more than this is copied of one stack. */
 #define SNAPSHOT_MAX_STACK_BYTES ((size_t)8 << 20)
 
-/** A handler on an alternate signal stack needs a second range: the stack that it interrupted. */
+/** The second is the stack that a signal handler, or the Go runtime, has switched away from. */
 #define SNAPSHOT_MAX_RANGES 2
 
 struct stack_range {
@@ -23,6 +23,7 @@ struct snapshot {
     struct registers registers;
     struct syscall_state syscall;
     uint64_t thread_pointer; /* 0 if unknown */
+    uint64_t code_inode;     /* of the file that was mapped at the pc; 0 if none, or unknown */
     struct stack_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
 };

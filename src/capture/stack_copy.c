@@ -7,6 +7,8 @@
 /* Where a stack's end is unknown, as a coroutine's is, until the tool has seen how much it needs.
  */
 #define OPEN_ENDED_BYTES MIB
+#define OTHER_STACK_BYTES (32 * KIB)
+#define THREAD_BLOCK_ALIGNMENT 64
 #define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
 #define THREAD_BLOCK_BYTES 1536 /* glibc has its robust list head within this */
 
@@ -18,19 +20,22 @@ static size_t bytes_to_copy(const struct watched_thread *thread, const struct sn
                             uint64_t sp)
 {
     uint64_t arguments = thread->watch->facts.program.stack_start + 2 * sizeof(uint64_t);
-    uint64_t to_end = MIN(arguments - sp, snapshot->thread_pointer - sp);
+    uint64_t to_block = snapshot->thread_pointer - sp;
+    /* Go's thread pointer is somewhere in its heap, and may be far above a goroutine's stack. */
+    if (to_block > OPEN_ENDED_BYTES && snapshot->thread_pointer % THREAD_BLOCK_ALIGNMENT)
+        to_block = UINT64_MAX;
+    uint64_t to_end = MIN(arguments - sp, to_block);
     if (thread->stack_limit)
         return MIN(to_end, thread->stack_limit);
     return to_end <= SNAPSHOT_MAX_STACK_BYTES ? to_end : OPEN_ENDED_BYTES;
 }
 
 static void copy_range(struct watched_thread *thread, struct snapshot *snapshot, uint64_t sp,
-                       unsigned char *buffer)
+                       size_t limit, unsigned char *buffer)
 {
     struct process through = thread->watch->process;
     through.live_tid = thread->tid;
-    size_t above =
-        MIN(bytes_to_copy(thread, snapshot, sp), SNAPSHOT_MAX_STACK_BYTES - arch_thread.red_zone);
+    size_t above = MIN(bytes_to_copy(thread, snapshot, sp), limit - arch_thread.red_zone);
 
     struct stack_range range = {.start = sp - arch_thread.red_zone, .bytes = buffer};
     range.size = process_read_some(&through, range.start, buffer, above + arch_thread.red_zone);
@@ -41,19 +46,41 @@ static void copy_range(struct watched_thread *thread, struct snapshot *snapshot,
     snapshot->ranges[snapshot->range_count++] = range;
 }
 
+/** The first frame pointer of the chain that is not in the first range, or 0. */
+static uint64_t frame_on_other_stack(const struct snapshot *snapshot)
+{
+    const struct stack_range *range = &snapshot->ranges[0];
+    if (!registers_has(&snapshot->registers, REGISTER_FP) || range->size < sizeof(uint64_t))
+        return 0;
+    uint64_t frame = snapshot->registers.value[REGISTER_FP];
+    for (uint64_t last = 0; frame - range->start <= range->size - sizeof(frame);) {
+        if (frame <= last)
+            return 0;
+        last = frame;
+        memcpy(&frame, range->bytes + (last - range->start), sizeof(frame));
+    }
+    return frame;
+}
+
 void stack_copy(struct session *session, struct watched_thread *thread, struct snapshot *snapshot)
 {
     snapshot->time_ns = clock_now_ns();
     snapshot->range_count = 0;
-    copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], session->stack_buffer);
+    copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES,
+               session->stack_buffer);
 
     struct stack_range *first = &snapshot->ranges[0];
     struct alternate_stack alternate;
     if (arch_thread.find_alternate_stack(first->bytes, MIN(first->size, SIGNAL_FRAME_SEARCH_BYTES),
                                          first->start, &alternate)) {
         first->size = MIN(first->size, alternate.end - first->start);
-        copy_range(thread, snapshot, alternate.interrupted_sp, session->stack_buffer + first->size);
+        copy_range(thread, snapshot, alternate.interrupted_sp, SNAPSHOT_MAX_STACK_BYTES,
+                   session->stack_buffer + first->size);
+        return;
     }
+    uint64_t frame = thread->watch->copies_other_stacks ? frame_on_other_stack(snapshot) : 0;
+    if (frame)
+        copy_range(thread, snapshot, frame, OTHER_STACK_BYTES, session->stack_buffer + first->size);
 }
 
 void stack_copy_find_thread_pointer(struct watched_thread *thread)

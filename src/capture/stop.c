@@ -5,6 +5,7 @@
 #include "capture/stack_copy.h"
 #include "capture/thread_files.h"
 #include "capture/watch.h"
+#include "target/maps.h"
 #include "util/clock.h"
 
 /* A thread on another core stops within this, and waking us would take longer than spinning. */
@@ -13,6 +14,7 @@
 #define WAKE_SLACK_NS (50 * NS_PER_US)
 /* A stop from another core lands some microseconds late, which matters in shorter bursts. */
 #define SHORT_BURST_NS (600 * NS_PER_US)
+#define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
 
 /** What is known of a stop once the thread runs again. */
 struct stop {
@@ -55,7 +57,8 @@ static bool worked_in_call(const struct stop *stop)
     thread_files_read_switches(hold->thread);
     const struct thread_switches *now = &hold->thread->switches;
     int64_t own_stops = now->stops - before.stops;
-    if (!before.stops)
+    /* It can get a core and lose it again without leaving the call that we last found it in. */
+    if (!before.stops || now->run_ns - before.run_ns < PROGRESS_NS * own_stops)
         return false;
     if (now->voluntary - before.voluntary <= own_stops)
         return true;
@@ -114,6 +117,8 @@ static void send_sample(struct session *session, const struct stop *stop,
     struct thread_event *sample = &event.thread;
     event.time_ns = stop->hold.blocked ? stop->seen_ns : stop->hold.interrupt_ns;
     sample->snapshot = *snapshot;
+    sample->snapshot.code_inode =
+        maps_query_inode(thread->watch->maps_fd, snapshot->registers.value[REGISTER_PC]);
     sample->kind = classify(stop);
     sample->span_ns = span_of(session, stop);
     sample->pause_ns = pause_of(stop, sample->kind, released_ns);
@@ -148,7 +153,7 @@ static void sample_and_release(struct session *session, const struct hold *hold,
                                const struct tracer_event *event)
 {
     struct watched_thread *thread = hold->thread;
-    struct snapshot snapshot;
+    struct snapshot snapshot = {0};
     struct stop stop = {*hold, event, &snapshot.syscall, clock_now_ns(), hold->at_look};
     arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
                        &snapshot.thread_pointer);

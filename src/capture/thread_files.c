@@ -83,6 +83,7 @@ void thread_files_read_switches(struct watched_thread *thread)
     thread->switches = (struct thread_switches){
         .voluntary = proc_status_last_number(status, "voluntary_ctxt_switches", 0),
         .forced = proc_status_last_number(status, "nonvoluntary_ctxt_switches", 0),
+        .run_ns = thread->sched.run_ns,
         .stops = thread->stops + 1,
     };
 }

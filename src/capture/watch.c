@@ -41,14 +41,21 @@ static bool report_process(struct session *session, struct watch *watch)
     return exists && !((stat.state == 'Z' || stat.state == 'X') && stat.thread_count <= 1);
 }
 
+static void note_program(struct watch *watch, struct program_id program)
+{
+    watch->facts.program = program;
+    cleanup_close(&watch->maps_fd);
+    watch->maps_fd = process_open_entry(&watch->process, "maps", O_RDONLY);
+}
+
 void watch_add(struct session *session, pid_t pid, bool may_be_new)
 {
-    struct watch watch = {.facts.is_new = may_be_new, .needs_list = true};
+    struct watch watch = {.facts.is_new = may_be_new, .needs_list = true, .maps_fd = -1};
     AUTO_ERROR struct error *error = process_open(pid, &watch.process);
     if (!error) {
         watch.task_fd = openat(watch.process.dir_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (watch.task_fd >= 0 && clock_getcpuclockid(pid, &watch.cpu_clock) == 0) {
-            watch.facts.program = process_program(&watch.process);
+            note_program(&watch, process_program(&watch.process));
             struct watch *added = *VEC_PUSH(&session->watches, MEM_NEW(struct watch));
             *added = watch;
             report_process(session, added);
@@ -218,7 +225,7 @@ static void start_afresh(struct session *session, struct watch *watch)
         return;
     mark_all_exited(watch, watch->process.pid);
     prune_threads(session, watch);
-    watch->facts.program = program;
+    note_program(watch, program);
     watch->called_exec = false;
     watch->needs_list = true;
     VEC_FOREACH (each, &watch->threads) {
@@ -287,6 +294,7 @@ void watch_free(struct watch *watch)
     VEC_FREE(&watch->threads);
     VEC_FREE(&watch->hot);
     cleanup_close(&watch->task_fd);
+    cleanup_close(&watch->maps_fd);
     process_close(&watch->process);
     free(watch);
 }

@@ -115,7 +115,10 @@ void *elf_file_load_address(const struct elf_file *file, uint64_t address, uint6
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header_ret)
 {
     size_t names;
-    if (elf_getshdrstrndx(file->elf, &names))
+    /* No linker compresses the names, and libelf would unpack them to any size that they claim. */
+    if (elf_getshdrstrndx(file->elf, &names) ||
+        !gelf_getshdr(elf_getscn(file->elf, names), header_ret) ||
+        header_ret->sh_flags & SHF_COMPRESSED)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, header_ret) || header_ret->sh_type == SHT_NOBITS)

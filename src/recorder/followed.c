@@ -29,7 +29,7 @@ struct followed {
     uint32_t index;
     struct process process;
     struct findings *findings;
-    bool has_facts, in_own_namespace;
+    bool has_facts, in_own_namespace, wants_other_stacks;
     struct process_event first_facts, facts;
     int64_t since_ns;
 
@@ -259,13 +259,16 @@ static void track_allocations(struct followed *followed, struct followed_thread 
 static void fit_stack_limit(struct followed *followed, struct followed_thread *thread,
                             const struct snapshot *snapshot, const struct built_stack *built)
 {
+    /* A limit that suits a handler's stack would cut the one that it interrupted. */
+    if (snapshot->range_count > 1 && !followed->wants_other_stacks && !built->needs_bytes)
+        return;
     size_t copied = snapshot->ranges[0].size, limit = thread->stack_limit;
     thread->deepest_bytes = MAX(thread->deepest_bytes, built->used_bytes);
     size_t ample =
         MIN(MAX(4 * thread->deepest_bytes, SPARE_STACK_BYTES / 2), SNAPSHOT_MAX_STACK_BYTES);
     if (built->needs_bytes)
         limit = SNAPSHOT_MAX_STACK_BYTES;
-    else if (snapshot->range_count == 1 && !built->needs_registers &&
+    else if (!built->needs_registers &&
              (copied > ample + SPARE_STACK_BYTES || (limit && limit < ample)))
         limit = ample;
     if (limit == thread->stack_limit)
@@ -282,6 +285,11 @@ static uint32_t walk(struct followed *followed, struct followed_thread *thread,
     struct built_stack built = stack_builder_add(followed->recording->builder, followed->space,
                                                  thread->ledger.thread, snapshot);
     fit_stack_limit(followed, thread, snapshot, &built);
+    if (built.needs_other_stack && snapshot->range_count == 1 && !followed->wants_other_stacks) {
+        followed->wants_other_stacks = true;
+        sampler_request(followed->recording->sampler,
+                        (struct request){.type = REQUEST_OTHER_STACKS, .id = thread->tid});
+    }
 
     bool lacks_pointer = !thread->thread_pointer && !thread->was_asked &&
                          allocation_tracker_needs_thread_pointer(followed->tracker);

@@ -167,10 +167,11 @@ static void handle(struct recorder *recorder, const struct event *event)
 static void receive(struct recorder *recorder, int64_t timeout_ns)
 {
     struct sampler *sampler = recorder->recording.sampler;
+    int64_t before_ns = clock_now_ns();
     bool is_alive = sampler_receive(sampler, timeout_ns);
     int64_t duration_ns = recorder->options.sampling.duration_ns;
     if (recorder->is_ending || (duration_ns && recorder_elapsed_ns(recorder) > duration_ns))
-        recorder->silent_ns += timeout_ns;
+        recorder->silent_ns += MIN(clock_now_ns() - before_ns, timeout_ns);
     for (struct event event; sampler_next(sampler, &event); recorder->silent_ns = 0)
         handle(recorder, &event);
 

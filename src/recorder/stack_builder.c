@@ -159,6 +159,9 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     builder->space = space;
     const struct walk *walk = walk_current_layout(builder, snapshot, time_ns);
 
+    if (walk->frames.count && walk->frames.items[0].owner < OWNER_JIT)
+        address_space_witness(space, walk->frames.items[0].owner, snapshot->code_inode, time_ns);
+
     const char *reason = walk_end_reason(walk->end);
     if (!address_space_maps(space)->mappings.count)
         reason = "the process ended before its mappings were read";
@@ -174,6 +177,7 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
                                     builder->locations.count, reason),
         .needs_registers = walk->end == WALK_NEEDS_REGISTER,
         .needs_bytes = walk->end == WALK_NEEDS_BYTES,
+        .needs_other_stack = walk->end == WALK_LEFT_STACK,
         .used_bytes = walk->used_bytes,
     };
 }

@@ -8,10 +8,11 @@
 struct stack_builder;
 
 struct built_stack {
-    uint32_t stack;       /* in the profile; the caller adds its samples and weights */
-    bool needs_registers; /* incomplete for want of a register that only a stop gives */
-    bool needs_bytes;     /* incomplete because the copy of the stack ended too early */
-    size_t used_bytes;    /* how far into the first range the walk read */
+    uint32_t stack;         /* in the profile; the caller adds its samples and weights */
+    bool needs_registers;   /* incomplete for want of a register that only a stop gives */
+    bool needs_bytes;       /* incomplete because the copy of the stack ended too early */
+    bool needs_other_stack; /* incomplete because the callers are on another stack */
+    size_t used_bytes;      /* how far into the first range the walk read */
 };
 
 /** @profile and @cache are borrowed. */

@@ -48,9 +48,9 @@ char *function_place(const struct labels *labels, const struct function_total *f
     const struct profile_stack *stack = function->heaviest;
     if (stack && stack->depth && !labels->lines) {
         size_t count;
-        const struct profile_frame *frame =
-            location_frames(labels->profile, profile_stack_location(labels->profile, stack, 0),
-                            labels->no_inline, &count);
+        const struct profile_frame *frame = location_shown_frames(
+            labels->profile, profile_stack_location(labels->profile, stack, 0), labels->no_inline,
+            &count);
         if (count && frame->file && frame->line > 0)
             return mem_printf("%s:%" PRId64, text_base_name(frame->file), frame->line);
     }

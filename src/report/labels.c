@@ -18,10 +18,17 @@ const struct profile_frame *location_frames(const struct profile *profile,
                                             size_t *count_ret)
 {
     size_t skipped = no_inline && location->frame_count ? location->frame_count - 1 : 0;
-    if (location->frame_count == 2 && is_own_alias(&profile->frames.items[location->first_frame]))
-        skipped = 1;
     *count_ret = location->frame_count - skipped;
     return *count_ret ? &profile->frames.items[location->first_frame + skipped] : NULL;
+}
+
+const struct profile_frame *location_shown_frames(const struct profile *profile,
+                                                  const struct profile_location *location,
+                                                  bool no_inline, size_t *count_ret)
+{
+    bool is_alias =
+        location->frame_count == 2 && is_own_alias(&profile->frames.items[location->first_frame]);
+    return location_frames(profile, location, no_inline || is_alias, count_ret);
 }
 
 static const char *module_name(const struct profile *profile,
@@ -110,7 +117,7 @@ static void label_locations(struct labels *labels)
         const struct profile_location *location = &profile->locations.items[i];
         size_t count;
         const struct profile_frame *frames =
-            location_frames(profile, location, labels->no_inline, &count);
+            location_shown_frames(profile, location, labels->no_inline, &count);
         if (!count)
             VEC_PUSH(&labels->of_locations, label_frame(labels, location, &unnamed));
         for (size_t k = 0; k < count; k++)

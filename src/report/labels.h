@@ -67,6 +67,11 @@ const struct profile_frame *location_frames(const struct profile *profile,
                                             const struct profile_location *location, bool no_inline,
                                             size_t *count_ret);
 
+/** The same for people to read: a function that is inlined into its own alias shows once. */
+const struct profile_frame *location_shown_frames(const struct profile *profile,
+                                                  const struct profile_location *location,
+                                                  bool no_inline, size_t *count_ret);
+
 /** "module+0xADDRESS", with the start of the function where known. The caller frees it. */
 char *location_placeholder(const struct profile *profile, const struct profile_location *location);
 

@@ -42,7 +42,7 @@ static void print_location(FILE *out, const struct profile *profile,
 {
     size_t count;
     const struct profile_frame *frames =
-        location_frames(profile, location, options->no_inline, &count);
+        location_shown_frames(profile, location, options->no_inline, &count);
     if (!count)
         print_frame(out, profile, location, &(struct profile_frame){0}, options);
     for (size_t i = 0; i < count; i++)

@@ -328,6 +328,19 @@ bool address_space_was_loaded(const struct address_space *space, size_t index, i
            (time_ns >= tenancy->certain_from_ns && time_ns <= tenancy->last_seen_ns);
 }
 
+void address_space_witness(struct address_space *space, size_t index, uint64_t inode,
+                           int64_t time_ns)
+{
+    struct tenancy *tenancy = &space->layout.tenancies.items[index];
+    if (!inode || !tenancy->inode || inode == tenancy->inode)
+        return;
+    /* Unless this module came later, another was there between two looks, and may be again. */
+    int64_t probation_ns = time_ns < tenancy->first_seen_ns ? 0 : PROBATION_NS;
+    tenancy->contested = true;
+    tenancy->certain_from_ns =
+        MAX(tenancy->certain_from_ns, MAX(time_ns + 1, tenancy->first_seen_ns) + probation_ns);
+}
+
 static bool is_rested(const struct address_space *space, int64_t now_ns)
 {
     return now_ns - space->read_ns >= REREAD_REST_FACTOR * space->read_cost_ns;

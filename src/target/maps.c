@@ -1,6 +1,7 @@
 #include "target/maps.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 #include "util/file.h"
@@ -98,6 +99,17 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address)
             return mapping;
     }
     return NULL;
+}
+
+uint64_t maps_query_inode(int maps_fd, uint64_t address)
+{
+    /* The kernel's struct procmap_query and PROCMAP_QUERY, which older headers lack. */
+    struct {
+        uint64_t size, flags, address;
+        uint64_t start, end, protection, page_size, offset, inode;
+        uint64_t unused[4];
+    } query = {.size = sizeof(query), .address = address};
+    return ioctl(maps_fd, _IOWR('f', 17, query), &query) ? 0 : query.inode;
 }
 
 void maps_free(struct maps *maps)

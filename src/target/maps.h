@@ -27,4 +27,7 @@ void maps_parse(char *text, struct maps *maps);
 /** The mapping that holds @address, or NULL. */
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 
+/** The inode at @address now, by an open `maps` file. 0 without one, and before Linux 6.11. */
+uint64_t maps_query_inode(int maps_fd, uint64_t address);
+
 void maps_free(struct maps *maps);

@@ -109,6 +109,12 @@ def test_go_has_whole_stacks_lines_and_inlined_calls(start, flags):
                for stack in report["stacks"])
 
 
+def test_go_is_followed_back_from_its_system_stack(start):
+    target = start(build_go("clockwatcher.go"))
+    record_until(target.pid, lambda stack: stack["frames"][0]["module"] == "[vdso]"
+                 and "main.watch" in functions(stack) and stack["complete"], duration="0.3s")
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cxx_names_read_as_in_the_source(start, compiler):
     target = start(build("ledger.cc", "-g", compiler=compiler))

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from harness import AS_NOBODY, Recording, build, children, record, shares, stacks_of
+from harness import (AS_NOBODY, Recording, build, children, record, shares, stacks_of, status_of,
+                     tids_of, wait_until)
 
 ONE_CORE = ("taskset", "-c", min(os.sched_getaffinity(0)))
 
@@ -66,7 +67,12 @@ def test_the_overhead_limit_lowers_the_rate_and_says_so(start):
 
 def test_falling_behind_is_reported(start):
     target = start(build("split.c"), 1, 500)
+    # Nothing protects a thread from its sampler being suspended, so wait until none needs a stop.
+    wait_until(lambda: all(status_of(target.pid, tid)["State"][0] == "S"
+                           for tid in tids_of(target.pid)))
     with Recording("-p", target.pid, "-F", 1000) as recording:
+        wait_until(lambda: all(status_of(target.pid, tid)["TracerPid"] == "0"
+                               for tid in tids_of(target.pid)))
         (sampler,) = children(recording.process.pid)
         os.kill(sampler, signal.SIGSTOP)
         clocks = target.ask()
