@@ -37,7 +37,8 @@ struct thread_totals {
 /** How long a thread runs at a time, or INT64_MAX if it is too early to tell. */
 static inline int64_t mean_burst_ns(const struct thread_totals *totals, int64_t stops)
 {
-    int64_t bursts = totals->runs - 2 * stops; /* each of our stops adds one run or two */
+    int64_t bursts =
+        totals->runs - stops; /* each of our stops adds a run, or two on our own core */
     return bursts > 20 ? totals->run_ns / bursts : INT64_MAX;
 }
 

@@ -13,7 +13,7 @@
 /* How long before a tick is seen to begin the thread that had our core may have lost it. */
 #define WAKE_SLACK_NS (50 * NS_PER_US)
 /* A stop from another core lands some microseconds late, which matters in shorter bursts. */
-#define SHORT_BURST_NS (600 * NS_PER_US)
+#define SHORT_BURST_NS (700 * NS_PER_US)
 #define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
 
 /** What is known of a stop once the thread runs again. */
@@ -68,21 +68,31 @@ static bool worked_in_call(const struct stop *stop)
            arch_thread.syscall_result(&stop->event->registers) > 0;
 }
 
+/** Whether the thread was already waiting for a core at @time_ns, when @then was read. */
+static bool was_queued(const struct stop *stop, const struct proc_schedstat *then, int64_t time_ns)
+{
+    return stop->sched.delay_ns - then->delay_ns > stop->seen_ns - time_ns + WAKE_SLACK_NS;
+}
+
 /** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
-static enum sample_kind classify(const struct stop *stop)
+static enum sample_kind classify(const struct session *session, const struct stop *stop)
 {
     const struct hold *hold = &stop->hold;
     if (hold->requested || hold->blocked || stop->event->job_control ||
         (may_have_waited(stop) && !worked_in_call(stop)))
         return SAMPLE_WAITING;
-    int64_t waited_ns = stop->sched.delay_ns - hold->at_tick.delay_ns;
-    if (waited_ns > stop->seen_ns - hold->tick_ns + WAKE_SLACK_NS)
-        return SAMPLE_QUEUED;
-    /* On a crowded core, the bursts that began since the tick count as queued, so this one would
-     * stand only for late moments. The thread that we preempted has not moved since. */
-    if (!hold->on_our_core && is_crowded(hold->thread) && works_in_short_bursts(hold->thread))
-        return SAMPLE_QUEUED;
-    return SAMPLE_RUNNING;
+
+    bool is_fair = !was_queued(stop, &hold->at_tick, hold->tick_ns);
+    /*
+     * On crowded cores, short bursts begin and end while we go through the threads. With real-time
+     * priority the thread that we preempted has not moved, and is the best sample. Without, we get
+     * a core mostly at the end of a slice, so one on another core is, as it was at its own look.
+     */
+    if (is_crowded(hold->thread) && works_in_short_bursts(hold->thread))
+        is_fair = session->priority.is_real_time
+                      ? is_fair && hold->on_our_core
+                      : !hold->on_our_core && !was_queued(stop, &hold->at_look, hold->interrupt_ns);
+    return is_fair ? SAMPLE_RUNNING : SAMPLE_QUEUED;
 }
 
 /** The ticks that passed while the thread worked in the kernel would have found it there too. */
@@ -119,7 +129,7 @@ static void send_sample(struct session *session, const struct stop *stop,
     sample->snapshot = *snapshot;
     sample->snapshot.code_inode =
         maps_query_inode(thread->watch->maps_fd, snapshot->registers.value[REGISTER_PC]);
-    sample->kind = classify(stop);
+    sample->kind = classify(session, stop);
     sample->span_ns = span_of(session, stop);
     sample->pause_ns = pause_of(stop, sample->kind, released_ns);
     sample->replaces = stop->hold.requested;
