@@ -2,29 +2,64 @@ WARN_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-pr
 	$(WERROR_CFLAGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
 AM_CFLAGS = $(WARN_CFLAGS) $(SANITIZE_CFLAGS)
+ARFLAGS = cr
+EXTRA_DIST = contrib src/preload/LICENSE
+CLEANFILES = attach-prof-static attach-prof_*.deb
+
+include src/sources.am
 
 # Everything but the command line, so that unit tests and benchmarks can link it.
 noinst_LIBRARIES = libcore.a
-ARFLAGS = cr
-libcore_a_SOURCES =
-LDADD = libcore.a $(CHECK_LIBS)
 
-bin_PROGRAMS =
-check_PROGRAMS =
-EXTRA_PROGRAMS =
-BUILT_SOURCES =
-CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = tests/e2e tests/targets tests/bench tests/fuzz tests/count contrib
-E2E_TESTS =
-TESTS = $(check_PROGRAMS) $(E2E_TESTS)
+bin_PROGRAMS = attach-prof
+attach_prof_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
+attach_prof_LDADD = libcore.a
 
-TEST_EXTENSIONS = .py
-PY_LOG_COMPILER = $(PYTHON) -B -m pytest -p no:cacheprovider -v -ra
-AM_TESTS_ENVIRONMENT = export ATTACH_PROF_BUILD=$(abs_builddir);
+# Each file in src/report/web becomes the initializer of a C string.
+WEB_INCLUDES = $(WEB_ASSETS:=.inc)
+EXTRA_DIST += $(WEB_ASSETS)
+CLEANFILES += $(WEB_INCLUDES)
+src/report/assets.$(OBJEXT): $(WEB_INCLUDES)
+$(WEB_INCLUDES): %.inc: %
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
 
-include mk/core.mk
-include mk/symbols.mk
-include mk/alloc.mk
-include mk/report.mk
-include mk/inspect.mk
-include mk/ship.mk
+countersdir = $(includedir)/attach-prof
+counters_HEADERS = src/preload/include/attach-prof/counters.h
+
+# Automake builds shared libraries only through libtool, so this one is declared as a program.
+# It runs inside other people's processes, and takes neither the tool's libraries nor its
+# sanitizers. -Bsymbolic keeps its counters apart from a program's own, and -fexceptions lets
+# std::bad_alloc pass through its operators.
+preloadexecdir = $(libdir)
+preloadexec_PROGRAMS = libattach-prof.so
+libattach_prof_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/preload/include
+libattach_prof_so_CFLAGS = $(WARN_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fexceptions -fno-builtin-malloc -fno-builtin-free
+libattach_prof_so_LDADD = -ldl
+libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie,$(LDFLAGS)) \
+	-shared -pthread -Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@
+
+dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/incidents.md \
+	docs/install.md docs/performance.md docs/report.png docs/sampling.md docs/symbols.md
+
+dist_bashcompletion_DATA = contrib/completion/attach-prof
+dist_zshcompletion_DATA = contrib/completion/_attach-prof
+dist_pkgdata_SCRIPTS = contrib/attach-prof-bundle
+dist_pkgdata_DATA = contrib/ansible/profile.yml contrib/systemd/dump-on-hang.conf
+
+.PHONY: static deb
+static: attach-prof-static
+attach-prof-static: $(attach_prof_OBJECTS) libcore.a
+	$(AM_V_CCLD)$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections -o $@ \
+	    $(attach_prof_OBJECTS) libcore.a -Wl,--start-group $(LIBS) $(STATIC_LIBS) -Wl,--end-group
+
+deb: dist-gzip
+	$(srcdir)/contrib/build-deb $(distdir).tar.gz
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+include tests/tests.am

@@ -16,8 +16,8 @@ from servers import loaded_redis
 
 
 def test_shares_and_cpu_time_match_the_threads_own(start):
-    target = start(build("split.c"), 2, 2500)
-    with Recording("-p", target.pid, "-F", 2000) as recording:
+    target = start(build("split.c"), 2, 4000)
+    with Recording("-p", target.pid, "-F", 3000) as recording:
         clocks = target.ask()
         report = recording.stop()
     for name, spent_ns in clocks.items():
