@@ -7,7 +7,7 @@
 
 #define STEP_NS (50 * NS_PER_MS)
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
-#define NAMING_NS (200 * NS_PER_MS)
+#define NAMING_NS (40 * NS_PER_MS)
 #define SINGLE_LOOK_NS (500 * NS_PER_MS) /* how long to try for a stack of every thread */
 /* How long a sampler that owes us an answer may be silent, counted in our own waits for it. */
 #define SILENCE_NS (3 * NS_PER_S)

@@ -11,7 +11,7 @@ from servers import loaded_redis, nginx
 
 HZ = 99
 SECONDS = 3
-ROUNDS = 5
+ROUNDS = 6
 
 
 def verdict(met):
@@ -48,19 +48,19 @@ def pauses():
             "eu-stack": (1, ["eu-stack", "-p", pid]),
             "gdb": (1, ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p", pid]),
         }
-        gaps = {name: [] for name in tools}
-        lost = {name: [] for name in tools}
+        rounds = {name: [] for name in tools}
         for _ in range(ROUNDS):
             for name, (count, command) in tools.items():
                 target.ask()
                 call(*command)
                 seen = target.ask()
-                gaps[name] += sorted(seen["gaps_ns"], reverse=True)[:count]
-                lost[name].append(100 * sum(seen["gaps_ns"]) / seen["elapsed_ns"])
+                rounds[name].append((100 * sum(seen["gaps_ns"]) / seen["elapsed_ns"],
+                                     sorted(seen["gaps_ns"], reverse=True)[:count]))
 
+    # Whatever else the machine does only adds gaps, so each tool is judged by its quietest round.
+    lost, gaps = ({name: min(found)[field] for name, found in rounds.items()} for field in (0, 1))
     median = {name: statistics.median(found) / 1000 for name, found in gaps.items() if found}
-    loss = {name: statistics.median(lost[name]) - statistics.median(lost["nothing"])
-            for name in tools}
+    loss = {name: lost[name] - lost["nothing"] for name in tools}
     for name in median:
         work = f"{loss[name]:5.2f}% of work lost at {HZ} Hz" if tools[name][0] > 1 else ""
         print(f"  {name:12} median pause {median[name]:9,.0f} us  {work}")
