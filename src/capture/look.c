@@ -113,6 +113,11 @@ void look_at(struct session *session, struct watched_thread *thread)
         return;
     }
 
+    /* Only where the delay harms no one: not on the thread's own core, and not within a burst. */
+    if (thread->stops && thread->stat.state == 'R' && thread->stat.cpu != sched_getcpu() &&
+        session->tick_ns - thread->slept_ns > NS_PER_S && !session->holds.count)
+        stack_copy_rehearse(session, thread);
+
     /* Other threads may have been stopped since the counters were read. */
     if (thread->watch->hot.count + session->watches.count > 2 &&
         !thread_files_read_sched(session, thread))

@@ -56,7 +56,7 @@ struct watched_thread {
     uint64_t resting_hash; /* of the stack that it was blocked with, or 0 */
     bool woken_by_us;      /* its latest run was only for a stop of ours */
     struct thread_switches switches;
-    uint64_t thread_pointer;
+    uint64_t thread_pointer, last_sp;
     size_t stack_limit; /* or 0 */
     int64_t stops, paused_ns;
 };

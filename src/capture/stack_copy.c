@@ -8,6 +8,7 @@
  */
 #define OPEN_ENDED_BYTES MIB
 #define OTHER_STACK_BYTES (32 * KIB)
+#define REHEARSAL_BYTES (16 * KIB)
 #define THREAD_BLOCK_ALIGNMENT 64
 #define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
 #define THREAD_BLOCK_BYTES 1536 /* glibc has its robust list head within this */
@@ -66,6 +67,7 @@ void stack_copy(struct session *session, struct watched_thread *thread, struct s
 {
     snapshot->time_ns = clock_now_ns();
     snapshot->range_count = 0;
+    thread->last_sp = snapshot->registers.value[REGISTER_SP];
     copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES,
                session->stack_buffer);
 
@@ -81,6 +83,15 @@ void stack_copy(struct session *session, struct watched_thread *thread, struct s
     uint64_t frame = thread->watch->copies_other_stacks ? frame_on_other_stack(snapshot) : 0;
     if (frame)
         copy_range(thread, snapshot, frame, OTHER_STACK_BYTES, session->stack_buffer + first->size);
+}
+
+void stack_copy_rehearse(struct session *session, struct watched_thread *thread)
+{
+    struct snapshot snapshot = {.thread_pointer = thread->thread_pointer};
+    copy_range(thread, &snapshot, thread->last_sp, REHEARSAL_BYTES, session->stack_buffer);
+    const struct stack_range *range = &snapshot.ranges[0];
+    arch_thread.find_alternate_stack(range->bytes, range->size, range->start,
+                                     &(struct alternate_stack){0});
 }
 
 void stack_copy_find_thread_pointer(struct watched_thread *thread)

@@ -9,6 +9,12 @@
  */
 void stack_copy(struct session *session, struct watched_thread *thread, struct snapshot *snapshot);
 
+/**
+ * Copy where @thread's stack last was, and throw that away. Between ticks the caches go cold, and
+ * it is better to refill them before a stop than during it.
+ */
+void stack_copy_rehearse(struct session *session, struct watched_thread *thread);
+
 /** Learn the thread pointer of @thread without stopping it, where its C library allows that. */
 void stack_copy_find_thread_pointer(struct watched_thread *thread);
 
