@@ -160,7 +160,7 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     const struct walk *walk = walk_current_layout(builder, snapshot, time_ns);
 
     if (walk->frames.count && walk->frames.items[0].owner < OWNER_JIT)
-        address_space_witness(space, walk->frames.items[0].owner, snapshot->code_inode, time_ns);
+        address_space_witness(space, walk->frames.items[0].address, snapshot->code_inode, time_ns);
 
     const char *reason = walk_end_reason(walk->end);
     if (!address_space_maps(space)->mappings.count)

@@ -328,12 +328,14 @@ bool address_space_was_loaded(const struct address_space *space, size_t index, i
            (time_ns >= tenancy->certain_from_ns && time_ns <= tenancy->last_seen_ns);
 }
 
-void address_space_witness(struct address_space *space, size_t index, uint64_t inode,
+void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
                            int64_t time_ns)
 {
-    struct tenancy *tenancy = &space->layout.tenancies.items[index];
-    if (!inode || !tenancy->inode || inode == tenancy->inode)
+    const struct mapping *mapping = maps_find(&space->maps, address);
+    const struct loaded_module *loaded = address_space_find(space, address);
+    if (!inode || !mapping || !loaded || inode == mapping->inode)
         return;
+    struct tenancy *tenancy = &space->layout.tenancies.items[loaded - space->layout.modules.items];
     /* Unless this module came later, another was there between two looks, and may be again. */
     int64_t probation_ns = time_ns < tenancy->first_seen_ns ? 0 : PROBATION_NS;
     tenancy->contested = true;

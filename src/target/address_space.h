@@ -52,9 +52,8 @@ void address_space_confirm(struct address_space *space, size_t index, int64_t ti
 /** False if at @time_ns the addresses of loaded module @index may have been another's. */
 bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns);
 
-/** Take into account that at @time_ns the file with @inode, if not 0, was in module @index's place.
- */
-void address_space_witness(struct address_space *space, size_t index, uint64_t inode,
+/** Take into account that at @time_ns the file with @inode, if not 0, was mapped at @address. */
+void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
                            int64_t time_ns);
 
 /** The module that stands for all code outside binaries, made on first use. */

@@ -60,7 +60,9 @@ def pauses():
     # Whatever else the machine does only adds gaps, so each tool is judged by its quietest round.
     lost, gaps = ({name: min(found)[field] for name, found in rounds.items()} for field in (0, 1))
     median = {name: statistics.median(found) / 1000 for name, found in gaps.items() if found}
-    loss = {name: lost[name] - lost["nothing"] for name in tools}
+    # The idle baseline has gaps of its own, so the loss is never taken as less than the stops.
+    loss = {name: max(lost[name] - lost["nothing"], 100 * sum(gaps[name]) / SECONDS / 1e9)
+            for name in tools}
     for name in median:
         work = f"{loss[name]:5.2f}% of work lost at {HZ} Hz" if tools[name][0] > 1 else ""
         print(f"  {name:12} median pause {median[name]:9,.0f} us  {work}")
