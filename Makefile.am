@@ -59,7 +59,4 @@ attach-prof-static: $(attach_prof_OBJECTS) libcore.a
 deb: dist-gzip
 	$(srcdir)/contrib/build-deb $(distdir).tar.gz
 
-dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
-
 include tests/tests.am
