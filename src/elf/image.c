@@ -188,6 +188,10 @@ const struct elf_file *image_shared_dwarf_file(const struct image *image)
 
 void image_set_debug_file(struct image *image, struct elf_file *file)
 {
+    /* Names that were looked up without the file have left an empty index. */
+    symbol_table_free(&image->tables[TABLE_DEBUG]);
+    image->tables[TABLE_DEBUG] = (struct symbol_table){0};
+    image->loaded[TABLE_DEBUG] = false;
     image->debug_file = file;
 }
 

@@ -10,7 +10,7 @@
 #define NAMING_NS (40 * NS_PER_MS)
 #define SINGLE_LOOK_NS (500 * NS_PER_MS) /* how long to try for a stack of every thread */
 /* How long a sampler that owes us an answer may be silent, counted in our own waits for it. */
-#define SILENCE_NS (3 * NS_PER_S)
+#define SILENCE_NS (15 * NS_PER_S)
 
 struct recorder {
     struct recorder_options options;

@@ -166,7 +166,7 @@ static void read_command(pid_t pid, char *command, size_t size)
 static struct error *refuse_traced(const struct process *process, const char *name, pid_t tid,
                                    pid_t tracer)
 {
-    char command[80], subject[32] = "it";
+    char command[256], subject[32] = "it";
     error_free(access_resolve(tracer, &tracer)); /* TracerPid names a thread */
     read_command(tracer, command, sizeof(command));
     if (tid != process->pid)
