@@ -161,7 +161,7 @@ START_TEST(folded_stacks_are_written_back_unchanged)
 {
     for (uint64_t round = 0, seed = 3; round < 200; round++) {
         AUTO_VEC pb_buffer file = {0};
-        for (char root = 'a'; root < 'h'; root++) {
+        for (int root = 'a'; root < 'h'; root++) {
             AUTO_FREE char *line = mem_printf(
                 "%c;f(%d, x);g%d %.10g\n", root, (int)random_below(&seed, 3),
                 (int)random_below(&seed, 3), (double)(1 + random_below(&seed, 99999)) / 100);
