@@ -235,10 +235,17 @@ class TestCommand:
         tool.process.stdin.close()
         assert tool.process.wait(TIMEOUT) == 0
 
-    def test_it_inherits_what_it_would_without_the_tool(self):
-        script = "grep -E '^Sig(Blk|Ign)' /proc/$$/status; ulimit -Sn; nice; ls /proc/$$/fd"
-        caller = ("sh", "-c", "trap '' HUP INT; ulimit -Sn 777; exec \"$@\"", "sh")
-        command = ["sh", "-c", script]
+    @pytest.mark.parametrize("command", [
+        # No shell in between: it would clear the mask, and block every signal while it forks.
+        ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"],
+        ["cat", "/proc/self/limits"],
+        ["grep", "-E", "^Cpus_allowed", "/proc/self/status"],
+        ["cut", "-d", " ", "-f", "18,19,40,41", "/proc/self/stat"],  # priorities and policy
+        ["ls", "/proc/self/fd"],
+    ], ids=["signals", "limits", "cores", "scheduling", "descriptors"])
+    def test_it_inherits_what_it_would_without_the_tool(self, command):
+        caller = ("prlimit", "--nofile=777:", "nice", "-n", "3",
+                  "env", "--ignore-signal=HUP,INT", "--block-signal=USR1,TERM")
         expected = subprocess.check_output([*caller, *command], text=True)
         assert run("--", *command, tool=(*caller, TOOL)).stdout == expected
 
