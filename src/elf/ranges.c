@@ -1,5 +1,7 @@
 #include "elf/ranges.h"
 
+#include "util/search.h"
+
 void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value)
 {
     if (start < end)
@@ -25,17 +27,10 @@ void ranges_sort(range_list *ranges)
 
 const struct range *ranges_find(const range_list *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (low-- && ranges->items[low].reach > address) {
-        if (ranges->items[low].end > address)
-            return &ranges->items[low];
+    size_t i = COUNT_UP_TO(ranges->items, ranges->count, start, address);
+    while (i-- && ranges->items[i].reach > address) {
+        if (ranges->items[i].end > address)
+            return &ranges->items[i];
     }
     return NULL;
 }

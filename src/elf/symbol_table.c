@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "util/memory.h"
+#include "util/search.h"
 
 /** How many labels and aliases may lie between an address and the start of its function. */
 #define MAX_NESTED_SYMBOLS 64
@@ -191,20 +192,6 @@ static bool is_better_alias(const struct symbol_table *table, size_t a, size_t b
     return (order ? order : strcmp(first_name, second_name)) < 0;
 }
 
-/** How many spans start at or before @address. */
-static size_t count_spans_up_to(const struct symbol_table *table, uint64_t address)
-{
-    size_t low = 0, high = table->span_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->spans[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /** Among the spans before @end, the best alias of the nearest that reaches @address. */
 static const struct symbol_span *pick_span(const struct symbol_table *table, size_t end,
                                            uint64_t address, bool must_cover)
@@ -227,7 +214,7 @@ bool symbol_table_nearest(struct symbol_table *table, uint64_t address,
 {
     if (!table->spans)
         sort_by_address(table);
-    size_t end = count_spans_up_to(table, address);
+    size_t end = COUNT_UP_TO(table->spans, table->span_count, address, address);
     const struct symbol_span *span = pick_span(table, end, address, true);
     if (!span)
         span = pick_span(table, end, address, false);

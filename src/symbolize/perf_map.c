@@ -5,6 +5,7 @@
 
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/search.h"
 
 struct query_list {
     struct perf_map_query *items;
@@ -23,25 +24,12 @@ static bool take_number(const char **cursor, uint64_t *number_ret)
     return !errno && *cursor != end;
 }
 
-static size_t count_queries_below(struct query_list queries, uint64_t address)
-{
-    size_t low = 0, high = queries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (queries.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void apply_line(const char *line, struct query_list queries)
 {
     uint64_t start, size;
     if (!take_number(&line, &start) || !take_number(&line, &size) || !*line || start + size < start)
         return;
-    for (size_t i = count_queries_below(queries, start);
+    for (size_t i = start ? COUNT_UP_TO(queries.items, queries.count, address, start - 1) : 0;
          i < queries.count && queries.items[i].address < start + size; i++) {
         free(queries.items[i].name);
         queries.items[i].name = mem_strndup(line, strcspn(line, "\r"));

@@ -4,6 +4,7 @@
 
 #include "target/proc_text.h"
 #include "util/clock.h"
+#include "util/search.h"
 #include "util/text.h"
 
 /** How often we look for signs of a change, and how often we reread without any. */
@@ -397,18 +398,7 @@ const struct loaded_module *address_space_modules(const struct address_space *sp
 
 const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->layout.modules.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct loaded_module *loaded = &space->layout.modules.items[middle];
-        if (address < loaded->start)
-            high = middle;
-        else if (address >= loaded->end)
-            low = middle + 1;
-        else
-            return loaded;
-    }
-    return NULL;
+    return FIND_SPAN(&space->layout.modules, address);
 }
 
 const struct maps *address_space_maps(const struct address_space *space)

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "util/file.h"
+#include "util/search.h"
 #include "util/text.h"
 
 #define MAX_MAPS_BYTES (256 * MIB)
@@ -87,18 +88,7 @@ struct error *maps_read(struct process *process, struct maps *maps)
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-    size_t low = 0, high = maps->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct mapping *mapping = &maps->mappings.items[middle];
-        if (address < mapping->start)
-            high = middle;
-        else if (address >= mapping->end)
-            low = middle + 1;
-        else
-            return mapping;
-    }
-    return NULL;
+    return FIND_SPAN(&maps->mappings, address);
 }
 
 uint64_t maps_query_inode(int maps_fd, uint64_t address)
