@@ -7,7 +7,7 @@
 
 #define BUCKETS_PER_DOUBLING 32
 /* In shorter bursts, the time that it takes to wake or stop a thread shifts the shares. */
-#define SHORT_BURST_NS (75 * NS_PER_US)
+#define BLURRED_BURST_NS (75 * NS_PER_US)
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns)
 {
@@ -21,7 +21,7 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t watched_ns)
 {
-    if (totals->run_ns > watched_ns / 100 && mean_burst_ns(totals, stops) < SHORT_BURST_NS)
+    if (totals->run_ns > watched_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
         quality->short_burst_threads++;
 }
 
@@ -87,5 +87,5 @@ void quality_report(const struct quality *quality, const struct sampler_totals *
                      "%s thread%s in bursts under %s: shares within such bursts are approximate",
                      text_count(quality->short_burst_threads).text,
                      quality->short_burst_threads == 1 ? " works" : "s work",
-                     text_duration(SHORT_BURST_NS).text);
+                     text_duration(BLURRED_BURST_NS).text);
 }

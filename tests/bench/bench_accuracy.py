@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 
 from harness import Target, build, record, shares, stacks_of
+from measuring import verdict
 from servers import loaded_redis
 
 HZ = 999
@@ -64,7 +65,7 @@ def redis():
         found = overlap(ours, before + after)
         print(f"Redis, {load}: {found:.1f}% overlap with perf (perf with itself "
               f"{overlap(before, after):.1f}%), at least {target}%:",
-              "met" if found >= target else "MISSED")
+              verdict(found >= target))
 
 
 def bursts():

@@ -1,31 +1,16 @@
 """What sampling costs the target and the machine, beside a bare stop, perf, eu-stack and gdb."""
 
-import os
 import statistics
 import subprocess
 import tempfile
-import time
 
 from harness import TOOL, Target, build, status_of, tids_of
+from measuring import call, verdict
 from servers import loaded_redis, nginx
 
 HZ = 99
 SECONDS = 3
 ROUNDS = 6
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
-
-
-def call(*command):
-    """Run a command. Returns its CPU seconds, with its children's, and its wall seconds."""
-    began = time.monotonic()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL,
-                               stderr=subprocess.DEVNULL, env={**os.environ, "DEBUGINFOD_URLS": ""})
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0, command
-    return usage.ru_utime + usage.ru_stime, time.monotonic() - began
 
 
 def peak_mib(*arguments):

@@ -2,9 +2,9 @@
 
 import statistics
 
-from bench_cost import call, verdict
 from harness import TOOL, Target, build
 from incidents import settle
+from measuring import call, verdict
 
 THREADS = 1000
 ROUNDS = 7

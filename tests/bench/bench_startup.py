@@ -9,6 +9,7 @@ from pathlib import Path
 
 from binaries import heaviest, output_of
 from harness import BUILD, TARGETS, TOOL, Target, need
+from measuring import verdict
 
 MAX_SECONDS, MAX_MIB = 1.5, 150
 DEBUG_BYTES = 100_000_000
@@ -74,9 +75,9 @@ def measure(title, *command):
     frames = heaviest(json.loads(result.stdout))["frames"]
     assert any("hot" in str(frame["function"]) or "regex" in str(frame["file"]) for frame in frames)
     seconds, mib = statistics.median(seconds), max(mib)
-    verdict = "met" if seconds <= MAX_SECONDS and mib <= MAX_MIB else "MISSED"
+    outcome = verdict(seconds <= MAX_SECONDS and mib <= MAX_MIB)
     print(f"{title:34} {seconds:5.2f} s {mib:5.0f} MiB "
-          f"(target {MAX_SECONDS} s, {MAX_MIB} MiB: {verdict})")
+          f"(target {MAX_SECONDS} s, {MAX_MIB} MiB: {outcome})")
 
 
 def main():

@@ -5,6 +5,7 @@ import statistics
 import subprocess
 
 from harness import BUILD
+from measuring import verdict
 
 TARGET_RATIO = 25
 
@@ -15,10 +16,10 @@ def main():
     print(f"{rounds[0]['frames']} frames, the same from both; medians of {len(rounds)} rounds")
     for name in "libdwfl", "walk", "walk and store":
         ratio = statistics.median(times["libdwfl"] / times[name] for times in rounds)
-        verdict = "met" if ratio >= TARGET_RATIO else "MISSED"
+        outcome = verdict(ratio >= TARGET_RATIO)
         print(f"{name:15} {statistics.median(times[name] for times in rounds):7.1f} ns a frame"
               + (f"  {ratio:5.1f} times less" if name != "libdwfl" else "")
-              + (f" (target {TARGET_RATIO}: {verdict})" if name == "walk" else ""))
+              + (f" (target {TARGET_RATIO}: {outcome})" if name == "walk" else ""))
 
 
 if __name__ == "__main__":
