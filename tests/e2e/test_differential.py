@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from binaries import build_rust, output_of, physical
-from harness import Target, build, children, need, record, wait_until
+from harness import Target, build, children, functions, need, record, wait_until
 from servers import loaded_redis, nginx
 
 MOMENTS = int(os.environ.get("DIFFERENTIAL_MOMENTS", 40))
@@ -97,6 +97,12 @@ def calls_by_address(stack):
             frames, is_return = [], True
 
 
+def is_landing_an_exception(stack):
+    """libgcc overwrites its own return address then, so no tool finds the callers."""
+    return not stack["complete"] and any(name in ("_Unwind_RaiseException", "_Unwind_Resume")
+                                         for name in functions(stack)[:2])
+
+
 def symbol_addresses(module):
     """For each demangled name in the module's tables, the ranges that it covers."""
     ranges = collections.defaultdict(list)
@@ -163,7 +169,10 @@ def test_the_same_stacks_and_names(name):
         for _ in range(MOMENTS):
             time.sleep(chance.uniform(0.001, 0.01))
             with stopped(pid):
-                report, expected, bias = record(pid, duration="1ms"), eu_stack(pid), biases(pid)
+                report = record(pid, duration="1ms")
+                if any(map(is_landing_an_exception, report["stacks"])):
+                    continue
+                expected, bias = eu_stack(pid), biases(pid)
             assert {stack["tid"] for stack in report["stacks"]} == set(expected)
             for stack in report["stacks"]:
                 assert stack["complete"], stack
@@ -179,7 +188,12 @@ def test_the_same_stacks_and_names(name):
 
 @pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust"])
 def test_stacks_of_running_programs_are_complete(name):
+    """At least 99.9%. 3,000 samples show that if none is cut; otherwise it takes many more."""
+    samples, cut = 0, []
     with running(name) as pid:
-        report = record(pid, "-F", 3000, duration=f"{MOMENTS * 15}ms")
-    cut = [stack for stack in report["stacks"] if not stack["complete"]]
-    assert sum(stack["samples"] for stack in cut) <= report["quality"]["samples"] / 1000, cut
+        while samples < (30_000 if cut else 3000):
+            report = record(pid, "-F", 5000, duration="0.7s")
+            samples += report["quality"]["samples"]
+            cut += [stack for stack in report["stacks"] if not stack["complete"]]
+    assert sum(stack["samples"] for stack in cut) <= samples / 1000, [
+        (stack["incomplete_reason"], functions(stack)) for stack in cut]
