@@ -26,7 +26,9 @@ def assert_fair(report, rounds=None):
     for site in (70, 20, 10):
         assert share[f"site_{site}"] == pytest.approx(site, abs=5)
     assert "only_burns" not in share
-    if rounds:
+    # A tool that is starved for half a second lets the ring overflow, and then has to say so.
+    if rounds and not any("allocation-site sample" in line or "were not sampled" in line
+                          for line in report["warnings"]):
         total = sum(stack["alloc_bytes"] for stack in stacks)
         assert total == pytest.approx(rounds * ROUND_BYTES, rel=0.15)
     return [stack for stack in stacks if "run_rounds" in functions(stack)]

@@ -56,6 +56,16 @@ def test_lines_and_inlined_calls(start, toolchain):
     check_lines(profile(start(program(*flags, compiler=compiler)).pid))
 
 
+@pytest.mark.parametrize("toolchain", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-5"])
+def test_split_dwarf_gives_lines_without_inlined_calls(start, tmp_path, toolchain):
+    output_of(*toolchain.split(), "-O2", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c",
+              TARGETS / "inlined.c", cwd=tmp_path)
+    output_of("gcc", "inlined.o", "-o", "app", cwd=tmp_path)
+    frames = heaviest(profile(start(tmp_path / "app").pid))["frames"]
+    assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [
+        ("physical", line_of("inlined.c", "innermost")), ("main", line_of("inlined.c", "main"))]
+
+
 def test_options_show_lines_and_fold_inlined_calls(start, tmp_path):
     saved = tmp_path / "saved.pb.gz"
     save(start(program()).pid, saved)

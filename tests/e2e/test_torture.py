@@ -227,7 +227,9 @@ def test_the_recording_ends_whole(start, habit):
     target = start(build("unruly.c"), habit)
     report = sample_for(target.pid, scaled(500, 50_000))
     # A program that lasts for milliseconds is often gone before its mappings have been read.
-    assert shares(stacks_of(report, "steady"))["steady"] > (0 if habit == "exec" else 50)
+    # Its stacks must then say so, and all others must be right.
+    stacks = [stack for stack in stacks_of(report, "steady") if stack["complete"] or habit != "exec"]
+    assert shares(stacks)["steady"] > (99 if habit == "exec" else 50)
     assert is_free(target.pid)
     if habit == "exec":
         assert target.process.poll() is None
