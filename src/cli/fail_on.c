@@ -98,6 +98,10 @@ static enum verdict judge_deadlock(const struct condition *condition, const stru
                      profile->deadlocks.items[0].description ?: "threads wait for each other");
         return VERDICT_HOLDS;
     }
+    VEC_FOREACH (process, &profile->processes) {
+        if (process->locks_unchecked)
+            return cannot_judge(condition, process->locks_unchecked);
+    }
     /* A process that ran to its end was not checked, and needs no check. */
     bool was_checked = profile->threads.count > 0;
     VEC_FOREACH (thread, &profile->threads) {

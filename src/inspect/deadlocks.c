@@ -1,13 +1,10 @@
 #include "inspect/deadlocks.h"
 
-#include "util/clock.h"
 #include "util/text_stream.h"
 
-#define SECOND_LOOK_NS (50 * NS_PER_MS)
 #define ATTEMPTS 8 /* at one look: a signal may wake a thread that is stuck all the same */
 
-/** Positions of inspected threads. Each waits for the next, and the last for the first or nobody.
- */
+/** Positions of inspected threads. Each waits for the next; the last for the first or nobody. */
 typedef VEC(size_t) chain;
 typedef VEC(chain) chain_list;
 
@@ -71,14 +68,10 @@ static int64_t count_runs(const struct inspection *inspection, const chain *susp
 {
     int64_t runs = 0;
     VEC_FOREACH (position, suspect) {
-        char text[128];
-        struct proc_schedstat sched;
-        if (process_read_thread_file(inspection_process(inspection),
-                                     thread_at(inspection, *position)->tid, "schedstat", text,
-                                     sizeof(text)) <= 0 ||
-            !proc_parse_schedstat(text, &sched))
+        int64_t own = inspection_count_runs(inspection, thread_at(inspection, *position));
+        if (own < 0)
             return -1;
-        runs += sched.runs;
+        runs += own;
     }
     return runs;
 }
@@ -199,8 +192,7 @@ void deadlocks_find(struct inspection *inspection)
     if (!any)
         return;
 
-    const struct timespec pause = clock_timespec(SECOND_LOOK_NS);
-    nanosleep(&pause, NULL);
+    inspection_await_second_look();
     inspection_forget_threads(inspection);
     VEC_FOREACH (suspect, &suspects) {
         if (suspect->count)

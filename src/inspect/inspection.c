@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "symbolize/demangle.h"
+#include "util/clock.h"
 
 /* From the system call out to the C library's public function. */
 #define CALLER_DEPTH 4
+#define SECOND_LOOK_NS (50 * NS_PER_MS)
 
 void inspection_free(struct inspection *inspection)
 {
@@ -82,6 +84,24 @@ struct lock inspection_current_lock(const struct inspection *inspection,
 {
     struct syscall_state call = read_call(inspection, thread->tid);
     return identify(inspection, thread->entry, &call);
+}
+
+int64_t inspection_count_runs(const struct inspection *inspection,
+                              const struct inspected_thread *thread)
+{
+    char text[128];
+    struct proc_schedstat sched;
+    if (process_read_thread_file(inspection_process(inspection), thread->tid, "schedstat", text,
+                                 sizeof(text)) <= 0 ||
+        !proc_parse_schedstat(text, &sched))
+        return -1;
+    return sched.runs;
+}
+
+void inspection_await_second_look(void)
+{
+    const struct timespec pause = clock_timespec(SECOND_LOOK_NS);
+    nanosleep(&pause, NULL);
 }
 
 static const struct profile_process *process_entry(const struct inspection *inspection)

@@ -45,6 +45,13 @@ size_t inspection_find(struct inspection *inspection, pid_t tid);
 struct lock inspection_current_lock(const struct inspection *inspection,
                                     const struct inspected_thread *thread);
 
+/** How often @thread has been on a core, or -1 if it is gone. */
+int64_t inspection_count_runs(const struct inspection *inspection,
+                              const struct inspected_thread *thread);
+
+/** Sleep for long enough that a lock which is merely busy changes hands. */
+void inspection_await_second_look(void);
+
 enum holder_kind {
     HOLDER_UNKNOWN,
     HOLDER_THREAD,

@@ -33,6 +33,7 @@ const struct field process_fields[] = {
     {14, FIELD_TEXT, offsetof(struct profile_process, alloc_unavailable), MERGE_LAST},
     {15, FIELD_NUMBER, offsetof(struct profile_process, alloc_site_samples), MERGE_SUM},
     {16, FIELD_TEXT, offsetof(struct profile_process, locks_checked), MERGE_LAST},
+    {17, FIELD_TEXT, offsetof(struct profile_process, locks_unchecked), MERGE_LAST},
     {0},
 };
 

@@ -48,6 +48,7 @@ struct profile_process {
     const char *alloc_unavailable; /* without a source: why, and how to get one */
     int64_t alloc_site_samples;    /* unknown when the process does not sample its sites */
     const char *locks_checked;     /* the kinds of lock searched for deadlocks, in words */
+    const char *locks_unchecked;   /* where a deadlock could hide from that search, or NULL */
 };
 
 /** What a thread was blocked in when last seen. */

@@ -1,6 +1,7 @@
 #include "recorder/findings.h"
 
 #include "inspect/deadlocks.h"
+#include "inspect/unchecked.h"
 #include "inspect/waits.h"
 #include "target/cgroup.h"
 
@@ -58,5 +59,7 @@ void findings_finish(struct findings *findings, struct address_space *space,
     deadlocks_find(&inspection);
     waits_describe(&inspection);
     entry->locks_checked = profile_intern(profile, LOCKS_CHECKED);
+    AUTO_FREE char *unchecked = unchecked_locks_find(&inspection);
+    entry->locks_unchecked = profile_intern(profile, unchecked);
     warn_if_frozen(profile, address_space_process(space));
 }

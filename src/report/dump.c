@@ -298,9 +298,11 @@ static void print_subject(const struct dump *dump)
 /** Silence must not read as "no deadlock" for a lock that was never looked at. */
 static void print_locks_checked(const struct dump *dump)
 {
-    const char *checked = NULL;
-    VEC_FOREACH (process, &dump->profile->processes)
+    const char *checked = NULL, *unchecked = NULL;
+    VEC_FOREACH (process, &dump->profile->processes) {
         checked = checked ?: process->locks_checked;
+        unchecked = unchecked ?: process->locks_unchecked;
+    }
     AUTO_FREE char *text =
         checked
             ? mem_printf("%s %s. Other locks, such as those of Java, .NET, Go, Python, Rust "
@@ -308,6 +310,10 @@ static void print_locks_checked(const struct dump *dump)
                          dump->profile->deadlocks.count ? "Checked" : "No deadlock among", checked)
             : mem_strdup("No locks were checked: the process has exited.");
     terminal_paragraph(dump->out, dump->options, NULL, "", text);
+    if (unchecked && !dump->profile->deadlocks.count) {
+        AUTO_FREE char *doubt = mem_printf("a deadlock is not ruled out: %s", unchecked);
+        terminal_paragraph(dump->out, dump->options, TERMINAL_YELLOW, "note: ", doubt);
+    }
 }
 
 struct error *report_write_dump(FILE *out, const struct profile *profile,

@@ -90,6 +90,7 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "alloc_unavailable", json_text(process->alloc_unavailable));
     set(object, "alloc_site_samples", json_known(process->alloc_site_samples));
     set(object, "locks_checked", json_text(process->locks_checked));
+    set(object, "locks_unchecked", json_text(process->locks_unchecked));
     return object;
 }
 

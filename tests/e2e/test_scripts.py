@@ -8,8 +8,10 @@ import subprocess
 
 import pytest
 
+from binaries import build_go, build_rust
 from harness import BUILD, SOURCE, TIMEOUT, TOOL, build, need, run
-from incidents import locks
+from incidents import locks, settle
+from runtimes import dotnet_command, java_command
 
 BUNDLE = SOURCE / "contrib" / "attach-prof-bundle"
 UNIT = SOURCE / "contrib" / "systemd" / "dump-on-hang.conf"
@@ -31,6 +33,34 @@ def shell(script, directory, **variables):
 def test_deadlock(start, command):
     assert "holds: flush" in judge(locks(start, "pair"), "deadlock", status=7, command=command)
     judge(locks(start, "held"), "deadlock", status=0, command=command)
+
+
+@pytest.mark.parametrize("scenario", [("condition", 4), ("contention", 12), ("timed",)], ids=str)
+def test_healthy_waits_pass(start, scenario):
+    pid = start(build("locks.c"), *scenario).pid
+    for _ in range(5):
+        judge(pid, "deadlock", status=0, command=("dump",))
+
+
+RELOCK = "import threading; l = threading.Lock(); l.acquire(); print('ready'); l.acquire()"
+
+
+@pytest.mark.parametrize("command, reason", [
+    (lambda: (build("locks.c", compiler="musl-gcc"), "pair"), "who holds that cannot be read"),
+    (lambda: (build_rust("embrace.rs"),), "who holds that cannot be read"),
+    (lambda: ("/usr/bin/python3", "-uc", RELOCK), "who holds that cannot be read"),
+    (lambda: (build_go("gopher.go"),), "Go's own locks"),
+    (lambda: java_command("Hot.java", 17, "-XX:-UsePerfData"), "Java's own locks"),
+    (lambda: dotnet_command("Hot.cs", 8), ".NET's own locks"),
+], ids=["musl", "rust", "python", "go", "java", "dotnet"])
+def test_locks_that_cannot_be_read_do_not_pass_for_free(start, tmp_path, command, reason):
+    pid = start(*command()).pid
+    if "own locks" not in reason:
+        settle(pid)
+    saved = tmp_path / "dump.pb.gz"
+    result = run("dump", "-p", pid, "--fail-on", "deadlock", "-o", saved, status=8)
+    assert reason in result.stderr and "a deadlock is not ruled out" in result.stdout
+    assert reason in run("report", saved, "--fail-on", "deadlock", status=8).stderr
 
 
 def test_rates(start):
