@@ -37,6 +37,14 @@ struct thread_switches {
     int64_t stops; /* which stop that was, counted from 1 */
 };
 
+#define STACK_AHEAD_BYTES (32 * KIB)
+
+/** The part of a thread's stack that held all of its recent copies; at most STACK_AHEAD_BYTES. */
+struct usual_span {
+    uint64_t start, end;
+    bool is_likely; /* to hold the next one too */
+};
+
 struct watched_thread {
     struct watch *watch;
     pid_t tid;
@@ -56,7 +64,8 @@ struct watched_thread {
     uint64_t resting_hash; /* of the stack that it was blocked with, or 0 */
     bool woken_by_us;      /* its latest run was only for a stop of ours */
     struct thread_switches switches;
-    uint64_t thread_pointer, last_sp;
+    uint64_t thread_pointer;
+    struct usual_span usual_span;
     size_t stack_limit; /* or 0 */
     int64_t stops, paused_ns;
 };
@@ -86,6 +95,7 @@ struct session {
     VEC(struct hold) holds;
     size_t descriptor_budget; /* how many more may be kept open */
     unsigned char *stack_buffer;
+    unsigned char ahead_buffer[STACK_AHEAD_BYTES];
 
     struct tracer tracer;
     struct placement placement;

@@ -4,11 +4,9 @@
 
 #include "util/clock.h"
 
-/* Where a stack's end is unknown, as a coroutine's is, until the tool has seen how much it needs.
- */
+/* Where a stack's end is unknown, as a coroutine's is, until the tool has seen what it needs. */
 #define OPEN_ENDED_BYTES MIB
 #define OTHER_STACK_BYTES (32 * KIB)
-#define REHEARSAL_BYTES (16 * KIB)
 #define THREAD_BLOCK_ALIGNMENT 64
 #define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
 #define THREAD_BLOCK_BYTES 1536 /* glibc has its robust list head within this */
@@ -31,20 +29,46 @@ static size_t bytes_to_copy(const struct watched_thread *thread, const struct sn
     return to_end <= SNAPSHOT_MAX_STACK_BYTES ? to_end : OPEN_ENDED_BYTES;
 }
 
-static void copy_range(struct watched_thread *thread, struct snapshot *snapshot, uint64_t sp,
-                       size_t limit, unsigned char *buffer)
+static struct stack_range read_range(const struct watched_thread *thread, uint64_t start,
+                                     size_t size, unsigned char *buffer)
 {
     struct process through = thread->watch->process;
     through.live_tid = thread->tid;
-    size_t above = MIN(bytes_to_copy(thread, snapshot, sp), limit - arch_thread.red_zone);
+    return (struct stack_range){start, process_read_some(&through, start, buffer, size), buffer};
+}
 
-    struct stack_range range = {.start = sp - arch_thread.red_zone, .bytes = buffer};
-    range.size = process_read_some(&through, range.start, buffer, above + arch_thread.red_zone);
-    if (!range.size) { /* the red zone may not be mapped yet */
-        range.start = sp;
-        range.size = process_read_some(&through, sp, buffer, above);
-    }
+static void copy_range(const struct watched_thread *thread, struct snapshot *snapshot, uint64_t sp,
+                       size_t limit, const struct stack_range *ahead, unsigned char *buffer)
+{
+    size_t above = MIN(bytes_to_copy(thread, snapshot, sp), limit - arch_thread.red_zone);
+    struct stack_range range = {sp - arch_thread.red_zone, above + arch_thread.red_zone, NULL};
+    if (ahead && range.size <= ahead->size &&
+        range.start - ahead->start <= ahead->size - range.size)
+        range.bytes = ahead->bytes + (range.start - ahead->start);
+    else
+        range = read_range(thread, range.start, range.size, buffer);
+    if (!range.size) /* the red zone may not be mapped yet */
+        range = read_range(thread, sp, above, buffer);
     snapshot->ranges[snapshot->range_count++] = range;
+}
+
+/** The span grows only to what the thread has used, so reading it maps no new page. */
+static void note_usual_span(struct usual_span *usual, const struct stack_range *copied)
+{
+    uint64_t end = copied->start + copied->size;
+    bool is_small = copied->size <= STACK_AHEAD_BYTES;
+    usual->is_likely = is_small && usual->end == end;
+    if (is_small)
+        usual->start = usual->is_likely ? MIN(usual->start, copied->start) : copied->start;
+    usual->end = is_small ? end : 0;
+}
+
+struct stack_range stack_copy_ahead(struct session *session, const struct watched_thread *thread)
+{
+    const struct usual_span *usual = &thread->usual_span;
+    if (!usual->is_likely)
+        return (struct stack_range){0};
+    return read_range(thread, usual->start, usual->end - usual->start, session->ahead_buffer);
 }
 
 /** The first frame pointer of the chain that is not in the first range, or 0. */
@@ -63,34 +87,34 @@ static uint64_t frame_on_other_stack(const struct snapshot *snapshot)
     return frame;
 }
 
-void stack_copy(struct session *session, struct watched_thread *thread, struct snapshot *snapshot)
+void stack_copy(struct session *session, struct watched_thread *thread,
+                const struct stack_range *ahead, struct snapshot *snapshot)
 {
     snapshot->time_ns = clock_now_ns();
     snapshot->range_count = 0;
-    thread->last_sp = snapshot->registers.value[REGISTER_SP];
     copy_range(thread, snapshot, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES,
-               session->stack_buffer);
-
+               ahead, session->stack_buffer);
     struct stack_range *first = &snapshot->ranges[0];
+    note_usual_span(&thread->usual_span, first);
+
     struct alternate_stack alternate;
     if (arch_thread.find_alternate_stack(first->bytes, MIN(first->size, SIGNAL_FRAME_SEARCH_BYTES),
                                          first->start, &alternate)) {
         first->size = MIN(first->size, alternate.end - first->start);
-        copy_range(thread, snapshot, alternate.interrupted_sp, SNAPSHOT_MAX_STACK_BYTES,
+        copy_range(thread, snapshot, alternate.interrupted_sp, SNAPSHOT_MAX_STACK_BYTES, NULL,
                    session->stack_buffer + first->size);
         return;
     }
     uint64_t frame = thread->watch->copies_other_stacks ? frame_on_other_stack(snapshot) : 0;
     if (frame)
-        copy_range(thread, snapshot, frame, OTHER_STACK_BYTES, session->stack_buffer + first->size);
+        copy_range(thread, snapshot, frame, OTHER_STACK_BYTES, NULL,
+                   session->stack_buffer + first->size);
 }
 
-void stack_copy_rehearse(struct session *session, struct watched_thread *thread)
+void stack_copy_rehearse(struct session *session, const struct watched_thread *thread)
 {
-    struct snapshot snapshot = {.thread_pointer = thread->thread_pointer};
-    copy_range(thread, &snapshot, thread->last_sp, REHEARSAL_BYTES, session->stack_buffer);
-    const struct stack_range *range = &snapshot.ranges[0];
-    arch_thread.find_alternate_stack(range->bytes, range->size, range->start,
+    struct stack_range range = stack_copy_ahead(session, thread);
+    arch_thread.find_alternate_stack(range.bytes, range.size, range.start,
                                      &(struct alternate_stack){0});
 }
 

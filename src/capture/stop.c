@@ -107,8 +107,7 @@ static int64_t span_of(const struct session *session, const struct stop *stop)
            (int64_t)(MIN(busy, 1) * (session->totals.ticks - hold->tick) * session->interval_ns);
 }
 
-/** Time that the thread spent in a long call, or would have waited for a core anyway, is no pause.
- */
+/** Time that it spent in a long call, or would have waited for a core anyway, is no pause. */
 static int64_t pause_of(const struct stop *stop, enum sample_kind kind, int64_t released_ns)
 {
     const struct hold *hold = &stop->hold;
@@ -160,14 +159,14 @@ static void send_sample(struct session *session, const struct stop *stop,
 
 /** The thread is stopped for as long as this takes to reach tracer_release(). */
 static void sample_and_release(struct session *session, const struct hold *hold,
-                               const struct tracer_event *event)
+                               const struct tracer_event *event, const struct stack_range *ahead)
 {
     struct watched_thread *thread = hold->thread;
     struct snapshot snapshot = {0};
     struct stop stop = {*hold, event, &snapshot.syscall, clock_now_ns(), hold->at_look};
     arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
                        &snapshot.thread_pointer);
-    stack_copy(session, thread, &snapshot);
+    stack_copy(session, thread, ahead, &snapshot);
 
     bool was_on_a_core = !hold->on_our_core && stop.seen_ns - hold->interrupt_ns < SPIN_NS;
     if ((!was_on_a_core || may_have_waited(&stop)) && thread_files_read_sched(session, thread))
@@ -175,6 +174,20 @@ static void sample_and_release(struct session *session, const struct hold *hold,
     int64_t released_ns = clock_now_ns(); /* not after: the thread may then take our core */
     tracer_release(event);
     send_sample(session, &stop, &snapshot, released_ns);
+}
+
+static void handle_stop(struct session *session, const struct hold *hold,
+                        struct tracer_event *event)
+{
+    bool is_wanted = hold->thread && !session->ended;
+    /* Its registers can be read only once it has left its core, and a copy fits into that wait. */
+    struct stack_range ahead = {0};
+    if (is_wanted && !hold->on_our_core)
+        ahead = stack_copy_ahead(session, hold->thread);
+    if (tracer_read_registers(event) && is_wanted)
+        sample_and_release(session, hold, event, &ahead);
+    else
+        tracer_release(event);
 }
 
 static bool take_hold(struct session *session, pid_t tid, struct hold *hold_ret)
@@ -209,10 +222,8 @@ void stop_collect(struct session *session)
         take_hold(session, event.tid, &hold);
         if (event.kind == TRACER_EXITED)
             reap(session, event.tid);
-        else if (hold.thread && event.has_registers && !session->ended)
-            sample_and_release(session, &hold, &event);
         else
-            tracer_release(&event);
+            handle_stop(session, &hold, &event);
         atomic_fetch_add(&session->heartbeat, 1);
     }
     atomic_store(&session->holding, session->holds.count > 0);

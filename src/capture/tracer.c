@@ -138,12 +138,16 @@ bool tracer_poll(struct tracer_event *event_ret)
         event_ret->job_control = is_stop_signal(info.si_status & 0xff);
     else
         event_ret->signal = info.si_status;
+    return true;
+}
 
-    struct iovec set = {&event_ret->registers, sizeof(event_ret->registers)};
-    event_ret->has_registers = !ptrace(PTRACE_GETREGSET, info.si_pid, NT_PRSTATUS, &set) &&
-                               set.iov_len == sizeof(event_ret->registers);
-    if (event_ret->has_registers)
-        restart_broken_call(event_ret);
+bool tracer_read_registers(struct tracer_event *event)
+{
+    struct iovec set = {&event->registers, sizeof(event->registers)};
+    if (ptrace(PTRACE_GETREGSET, event->tid, NT_PRSTATUS, &set) ||
+        set.iov_len != sizeof(event->registers))
+        return false;
+    restart_broken_call(event);
     return true;
 }
 

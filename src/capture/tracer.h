@@ -27,10 +27,9 @@ enum tracer_event_kind {
 struct tracer_event {
     enum tracer_event_kind kind;
     pid_t tid;
-    int signal;         /* that the thread was about to receive, or 0 */
-    bool job_control;   /* its process is stopped, and will stay so */
-    bool interrupted;   /* the stop broke off a system call, which will restart */
-    bool has_registers; /* not if it was killed meanwhile, or runs 32-bit code */
+    int signal;       /* that the thread was about to receive, or 0 */
+    bool job_control; /* its process is stopped, and will stay so */
+    bool interrupted; /* the stop broke off a system call, which will restart */
     raw_registers registers;
 };
 
@@ -45,6 +44,12 @@ int tracer_interrupt(struct tracer *tracer, pid_t tid, bool holding_others);
 
 /** Fetch an event without waiting. It comes again until it is answered. */
 bool tracer_poll(struct tracer_event *event_ret);
+
+/**
+ * Fill in `registers` and `interrupted`, and repair a call that the stop broke. Every stop needs
+ * this before its release. False if the thread was killed meanwhile, or runs 32-bit code.
+ */
+bool tracer_read_registers(struct tracer_event *event);
 void tracer_release(const struct tracer_event *event);
 
 /** Collect @tid, which has exited, and return its status as a shell would give it. */
