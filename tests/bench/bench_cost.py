@@ -9,8 +9,8 @@ from measuring import call, verdict
 from servers import loaded_redis, nginx
 
 HZ = 99
-SECONDS = 3
-ROUNDS = 6
+SECONDS = 1
+ROUNDS = 20
 
 
 def peak_mib(*arguments):
@@ -20,37 +20,55 @@ def peak_mib(*arguments):
     return int(result.stderr.split()[-1]) / 1024
 
 
-def pauses():
-    """The tools take turns. A tool's N stops are the N longest gaps in the target's clock."""
+def watch_tools():
+    """The tools take turns. For each, what the target saw in each round."""
     with Target(build("stopwatch.c")) as target, tempfile.TemporaryDirectory() as directory:
-        pid, stops = target.pid, HZ * SECONDS
+        pid = target.pid
         tools = {
-            "nothing": (0, ["sleep", SECONDS]),
-            "attach-prof": (stops, [TOOL, "-p", pid, "-d", SECONDS]),
-            "bare stop": (stops, [build("bare_stop.c"), target.greeting, HZ, SECONDS]),
-            "perf": (stops, ["perf", "record", "-F", HZ, "--call-graph", "dwarf", "-N", "-p", pid,
-                             "-o", f"{directory}/perf.data", "--", "sleep", SECONDS]),
-            "eu-stack": (1, ["eu-stack", "-p", pid]),
-            "gdb": (1, ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p", pid]),
+            "nothing": ["sleep", SECONDS],
+            "attach-prof": [TOOL, "-p", pid, "-d", SECONDS],
+            "bare stop": [build("bare_stop.c"), target.greeting, HZ, SECONDS],
+            "perf": ["perf", "record", "-F", HZ, "--call-graph", "dwarf", "-N", "-p", pid,
+                     "-o", f"{directory}/perf.data", "--", "sleep", SECONDS],
+            "eu-stack": ["eu-stack", "-p", pid],
+            "gdb": ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p", pid],
         }
         rounds = {name: [] for name in tools}
         for _ in range(ROUNDS):
-            for name, (count, command) in tools.items():
+            for name, command in tools.items():
                 target.ask()
                 call(*command)
-                seen = target.ask()
-                rounds[name].append((100 * sum(seen["gaps_ns"]) / seen["elapsed_ns"],
-                                     sorted(seen["gaps_ns"], reverse=True)[:count]))
+                rounds[name].append(target.ask())
+    return rounds
 
-    # Whatever else the machine does only adds gaps, so each tool is judged by its quietest round.
-    lost, gaps = ({name: min(found)[field] for name, found in rounds.items()} for field in (0, 1))
-    median = {name: statistics.median(found) / 1000 for name, found in gaps.items() if found}
-    # The idle baseline has gaps of its own, so the loss is never taken as less than the stops.
-    loss = {name: max(lost[name] - lost["nothing"], 100 * sum(gaps[name]) / SECONDS / 1e9)
-            for name in tools}
-    for name in median:
-        work = f"{loss[name]:5.2f}% of work lost at {HZ} Hz" if tools[name][0] > 1 else ""
-        print(f"  {name:12} median pause {median[name]:9,.0f} us  {work}")
+
+def percent(seen, *kinds):
+    return 100 * sum(sum(seen[kind]) for kind in kinds) / seen["elapsed_ns"]
+
+
+def work_lost(rounds, undisturbed):
+    """The time in stops, or the excess of all gaps over an undisturbed round's if that is more."""
+    def all_gaps(seen):
+        return percent(seen, "stops_ns", "other_gaps_ns")
+
+    return max(statistics.median(percent(seen, "stops_ns") for seen in rounds),
+               statistics.median(all_gaps(seen) - all_gaps(other)
+                                 for seen, other in zip(rounds, undisturbed)))
+
+
+def pauses():
+    rounds = watch_tools()
+    undisturbed = rounds.pop("nothing")
+    loss = {name: work_lost(rounds[name], undisturbed)
+            for name in ("attach-prof", "bare stop", "perf")}
+    # perf interrupts without stopping, so its pauses cannot be told from the timer's one by one.
+    del rounds["perf"]
+    median = {name: statistics.median(gap for seen in found for gap in seen["stops_ns"]) / 1000
+              for name, found in rounds.items()}
+    for name, pause in {**median, "perf": loss["perf"] / 100 / HZ * 1e6}.items():
+        work = f"{loss[name]:5.2f}% of work lost at {HZ} Hz" if name in loss else ""
+        print(f"  {name:12} {'median' if name in median else 'mean':6} pause {pause:9,.0f} us",
+              work)
     ours = median["attach-prof"]
     print(f"work lost: {loss['attach-prof']:.2f}%, at most 1.5%:",
           verdict(loss["attach-prof"] <= 1.5))
