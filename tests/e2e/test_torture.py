@@ -228,7 +228,7 @@ def test_the_recording_ends_whole(start, habit):
     report = sample_for(target.pid, scaled(500, 50_000))
     # A program that lasts for milliseconds is often gone before its mappings have been read.
     # Its stacks must then say so, and all others must be right.
-    stacks = [stack for stack in stacks_of(report, "steady") if stack["complete"] or habit != "exec"]
+    stacks = [s for s in stacks_of(report, "steady") if s["complete"] or habit != "exec"]
     assert shares(stacks)["steady"] > (99 if habit == "exec" else 50)
     assert is_free(target.pid)
     if habit == "exec":
