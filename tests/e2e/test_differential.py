@@ -17,6 +17,7 @@ import pytest
 
 from binaries import build_rust, output_of, physical
 from harness import Target, build, children, functions, need, record, wait_until
+from incidents import dump
 from servers import loaded_redis, nginx
 
 MOMENTS = int(os.environ.get("DIFFERENTIAL_MOMENTS", 40))
@@ -169,7 +170,7 @@ def test_the_same_stacks_and_names(name):
         for _ in range(MOMENTS):
             time.sleep(chance.uniform(0.001, 0.01))
             with stopped(pid):
-                report = record(pid, duration="1ms")
+                report = dump(pid)
                 if any(map(is_landing_an_exception, report["stacks"])):
                     continue
                 expected, bias = eu_stack(pid), biases(pid)
