@@ -1,5 +1,4 @@
-/* Drives the readers of binaries, perf maps and stacks: shared by the fuzzers and property tests.
- */
+/* Drives the readers of binaries, perf maps and stacks, for the fuzzers and property tests. */
 #pragma once
 
 #include <sys/mman.h>
@@ -56,7 +55,8 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
     for (int i = 0; i < EXERCISE_ADDRESSES; i++) {
         uint64_t address = exercise_code_address(image, &seed);
         rule_table_find(rules, address, i % 2);
-        rule_table_fp_distance(rules, address, i % 2, &distance);
+        if (i < 2) /* slow, and exercise_code() covers the rest */
+            rule_table_fp_distance(rules, address, i % 2, &distance);
         uint32_t location = profile_locate(profile, 0, address, i % 2);
         symbolizer_name(symbolizer, profile, location);
         named += profile->locations.items[location].frame_count > 0;
