@@ -1,5 +1,4 @@
-/* The signals that end a recording early. Handlers, unlike ignoring, do not pass on to a command.
- */
+/* The signals that end a recording early. They get handlers, which no command inherits. */
 #pragma once
 
 #include <stdbool.h>

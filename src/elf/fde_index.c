@@ -9,8 +9,7 @@
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0x70
 
-/** Read a pointer that lies at @address. The bases that compilers do not use set the overrun flag.
- */
+/** Read a pointer that lies at @address. A base that no compiler uses sets the overrun flag. */
 static uint64_t read_pointer(struct bytes *bytes, unsigned encoding, uint64_t address)
 {
     static const uint8_t sizes[8] = {

@@ -24,8 +24,7 @@
 /** How long sampling goes on after the library last saw the heartbeat change. */
 #define SITE_LEASE_NS INT64_C(1000000000)
 
-/** All that a reader writes. It holds no time, since the two may be in different time namespaces.
- */
+/** All that a reader writes. It holds no time, as the two may be in different time namespaces. */
 struct site_lease {
     uint64_t heartbeat;       /* a new value at each visit, or 0 to end the lease */
     uint64_t may_call_kernel; /* no seccomp filter is there to punish an unusual system call */

@@ -112,8 +112,7 @@ static pid_t own_tid(void)
     return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
 }
 
-/** Copy from a coroutine's or a signal stack, whose end only the kernel can find without a fault.
- */
+/** Copy from a coroutine's or a signal stack, whose end only the kernel can find safely. */
 static size_t copy_foreign_stack(void *copy, void *stack, pid_t tid)
 {
     if (LOAD(site_ring.lease.may_call_kernel)) {

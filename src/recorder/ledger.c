@@ -38,8 +38,7 @@ static void settle_wall(struct ledger *ledger, int64_t time_ns)
     ledger->wall_ns = time_ns;
 }
 
-/** Where a thread waits for a core is biased, so those samples serve only if there are no others.
- */
+/** Where a thread waits for a core is biased, so such samples serve only as a last resort. */
 static void settle_cpu(struct ledger *ledger)
 {
     int64_t spans_ns[2] = {0};

@@ -1,5 +1,4 @@
-/* What changed between two profiles. They are compared by shares, so their lengths do not matter.
- */
+/* What changed between two profiles. Shares are compared, so their lengths do not matter. */
 #pragma once
 
 #include "report/report.h"

@@ -27,7 +27,6 @@ struct error *pprof_read(const uint8_t *bytes, size_t size, struct loaded_profil
 /** Fail if @count of @what is beyond @limit. */
 struct error *read_check_limit(size_t count, size_t limit, const char *what);
 
-/** Check the depth of a stack of @locations, and add its frames to *@frames, which is checked too.
- */
+/** Check the depth of a stack of @locations, then add its frames to *@frames and check that. */
 struct error *read_check_stack(const struct profile *profile, const uint32_t *locations,
                                size_t depth, size_t *frames);

@@ -23,8 +23,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
 void summary_free(struct summary *summary);
 #define AUTO_SUMMARY AUTO(summary_free)
 
-/** "checkout (pid 4121)" or "nginx (pid 7) and 3 more processes", printable. The caller frees it.
- */
+/** "checkout (pid 4121)" or "nginx (pid 7) and 3 more processes". Printable; free it. */
 char *summary_subject(const struct profile *profile);
 
 /** The two tables, given the usage of each process and their sum. */
@@ -38,8 +37,7 @@ void summary_list_threads(struct table *table, const struct labels *labels,
 void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
                             size_t rows);
 
-/** The columns for CPU and allocation, and their cells. What @total knows decides which there are.
- */
+/** The columns for CPU and allocation, and their cells. What @total knows decides which. */
 void summary_add_usage_columns(struct table *table, const struct usage *total,
                                enum measure measure);
 void summary_add_usage(struct table *table, const struct usage *usage, const struct usage *total,

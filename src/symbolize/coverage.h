@@ -16,8 +16,7 @@ struct module_coverage {
     const char *debug_found_in; /* "tool_namespace", "target_root", "debug_dir" or NULL */
 };
 
-/** Examine the binary @module. This opens its DWARF, which can take a while, but downloads nothing.
- */
+/** Examine the binary @module. It opens its DWARF, which takes time, but downloads nothing. */
 struct module_coverage module_coverage_of(const struct module *module);
 void module_coverage_free(struct module_coverage *coverage);
 
@@ -32,8 +31,7 @@ struct jit_coverage {
 struct jit_coverage jit_coverage_of(struct address_space *space);
 void jit_coverage_free(struct jit_coverage *coverage);
 
-/** Why @module has unnamed frames and how to mend that, in a line that the caller frees, or NULL.
- */
+/** Why @module has unnamed frames and how to mend that, or NULL. The caller frees it. */
 char *coverage_names_advice(const struct module *module);
 
 /** Likewise for a debug file of @module that was refused or is not whole. */

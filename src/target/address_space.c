@@ -302,8 +302,7 @@ static bool is_still_mapped(struct address_space *space, size_t index)
         return false;
     if (!image)
         return true;
-    /* A file put in its place has the same link, but the one that we hold has then lost its name.
-     */
+    /* A file put in its place has the same link, but the one that we hold has lost its name. */
     struct stat status;
     const struct elf_file *file = image_file(image);
     return elf_file_is_intact(file) && fstat(file->fd, &status) == 0 &&

@@ -27,8 +27,7 @@ void debug_origin_free(struct debug_origin *origin);
 void debug_files_attach(struct image *image, const char *path, const struct root *root,
                         const struct debug_search *search, struct debug_origin *origin);
 
-/** For a saved profile: the best that this machine has for the build @build_id of @path, or NULL.
- */
+/** For a saved profile: this machine's best file for the build @build_id of @path, or NULL. */
 struct image *debug_files_open_build(const char *build_id, const char *path,
                                      const struct debug_search *search,
                                      struct debug_origin *origin);

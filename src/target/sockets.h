@@ -5,8 +5,7 @@
 #include "util/hash.h"
 #include "util/string_pool.h"
 
-/** Each table is read once, when a socket is in none of those before it. Start with a zeroed one.
- */
+/** Start with a zeroed one. Each table is read once, when a socket is in no earlier one. */
 struct sockets {
     size_t tables_read;
     struct int_map addresses; /* by inode */

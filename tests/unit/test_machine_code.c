@@ -1,5 +1,4 @@
-/* What we work out from machine code, against objdump and the compiler's own CFI for all of libc.
- */
+/* What we work out from machine code, against objdump and the compiler's CFI for all of libc. */
 #include <fcntl.h>
 #include <stdio.h>
 
