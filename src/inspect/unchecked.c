@@ -17,14 +17,15 @@ static bool has_go_code(const struct inspection *inspection)
 }
 
 /** In these runtimes, a thread that waits for a lock looks like one that waits for work. */
-static const char *describe_runtime(const struct inspection *inspection)
+static char *describe_runtime(const struct inspection *inspection)
 {
     enum jit_runtime runtime = address_space_runtime(inspection->space);
     if (runtime == JIT_RUNTIME_JAVA)
-        return "Java's own locks cannot be read; `jcmd PID Thread.print` checks them";
+        return mem_printf("Java's own locks cannot be read; jcmd %d Thread.print checks them",
+                          inspection_process(inspection)->pid);
     if (runtime == JIT_RUNTIME_DOTNET)
-        return ".NET's own locks cannot be read";
-    return has_go_code(inspection) ? "Go's own locks cannot be read" : NULL;
+        return mem_strdup(".NET's own locks cannot be read");
+    return has_go_code(inspection) ? mem_strdup("Go's own locks cannot be read") : NULL;
 }
 
 /** Whether @lock is held by nobody that we can name, and the wait for it does not end by itself. */
@@ -61,9 +62,9 @@ static const struct inspected_thread *find_lasting_blind_wait(struct inspection 
 
 char *unchecked_locks_find(struct inspection *inspection)
 {
-    const char *runtime = describe_runtime(inspection);
+    char *runtime = describe_runtime(inspection);
     if (runtime)
-        return mem_strdup(runtime);
+        return runtime;
     const struct inspected_thread *thread = find_lasting_blind_wait(inspection);
     if (!thread)
         return NULL;

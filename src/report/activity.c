@@ -24,7 +24,7 @@ static bool is_c_library(const struct label *label)
 
 static bool is_wrapper(const struct label *label)
 {
-    static const char *const names[] = {"std::", "__gthread_", NULL};
+    static const char *const names[] = {"std::", "<std::", "core::", "<core::", "__gthread_", NULL};
     return starts_with_any(label->text, names);
 }
 
@@ -56,6 +56,11 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
     const char *name = all[path.items[call]].text;
     if (in_library)
         name = public_name(name);
+    /* The C library's syscall() makes any call, so its name says nothing. */
+    const struct profile_thread *thread = &labels->profile->threads.items[stack->thread];
+    if (strcmp(name, "syscall") == 0 && thread->wait.call &&
+        thread->last_stack == stack - labels->profile->stacks.items)
+        name = thread->wait.call;
     if (call == outermost)
         return mem_strdup(name);
 

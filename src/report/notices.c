@@ -8,6 +8,7 @@
 /* Below this, time is lost in the noise of the kernel's accounting and of our own stops. */
 #define NOTABLE_NS (20.0 * NS_PER_MS)
 #define NOTABLE_SHARE 0.05
+#define IDLE_SHARE 0.01 /* of one core */
 
 static void add(struct notices *notices, enum notice_kind kind, char *text)
 {
@@ -95,6 +96,19 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
                        time_text(children_ns).text, percent_text(children_ns, all_ns).text));
 }
 
+/** A process that does next to nothing may be hung, and silence would read as "no deadlock". */
+static void find_unchecked_locks(const struct profile *profile, struct notices *notices)
+{
+    VEC_FOREACH (process, &profile->processes) {
+        if (process->locks_unchecked && !profile->deadlocks.count &&
+            amount(process->cpu_ns) < amount(process->observed_ns) * IDLE_SHARE) {
+            add(notices, NOTICE_WARNING,
+                mem_printf("a deadlock is not ruled out: %s", process->locks_unchecked));
+            return;
+        }
+    }
+}
+
 void notices_collect(const struct profile *profile, struct notices *notices)
 {
     VEC_FOREACH (deadlock, &profile->deadlocks)
@@ -102,6 +116,7 @@ void notices_collect(const struct profile *profile, struct notices *notices)
             mem_strdup(deadlock->description ?: "threads wait for each other"));
     find_throttling(profile, notices);
     find_run_delay(profile, notices);
+    find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
     VEC_FOREACH (warning, &profile->warnings)
         add(notices, NOTICE_WARNING, mem_strdup(*warning));

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from binaries import build_rust
 from harness import build, need, need_root, record, run, thread_named, wait_until
 from incidents import dump, locks, settle, thread_states
 
@@ -147,6 +148,12 @@ def test_contention_is_never_a_deadlock(start):
         owners_seen += sum(1 for thread in report["threads"]
                            if thread["wait"] and thread["wait"]["owner_tid"])
     assert owners_seen > 0
+
+
+def test_the_summary_of_a_hung_rust_program(start):
+    text = run("-p", settle(start(build_rust("embrace.rs")).pid), "-d", "0.1s").stdout
+    assert "waiting in futex < embrace::main" in text and "a deadlock is not ruled out" in text
+    assert "deadlock" not in run("-p", locks(start, "held"), "-d", "0.1s").stdout
 
 
 def test_it_says_which_locks_were_checked(start):
