@@ -24,6 +24,8 @@ static void serve(struct session *session, const struct request *request)
     struct watched_thread *thread = int_map_pointer(&session->threads, request->id);
     if (request->type == REQUEST_WATCH)
         watch_add(session, request->id, true);
+    else if (request->type == REQUEST_GO_STACKS)
+        watch_note_go(session, request->id);
     else if (request->type == REQUEST_FINISH)
         session->finishing = true;
     else if (request->type == REQUEST_STACK_LIMIT && thread)
@@ -73,7 +75,7 @@ bool loop_await_start(struct session *session)
         for (const struct request *request; (request = channel_next(&session->channel));) {
             if (request->type == REQUEST_START)
                 return true;
-            VEC_PUSH(&session->first_pids, request->id);
+            VEC_PUSH(&session->early_requests, *request);
         }
     }
     return false;

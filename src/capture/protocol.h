@@ -9,8 +9,8 @@ enum request_type {
     REQUEST_START,        /* start the command, if there is one, and the clock */
     REQUEST_STOP_THREAD,  /* replace its last snapshot by one with all registers, if harmless */
     REQUEST_STACK_LIMIT,  /* copy no more than stack_bytes of this thread's stack */
-    REQUEST_OTHER_STACKS, /* in this thread's process, also copy the stack that frame pointers lead
-                             to */
+    REQUEST_OTHER_STACKS, /* in this thread's process, follow frame pointers to a second stack */
+    REQUEST_GO_STACKS,    /* this watched process runs Go, until its next exec */
     REQUEST_FINISH,
 };
 

@@ -20,7 +20,7 @@ struct watch {
     bool needs_list;            /* a thread has come or gone */
     bool needs_sweep;           /* read the cold threads too at the next tick */
     bool called_exec;           /* a thread showed another program than `facts` */
-    bool copies_other_stacks;
+    bool copies_other_stacks, runs_go;
     int maps_fd;         /* of the present program, or -1 */
     uint64_t task_links; /* the link count of task_fd at the last listing */
     VEC(struct watched_thread *) threads;
@@ -87,8 +87,8 @@ struct session {
     const struct sampler_options *options;
     struct channel channel;
     int child_signal_fd;
-    pid_t command;       /* 0 if there is none, or no longer */
-    pid_list first_pids; /* to be watched from the start */
+    pid_t command;                      /* 0 if there is none, or no longer */
+    VEC(struct request) early_requests; /* those that came before REQUEST_START */
 
     VEC(struct watch *) watches;
     struct int_map threads; /* by tid */

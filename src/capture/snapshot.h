@@ -26,4 +26,5 @@ struct snapshot {
     uint64_t code_inode;     /* of the file that was mapped at the pc; 0 if none, or unknown */
     struct stack_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
+    uint64_t goroutine_sp, goroutine_pc; /* where Go left the second stack for the first, or 0 */
 };

@@ -123,8 +123,12 @@ void supervisor_run(const struct sampler_options *options, int fd)
                                            .code = errnum,
                                            .time_ns = session.start_ns});
 
-    VEC_FOREACH (pid, &session.first_pids)
-        watch_add(&session, *pid, false);
+    VEC_FOREACH (request, &session.early_requests) {
+        if (request->type == REQUEST_WATCH)
+            watch_add(&session, request->id, false);
+        else if (request->type == REQUEST_GO_STACKS)
+            watch_note_go(&session, request->id);
+    }
     if (session.command)
         watch_add(&session, session.command, true);
     if (!errnum)

@@ -226,7 +226,7 @@ static void start_afresh(struct session *session, struct watch *watch)
     mark_all_exited(watch, watch->process.pid);
     prune_threads(session, watch);
     note_program(watch, program);
-    watch->called_exec = false;
+    watch->called_exec = watch->runs_go = false;
     watch->needs_list = true;
     VEC_FOREACH (each, &watch->threads) {
         struct watched_thread *thread = *each;
@@ -287,6 +287,12 @@ void watch_note_exit(struct session *session, pid_t pid)
         watch->next_report_ns = 0;
         session->has_reaped = true;
     }
+}
+
+void watch_note_go(struct session *session, pid_t pid)
+{
+    VEC_FOREACH (watch, &session->watches)
+        (*watch)->runs_go |= (*watch)->process.pid == pid;
 }
 
 void watch_free(struct watch *watch)

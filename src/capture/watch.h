@@ -24,4 +24,7 @@ void watch_finish(struct session *session, struct watch *watch);
 /** @pid is a zombie that is about to be reaped: take its last totals. */
 void watch_note_exit(struct session *session, pid_t pid);
 
+/** From now on, find the stacks of process @pid through the records of its Go runtime. */
+void watch_note_go(struct session *session, pid_t pid);
+
 void watch_free(struct watch *watch);

@@ -5,17 +5,6 @@ struct blind_wait {
     int64_t runs;
 };
 
-static bool has_go_code(const struct inspection *inspection)
-{
-    size_t count;
-    const struct loaded_module *modules = address_space_modules(inspection->space, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (modules[i].module->image && image_go_table(modules[i].module->image))
-            return true;
-    }
-    return false;
-}
-
 /** In these runtimes, a thread that waits for a lock looks like one that waits for work. */
 static char *describe_runtime(const struct inspection *inspection)
 {
@@ -25,7 +14,8 @@ static char *describe_runtime(const struct inspection *inspection)
                           inspection_process(inspection)->pid);
     if (runtime == JIT_RUNTIME_DOTNET)
         return mem_strdup(".NET's own locks cannot be read");
-    return has_go_code(inspection) ? mem_strdup("Go's own locks cannot be read") : NULL;
+    return address_space_has_go(inspection->space) ? mem_strdup("Go's own locks cannot be read")
+                                                   : NULL;
 }
 
 /** Whether @lock is held by nobody that we can name, and the wait for it does not end by itself. */

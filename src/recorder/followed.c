@@ -61,6 +61,9 @@ static void open_program(struct followed *followed, struct program_id program)
     followed->program = program;
     followed->process.retired = !program_id_equal(program, process_program(&followed->process));
     followed->space = address_space_new(&followed->process, recording->cache);
+    if (address_space_has_go(followed->space))
+        sampler_request(recording->sampler,
+                        (struct request){.type = REQUEST_GO_STACKS, .id = followed->process.pid});
     followed->tracker = allocation_tracker_new(&(struct allocation_context){
         .profile = recording->profile,
         .process_index = followed->index,

@@ -67,9 +67,9 @@ struct error *recorder_add(struct recorder *recorder, pid_t pid)
     TRY(access_check(pid, tracer_is_allowed()));
     struct followed *followed = tree_add_root(&recorder->tree, pid, false);
     if (followed) {
-        followed_open_files(followed);
         sampler_request(recorder->recording.sampler,
                         (struct request){.type = REQUEST_WATCH, .id = pid});
+        followed_open_files(followed);
     }
     return NULL;
 }

@@ -424,3 +424,12 @@ enum jit_runtime address_space_runtime(const struct address_space *space)
 {
     return space->runtime;
 }
+
+bool address_space_has_go(const struct address_space *space)
+{
+    VEC_FOREACH (loaded, &space->layout.modules) {
+        if (loaded->module->image && image_go_table(loaded->module->image))
+            return true;
+    }
+    return false;
+}

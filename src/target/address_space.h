@@ -60,3 +60,6 @@ void address_space_witness(struct address_space *space, uint64_t address, uint64
 struct module *address_space_jit_module(struct address_space *space);
 
 enum jit_runtime address_space_runtime(const struct address_space *space);
+
+/** Whether one of the loaded modules is written in Go. */
+bool address_space_has_go(const struct address_space *space);

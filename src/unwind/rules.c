@@ -168,6 +168,10 @@ static bool apply_go_table(struct rule_table *table, uint64_t address, bool is_r
     rule->interrupts =
         strcmp(name, "runtime.asyncPreempt") == 0 || strcmp(name, "runtime.sigpanic") == 0;
 
+    rule->is_cgo_call = strcmp(name, "runtime.cgocall") == 0;
+    rule->is_go_scheduler =
+        strcmp(name, "runtime.goschedImpl") == 0 || strcmp(name, "runtime.preemptPark") == 0;
+
     /* Under mcall the scheduler runs, with the goroutine that called it put away. */
     if ((function.is_outermost && strcmp(name, "runtime.sigtramp") != 0) ||
         (is_return && strcmp(name, "runtime.mcall") == 0)) {
@@ -175,6 +179,12 @@ static bool apply_go_table(struct rule_table *table, uint64_t address, bool is_r
         rule->is_plausible = true;
     } else if (function.writes_sp && !is_return) {
         rule->kind = RULE_INFERRED;
+    } else if (is_return && strcmp(name, "runtime.morestack") == 0) {
+        rule->kind = RULE_GO_STACK_GROWTH;
+    } else if (is_return && strcmp(name, "runtime.systemstack") == 0) {
+        rule->kind = RULE_GO_SYSTEM_STACK;
+    } else if (is_return && !function.frame_size && strcmp(name, "runtime.asmcgocall") == 0) {
+        rule->kind = RULE_GO_INTO_C;
     } else if (function.writes_sp) {
         rule->kind = function.frame_size ? RULE_LAYOUT : RULE_STACK_SWITCH;
         rule->layout = code_arch.frame_pointer_layout;

@@ -11,7 +11,10 @@ enum rule_kind {
     RULE_EXPRESSIONS,
     RULE_SIGNAL_RETURN,
     RULE_OUTERMOST,
-    RULE_STACK_SWITCH, /* the caller's frame is on a stack that nothing here points to */
+    RULE_STACK_SWITCH,    /* the caller's frame is on a stack that nothing here points to */
+    RULE_GO_SYSTEM_STACK, /* likewise, but its return address is where the goroutine was left */
+    RULE_GO_INTO_C,       /* the same, if the function there is the one that calls C */
+    RULE_GO_STACK_GROWTH, /* the goroutine was left in the caller itself */
 };
 
 struct unwind_rule {
@@ -20,7 +23,9 @@ struct unwind_rule {
     bool was_planted; /* a return address that no call pushed: it is named as it is, not less one */
     bool is_function_start; /* plausible only because a function starts there */
     bool may_switch_stacks;
-    bool interrupts; /* the caller's address is a pc, not a return address */
+    bool is_cgo_call;     /* Go's one way from a goroutine into C */
+    bool is_go_scheduler; /* it has put away the goroutine that called it, and never returns */
+    bool interrupts;      /* the caller's address is a pc, not a return address */
     union {
         struct frame_layout layout;
         Dwarf_Frame *frame; /* for RULE_EXPRESSIONS; owned by the table */

@@ -38,6 +38,7 @@ struct walker {
     bool had_choice; /* between the frame pointer and what the code suggests */
     bool prefers_frame_pointer;
     bool inferred_register; /* so a stop might get further */
+    bool met_go_scheduler;
 };
 
 struct unwinder *unwinder_new(void)
@@ -261,6 +262,30 @@ static struct outcome step_without_cfi(struct walker *walker)
     return by_pointer.end == WALK_LEFT_STACK ? by_code : by_pointer;
 }
 
+/** Go on from a function of Go's runtime that has left a goroutine's stack for the thread's own. */
+static struct outcome step_to_goroutine(struct walker *walker)
+{
+    const struct snapshot *snapshot = walker->memory.snapshot;
+    struct registers *registers = &walker->registers;
+    const struct unwind_rule rule = walker->site->rule;
+    if (rule.kind == RULE_GO_STACK_GROWTH && walker->met_go_scheduler)
+        return end_with(WALK_COMPLETE);
+    if (!snapshot->goroutine_sp)
+        return end_with(WALK_LEFT_STACK);
+    begin_hypothesis(walker);
+    uint64_t sp = registers->value[REGISTER_SP];
+    registers->known = 0;
+    registers_set(registers, REGISTER_SP, snapshot->goroutine_sp);
+    registers_set(registers, REGISTER_PC, snapshot->goroutine_pc);
+    if (rule.kind != RULE_GO_STACK_GROWTH && step_by_layout(walker, &rule.layout) != STEP_DONE)
+        return end_with(WALK_LEFT_STACK);
+    struct outcome outcome = enter_caller(walker, sp, true);
+    /* The runtime also calls C when it is on the thread's stack already, and then has callers. */
+    if (outcome.goes_on && rule.kind == RULE_GO_INTO_C && !walker->site->rule.is_cgo_call)
+        return end_with(WALK_LEFT_STACK);
+    return outcome;
+}
+
 static inline struct outcome step(struct walker *walker)
 {
     switch (walker->site->rule.kind) {
@@ -268,6 +293,10 @@ static inline struct outcome step(struct walker *walker)
         return end_with(WALK_COMPLETE);
     case RULE_STACK_SWITCH:
         return end_with(WALK_LEFT_STACK);
+    case RULE_GO_SYSTEM_STACK:
+    case RULE_GO_INTO_C:
+    case RULE_GO_STACK_GROWTH:
+        return step_to_goroutine(walker);
     case RULE_NONE:
     case RULE_INFERRED:
         return step_without_cfi(walker);
@@ -289,6 +318,7 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
         VEC_PUSH(&walk->frames, (struct walked_frame){site->address, site->region.owner,
                                                       site->is_return && !site->rule.was_planted});
         bool may_switch_stacks = site->rule.may_switch_stacks;
+        walker->met_go_scheduler |= site->rule.is_go_scheduler;
         struct outcome outcome = step(walker);
         /* Go's stacks lie side by side, so a caller just beyond the copy is still on another. */
         if (!outcome.goes_on)

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from harness import BUILD, TARGETS, build, functions, need, record, wait_until
+from runtimes import installed
 
 # No tool in a test may ask a public server for debug files.
 OFFLINE = {**os.environ, "DEBUGINFOD_URLS": ""}
@@ -31,8 +32,9 @@ def build_rust(source, *flags):
     return build_with(source, flags, compiler, "-O", "-g", *flags)
 
 
-def build_go(source, *flags):
-    return build_with(source, flags, "go", "build", *flags)
+def build_go(source, *flags, version="system"):
+    compiler = "go" if version == "system" else str(installed(f"go-{version}") / "bin" / "go")
+    return build_with(source, (version, *flags), compiler, "build", *flags)
 
 
 def build_with(source, flags, *command):
@@ -41,7 +43,7 @@ def build_with(source, flags, *command):
     if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
         output.parent.mkdir(parents=True, exist_ok=True)
         output_of(*command, "-o", output, source,
-                  env={**OFFLINE, "GOCACHE": str(output.parent / "go-cache"), "GOPROXY": "off"})
+                  env={**OFFLINE, "GOPROXY": "off", "GOTOOLCHAIN": "local"})
     return output
 
 

@@ -13,6 +13,7 @@ from harness import BUILD, TARGETS, need
 
 ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof" / "runtimes"
 DOTNET_VERSIONS = [8, 9, 10]
+GO_VERSIONS = ["system", "1.26"]
 JAVA_VERSIONS = [17, 21]
 JEMALLOC_VERSIONS = ["5.2.1", "system", "5.3.1"]
 DOTNET_SETTINGS = [

@@ -6,6 +6,7 @@ import pytest
 
 from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
 from harness import build, functions, need, record, run, stacks_of, wait_until
+from runtimes import GO_VERSIONS
 
 # The target's own functions in each thread's stack, innermost first, without their prefix.
 SHAPES = {
@@ -23,6 +24,7 @@ SHAPES = {
     "coroutine": ["spin", "body"],
 }
 FRAME_POINTERS = "-fno-omit-frame-pointer"
+GO_STRIP = "-ldflags=-s -w"
 TOOLCHAINS = [
     "gcc",
     f"gcc {FRAME_POINTERS} -fstack-clash-protection -fcf-protection",
@@ -93,9 +95,11 @@ def test_stale_frames_never_stand_in_for_an_unknown_frame_pointer(start):
         assert stack["complete"] or "register" in stack["incomplete_reason"]
 
 
-@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"], ["-buildmode=pie", "-ldflags=-s -w"]])
-def test_go_has_whole_stacks_lines_and_inlined_calls(start, flags):
-    target = start(build_go("gopher.go", *flags))
+@pytest.mark.parametrize("version, flags", [
+    ("system", []), ("system", ["-buildmode=pie", GO_STRIP]),
+    *((version, [GO_STRIP]) for version in GO_VERSIONS)], ids=str)
+def test_go_has_whole_stacks_lines_and_inlined_calls(start, version, flags):
+    target = start(build_go("gopher.go", *flags, version=version))
     chain = ["main.mix", "main.(*Miner).dig", *["main.descend"] * 20]
     report = record_until(target.pid, lambda stack: functions(stack)[:22] == chain
                           and stack["complete"], duration="0.3s")
@@ -109,10 +113,39 @@ def test_go_has_whole_stacks_lines_and_inlined_calls(start, flags):
                for stack in report["stacks"])
 
 
-def test_go_is_followed_back_from_its_system_stack(start):
-    target = start(build_go("clockwatcher.go"))
+@pytest.mark.parametrize("version", GO_VERSIONS)
+def test_go_is_followed_back_from_the_vdso(start, version):
+    target = start(build_go("clockwatcher.go", version=version))
     record_until(target.pid, lambda stack: stack["frames"][0]["module"] == "[vdso]"
                  and "main.watch" in functions(stack) and stack["complete"], duration="0.3s")
+
+
+@pytest.mark.parametrize("version", GO_VERSIONS)
+def test_go_s_runtime_is_followed_back_to_the_goroutine_that_it_works_for(start, version):
+    target = start(build_go("collector.go", GO_STRIP, version=version))
+    stacks = record(target.pid, "-F", 1000, duration="2s")["stacks"]
+    whole = [stack for stack in stacks if stack["complete"]]
+    assert sum(s["samples"] for s in whole) > 0.97 * sum(s["samples"] for s in stacks)
+
+    chains = [" < ".join(map(str, functions(stack))) for stack in whole]
+    marking = [chain for chain in chains if "runtime.gcBgMarkWorker.func2" in chain]
+    assert marking and all("runtime.systemstack < runtime.gcBgMarkWorker <" in c for c in marking)
+    climbing = [chain for chain in chains if "main.climb" in chain]
+    assert any("runtime.copystack < runtime.newstack < runtime.morestack < main.climb" in chain
+               for chain in climbing)
+    for chain in climbing:
+        assert re.search(r"(main.climb < )+main.expedition < [\w.]+ < runtime.goexit$", chain)
+
+
+def test_go_is_followed_back_from_c(start):
+    target = start(build_go("bilingual.go"))
+
+    def ends_in(*names):
+        return lambda stack: stack["complete"] and [
+            name for name in functions(stack) if name in names] == list(names)
+
+    record_until(target.pid, ends_in("in_c", "runtime.cgocall", "main.work", "runtime.goexit"))
+    record_until(target.pid, ends_in("runtime.cgocall", "main.nap", "runtime.goexit"))
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
