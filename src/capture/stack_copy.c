@@ -8,8 +8,8 @@
 /* Where a stack's end is unknown, as a coroutine's is, until the tool has seen what it needs. */
 #define OPEN_ENDED_BYTES MIB
 #define OTHER_STACK_BYTES (32 * KIB)
-#define GO_END_SLACK_BYTES 256 /* the runtime's entry code has its frames above the recorded end   \
-                                */
+/* The frames of Go's entry code lie above the end that it records. */
+#define GO_END_SLACK_BYTES 256
 #define THREAD_BLOCK_ALIGNMENT 64
 #define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
 #define THREAD_BLOCK_BYTES 1536 /* glibc has its robust list head within this */
