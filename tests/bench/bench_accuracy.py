@@ -31,7 +31,8 @@ def perf_shares(pid):
     """Self time by function, with kernel time counted to the function that made the call."""
     with tempfile.TemporaryDirectory() as directory:
         subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", str(HZ), "-g",
-                        "-p", str(pid), "--", "sleep", str(SECONDS)], cwd=directory, check=True)
+                        "-o", "perf.data", "-p", str(pid), "--", "sleep", str(SECONDS)],
+                       cwd=directory, check=True)
         text = subprocess.run(["perf", "script", "-F", "ip,dso", "--no-inline", "-i", "perf.data"],
                               cwd=directory, capture_output=True, text=True, check=True).stdout
     weights = collections.Counter()
