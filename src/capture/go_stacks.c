@@ -2,7 +2,7 @@
 
 #include "arch/thread.h"
 
-/* Words of runtime.m, the record of a thread. Go 1.25 moved its goroutine down by one. */
+/* Words of runtime.m, the record of a thread. Its goroutine is in word 24 or, lately, 23. */
 enum {
     MACHINE_SYSTEM = 0,
     MACHINE_USER_FIRST = 23,

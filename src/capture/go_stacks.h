@@ -6,7 +6,7 @@
 
 #include "target/process.h"
 
-/** The start of runtime.g, which is the same from Go 1.18 to 1.26. */
+/** The start of runtime.g, which the runtime's assembly code relies on. */
 struct goroutine {
     uint64_t stack_start, stack_end;
     uint64_t unused[4];

@@ -1,5 +1,6 @@
 #include "inspect/deadlocks.h"
 
+#include "util/clock.h"
 #include "util/text_stream.h"
 
 #define ATTEMPTS 8 /* at one look: a signal may wake a thread that is stuck all the same */
@@ -68,7 +69,8 @@ static int64_t count_runs(const struct inspection *inspection, const chain *susp
 {
     int64_t runs = 0;
     VEC_FOREACH (position, suspect) {
-        int64_t own = inspection_count_runs(inspection, thread_at(inspection, *position));
+        int64_t own = process_count_runs(inspection_process(inspection),
+                                         thread_at(inspection, *position)->tid);
         if (own < 0)
             return -1;
         runs += own;
@@ -192,7 +194,7 @@ void deadlocks_find(struct inspection *inspection)
     if (!any)
         return;
 
-    inspection_await_second_look();
+    inspection_await_second_look(clock_now_ns());
     inspection_forget_threads(inspection);
     VEC_FOREACH (suspect, &suspects) {
         if (suspect->count)

@@ -86,22 +86,10 @@ struct lock inspection_current_lock(const struct inspection *inspection,
     return identify(inspection, thread->entry, &call);
 }
 
-int64_t inspection_count_runs(const struct inspection *inspection,
-                              const struct inspected_thread *thread)
+void inspection_await_second_look(int64_t first_look_ns)
 {
-    char text[128];
-    struct proc_schedstat sched;
-    if (process_read_thread_file(inspection_process(inspection), thread->tid, "schedstat", text,
-                                 sizeof(text)) <= 0 ||
-        !proc_parse_schedstat(text, &sched))
-        return -1;
-    return sched.runs;
-}
-
-void inspection_await_second_look(void)
-{
-    const struct timespec pause = clock_timespec(SECOND_LOOK_NS);
-    nanosleep(&pause, NULL);
+    const struct timespec until = clock_timespec(first_look_ns + SECOND_LOOK_NS);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
 static const struct profile_process *process_entry(const struct inspection *inspection)

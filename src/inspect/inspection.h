@@ -45,12 +45,8 @@ size_t inspection_find(struct inspection *inspection, pid_t tid);
 struct lock inspection_current_lock(const struct inspection *inspection,
                                     const struct inspected_thread *thread);
 
-/** How often @thread has been on a core, or -1 if it is gone. */
-int64_t inspection_count_runs(const struct inspection *inspection,
-                              const struct inspected_thread *thread);
-
-/** Sleep for long enough that a lock which is merely busy changes hands. */
-void inspection_await_second_look(void);
+/** Sleep until, since @first_look_ns, a lock that is merely busy will have changed hands. */
+void inspection_await_second_look(int64_t first_look_ns);
 
 enum holder_kind {
     HOLDER_UNKNOWN,

@@ -1,9 +1,6 @@
 #include "inspect/unchecked.h"
 
-struct blind_wait {
-    const struct inspected_thread *thread;
-    int64_t runs;
-};
+#include "util/clock.h"
 
 /** In these runtimes, a thread that waits for a lock looks like one that waits for work. */
 static char *describe_runtime(const struct inspection *inspection)
@@ -30,35 +27,51 @@ static bool is_blind(struct inspection *inspection, const struct lock *lock)
     return holder == HOLDER_UNKNOWN || holder == HOLDER_ELSEWHERE;
 }
 
-/** A thread that gets to run between two looks only met a busy lock. */
-static const struct inspected_thread *find_lasting_blind_wait(struct inspection *inspection)
+static void note_wait(struct unchecked_locks *locks, struct inspection *inspection,
+                      const struct inspected_thread *thread)
 {
-    AUTO_VEC VEC(struct blind_wait) waits = {0};
+    /* The count comes first: while it stays the same, so does the wait that is seen after it. */
+    int64_t runs = process_count_runs(inspection_process(inspection), thread->tid);
+    struct lock lock = inspection_current_lock(inspection, thread);
+    if (runs < 0 || !is_blind(inspection, &lock))
+        return;
+    AUTO_FREE char *waiter = inspection_name_thread(inspection, thread->tid);
+    AUTO_FREE char *name = inspection_name_lock(inspection, &lock);
+    char *sentence = mem_printf("%s waits for %s, and who holds that cannot be read", waiter, name);
+    VEC_PUSH(&locks->doubts, (struct doubt){sentence, thread->tid, runs});
+}
+
+void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *inspection)
+{
+    char *runtime = describe_runtime(inspection);
+    if (runtime) {
+        VEC_PUSH(&locks->doubts, (struct doubt){.sentence = runtime});
+        return;
+    }
     VEC_FOREACH (thread, &inspection->threads) {
         if (is_blind(inspection, &thread->lock))
-            VEC_PUSH(&waits,
-                     (struct blind_wait){thread, inspection_count_runs(inspection, thread)});
+            note_wait(locks, inspection, thread);
     }
-    if (waits.count)
-        inspection_await_second_look();
-    VEC_FOREACH (wait, &waits) {
-        struct lock now = inspection_current_lock(inspection, wait->thread);
-        if (now.address == wait->thread->lock.address && is_blind(inspection, &now) &&
-            inspection_count_runs(inspection, wait->thread) == wait->runs)
-            return wait->thread;
+    locks->look_ns = clock_now_ns();
+}
+
+const char *unchecked_locks_confirm(const struct unchecked_locks *locks,
+                                    const struct process *process)
+{
+    VEC_FOREACH (doubt, &locks->doubts) {
+        if (!doubt->tid)
+            return doubt->sentence;
+        /* A thread that gets to run between two looks only met a busy lock. */
+        inspection_await_second_look(locks->look_ns);
+        if (process_count_runs(process, doubt->tid) == doubt->runs)
+            return doubt->sentence;
     }
     return NULL;
 }
 
-char *unchecked_locks_find(struct inspection *inspection)
+void unchecked_locks_free(struct unchecked_locks *locks)
 {
-    char *runtime = describe_runtime(inspection);
-    if (runtime)
-        return runtime;
-    const struct inspected_thread *thread = find_lasting_blind_wait(inspection);
-    if (!thread)
-        return NULL;
-    AUTO_FREE char *waiter = inspection_name_thread(inspection, thread->tid);
-    AUTO_FREE char *lock = inspection_name_lock(inspection, &thread->lock);
-    return mem_printf("%s waits for %s, and who holds that cannot be read", waiter, lock);
+    VEC_FOREACH (doubt, &locks->doubts)
+        free(doubt->sentence);
+    VEC_FREE(&locks->doubts);
 }

@@ -9,6 +9,7 @@ struct findings {
     struct profile *profile;
     uint32_t process_index;
     struct cgroup cpu_group;
+    struct unchecked_locks unchecked;
 };
 
 struct findings *findings_new(struct profile *profile, uint32_t process_index,
@@ -24,6 +25,7 @@ struct findings *findings_new(struct profile *profile, uint32_t process_index,
 void findings_free(struct findings *findings)
 {
     cgroup_free(&findings->cpu_group);
+    unchecked_locks_free(&findings->unchecked);
     free(findings);
 }
 
@@ -59,7 +61,13 @@ void findings_finish(struct findings *findings, struct address_space *space,
     deadlocks_find(&inspection);
     waits_describe(&inspection);
     entry->locks_checked = profile_intern(profile, LOCKS_CHECKED);
-    AUTO_FREE char *unchecked = unchecked_locks_find(&inspection);
-    entry->locks_unchecked = profile_intern(profile, unchecked);
+    unchecked_locks_note(&findings->unchecked, &inspection);
     warn_if_frozen(profile, address_space_process(space));
+}
+
+void findings_confirm(struct findings *findings, const struct process *process)
+{
+    struct profile *profile = findings->profile;
+    profile->processes.items[findings->process_index].locks_unchecked =
+        profile_intern(profile, unchecked_locks_confirm(&findings->unchecked, process));
 }

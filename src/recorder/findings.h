@@ -22,3 +22,6 @@ struct seen_thread {
 /** Call once, when sampling is over. @space is NULL, and @count 0, if the process is gone. */
 void findings_finish(struct findings *findings, struct address_space *space,
                      const struct seen_thread *threads, size_t count);
+
+/** Add what takes a second look some time after findings_finish(). */
+void findings_confirm(struct findings *findings, const struct process *process);

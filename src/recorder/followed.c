@@ -446,3 +446,8 @@ void followed_inspect(struct followed *followed)
     }
     findings_finish(followed->findings, followed->space, seen.items, seen.count);
 }
+
+void followed_confirm(struct followed *followed)
+{
+    findings_confirm(followed->findings, &followed->process);
+}

@@ -44,11 +44,14 @@ bool followed_has_all_stacks(const struct followed *followed);
 /** Bring the weights of its stacks up to @time_ns. */
 void followed_settle(struct followed *followed, int64_t time_ns);
 
-/** The process has exited or, with @alive, sampling is over. Only followed_inspect() may follow. */
+/** The process has exited or, with @alive, sampling is over. Only inspection may follow. */
 void followed_end(struct followed *followed, bool alive, int64_t time_ns);
 
 /** Find out what its threads wait for. Their stacks should have been named. */
 void followed_inspect(struct followed *followed);
+
+/** Complete that with a second look. Inspect all processes first, so that they share the wait. */
+void followed_confirm(struct followed *followed);
 
 /** Its address space, or NULL while it calls exec and once it has exited. */
 struct address_space *followed_space(const struct followed *followed);

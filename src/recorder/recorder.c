@@ -268,6 +268,8 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
     stack_builder_finish(recording->builder);
     VEC_FOREACH (member, &recorder->tree.members)
         followed_inspect(member->followed);
+    VEC_FOREACH (member, &recorder->tree.members)
+        followed_confirm(member->followed);
     if (recorder->failure)
         profile_warn(recording->profile, "%s", recorder->failure->message);
     *profile_ret = recording->profile;

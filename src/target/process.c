@@ -124,6 +124,16 @@ pid_t process_ns_tid(const struct process *process, pid_t tid)
     return (pid_t)proc_status_last_number(status, "NSpid", tid);
 }
 
+int64_t process_count_runs(const struct process *process, pid_t tid)
+{
+    char text[128];
+    struct proc_schedstat sched;
+    if (process_read_thread_file(process, tid, "schedstat", text, sizeof(text)) <= 0 ||
+        !proc_parse_schedstat(text, &sched))
+        return -1;
+    return sched.runs;
+}
+
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret)
 {
     char text[PROC_STAT_SIZE];

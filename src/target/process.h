@@ -54,6 +54,9 @@ bool process_list_directory(int dir_fd, const char *path, pid_list *pids);
 /** The id of thread @tid in its own pid namespace, or -1. The process's is that of its pid. */
 pid_t process_ns_tid(const struct process *process, pid_t tid);
 
+/** How often thread @tid has been on a core, or -1 if it is gone. */
+int64_t process_count_runs(const struct process *process, pid_t tid);
+
 /** Read and parse the `stat` file of thread @tid. */
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret);
 

@@ -10,7 +10,7 @@ import pytest
 
 from binaries import build_go, build_rust
 from harness import BUILD, SOURCE, TIMEOUT, TOOL, build, need, run
-from incidents import locks, settle
+from incidents import dump, locks, settle
 from runtimes import dotnet_command, java_command
 
 BUNDLE = SOURCE / "contrib" / "attach-prof-bundle"
@@ -61,6 +61,14 @@ def test_locks_that_cannot_be_read_do_not_pass_for_free(start, tmp_path, command
     result = run("dump", "-p", pid, "--fail-on", "deadlock", "-o", saved, status=8)
     assert reason in result.stderr and "a deadlock is not ruled out" in result.stdout
     assert reason in run("report", saved, "--fail-on", "deadlock", status=8).stderr
+
+
+def test_each_of_several_processes_gets_its_own_doubt(start):
+    commands = [("/usr/bin/python3", "-uc", RELOCK), (build("locks.c"), "held")] * 2
+    pids = [settle(start(*command).pid) for command in commands]
+    processes = dump(",".join(map(str, pids)))["processes"]
+    assert [f"({pid})" in (process["locks_unchecked"] or "")
+            for pid, process in zip(pids, processes)] == [True, False] * 2
 
 
 def test_rates(start):
