@@ -82,16 +82,21 @@ def test_the_overhead_limit_lowers_the_rate_and_says_so(start):
     assert not any("--max-overhead" in warning for warning in unlimited["warnings"])
 
 
+def suspend_between_stops(sampler, pid):
+    """Nothing protects a thread from its sampler being suspended, so back off if one is held."""
+    os.kill(sampler, signal.SIGSTOP)
+    wait_until(lambda: all(status_of(sampler, tid)["State"][0] == "T" for tid in tids_of(sampler)))
+    is_free = all(status_of(pid, tid)["TracerPid"] == "0" for tid in tids_of(pid))
+    if not is_free:
+        os.kill(sampler, signal.SIGCONT)
+    return is_free
+
+
 def test_falling_behind_is_reported(start):
     target = start(build("split.c"), 1, 500)
-    # Nothing protects a thread from its sampler being suspended, so wait until none needs a stop.
-    wait_until(lambda: all(status_of(target.pid, tid)["State"][0] == "S"
-                           for tid in tids_of(target.pid)))
     with Recording("-p", target.pid, "-F", 1000) as recording:
-        wait_until(lambda: all(status_of(target.pid, tid)["TracerPid"] == "0"
-                               for tid in tids_of(target.pid)))
         (sampler,) = children(recording.process.pid)
-        os.kill(sampler, signal.SIGSTOP)
+        wait_until(lambda: suspend_between_stops(sampler, target.pid))
         clocks = target.ask()
         os.kill(sampler, signal.SIGCONT)
         report = recording.stop()
