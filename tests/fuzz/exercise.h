@@ -55,8 +55,7 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
     for (int i = 0; i < EXERCISE_ADDRESSES; i++) {
         uint64_t address = exercise_code_address(image, &seed);
         rule_table_find(rules, address, i % 2);
-        if (i < 2) /* slow, and exercise_code() covers the rest */
-            rule_table_fp_distance(rules, address, i % 2, &distance);
+        rule_table_fp_distance(rules, address, i % 2, &distance);
         uint32_t location = profile_locate(profile, 0, address, i % 2);
         symbolizer_name(symbolizer, profile, location);
         named += profile->locations.items[location].frame_count > 0;
