@@ -53,7 +53,7 @@ static void read_blocked(struct session *session, struct watched_thread *thread)
         return;
     stack_copy_find_thread_pointer(thread);
     snapshot->thread_pointer = thread->thread_pointer;
-    stack_copy(session, thread, NULL, snapshot);
+    stack_copy(session, thread, (struct stack_range){0}, snapshot);
     if (!thread_files_read_sched(session, thread) || thread->sched.runs != runs)
         return;
 

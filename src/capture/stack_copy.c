@@ -19,7 +19,7 @@ struct copier {
     const struct watched_thread *thread;
     struct process process;
     struct snapshot *snapshot;
-    const struct stack_range *ahead; /* or NULL */
+    struct stack_range ahead;
     struct go_stacks go;
     unsigned char *buffer;
 };
@@ -62,13 +62,12 @@ static struct stack_range read_range(struct process *process, uint64_t start, si
 
 static void copy_range(struct copier *copier, uint64_t sp, size_t limit)
 {
-    const struct stack_range *ahead = copier->ahead;
+    const struct stack_range *ahead = &copier->ahead;
     struct snapshot *snapshot = copier->snapshot;
     unsigned char *buffer = copier->buffer + (snapshot->range_count ? snapshot->ranges[0].size : 0);
     size_t above = MIN(bytes_to_copy(copier, sp), limit - arch_thread.red_zone);
     struct stack_range range = {sp - arch_thread.red_zone, above + arch_thread.red_zone, NULL};
-    if (ahead && range.size <= ahead->size &&
-        range.start - ahead->start <= ahead->size - range.size)
+    if (range.size <= ahead->size && range.start - ahead->start <= ahead->size - range.size)
         range.bytes = ahead->bytes + (range.start - ahead->start);
     else
         range = read_range(&copier->process, range.start, range.size, buffer);
@@ -137,8 +136,8 @@ static void copy_second_range(struct copier *copier)
     }
 }
 
-void stack_copy(struct session *session, struct watched_thread *thread,
-                const struct stack_range *ahead, struct snapshot *snapshot)
+void stack_copy(struct session *session, struct watched_thread *thread, struct stack_range ahead,
+                struct snapshot *snapshot)
 {
     struct copier copier = {.thread = thread,
                             .process = seen_through(thread),

@@ -11,10 +11,10 @@ struct stack_range stack_copy_ahead(struct session *session, const struct watche
 
 /**
  * Fill the ranges of @snapshot, whose stack pointer and thread pointer are set. They borrow the
- * session's buffers until the next copy. @ahead, if not NULL, must be from the same stop.
+ * session's buffers until the next copy. @ahead, unless empty, must be from the same stop.
  */
-void stack_copy(struct session *session, struct watched_thread *thread,
-                const struct stack_range *ahead, struct snapshot *snapshot);
+void stack_copy(struct session *session, struct watched_thread *thread, struct stack_range ahead,
+                struct snapshot *snapshot);
 
 /**
  * Go through the motions of a copy, and throw it away. Between ticks the caches go cold, and it is

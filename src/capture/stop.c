@@ -159,7 +159,7 @@ static void send_sample(struct session *session, const struct stop *stop,
 
 /** The thread is stopped for as long as this takes to reach tracer_release(). */
 static void sample_and_release(struct session *session, const struct hold *hold,
-                               const struct tracer_event *event, const struct stack_range *ahead)
+                               const struct tracer_event *event, struct stack_range ahead)
 {
     struct watched_thread *thread = hold->thread;
     struct snapshot snapshot = {0};
@@ -185,7 +185,7 @@ static void handle_stop(struct session *session, const struct hold *hold,
     if (is_wanted && !hold->on_our_core)
         ahead = stack_copy_ahead(session, hold->thread);
     if (tracer_read_registers(event) && is_wanted)
-        sample_and_release(session, hold, event, &ahead);
+        sample_and_release(session, hold, event, ahead);
     else
         tracer_release(event);
 }

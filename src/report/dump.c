@@ -298,10 +298,11 @@ static void print_subject(const struct dump *dump)
 /** Silence must not read as "no deadlock" for a lock that was never looked at. */
 static void print_locks_checked(const struct dump *dump)
 {
-    const char *checked = NULL, *unchecked = NULL;
+    const char *checked = NULL;
+    AUTO_FREE char *doubt = NULL;
     VEC_FOREACH (process, &dump->profile->processes) {
         checked = checked ?: process->locks_checked;
-        unchecked = unchecked ?: process->locks_unchecked;
+        doubt = doubt ?: notices_deadlock_doubt(dump->profile, process);
     }
     AUTO_FREE char *text =
         checked
@@ -310,10 +311,8 @@ static void print_locks_checked(const struct dump *dump)
                          dump->profile->deadlocks.count ? "Checked" : "No deadlock among", checked)
             : mem_strdup("No locks were checked: the process has exited.");
     terminal_paragraph(dump->out, dump->options, NULL, "", text);
-    if (unchecked && !dump->profile->deadlocks.count) {
-        AUTO_FREE char *doubt = mem_printf("a deadlock is not ruled out: %s", unchecked);
+    if (doubt)
         terminal_paragraph(dump->out, dump->options, TERMINAL_YELLOW, "note: ", doubt);
-    }
 }
 
 struct error *report_write_dump(FILE *out, const struct profile *profile,

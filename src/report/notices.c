@@ -96,14 +96,21 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
                        time_text(children_ns).text, percent_text(children_ns, all_ns).text));
 }
 
+char *notices_deadlock_doubt(const struct profile *profile, const struct profile_process *process)
+{
+    if (!process->locks_unchecked || profile->deadlocks.count)
+        return NULL;
+    return mem_printf("a deadlock is not ruled out: %s", process->locks_unchecked);
+}
+
 /** A process that does next to nothing may be hung, and silence would read as "no deadlock". */
 static void find_unchecked_locks(const struct profile *profile, struct notices *notices)
 {
     VEC_FOREACH (process, &profile->processes) {
-        if (process->locks_unchecked && !profile->deadlocks.count &&
-            amount(process->cpu_ns) < amount(process->observed_ns) * IDLE_SHARE) {
-            add(notices, NOTICE_WARNING,
-                mem_printf("a deadlock is not ruled out: %s", process->locks_unchecked));
+        bool is_idle = amount(process->cpu_ns) < amount(process->observed_ns) * IDLE_SHARE;
+        char *doubt = is_idle ? notices_deadlock_doubt(profile, process) : NULL;
+        if (doubt) {
+            add(notices, NOTICE_WARNING, doubt);
             return;
         }
     }

@@ -24,3 +24,6 @@ struct notices {
 void notices_collect(const struct profile *profile, struct notices *notices);
 void notices_free(struct notices *notices);
 #define AUTO_NOTICES AUTO(notices_free)
+
+/** Why @process may be deadlocked although none was found, or NULL. The caller frees it. */
+char *notices_deadlock_doubt(const struct profile *profile, const struct profile_process *process);

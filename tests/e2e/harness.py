@@ -201,3 +201,17 @@ def status_of(pid, tid=None):
 
 def tids_of(pid):
     return sorted(int(name) for name in os.listdir(f"/proc/{pid}/task"))
+
+
+def statuses(pid):
+    for tid in tids_of(pid):
+        with contextlib.suppress(OSError):
+            yield status_of(pid, tid)
+
+
+def is_free(pid):
+    return all(s["TracerPid"] == "0" and s["State"][0] not in "tT" for s in statuses(pid))
+
+
+def is_stopped(pid):
+    return all(status["State"][0] == "T" for status in statuses(pid))

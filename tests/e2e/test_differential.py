@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from binaries import build_rust, output_of, physical
-from harness import Target, build, children, functions, need, record, wait_until
+from harness import Target, build, children, functions, is_stopped, need, record, wait_until
 from incidents import dump
 from servers import loaded_redis, nginx
 
@@ -58,8 +58,7 @@ def running(name):
 @contextlib.contextmanager
 def stopped(pid):
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: all(path.read_text().rpartition(")")[2].split()[0] == "T"
-                           for path in Path(f"/proc/{pid}/task").glob("*/stat")))
+    wait_until(lambda: is_stopped(pid))
     try:
         yield
     finally:

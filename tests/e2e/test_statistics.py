@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, Recording, build, children, record, shares, stacks_of, status_of,
-                     tids_of, wait_until)
+from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, record, shares,
+                     stacks_of, wait_until)
 
 ONE_CORE = ("taskset", "-c", min(os.sched_getaffinity(0)))
 CROWD = 4 * len(os.sched_getaffinity(0))
@@ -85,11 +85,11 @@ def test_the_overhead_limit_lowers_the_rate_and_says_so(start):
 def suspend_between_stops(sampler, pid):
     """Nothing protects a thread from its sampler being suspended, so back off if one is held."""
     os.kill(sampler, signal.SIGSTOP)
-    wait_until(lambda: all(status_of(sampler, tid)["State"][0] == "T" for tid in tids_of(sampler)))
-    is_free = all(status_of(pid, tid)["TracerPid"] == "0" for tid in tids_of(pid))
-    if not is_free:
-        os.kill(sampler, signal.SIGCONT)
-    return is_free
+    wait_until(lambda: is_stopped(sampler))
+    if is_free(pid):
+        return True
+    os.kill(sampler, signal.SIGCONT)
+    return False
 
 
 def test_falling_behind_is_reported(start):

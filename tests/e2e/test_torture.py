@@ -5,7 +5,6 @@ No harm comes to targets that check themselves, sampled at 1,000 Hz.
 TORTURE_SEED picks other random moments.
 """
 
-import contextlib
 import fcntl
 import os
 import random
@@ -17,8 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (TIMEOUT, TOOL, Recording, build, children, functions, need, need_root,
-                     record, run, shares, stacks_of, status_of, thread_named, tids_of, wait_until)
+from harness import (TIMEOUT, TOOL, Recording, build, children, functions, is_free, is_stopped,
+                     need, need_root, record, run, shares, stacks_of, status_of, statuses,
+                     thread_named, tids_of, wait_until)
 
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
@@ -42,20 +42,6 @@ def sample_for(pid, stops):
         made += report["quality"]["stops"]
     print(f"{made} stops")
     return report
-
-
-def statuses(pid):
-    for tid in tids_of(pid):
-        with contextlib.suppress(OSError):
-            yield status_of(pid, tid)
-
-
-def is_free(pid):
-    return all(s["TracerPid"] == "0" and s["State"][0] not in "tT" for s in statuses(pid))
-
-
-def is_stopped(pid):
-    return all(status["State"][0] == "T" for status in statuses(pid))
 
 
 def has_ended(pid):
