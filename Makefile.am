@@ -19,7 +19,7 @@ attach_prof_LDADD = libcore.a
 WEB_INCLUDES = $(WEB_ASSETS:=.inc)
 EXTRA_DIST += $(WEB_ASSETS)
 CLEANFILES += $(WEB_INCLUDES)
-src/report/assets.$(OBJEXT): $(WEB_INCLUDES)
+src/report/web/assets.$(OBJEXT): $(WEB_INCLUDES)
 $(WEB_INCLUDES): %.inc: %
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
 

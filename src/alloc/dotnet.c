@@ -98,7 +98,7 @@ static struct error *prepare(void *opaque, bool thorough)
     return thread_directory_prepare(&reader->threads, thorough);
 }
 
-static bool read_thread(void *opaque, const struct alloc_thread *thread,
+static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
     struct dotnet_reader *reader = opaque;

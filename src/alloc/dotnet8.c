@@ -3,8 +3,9 @@
  * GetAllocatedBytesForCurrentThread to a few instructions, and we do what they do.
  */
 #include "alloc/dotnet_context.h"
-#include "alloc/tls.h"
+#include "alloc/source.h"
 #include "elf/relocations.h"
+#include "libc/tls.h"
 
 #define FUNCTION_BYTES 96
 
@@ -50,7 +51,7 @@ static struct error *open_module(const struct alloc_target *target,
     AUTO_FREE struct dotnet8_reader *reader = MEM_NEW(struct dotnet8_reader);
     reader->context_offset = access.context_offset;
     uint64_t variable = relocations_word(&relocations, access.tls_index + sizeof(uint64_t));
-    TRY(tls_variable_init(&reader->thread, target, module, NULL,
+    TRY(tls_variable_init(&reader->thread, target->space, module, NULL,
                           variable + (uint64_t)access.thread_offset));
     *reader_ret = TAKE(reader);
     return NULL;
@@ -63,15 +64,15 @@ static struct error *prepare(void *opaque, bool thorough)
     return tls_variable_prepare(&reader->thread);
 }
 
-static bool read_thread(void *opaque, const struct alloc_thread *thread,
+static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
     const struct dotnet8_reader *reader = opaque;
     uint64_t object, object_after;
     /* The object may be freed once the thread lets go of it. */
     return tls_variable_read(&reader->thread, thread, &object, sizeof(object)) && object &&
-           dotnet_context_read(reader->thread.target->process, object + reader->context_offset,
-                               counters_ret) &&
+           dotnet_context_read(address_space_process(reader->thread.space),
+                               object + reader->context_offset, counters_ret) &&
            tls_variable_read(&reader->thread, thread, &object_after, sizeof(object_after)) &&
            object_after == object;
 }

@@ -115,7 +115,7 @@ static bool read_bytes(const struct hotspot_reader *reader, uint64_t thread, uin
     return false;
 }
 
-static bool read_thread(void *opaque, const struct alloc_thread *thread,
+static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
     struct hotspot_reader *reader = opaque;

@@ -4,8 +4,9 @@
  * survive stripping must agree: the code behind mallctl("thread.allocatedp") says where the fields
  * are in the struct, and the struct's initial value says where it is in the module's block.
  */
-#include "alloc/tls.h"
+#include "alloc/source.h"
 #include "elf/relocations.h"
+#include "libc/tls.h"
 
 /* A node of mallctl's tree of names, from its name on. */
 #define NODE_CHILD_COUNT 8
@@ -126,7 +127,8 @@ static struct error *locate(const struct alloc_target *target, const struct load
 
     AUTO_FREE struct jemalloc_reader *reader = MEM_NEW(struct jemalloc_reader);
     reader->freed_index = freed - allocated;
-    TRY(tls_variable_init(&reader->allocated, target, module, NULL, (found + allocated) * WORD));
+    TRY(tls_variable_init(&reader->allocated, target->space, module, NULL,
+                          (found + allocated) * WORD));
     *reader_ret = TAKE(reader);
     return NULL;
 }
@@ -163,7 +165,7 @@ static struct error *prepare(void *opaque, bool thorough)
     return tls_variable_prepare(&reader->allocated);
 }
 
-static bool read_thread(void *opaque, const struct alloc_thread *thread,
+static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
     const struct jemalloc_reader *reader = opaque;

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "target/proc_text.h"
+#include "proc/proc_text.h"
 #include "util/clock.h"
 
 /** A record that stays unfinished this long belongs to a writer that will not come back. */

@@ -1,7 +1,8 @@
 /* The ways to read a thread's allocation counters. Each only reads, and never guesses. */
 #pragma once
 
-#include "target/address_space.h"
+#include "libc/thread.h"
+#include "modules/address_space.h"
 
 /** For a counter that a source does not keep. */
 #define ALLOC_NOT_COUNTED UINT64_MAX
@@ -17,11 +18,6 @@ static inline struct alloc_counters alloc_counters_of(uint64_t bytes)
 {
     return (struct alloc_counters){bytes, ALLOC_NOT_COUNTED, ALLOC_NOT_COUNTED, ALLOC_NOT_COUNTED};
 }
-
-struct alloc_thread {
-    pid_t ns_tid;
-    uint64_t thread_pointer; /* 0 if unknown */
-};
 
 /** The process that is read. The pointers are borrowed. */
 struct alloc_target {
@@ -50,7 +46,7 @@ struct alloc_source {
     struct error *(*prepare)(void *reader, bool thorough);
 
     /** False if @thread has no counters, or they cannot be trusted at this moment. */
-    bool (*read)(void *reader, const struct alloc_thread *thread,
+    bool (*read)(void *reader, const struct libc_thread *thread,
                  struct alloc_counters *counters_ret);
 
     /** Release what the reader owns. May be NULL. */

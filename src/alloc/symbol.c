@@ -1,5 +1,6 @@
 /* The known symbol: in the program's own code, or in libattach-prof.so. */
-#include "alloc/tls.h"
+#include "alloc/source.h"
+#include "libc/tls.h"
 #include "preload/include/attach-prof/counters.h"
 #include "preload/ring.h"
 
@@ -28,7 +29,7 @@ static struct error *open_variable(const struct alloc_target *target,
 
     AUTO_FREE struct symbol_reader *reader = MEM_NEW(struct symbol_reader);
     reader->size = MIN(symbol.size, sizeof(struct attach_prof_counters));
-    TRY(tls_variable_init(&reader->variable, target, module, name, symbol.address));
+    TRY(tls_variable_init(&reader->variable, target->space, module, name, symbol.address));
     *reader_ret = TAKE(reader);
     return NULL;
 }
@@ -52,7 +53,7 @@ static struct error *prepare(void *opaque, bool thorough)
     return tls_variable_prepare(&reader->variable);
 }
 
-static bool read_thread(void *opaque, const struct alloc_thread *thread,
+static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
     const struct symbol_reader *reader = opaque;

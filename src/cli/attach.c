@@ -3,9 +3,9 @@
 #include "cli/messages.h"
 #include "cli/refusals.h"
 #include "cli/signals.h"
+#include "proc/access.h"
 #include "profile/select.h"
 #include "profile/thread_filter.h"
-#include "target/access.h"
 
 struct recorder_options attach_options(const struct options *options)
 {

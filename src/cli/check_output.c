@@ -1,7 +1,7 @@
 #include "cli/check_output.h"
 
-#include "report/json.h"
-#include "report/table.h"
+#include "report/json/value.h"
+#include "report/text/terminal.h"
 #include "util/text.h"
 
 static const char *yes_or_no(bool value)

@@ -1,6 +1,4 @@
 /* attach-prof diff BEFORE AFTER */
-#include "report/diff.h"
-
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/messages.h"

@@ -1,4 +1,4 @@
-#include "report/dump.h"
+#include "report/text/dump.h"
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/fail_on.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "report/read.h"
+#include "store/read.h"
 
 /** "standard input" for "-", otherwise @path. */
 const char *input_name(const char *path);

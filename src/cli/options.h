@@ -1,9 +1,9 @@
 /* The command line, parsed and checked. Strings point into argv. */
 #pragma once
 
+#include "proc/process.h"
 #include "recorder/allocations.h"
-#include "report/report.h"
-#include "target/process.h"
+#include "store/formats.h"
 
 enum command {
     COMMAND_RECORD,

@@ -1,14 +1,14 @@
 #include <signal.h>
 
-#include "capture/tracer.h"
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/fail_on.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
-#include "cli/preload.h"
+#include "cli/preloading.h"
 #include "cli/signals.h"
-#include "target/access.h"
+#include "proc/access.h"
+#include "sampler/tracer.h"
 #include "util/clock.h"
 #include "util/text.h"
 

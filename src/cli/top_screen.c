@@ -7,7 +7,8 @@
 #include <signal.h>
 #include <term.h>
 
-#include "report/stack_text.h"
+#include "report/text/stack.h"
+#include "report/text/terminal.h"
 #include "util/text_stream.h"
 
 /* term.h has a macro for every capability. */

@@ -4,7 +4,7 @@
 #include "elf/fde_index.h"
 
 struct cfi {
-    struct image *image;
+    const struct elf_file *file, *debug_file;
     bool tried_eh_frame, tried_debug_frame, tried_functions;
     Elf *elf; /* see open_eh_frame() */
     Dwarf_CFI *eh_frame;
@@ -12,11 +12,17 @@ struct cfi {
     range_list functions;
 };
 
-struct cfi *cfi_new(struct image *image)
+struct cfi *cfi_new(const struct elf_file *file, const struct elf_file *debug_file)
 {
     struct cfi *cfi = MEM_NEW(struct cfi);
-    cfi->image = image;
+    cfi->file = file;
+    cfi->debug_file = debug_file;
     return cfi;
+}
+
+void cfi_set_debug_file(struct cfi *cfi, const struct elf_file *debug_file)
+{
+    cfi->debug_file = debug_file;
 }
 
 void cfi_free(struct cfi *cfi)
@@ -47,16 +53,15 @@ static Dwarf_CFI *open_eh_frame(struct cfi *cfi, const struct elf_file *file)
 
 static Dwarf_CFI *get_eh_frame(struct cfi *cfi)
 {
-    const struct elf_file *file = image_file(cfi->image);
-    if (!cfi->tried_eh_frame && elf_file_is_intact(file))
-        cfi->eh_frame = open_eh_frame(cfi, file);
+    if (!cfi->tried_eh_frame && elf_file_is_intact(cfi->file))
+        cfi->eh_frame = open_eh_frame(cfi, cfi->file);
     cfi->tried_eh_frame = true;
     return cfi->eh_frame;
 }
 
 static const struct elf_file *find_debug_frame_file(const struct cfi *cfi)
 {
-    const struct elf_file *files[] = {image_file(cfi->image), image_debug_file(cfi->image)};
+    const struct elf_file *files[] = {cfi->file, cfi->debug_file};
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         if (files[i] && elf_file_has_dwarf(files[i], "frame"))
             return files[i];
@@ -87,7 +92,7 @@ Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address)
 static const range_list *get_functions(struct cfi *cfi)
 {
     if (!cfi->tried_functions)
-        fde_index_read(image_file(cfi->image), &cfi->functions);
+        fde_index_read(cfi->file, &cfi->functions);
     cfi->tried_functions = true;
     return &cfi->functions;
 }
@@ -102,13 +107,12 @@ bool cfi_is_thorough(struct cfi *cfi)
 {
     if (find_debug_frame_file(cfi))
         return true;
-    const struct elf_file *file = image_file(cfi->image);
     const range_list *functions = get_functions(cfi);
     uint64_t described = 0;
     VEC_FOREACH (range, functions)
         described += range->end - range->start;
     GElf_Shdr text;
-    if (elf_file_section(file, ".text", &text))
+    if (elf_file_section(cfi->file, ".text", &text))
         return described >= text.sh_size / 10;
     return described > 0;
 }

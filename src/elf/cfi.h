@@ -3,13 +3,16 @@
 
 #include <elfutils/libdw.h>
 
-#include "elf/image.h"
+#include "elf/file.h"
 
 struct cfi;
 
-/** Reads nothing yet. @image is borrowed. */
-struct cfi *cfi_new(struct image *image);
+/** Reads nothing yet. Borrows @file, and @debug_file, which may be NULL. */
+struct cfi *cfi_new(const struct elf_file *file, const struct elf_file *debug_file);
 void cfi_free(struct cfi *cfi);
+
+/** Borrow @debug_file, which was found only later. */
+void cfi_set_debug_file(struct cfi *cfi, const struct elf_file *debug_file);
 
 /** The rules at @address, which the caller frees before @cfi, or NULL. */
 Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address);

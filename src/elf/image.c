@@ -1,6 +1,5 @@
 #include "elf/image.h"
 
-#include "elf/cfi.h"
 #include "elf/go_table.h"
 #include "elf/mini_debug.h"
 #include "util/memory.h"
@@ -152,7 +151,7 @@ struct code_reader image_code(struct image *image)
 struct cfi *image_cfi(struct image *image)
 {
     if (!image->cfi)
-        image->cfi = cfi_new(image);
+        image->cfi = cfi_new(image->file, image->debug_file);
     return image->cfi;
 }
 
@@ -193,6 +192,8 @@ void image_set_debug_file(struct image *image, struct elf_file *file)
     image->tables[TABLE_DEBUG] = (struct symbol_table){0};
     image->loaded[TABLE_DEBUG] = false;
     image->debug_file = file;
+    if (image->cfi)
+        cfi_set_debug_file(image->cfi, file);
 }
 
 void image_set_shared_dwarf_file(struct image *image, struct elf_file *file)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/code.h"
-#include "elf/file.h"
+#include "elf/cfi.h"
 #include "elf/symbol_table.h"
 
 struct image;

@@ -1,10 +1,10 @@
 /* One look at why the threads of a process wait. It reads /proc and memory, and stops nothing. */
 #pragma once
 
-#include "inspect/locks.h"
+#include "libc/locks.h"
+#include "modules/address_space.h"
+#include "proc/sockets.h"
 #include "profile/profile.h"
-#include "target/address_space.h"
-#include "target/sockets.h"
 
 struct inspected_thread {
     pid_t tid;

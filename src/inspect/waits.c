@@ -6,7 +6,7 @@
 
 #include "arch/syscalls.h"
 #include "inspect/descriptors.h"
-#include "target/family.h"
+#include "proc/family.h"
 
 #define MAX_CHILDREN_SHOWN 3
 

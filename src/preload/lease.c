@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "preload.h"
+#include "lease.h"
 
 #define POLL_NS 500000
 
@@ -64,16 +64,15 @@ static void await_beats(int beats)
     errno = saved_errno;
 }
 
-/* A command that the tool started could otherwise be over before the tool has found the ring. */
-__attribute__((constructor)) static void lease_start(void)
+bool lease_await_first(void)
 {
     const char *pid = getenv(SITE_AWAIT_VARIABLE);
     if (!pid || strtol(pid, NULL, 10) != getpid())
-        return;
+        return false;
     awaited_pid = getpid();
     if (!LOAD(site_ring.lease.heartbeat))
         await_beats(1);
-    sites_restart();
+    return true;
 }
 
 /* The counters and the last samples vanish with the process. */

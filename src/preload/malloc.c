@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "preload.h"
+#include "sites.h"
 
 ATTACH_PROF_DEFINE_COUNTERS;
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-#include "preload.h"
+#include "next.h"
 
 struct allocator next;
 bool next_is_known;

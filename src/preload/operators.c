@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "preload.h"
+#include "sites.h"
 
 enum new_flags {
     NEW_PLAIN = 0,

@@ -18,7 +18,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "preload.h"
+#include "lease.h"
+#include "sites.h"
+#include "stack.h"
 
 #define MEAN_DISTANCE (UINT64_C(32) << 10)
 #define MAX_DISTANCE (2 * MEAN_DISTANCE)
@@ -152,6 +154,13 @@ void sites_restart(void)
 {
     has_marks = false;
     bytes_until_sample = 0;
+}
+
+/* A command that the tool started could otherwise be over before the tool has found the ring. */
+__attribute__((constructor)) static void sites_start(void)
+{
+    if (lease_await_first())
+        sites_restart();
 }
 
 void sites_consider(size_t size, void *return_address, void *frame_end, void *frame)

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
-#include "preload.h"
+#include "stack.h"
 
 /** The kernel maps nothing else this close below the first stack, unless it is told to. */
 #define FIRST_STACK_GAP ((uintptr_t)64 << 20)

@@ -14,7 +14,7 @@
 
 struct tracked_thread {
     struct allocation_account account;
-    struct alloc_thread id;
+    struct libc_thread id;
     enum thread_origin origin;
     int64_t added_ns;
     bool is_due, has_exited;

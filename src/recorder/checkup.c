@@ -1,7 +1,7 @@
 #include "recorder/checkup.h"
 
-#include "capture/tracer.h"
-#include "target/access.h"
+#include "proc/access.h"
+#include "sampler/tracer.h"
 #include "util/clock.h"
 
 static void check_modules(struct checkup *checkup, struct address_space *space)

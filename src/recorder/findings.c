@@ -3,7 +3,7 @@
 #include "inspect/deadlocks.h"
 #include "inspect/unchecked.h"
 #include "inspect/waits.h"
-#include "target/cgroup.h"
+#include "proc/cgroup.h"
 
 struct findings {
     struct profile *profile;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "modules/address_space.h"
 #include "profile/profile.h"
-#include "target/address_space.h"
 
 struct findings;
 

@@ -1,9 +1,9 @@
 /* One process of a recording: turns the sampler's events about it into entries of the profile. */
 #pragma once
 
-#include "capture/sampler.h"
 #include "recorder/allocations.h"
 #include "recorder/quality.h"
+#include "sampler/sampler.h"
 
 /** What all the processes of a recording share. */
 struct recording {

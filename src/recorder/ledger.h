@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "capture/protocol.h"
 #include "profile/profile.h"
+#include "sampler/protocol.h"
 
 struct ledger_sample {
     uint32_t stack; /* PROFILE_NONE for a missed sample, whose share stays unplaced */

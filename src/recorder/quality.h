@@ -1,8 +1,8 @@
 /* What the recording cost the target, and how far it can be trusted. */
 #pragma once
 
-#include "capture/protocol.h"
 #include "profile/profile.h"
+#include "sampler/protocol.h"
 
 #define QUALITY_PAUSE_BUCKETS 1280
 

@@ -1,8 +1,8 @@
 #include "recorder/recorder.h"
 
-#include "capture/tracer.h"
+#include "proc/access.h"
 #include "recorder/tree.h"
-#include "target/access.h"
+#include "sampler/tracer.h"
 #include "util/clock.h"
 
 #define STEP_NS (50 * NS_PER_MS)

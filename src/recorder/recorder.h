@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "capture/sampler.h"
 #include "recorder/allocations.h"
+#include "sampler/sampler.h"
 
 /** Everything that these point to must outlive the recorder. */
 struct recorder_options {

@@ -1,9 +1,9 @@
 /* Turns snapshots into the stacks of a profile, and names their frames. */
 #pragma once
 
-#include "capture/snapshot.h"
+#include "modules/address_space.h"
 #include "profile/profile.h"
-#include "target/address_space.h"
+#include "sample/snapshot.h"
 
 struct stack_builder;
 

@@ -1,7 +1,7 @@
 #include "recorder/tree.h"
 
-#include "capture/tracer.h"
-#include "target/access.h"
+#include "proc/access.h"
+#include "sampler/tracer.h"
 #include "util/clock.h"
 
 struct bystander {

@@ -1,8 +1,8 @@
 /* The processes of a recording: the ones that were asked for, and their descendants. */
 #pragma once
 
+#include "proc/family.h"
 #include "recorder/followed.h"
-#include "target/family.h"
 
 struct tree_member {
     pid_t pid;

@@ -1,4 +1,7 @@
-/* The table of output formats. A writer sees only a profile. */
+/*
+ * report/ computes what is shown of a profile: labels for frames, totals, tables, and the sentence
+ * for each finding. Its folders text/, web/ and json/ render that. A writer sees only a profile.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -19,16 +22,3 @@ struct report_options {
 /** Fails with ERROR_EMPTY, having written nothing, if there is nothing to show. */
 typedef struct error *report_writer(FILE *out, const struct profile *profile,
                                     const struct report_options *options);
-
-struct report_format {
-    const char *name;
-    const char *extensions[3]; /* with their dot, ended by NULL */
-    bool is_binary;
-    report_writer *write;
-};
-
-/** The format called @name, or NULL. */
-const struct report_format *report_format_named(const char *name);
-
-/** The format that the extension of @path stands for, or NULL. */
-const struct report_format *report_format_for_path(const char *path);

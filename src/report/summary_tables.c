@@ -1,10 +1,10 @@
-/* The summary's tables: those that matter by name, and the rest in groups. */
+#include "report/summary_tables.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "report/activity.h"
 #include "report/functions.h"
-#include "report/summary.h"
 
 #define PROCESS_ROWS 5
 #define THREAD_ROWS 11

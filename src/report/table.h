@@ -1,31 +1,10 @@
-/* Tables of text, and their layout on a terminal. Cells are made printable as they are added. */
+/* Tables of text. Cells are made printable as they are added. */
 #pragma once
 
-#include "report/report.h"
+#include <stdbool.h>
 
-#define TERMINAL_BOLD "\033[1m"
-#define TERMINAL_DIM "\033[2m"
-#define TERMINAL_RED "\033[1;31m"
-#define TERMINAL_YELLOW "\033[33m"
-
-/** Print @text, in @style if @color is set. */
-void terminal_print(FILE *out, bool color, const char *style, const char *text);
-
-/** Print @text behind @lead. On a terminal it is broken at spaces; in a file it stays one line. */
-void terminal_paragraph(FILE *out, const struct report_options *options, const char *style,
-                        const char *lead, const char *text);
-
-/** How many columns the printable @text takes. */
-int terminal_width(const char *text);
-
-/**
- * The printable @text cut to @width columns, which the caller frees. Template arguments and
- * parameters go before the name itself does.
- */
-char *terminal_fit(const char *text, int width);
-
-/** The width to lay out for: the terminal's, or a default. */
-int terminal_columns(const struct report_options *options);
+#include "util/cleanup.h"
+#include "util/vec.h"
 
 enum column_kind {
     COLUMN_NUMBER, /* aligned right, never cut */
@@ -62,7 +41,3 @@ static inline size_t table_row_count(const struct table *table)
 {
     return table->columns.count ? table->cells.count / table->columns.count : 0;
 }
-
-/** Print the headings and at most @max_rows rows, cut to the width that @options give. */
-void table_print(FILE *out, const struct table *table, size_t max_rows,
-                 const struct report_options *options);

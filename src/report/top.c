@@ -5,6 +5,7 @@
 
 #include "profile/thread_filter.h"
 #include "report/activity.h"
+#include "report/text/terminal.h"
 #include "report/thread_state.h"
 
 #define MAX_FUNCTIONS 200

@@ -1,7 +1,7 @@
 /* How well the code of a process can be walked and named, and what would mend each gap. */
 #pragma once
 
-#include "target/address_space.h"
+#include "modules/address_space.h"
 
 /** Advice gives this much of a build id, to stay on one line. */
 #define COVERAGE_ID_DIGITS 8

@@ -1,9 +1,9 @@
 #include "symbolize/namer.h"
 
+#include "modules/debuginfod.h"
 #include "symbolize/coverage.h"
 #include "symbolize/perf_map.h"
 #include "symbolize/symbolizer.h"
-#include "target/debuginfod.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -1,8 +1,8 @@
 /* Names a profile's locations as they appear, and says what is missing for the rest. */
 #pragma once
 
+#include "modules/module_cache.h"
 #include "profile/profile.h"
-#include "target/module_cache.h"
 
 struct namer;
 

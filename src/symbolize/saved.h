@@ -1,8 +1,8 @@
 /* Naming the frames of a saved profile, with no live process. */
 #pragma once
 
+#include "modules/debug_files.h"
 #include "profile/profile.h"
-#include "target/debug_files.h"
 
 /**
  * Name the locations of @profile that lack a function or lines. A module is matched by its build id

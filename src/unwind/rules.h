@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/code.h"
-#include "elf/cfi.h"
+#include "elf/image.h"
 
 enum rule_kind {
     RULE_NONE,     /* only the frame pointer is left to try */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "capture/snapshot.h"
+#include "sample/snapshot.h"
 
 struct stack_memory {
     const struct snapshot *snapshot;

@@ -1,7 +1,7 @@
 /* Walks a snapshot's stack. It sees the process only through a code map. */
 #pragma once
 
-#include "capture/snapshot.h"
+#include "sample/snapshot.h"
 #include "unwind/rules.h"
 #include "util/vec.h"
 

@@ -1,7 +1,7 @@
 /* The texts of /proc in which a target chooses names: sockets, cgroups, mounts and its status. */
-#include "target/cgroup.h"
-#include "target/denial.h"
-#include "target/sockets.h"
+#include "proc/cgroup.h"
+#include "proc/denial.h"
+#include "proc/sockets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

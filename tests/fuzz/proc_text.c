@@ -1,6 +1,6 @@
 /* The parsers of /proc's text files, and of the values of options. */
-#include "target/proc_text.h"
-#include "target/maps.h"
+#include "proc/proc_text.h"
+#include "proc/maps.h"
 #include "util/text.h"
 #include "util/units.h"
 

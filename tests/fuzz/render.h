@@ -3,8 +3,8 @@
 
 #include "profile/merge.h"
 #include "profile/select.h"
-#include "report/diff.h"
-#include "report/read.h"
+#include "store/formats.h"
+#include "store/read.h"
 
 static inline void render_every_way(struct profile *profile)
 {

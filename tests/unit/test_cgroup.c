@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "target/cgroup.h"
+#include "proc/cgroup.h"
 #include "unit.h"
 #include "util/clock.h"
 

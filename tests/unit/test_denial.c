@@ -1,5 +1,5 @@
 /* The causes of a refusal that a test cannot set up, on what /proc shows for them. */
-#include "target/denial.h"
+#include "proc/denial.h"
 #include "unit.h"
 
 #define STATUS(id, permitted, bounding)                                                            \

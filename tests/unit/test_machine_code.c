@@ -4,7 +4,7 @@
 
 #include "arch/x86_64/decode.h"
 #include "elf/fde_index.h"
-#include "target/maps.h"
+#include "proc/maps.h"
 #include "unit.h"
 #include "unwind/rules.h"
 #include "util/text.h"

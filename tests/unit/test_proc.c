@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "target/maps.h"
-#include "target/proc_text.h"
+#include "proc/maps.h"
+#include "proc/proc_text.h"
 #include "unit.h"
 #include "util/random.h"
 

@@ -1,9 +1,9 @@
 /* Seeded properties of the saved format and of both readers. */
 #include "../fuzz/render.h"
 #include "profile/fields.h"
-#include "report/gzip.h"
 #include "report/measure.h"
-#include "report/pprof.h"
+#include "store/gzip.h"
+#include "store/pprof.h"
 #include "unit.h"
 #include "util/clock.h"
 #include "util/random.h"

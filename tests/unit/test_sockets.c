@@ -1,4 +1,4 @@
-#include "target/sockets.h"
+#include "proc/sockets.h"
 #include "unit.h"
 
 #define COUNTERS " 00000000:00000000 00:00000000 00000000  1000        0 "

@@ -1,0 +1,19 @@
+/* glibc's list of the modules that have thread-local storage. */
+#pragma once
+
+#include "modules/address_space.h"
+
+/** A zeroed one has not been found. */
+struct glibc_module {
+    uint64_t index;      /* in each thread's vector of blocks */
+    uint64_t generation; /* a vector that is older has not heard of the module */
+    uint64_t entry;      /* its address in the list */
+    uint64_t link_map;
+    uint64_t hopeless_version; /* one more than the modules' version at which libc had no list */
+};
+
+/**
+ * Bring @module up to date for the module that is loaded at @bias. False if it is not listed, or
+ * the libc does not describe its list, as glibc does for debuggers since 2.35.
+ */
+bool glibc_module_find(struct address_space *space, uint64_t bias, struct glibc_module *module);

@@ -1,0 +1,65 @@
+/* The binaries that a process has mapped, each opened on first sight. */
+#pragma once
+
+#include "modules/module_cache.h"
+#include "proc/maps.h"
+
+/** A module in one process. */
+struct loaded_module {
+    struct module *module;
+    uint64_t start, end;
+    uint64_t bias; /* an address in the process less the ELF address */
+    bool is_program;
+};
+
+/** Lasts until the process calls exec. */
+struct address_space;
+
+/** Read the mappings and open their files. @process and @cache are borrowed. */
+struct address_space *address_space_new(struct process *process, struct module_cache *cache);
+void address_space_free(struct address_space *space);
+
+/**
+ * Notice libraries that came, went or changed places. Cheap enough to call before each batch of
+ * snapshots. Once the process is gone, the last mappings that were seen stay.
+ */
+void address_space_update(struct address_space *space);
+
+/** Changes whenever the set of loaded modules does. No two spaces of a cache share a version. */
+uint64_t address_space_version(const struct address_space *space);
+
+/** The loaded modules by address. Valid until the version changes. */
+const struct loaded_module *address_space_modules(const struct address_space *space,
+                                                  size_t *count_ret);
+
+/** The module that holds @address, its data and bss included, or NULL. */
+const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address);
+
+/** The mappings as last read. */
+const struct maps *address_space_maps(const struct address_space *space);
+
+struct process *address_space_process(const struct address_space *space);
+
+/** Reread the mappings unless they were read after @time_ns. Returns whether they were reread. */
+bool address_space_catch_up(struct address_space *space, int64_t time_ns);
+
+/**
+ * Check that loaded module @index has not gone since it was last seen, if that was before @time_ns.
+ * If it has, the mappings are reread and the version changes.
+ */
+void address_space_confirm(struct address_space *space, size_t index, int64_t time_ns);
+
+/** False if at @time_ns the addresses of loaded module @index may have been another's. */
+bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns);
+
+/** Take into account that at @time_ns the file with @inode, if not 0, was mapped at @address. */
+void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
+                           int64_t time_ns);
+
+/** The module that stands for all code outside binaries, made on first use. */
+struct module *address_space_jit_module(struct address_space *space);
+
+enum jit_runtime address_space_runtime(const struct address_space *space);
+
+/** Whether one of the loaded modules is written in Go. */
+bool address_space_has_go(const struct address_space *space);

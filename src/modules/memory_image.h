@@ -1,0 +1,9 @@
+/* A binary rebuilt from a process's memory: its code, CFI and dynamic symbols. */
+#pragma once
+
+#include "modules/locate.h"
+
+#define MEMORY_IMAGE_MAX_BYTES (512 * MIB)
+
+/** The descriptor of an anonymous ELF file with what is loaded of @binary, or -1. */
+int memory_image_copy(const struct mapped_binary *binary);

@@ -1,0 +1,165 @@
+#include "modules/module_cache.h"
+
+#include "util/hash.h"
+
+/** Enough for a build's compilers and shells, while its thousands of test programs get closed. */
+#define MAX_IDLE_MODULES 96
+
+struct module_cache {
+    struct debug_search search;
+    VEC(struct module *) modules;
+    struct hash_index index;
+    VEC(struct module *) idle; /* the longest idle first */
+    uint64_t serial;
+};
+
+struct module_cache *module_cache_new(const struct debug_search *search)
+{
+    struct module_cache *cache = MEM_NEW(struct module_cache);
+    if (search)
+        cache->search = *search;
+    return cache;
+}
+
+void module_close(struct module *module)
+{
+    image_free(module->image);
+    jit_file_free(module->jit);
+    debug_origin_free(&module->debug);
+    free(module->path);
+    free(module->build_id);
+}
+
+void module_cache_free(struct module_cache *cache)
+{
+    if (!cache)
+        return;
+    VEC_FOREACH (module, &cache->modules) {
+        module_close(*module);
+        free(*module);
+    }
+    VEC_FREE(&cache->modules);
+    VEC_FREE(&cache->idle);
+    hash_index_free(&cache->index);
+    free(cache);
+}
+
+const struct debug_search *module_cache_search(const struct module_cache *cache)
+{
+    return &cache->search;
+}
+
+struct module *const *module_cache_modules(const struct module_cache *cache, size_t *count_ret)
+{
+    *count_ret = cache->modules.count;
+    return cache->modules.items;
+}
+
+static struct module *add_module(struct module_cache *cache, const char *path)
+{
+    struct module *module = MEM_NEW(struct module);
+    module->id = cache->modules.count;
+    module->path = mem_strdup(path);
+    module->users = 1;
+    VEC_PUSH(&cache->modules, module);
+    return module;
+}
+
+struct module_key {
+    const struct module_cache *cache;
+    const struct mapped_binary *binary;
+};
+
+static bool module_matches(const void *opaque, uint32_t position)
+{
+    const struct module_key *key = opaque;
+    const struct module *module = key->cache->modules.items[position];
+    const struct mapping *mapping = key->binary->first;
+    const struct elf_headers *loaded = &key->binary->headers;
+    if (!module->image || strcmp(module->path, mapping->path) != 0)
+        return false;
+    const struct elf_file *file = image_file(module->image);
+    return build_id_equal(&file->headers.build_id, &loaded->build_id) &&
+           memcmp(file->headers.segments, loaded->segments, sizeof(loaded->segments)) == 0 &&
+           (loaded->build_id.size ||
+            (module->device == mapping->device && module->inode == mapping->inode)) &&
+           elf_file_is_intact(file);
+}
+
+static void remove_idle(struct module_cache *cache, size_t position)
+{
+    struct module **items = cache->idle.items;
+    memmove(items + position, items + position + 1,
+            (--cache->idle.count - position) * sizeof(*items));
+}
+
+static struct module *reuse_module(struct module_cache *cache, struct module *module)
+{
+    for (size_t i = 0; !module->users && i < cache->idle.count; i++) {
+        if (cache->idle.items[i] == module)
+            remove_idle(cache, i);
+    }
+    module_retain(module);
+    return module;
+}
+
+static struct module *open_module(struct module_cache *cache, const struct mapped_binary *binary)
+{
+    struct module *module = add_module(cache, binary->first->path);
+    module->device = binary->first->device;
+    module->inode = binary->first->inode;
+    struct elf_file *file = locate_file(binary, &module->found_in);
+    if (!file) {
+        module->build_id = build_id_text(&binary->headers.build_id);
+        return module;
+    }
+    module->build_id = file->build_id ? mem_strdup(file->build_id) : NULL;
+    module->image = image_new(file);
+    /* Now, because a container's files go with its last process. */
+    debug_files_attach(module->image, module->path, binary->root, &cache->search, &module->debug);
+    return module;
+}
+
+struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary)
+{
+    const char *path = binary->first->path;
+    const struct build_id *id = &binary->headers.build_id;
+    uint64_t hash = hash_bytes(hash_bytes(0, id->bytes, id->size), path, strlen(path));
+    struct module_key key = {cache, binary};
+    uint32_t position = hash_index_find(&cache->index, hash, module_matches, &key);
+    if (position != HASH_NONE)
+        return reuse_module(cache, cache->modules.items[position]);
+
+    struct module *module = open_module(cache, binary);
+    hash_index_add(&cache->index, hash, module->id);
+    return module;
+}
+
+struct module *module_cache_add_jit(struct module_cache *cache, struct jit_file *file)
+{
+    AUTO_FREE char *path = mem_printf("[jit:%d]", file->pid);
+    struct module *module = add_module(cache, path);
+    module->jit = file;
+    return module;
+}
+
+void module_retain(struct module *module)
+{
+    module->users++;
+}
+
+void module_cache_release(struct module_cache *cache, struct module *module)
+{
+    if (--module->users)
+        return;
+    VEC_PUSH(&cache->idle, module);
+    if (cache->idle.count > MAX_IDLE_MODULES) {
+        image_free(TAKE(cache->idle.items[0]->image));
+        remove_idle(cache, 0);
+    }
+}
+
+uint64_t module_cache_next_serial(struct module_cache *cache)
+{
+    return ++cache->serial;
+}

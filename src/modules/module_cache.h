@@ -1,0 +1,52 @@
+/* The binaries of all the processes in a recording, each opened once. */
+#pragma once
+
+#include "elf/image.h"
+#include "modules/debug_files.h"
+#include "modules/jit_file.h"
+#include "modules/locate.h"
+
+/** One binary, shared by all the processes that map it; or all the JIT code of one process. */
+struct module {
+    uint32_t id; /* counts from 0 within its cache */
+    char *path;
+    char *build_id;       /* in hexadecimal, or NULL */
+    const char *found_in; /* "tool_namespace", "target_root", "map_files", "memory" or NULL */
+    struct image *image;  /* NULL if it could not be found, or once nobody has a use for it */
+    struct debug_origin debug;
+    struct jit_file *jit; /* NULL for a binary */
+
+    size_t users;
+    dev_t device;
+    ino_t inode;
+};
+
+/** Free all that @module owns. Not for those of a cache. */
+void module_close(struct module *module);
+
+/** Owns modules, which outlive the processes that they were found in. */
+struct module_cache;
+
+/** @search may be NULL. */
+struct module_cache *module_cache_new(const struct debug_search *search);
+void module_cache_free(struct module_cache *cache);
+
+const struct debug_search *module_cache_search(const struct module_cache *cache);
+
+/** Every module so far, by id. Valid until one is added. */
+struct module *const *module_cache_modules(const struct module_cache *cache, size_t *count_ret);
+
+/** The module for @binary, opened with its debug files if it is new. The caller is a user of it. */
+struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary);
+
+/** Add a module that takes over @file. */
+struct module *module_cache_add_jit(struct module_cache *cache, struct jit_file *file);
+
+/** Become a user of @module, which keeps its files open. */
+void module_retain(struct module *module);
+
+/** Stop being a user. Only the most recently used of the modules without one stay open. */
+void module_cache_release(struct module_cache *cache, struct module *module);
+
+/** A number that this cache has not given out before, and never 0. */
+uint64_t module_cache_next_serial(struct module_cache *cache);

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Counting each allocation, and sampling the stacks of some. */
+#pragma once
+
+#include "attach-prof/counters.h"
+#include "next.h"
+
+/** How many more bytes this thread may allocate before sites_consider() wants a look. */
+INTERNAL extern __thread int64_t bytes_until_sample;
+
+/**
+ * Perhaps sample the allocation of @size bytes that used up bytes_until_sample. The other arguments
+ * describe the frame of the function that the program called.
+ */
+INTERNAL void sites_consider(size_t size, void *return_address, void *frame_end, void *frame);
+
+/** Have this thread's next allocation check the lease, and start sampling afresh. */
+INTERNAL void sites_restart(void);
+
+/**
+ * Count a new @block, unless it is NULL, and return it. Must be inlined into the function that the
+ * program called: a sample begins at that function's caller, and shows no frame of ours.
+ */
+ALWAYS_INLINE void *count_allocation(void *block)
+{
+    if (UNLIKELY(!block))
+        return NULL;
+    size_t size = block_size(block);
+    attach_prof_counters.allocated_bytes += size;
+    attach_prof_counters.allocations++;
+    bytes_until_sample -= (int64_t)size;
+    if (UNLIKELY(bytes_until_sample < 0))
+        sites_consider(size, __builtin_return_address(0), __builtin_dwarf_cfa(),
+                       __builtin_frame_address(0));
+    return block;
+}
+
+/** Count the block that @call returns, unless the allocator got it through our own malloc(). */
+#define COUNTED(call)                                                                              \
+    ({                                                                                             \
+        uint64_t before_ = attach_prof_counters.allocations;                                       \
+        void *block_ = (call);                                                                     \
+        attach_prof_counters.allocations == before_ ? count_allocation(block_) : block_;           \
+    })

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "macros.h"
+
+/** How many bytes from @stack_pointer up belong to this thread's own stack. 0 on any other. */
+INTERNAL size_t stack_extent(uintptr_t stack_pointer);

@@ -1,0 +1,32 @@
+/* What a process's control groups, of version 1 or 2, do to it: throttling and freezing. */
+#pragma once
+
+#include "proc/process.h"
+
+/** A group and those above it, any of which may hold the limit. A zeroed one is empty. */
+struct cgroup {
+    VEC(struct cgroup_level {
+        char *directory;
+        int64_t throttled_ns; /* at cgroup_mark(), or -1 */
+    }) levels;
+};
+
+/** Find the group of @process for @controller. It stays empty if no mount shows it. */
+void cgroup_open(struct process *process, const char *controller, struct cgroup *group_ret);
+
+/**
+ * Likewise from the texts of a `cgroup` and a `mountinfo` file. @root goes before each mount point.
+ */
+void cgroup_locate(const char *membership, const char *mounts, const char *root,
+                   const char *controller, struct cgroup *group_ret);
+
+void cgroup_free(struct cgroup *group);
+
+/** Start measuring the throttling of a "cpu" group. */
+void cgroup_mark(struct cgroup *group);
+
+/** For how long it was throttled since then, summed over cores, or -1 if that is unknown. */
+int64_t cgroup_throttled_ns(const struct cgroup *group);
+
+/** The directory of a "freezer" group if it is frozen, or NULL. */
+const char *cgroup_frozen_directory(const struct cgroup *group);

@@ -1,0 +1,174 @@
+#include "proc/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+
+#include "util/clock.h"
+#include "util/file.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+struct error *process_open(pid_t pid, struct process *process_ret)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    int dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir_fd < 0 && (errno == ENOENT || errno == ESRCH))
+        return error_new(ERROR_NO_PROCESS, "no such process: %d", pid);
+    if (dir_fd < 0)
+        return error_errno("cannot open %s", path);
+    *process_ret = (struct process){.pid = pid, .dir_fd = dir_fd, .live_tid = pid};
+    return NULL;
+}
+
+void process_close(struct process *process)
+{
+    cleanup_close(&process->dir_fd);
+}
+
+bool process_list_directory(int dir_fd, const char *path, pid_list *pids)
+{
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return false;
+    take_fd(&fd);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            VEC_PUSH(pids, (pid_t)strtol(entry->d_name, NULL, 10));
+    }
+    return true;
+}
+
+bool process_list_threads(const struct process *process, pid_list *tids)
+{
+    tids->count = 0;
+    return process_list_directory(process->dir_fd, "task", tids) && tids->count;
+}
+
+ssize_t process_read_thread_file(const struct process *process, pid_t tid, const char *name,
+                                 char *buffer, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+    return file_read_start(process->dir_fd, path, buffer, size);
+}
+
+/** A thread that is exiting has given up its memory, which reads as a size of 0. */
+static bool has_memory(const struct process *process, pid_t tid)
+{
+    char sizes[8];
+    return process_read_thread_file(process, tid, "statm", sizes, sizeof(sizes)) > 0 &&
+           sizes[0] != '0';
+}
+
+static bool find_live_thread(struct process *process)
+{
+    if (has_memory(process, process->live_tid))
+        return true;
+    AUTO_VEC pid_list tids = {0};
+    process_list_threads(process, &tids);
+    VEC_FOREACH (tid, &tids) {
+        if (has_memory(process, *tid)) {
+            process->live_tid = *tid;
+            return true;
+        }
+    }
+    errno = ESRCH;
+    return false;
+}
+
+/** /proc/TID is not listed, but it has entries, such as map_files, that task/TID lacks. */
+static char *live_path(struct process *process, const char *name)
+{
+    errno = ESRCH;
+    if (process->retired || !find_live_thread(process))
+        return NULL;
+    if (process->live_tid == process->pid)
+        return mem_strdup(name);
+    return mem_printf("/proc/%d/%s", process->live_tid, name);
+}
+
+int process_open_entry(struct process *process, const char *name, int flags)
+{
+    AUTO_FREE char *path = live_path(process, name);
+    return path ? openat(process->dir_fd, path, flags | O_CLOEXEC) : -1;
+}
+
+char *process_read_link(struct process *process, const char *name)
+{
+    AUTO_FREE char *path = live_path(process, name);
+    return path ? file_read_link(process->dir_fd, path) : NULL;
+}
+
+size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size)
+{
+    if (process->retired)
+        return 0;
+    struct iovec local = {buffer, size}, remote = {(void *)address, size};
+    ssize_t got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
+    if (got < 0 && errno == ESRCH && find_live_thread(process))
+        got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
+    return MAX(got, 0);
+}
+
+pid_t process_ns_tid(const struct process *process, pid_t tid)
+{
+    char status[PROC_STATUS_SIZE];
+    if (process_read_thread_file(process, tid, "status", status, sizeof(status)) <= 0)
+        return -1;
+    return (pid_t)proc_status_last_number(status, "NSpid", tid);
+}
+
+int64_t process_count_runs(const struct process *process, pid_t tid)
+{
+    char text[128];
+    struct proc_schedstat sched;
+    if (process_read_thread_file(process, tid, "schedstat", text, sizeof(text)) <= 0 ||
+        !proc_parse_schedstat(text, &sched))
+        return -1;
+    return sched.runs;
+}
+
+bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret)
+{
+    char text[PROC_STAT_SIZE];
+    return process_read_thread_file(process, tid, "stat", text, sizeof(text)) > 0 &&
+           proc_parse_stat(text, stat_ret);
+}
+
+struct program_id process_program(struct process *process)
+{
+    struct proc_stat stat;
+    if (process_read_stat(process, process->live_tid, &stat) && program_id_known(stat.program))
+        return stat.program;
+    if (find_live_thread(process) && process_read_stat(process, process->live_tid, &stat))
+        return stat.program;
+    return (struct program_id){0};
+}
+
+int64_t process_rss_bytes(struct process *process)
+{
+    char sizes[128];
+    if (!find_live_thread(process) ||
+        process_read_thread_file(process, process->live_tid, "statm", sizes, sizeof(sizes)) <= 0)
+        return 0;
+    return strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+uint64_t process_now_ticks(void)
+{
+    return clock_read_ns(CLOCK_BOOTTIME) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+size_t process_raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
+}

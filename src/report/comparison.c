@@ -1,0 +1,71 @@
+#include "report/comparison.h"
+
+#include <math.h>
+
+#include "report/functions.h"
+
+uint32_t comparison_label(const struct comparison *comparison, int side, uint32_t number)
+{
+    const struct label *label = &comparison->sides[side].labels->all.items[number];
+    if (side == DIFF_BEFORE)
+        return number;
+    return labels_add(comparison->sides[DIFF_BEFORE].labels, label->text, label->kind,
+                      label->module);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int order = COMPARE(fabs(share_growth(b->self)), fabs(share_growth(a->self)));
+    if (!order)
+        order = COMPARE(fabs(share_growth(b->total)), fabs(share_growth(a->total)));
+    return order ?: strcmp(a->function, b->function);
+}
+
+static void find_changes(struct comparison *comparison)
+{
+    struct int_map rows = {0};
+    AUTO_VEC function_totals functions = {0};
+    for (int i = 0; i < DIFF_SIDES; i++) {
+        const struct side *side = &comparison->sides[i];
+        functions_total(side->labels, side->measure, &functions);
+        VEC_RESERVE(&comparison->changes, functions.count);
+        VEC_FOREACH (function, &functions) {
+            uint64_t label = comparison_label(comparison, i, function->label);
+            uint64_t row = comparison->changes.count;
+            if (!int_map_get(&rows, label, &row)) {
+                int_map_put(&rows, label, row);
+                VEC_PUSH(&comparison->changes,
+                         (struct change){.function = labels_text(side->labels, function->label)});
+            }
+            comparison->changes.items[row].self[i] = function->self / side->total;
+            comparison->changes.items[row].total[i] = function->total / side->total;
+        }
+    }
+    int_map_free(&rows);
+    VEC_SORT(&comparison->changes, compare_changes);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    for (int i = 0; i < DIFF_SIDES; i++)
+        labels_freep(&comparison->sides[i].labels);
+    VEC_FREE(&comparison->changes);
+}
+
+struct error *comparison_make(struct comparison *comparison, const struct diff *diff,
+                              const struct report_options *options)
+{
+    *comparison = (struct comparison){.diff = diff};
+    for (int i = 0; i < DIFF_SIDES; i++) {
+        const struct profile *profile = diff->profiles[i];
+        enum measure measure = measure_choose(profile, options->weight);
+        struct error *error = measure_require(measure, profile);
+        if (error)
+            return error_context(error, "%s", diff->names[i]);
+        comparison->sides[i] =
+            (struct side){labels_new(profile, options), measure, measure_total(measure, profile)};
+    }
+    find_changes(comparison);
+    return NULL;
+}

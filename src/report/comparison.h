@@ -1,0 +1,50 @@
+/* What changed between two profiles. Shares are compared, so their lengths do not matter. */
+#pragma once
+
+#include "report/labels.h"
+#include "report/measure.h"
+
+enum diff_side {
+    DIFF_BEFORE,
+    DIFF_AFTER,
+    DIFF_SIDES,
+};
+
+struct diff {
+    const struct profile *profiles[DIFF_SIDES];
+    const char *names[DIFF_SIDES];
+};
+
+struct side {
+    struct labels *labels;
+    enum measure measure;
+    double total;
+};
+
+/** A function's shares of each side. */
+struct change {
+    const char *function;
+    double self[DIFF_SIDES], total[DIFF_SIDES];
+};
+
+struct comparison {
+    const struct diff *diff;
+    struct side sides[DIFF_SIDES];
+    VEC(struct change) changes; /* the largest first */
+};
+
+static inline double share_growth(const double shares[DIFF_SIDES])
+{
+    return shares[DIFF_AFTER] - shares[DIFF_BEFORE];
+}
+
+/** Borrows @diff. Fails with ERROR_EMPTY if either side has no weight; free it all the same. */
+struct error *comparison_make(struct comparison *comparison, const struct diff *diff,
+                              const struct report_options *options);
+void comparison_free(struct comparison *comparison);
+
+/** Label @number of @side among the labels of the earlier side, which serve for both. */
+uint32_t comparison_label(const struct comparison *comparison, int side, uint32_t number);
+
+typedef void comparison_writer(FILE *out, const struct comparison *comparison,
+                               const struct report_options *options);

@@ -1,0 +1,284 @@
+/* The JSON report. It is written entry by entry, so that it needs little memory at any size. */
+#include "report/json/profile.h"
+
+#include <inttypes.h>
+
+#include "report/json/value.h"
+#include "report/labels.h"
+#include "report/measure.h"
+#include "report/notices.h"
+#include "report/usage.h"
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
+
+static json_t *pid_json(const struct profile *profile, uint32_t process)
+{
+    return process == PROFILE_NONE ? json_null()
+                                   : json_known(profile->processes.items[process].pid);
+}
+
+/** Pids repeat across hosts, so an entry also gives its process by index. */
+static json_t *owned_object(const struct profile *profile, uint32_t process)
+{
+    return json_pack("{so so}", "pid", pid_json(profile, process), "process_index",
+                     process == PROFILE_NONE ? json_null() : json_integer(process));
+}
+
+static json_t *process_json(const struct profile_process *process)
+{
+    json_t *object = json_object();
+    set(object, "host", json_text(process->host));
+    set(object, "pid", json_known(process->pid));
+    set(object, "ns_pid", json_known(process->ns_pid));
+    set(object, "name", json_text(process->name));
+    set(object, "execs", json_known(process->generation));
+    set(object, "observed_ns", json_known(process->observed_ns));
+    set(object, "cpu_ns", json_known(process->cpu_ns));
+    set(object, "unseen_children_cpu_ns", json_known(process->unseen_children_cpu_ns));
+    set(object, "rss_bytes",
+        json_pack("{so so}", "start", json_known(process->rss_start_bytes), "end",
+                  json_known(process->rss_end_bytes)));
+    set(object, "throttled_ns", json_known(process->throttled_ns));
+    set(object, "alloc_source", json_text(process->alloc_source));
+    set(object, "alloc_unavailable", json_text(process->alloc_unavailable));
+    set(object, "alloc_site_samples", json_known(process->alloc_site_samples));
+    set(object, "locks_checked", json_text(process->locks_checked));
+    set(object, "locks_unchecked", json_text(process->locks_unchecked));
+    return object;
+}
+
+static json_t *wait_json(const struct profile_wait *wait)
+{
+    if (!wait->call && !wait->object && !wait->kernel_function)
+        return json_null();
+    return json_pack("{so so so so}", "call", json_text(wait->call), "object",
+                     json_text(wait->object), "owner_tid", json_known(wait->owner_tid),
+                     "kernel_function", json_text(wait->kernel_function));
+}
+
+static json_t *alloc_json(const struct profile_alloc *alloc)
+{
+    if (!profile_known(alloc->total_bytes) && !profile_known(alloc->bytes))
+        return json_null();
+    json_t *object = json_object();
+    set(object, "bytes", json_known(alloc->bytes));
+    set(object, "freed_bytes", json_known(alloc->freed_bytes));
+    set(object, "count", json_known(alloc->count));
+    set(object, "total_bytes", json_known(alloc->total_bytes));
+    set(object, "soh_bytes", json_known(alloc->soh_bytes));
+    set(object, "uoh_bytes", json_known(alloc->uoh_bytes));
+    return object;
+}
+
+static json_t *thread_json(const struct profile *profile, const struct profile_thread *thread,
+                           double samples)
+{
+    json_t *object = owned_object(profile, thread->process);
+    set(object, "tid", json_known(thread->tid));
+    set(object, "ns_tid", json_known(thread->ns_tid));
+    set(object, "name", json_text(thread->name));
+    set(object, "samples", json_amount(samples));
+    set(object, "cpu_ns", json_known(thread->cpu_ns));
+    set(object, "minor_faults", json_known(thread->minor_faults));
+    set(object, "unplaced_cpu_ns", json_known(thread->unplaced_cpu_ns));
+    set(object, "run_delay_ns", json_known(thread->run_delay_ns));
+    set(object, "state", json_text(thread->state));
+    set(object, "wait", wait_json(&thread->wait));
+    set(object, "last_stack_index",
+        thread->last_stack == PROFILE_NONE ? json_null() : json_integer(thread->last_stack));
+    set(object, "alloc", alloc_json(&thread->alloc));
+    return object;
+}
+
+static json_t *module_json(const struct profile_module *module)
+{
+    return json_pack("{so so so}", "path", json_text(module->path), "build_id",
+                     json_text(module->build_id), "found_in", json_text(module->found_in));
+}
+
+static json_t *address_json(bool known, uint64_t address)
+{
+    return known ? json_sprintf("0x%" PRIx64, address) : json_null();
+}
+
+static json_t *frame_json(const struct profile *profile, const struct profile_location *location,
+                          const struct profile_frame *frame)
+{
+    bool has_module = location->module != PROFILE_NONE;
+    json_t *object = json_object();
+    set(object, "function", json_text(frame->function));
+    set(object, "module",
+        json_text(has_module ? profile->modules.items[location->module].path : NULL));
+    set(object, "module_index", has_module ? json_integer(location->module) : json_null());
+    set(object, "address", address_json(location->has_address, location->address));
+    set(object, "file", json_text(frame->file));
+    set(object, "line", frame->line > 0 ? json_integer(frame->line) : json_null());
+    set(object, "inlined", json_boolean(frame->inlined));
+    return object;
+}
+
+/** The frames of @location as they stand inside an array, which the caller frees. */
+static char *location_text(const struct profile *profile, const struct profile_location *location,
+                           bool no_inline)
+{
+    static const struct profile_frame unnamed = {0};
+    size_t count;
+    const struct profile_frame *frames = location_frames(profile, location, no_inline, &count);
+    json_auto_t *array = json_array();
+    for (size_t i = 0; i < MAX(count, 1); i++)
+        json_array_append_new(array, frame_json(profile, location, count ? &frames[i] : &unnamed));
+    return json_dumps(array, JSON_DUMP_FLAGS | JSON_EMBED);
+}
+
+static json_t *stack_fields_json(const struct profile *profile, const struct profile_stack *stack)
+{
+    const struct profile_thread *thread = &profile->threads.items[stack->thread];
+    json_t *object = owned_object(profile, thread->process);
+    set(object, "tid", json_known(thread->tid));
+    /* A foreign file does not say whether its stacks are whole. */
+    bool foreign = thread->process == PROFILE_NONE && !stack->incomplete_reason;
+    set(object, "complete", foreign ? json_null() : json_boolean(!stack->incomplete_reason));
+    set(object, "incomplete_reason", json_text(stack->incomplete_reason));
+    set(object, "samples", json_amount(stack->samples));
+    set(object, "cpu_ns", json_known(stack->weights[WEIGHT_CPU]));
+    set(object, "wall_ns", json_known(stack->weights[WEIGHT_WALL]));
+    set(object, "alloc_bytes", json_known(stack->weights[WEIGHT_ALLOC]));
+    return object;
+}
+
+static json_t *deadlock_json(const struct profile *profile, const struct profile_deadlock *deadlock)
+{
+    json_t *object = owned_object(profile, deadlock->process), *tids = json_array();
+    VEC_FOREACH (thread, &deadlock->threads)
+        json_array_append_new(tids, json_known(profile->threads.items[*thread].tid));
+    set(object, "tids", tids);
+    set(object, "description", json_text(deadlock->description));
+    return object;
+}
+
+static json_t *quality_json(const struct profile *profile)
+{
+    const struct profile_quality *quality = &profile->quality;
+    struct sample_totals totals = sample_totals(profile);
+    json_t *object = json_object();
+    set(object, "samples", json_amount(totals.samples));
+    set(object, "incomplete_stacks",
+        profile->processes.count ? json_integer(round_to_int64(totals.incomplete)) : json_null());
+    set(object, "unnamed_frames", json_integer(round_to_int64(totals.unnamed_frames)));
+    set(object, "missed_ticks", json_known(quality->missed_ticks));
+    set(object, "stops", json_known(quality->stops));
+    set(object, "pause_ns",
+        json_pack("{so so so so}", "p50", json_known(quality->pause_p50_ns), "p99",
+                  json_known(quality->pause_p99_ns), "max", json_known(quality->pause_max_ns),
+                  "total", json_known(quality->pause_total_ns)));
+    return object;
+}
+
+static void write_field(FILE *out, const char *key, json_t *value)
+{
+    fprintf(out, ",\n  \"%s\": ", key);
+    json_write(out, value);
+}
+
+/** An array that is a field of the report, with one entry a line. */
+struct array {
+    FILE *out;
+    size_t count;
+};
+
+static struct array array_begin(FILE *out, const char *key)
+{
+    fprintf(out, ",\n  \"%s\": [", key);
+    return (struct array){out, 0};
+}
+
+static FILE *array_next(struct array *array)
+{
+    fputs(array->count++ ? ",\n    " : "\n    ", array->out);
+    return array->out;
+}
+
+static void array_end(const struct array *array)
+{
+    fputs(array->count ? "\n  ]" : "]", array->out);
+}
+
+static void write_threads(FILE *out, const struct profile *profile)
+{
+    AUTO_FREE double *samples = mem_alloc(profile->threads.count, sizeof(double));
+    VEC_FOREACH (stack, &profile->stacks)
+        samples[stack->thread] += stack->samples;
+    struct array array = array_begin(out, "threads");
+    for (size_t i = 0; i < profile->threads.count; i++)
+        json_write(array_next(&array),
+                   thread_json(profile, &profile->threads.items[i], samples[i]));
+    array_end(&array);
+}
+
+static void write_stacks(FILE *out, const struct profile *profile, bool no_inline)
+{
+    AUTO_FREE char **texts = mem_alloc(profile->locations.count, sizeof(char *));
+    struct array array = array_begin(out, "stacks");
+    VEC_FOREACH (stack, &profile->stacks) {
+        json_auto_t *fields = stack_fields_json(profile, stack);
+        fputc('{', array_next(&array));
+        json_dumpf(fields, out, JSON_DUMP_FLAGS | JSON_EMBED);
+        fputs(", \"frames\": [", out);
+        for (size_t level = 0; level < stack->depth; level++) {
+            const struct profile_location *location = profile_stack_location(profile, stack, level);
+            char **text = &texts[location - profile->locations.items];
+            if (!*text)
+                *text = location_text(profile, location, no_inline);
+            fprintf(out, "%s\n      %s", level ? "," : "", *text);
+        }
+        fputs("]}", out);
+    }
+    array_end(&array);
+    for (size_t i = 0; i < profile->locations.count; i++)
+        free(texts[i]);
+}
+
+static void write_warnings(FILE *out, const struct profile *profile)
+{
+    AUTO_NOTICES struct notices notices = {0};
+    notices_collect(profile, &notices);
+    struct array array = array_begin(out, "warnings");
+    VEC_FOREACH (notice, &notices.all) {
+        if (notice->kind != NOTICE_DEADLOCK)
+            json_write(array_next(&array), json_text(notice->text));
+    }
+    array_end(&array);
+}
+
+struct error *report_write_json(FILE *out, const struct profile *profile,
+                                const struct report_options *options)
+{
+    fprintf(out, "{\n  \"schema_version\": %d", JSON_SCHEMA_VERSION);
+    write_field(out, "duration_ns", json_known(profile->duration_ns));
+    write_field(out, "start_time", json_time(profile->start_time_ns));
+    write_field(out, "ended_by", json_text(profile->ended_by));
+    write_field(out, "frequency_hz", json_known(profile->frequency_hz));
+
+    struct array array = array_begin(out, "processes");
+    VEC_FOREACH (process, &profile->processes)
+        json_write(array_next(&array), process_json(process));
+    array_end(&array);
+    write_threads(out, profile);
+    array = array_begin(out, "modules");
+    VEC_FOREACH (module, &profile->modules)
+        json_write(array_next(&array), module_json(module));
+    array_end(&array);
+    write_stacks(out, profile, options->no_inline);
+    array = array_begin(out, "deadlocks");
+    VEC_FOREACH (deadlock, &profile->deadlocks)
+        json_write(array_next(&array), deadlock_json(profile, deadlock));
+    array_end(&array);
+
+    write_field(out, "quality", quality_json(profile));
+    write_warnings(out, profile);
+    fputs("\n}\n", out);
+    return NULL;
+}

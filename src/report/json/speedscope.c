@@ -1,0 +1,83 @@
+/* speedscope's file format: one sampled profile for each thread that has weight. */
+#include "report/json/speedscope.h"
+
+#include "report/json/value.h"
+#include "report/summary.h"
+
+struct thread_stacks {
+    uint32_t thread;
+    double weight;
+    VEC(const struct profile_stack *) stacks;
+};
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_stacks *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->thread, b->thread);
+}
+
+static void write_thread(FILE *out, const struct labels *labels, enum measure measure,
+                         const struct thread_stacks *thread)
+{
+    AUTO_FREE char *name = labels_thread_in_process(labels, thread->thread);
+    fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
+            measure == MEASURE_SAMPLES ? "none" : measure_unit(measure));
+    json_write(out, json_text(name));
+    fprintf(out, ",\"startValue\":0,\"endValue\":%.17g,\"weights\":[", thread->weight);
+    VEC_FOREACH (stack, &thread->stacks)
+        fprintf(out, "%s%.17g", stack == thread->stacks.items ? "" : ",",
+                measure_stack(measure, *stack));
+    fputs("],\"samples\":[", out);
+    AUTO_VEC label_path path = {0};
+    VEC_FOREACH (stack, &thread->stacks) {
+        path.count = 0;
+        labels_append_stack(labels, *stack, &path);
+        fputs(stack == thread->stacks.items ? "\n[" : ",\n[", out);
+        for (size_t i = 0; i < path.count; i++)
+            fprintf(out, "%s%u", i ? "," : "", path.items[i]);
+        fputc(']', out);
+    }
+    fputs("]}", out);
+}
+
+static void write_threads(FILE *out, const struct labels *labels, enum measure measure)
+{
+    const struct profile *profile = labels->profile;
+    AUTO_FREE struct thread_stacks *threads = mem_alloc(profile->threads.count, sizeof(*threads));
+    VEC_FOREACH (stack, &profile->stacks) {
+        struct thread_stacks *thread = &threads[stack->thread];
+        thread->thread = stack->thread;
+        thread->weight += measure_stack(measure, stack);
+        if (measure_stack(measure, stack) > 0)
+            VEC_PUSH(&thread->stacks, stack);
+    }
+    qsort(threads, profile->threads.count, sizeof(*threads), compare_threads);
+    for (size_t i = 0; i < profile->threads.count && threads[i].stacks.count; i++) {
+        fputs(i ? ",\n" : "\n", out);
+        write_thread(out, labels, measure, &threads[i]);
+        VEC_FREE(&threads[i].stacks);
+    }
+}
+
+struct error *report_write_speedscope(FILE *out, const struct profile *profile,
+                                      const struct report_options *options)
+{
+    enum measure measure = measure_choose(profile, options->weight);
+    TRY(measure_require(measure, profile));
+    AUTO_LABELS struct labels *labels = labels_new(profile, options);
+    AUTO_FREE char *subject = summary_subject(profile);
+
+    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+          "\"exporter\":\"attach-prof\",\"activeProfileIndex\":0,\"name\":",
+          out);
+    json_write(out, json_text(options->title ?: subject));
+    fputs(",\"shared\":{\"frames\":[", out);
+    VEC_FOREACH (label, &labels->all) {
+        fputs(label == labels->all.items ? "\n" : ",\n", out);
+        json_write(out, json_pack("{ss ss*}", "name", label->text, "file", label->module));
+    }
+    fputs("]},\"profiles\":[", out);
+    write_threads(out, labels, measure);
+    fputs("]}\n", out);
+    return NULL;
+}

@@ -1,0 +1,6 @@
+/* The format of the speedscope viewer. */
+#pragma once
+
+#include "report/report.h"
+
+report_writer report_write_speedscope;

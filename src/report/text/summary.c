@@ -1,0 +1,83 @@
+#include "report/text/summary.h"
+
+#include "report/summary.h"
+#include "report/text/terminal.h"
+
+#define SCREEN_ROWS 32
+#define MIN_FUNCTION_ROWS 5
+#define MAX_FUNCTION_ROWS 10
+#define MAX_DEADLOCKS 3
+#define MAX_NOTES 5
+
+static void print_notices(FILE *out, const struct report_options *options,
+                          const struct notices *notices, enum notice_kind kind)
+{
+    static const struct {
+        const char *lead, *style;
+        size_t limit;
+    } looks[] = {
+        [NOTICE_DEADLOCK] = {"DEADLOCK  ", TERMINAL_RED, MAX_DEADLOCKS},
+        [NOTICE_SLOWED] = {"SLOWED  ", TERMINAL_YELLOW, MAX_NOTES},
+        [NOTICE_WARNING] = {"note: ", TERMINAL_YELLOW, MAX_NOTES},
+    };
+    size_t count = 0;
+    VEC_FOREACH (notice, &notices->all) {
+        if (notice->kind == kind && count++ < looks[kind].limit)
+            terminal_paragraph(out, options, looks[kind].style, looks[kind].lead, notice->text);
+    }
+    if (count > looks[kind].limit) {
+        terminal_print(out, options->color, looks[kind].style, looks[kind].lead);
+        fprintf(out, "and %zu more, which the JSON and HTML reports list\n",
+                count - looks[kind].limit);
+    }
+}
+
+static void print_table(FILE *out, const struct table *table, const struct report_options *options)
+{
+    if (table_row_count(table)) {
+        fputc('\n', out);
+        table_print(out, table, SIZE_MAX, options);
+    }
+}
+
+/** Functions get the rows that the rest of @summary leaves. */
+static size_t count_function_rows(const struct summary *summary)
+{
+    const size_t headings_and_gaps = 11;
+    size_t used = headings_and_gaps + table_row_count(&summary->processes) +
+                  table_row_count(&summary->threads) + summary->notices.all.count;
+    size_t left = used < SCREEN_ROWS ? SCREEN_ROWS - used : 0;
+    return MAX(MIN(left, MAX_FUNCTION_ROWS), MIN_FUNCTION_ROWS);
+}
+
+struct error *report_write_text(FILE *out, const struct profile *profile,
+                                const struct report_options *options)
+{
+    AUTO_LABELS struct labels *labels = labels_new(profile, options);
+    enum measure measure = measure_choose(profile, options->weight);
+    AUTO_SUMMARY struct summary summary;
+    summary_build(&summary, labels, measure);
+
+    if (options->title)
+        terminal_paragraph(out, options, NULL, "", options->title);
+    terminal_print(out, options->color, TERMINAL_BOLD, summary.subject);
+    fprintf(out, "  %s\n", summary.figures);
+    if (summary.allocation)
+        terminal_paragraph(out, options, NULL, "", summary.allocation);
+    if (summary.notices.all.count && summary.notices.all.items[0].kind != NOTICE_WARNING)
+        fputc('\n', out);
+    print_notices(out, options, &summary.notices, NOTICE_DEADLOCK);
+    print_notices(out, options, &summary.notices, NOTICE_SLOWED);
+
+    print_table(out, &summary.processes, options);
+    print_table(out, &summary.threads, options);
+    AUTO_TABLE struct table functions = {0};
+    summary_list_functions(&functions, labels, measure, count_function_rows(&summary));
+    print_table(out, &functions, options);
+    fputc('\n', out);
+    if (summary.no_functions)
+        terminal_paragraph(out, options, NULL, "", summary.no_functions);
+    terminal_paragraph(out, options, NULL, "", summary.quality);
+    print_notices(out, options, &summary.notices, NOTICE_WARNING);
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/* The sampler's event loop: ticks, stops and the tool's requests. */
+#pragma once
+
+#include "sampler/session.h"
+
+/** Collect requests until REQUEST_START. False if the tool went away first. */
+bool loop_await_start(struct session *session);
+
+/** The tracing thread, whose argument is the session. Returns at the end, or to be replaced. */
+void *loop_sample(void *opaque);
+
+/** Send the last totals and EVENT_END, with @errnum as its code. */
+void loop_end(struct session *session, int errnum);
+
+/** After sampling: deliver what is queued and the command's status, until the tool goes away. */
+void loop_linger(struct session *session);

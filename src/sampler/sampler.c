@@ -1,0 +1,94 @@
+#include "sampler/sampler.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "sampler/channel.h"
+#include "sampler/supervisor.h"
+#include "sampler/tracer.h"
+#include "util/clock.h"
+
+#define EXIT_PATIENCE_NS (2 * NS_PER_S)
+
+struct sampler {
+    pid_t pid;
+    struct channel channel;
+};
+
+struct error *sampler_new(const struct sampler_options *options, struct sampler **sampler_ret)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return error_errno("cannot create a socket for the sampler");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno("cannot start the sampler");
+    if (pid == 0) {
+        close(ours);
+        supervisor_run(options, theirs);
+        _exit(0);
+    }
+    *sampler_ret = MEM_NEW(struct sampler);
+    **sampler_ret = (struct sampler){pid, {.fd = take_fd(&ours)}};
+    return NULL;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    /* Let it finish the stops that are under way: killing it could leak an EINTR. */
+    int64_t deadline_ns = clock_now_ns() + EXIT_PATIENCE_NS;
+    shutdown(sampler->channel.fd, SHUT_WR);
+    while (sampler_receive(sampler, deadline_ns - clock_now_ns())) {
+        if (clock_now_ns() > deadline_ns) {
+            kill(sampler->pid, SIGKILL);
+            break;
+        }
+        while (channel_next(&sampler->channel))
+            continue;
+    }
+    if (sampler->channel.closed)
+        tracer_wait_child(sampler->pid);
+    channel_close(&sampler->channel);
+    free(sampler);
+}
+
+pid_t sampler_pid(const struct sampler *sampler)
+{
+    return sampler->pid;
+}
+
+void sampler_request(struct sampler *sampler, struct request request)
+{
+    channel_put(&sampler->channel, &(struct iovec){&request, sizeof(request)}, 1);
+}
+
+bool sampler_receive(struct sampler *sampler, int64_t timeout_ns)
+{
+    struct channel *channel = &sampler->channel;
+    channel_flush(channel);
+    struct pollfd socket = {channel->fd, POLLIN | (channel_backlog(channel) ? POLLOUT : 0), 0};
+    struct timespec timeout = clock_timespec(timeout_ns);
+    if (ppoll(&socket, 1, &timeout, NULL) > 0)
+        channel_fill(channel);
+    return !channel->closed;
+}
+
+bool sampler_next(struct sampler *sampler, struct event *event_ret)
+{
+    const struct event *event = channel_next(&sampler->channel);
+    if (!event)
+        return false;
+    *event_ret = *event;
+    if (event->type == EVENT_THREAD) {
+        struct snapshot *snapshot = &event_ret->thread.snapshot;
+        const unsigned char *bytes = (const unsigned char *)(event + 1);
+        for (size_t i = 0; i < snapshot->range_count; i++) {
+            snapshot->ranges[i].bytes = bytes;
+            bytes += snapshot->ranges[i].size;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,137 @@
+#include "sampler/supervisor.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+#include "sampler/loop.h"
+#include "sampler/watch.h"
+#include "util/clock.h"
+#include "util/file.h"
+
+#define WATCHDOG_PERIOD_NS (250 * NS_PER_MS)
+#define WATCHDOG_PERIODS 8
+
+/** What the command inherits from the tool's caller, as if we were not in between. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+static void exec_command(const struct sampler_options *options, const struct inheritance *from)
+{
+    if (options->before_exec)
+        options->before_exec(options->before_exec_context);
+    sigaction(SIGCHLD, &from->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &from->mask, NULL);
+    execvp(options->command[0], options->command);
+}
+
+/** Returns 0 once the command has called exec, or else an errno. */
+static int start_command(struct session *session, const struct inheritance *from)
+{
+    /* Stay the ancestor of its orphans: under Yama's scope 1 only an ancestor may attach. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return errno;
+    AUTO_CLOSE int failure = ends[0];
+    pid_t pid = fork();
+    if (pid == 0) {
+        exec_command(session->options, from);
+        int errnum = errno;
+        file_write_all(ends[1], &errnum, sizeof(errnum));
+        _exit(127);
+    }
+    int errnum = pid < 0 ? errno : 0;
+    close(ends[1]);
+    if (pid > 0 && read(failure, &errnum, sizeof(errnum)) > 0)
+        tracer_wait_child(pid);
+    else if (pid > 0)
+        session->command = pid;
+    return errnum;
+}
+
+/** Whoever reads the tool's output must not have to wait for us to close it too. */
+static void close_standard_streams(const struct session *session)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fd != session->channel.fd)
+            close(fd);
+    }
+}
+
+/**
+ * Join the tracing thread. If it hangs in the kernel while it holds a thread, as a read of memory
+ * behind a dead file system can, only the end of this process will free that thread.
+ */
+static void join_or_exit(pthread_t thread, struct session *session)
+{
+    unsigned seen = 0;
+    for (int stalled = 0; stalled < WATCHDOG_PERIODS;) {
+        struct timespec until = clock_timespec(clock_read_ns(CLOCK_REALTIME) + WATCHDOG_PERIOD_NS);
+        if (pthread_timedjoin_np(thread, NULL, &until) == 0)
+            return;
+        unsigned heartbeat = atomic_load(&session->heartbeat);
+        stalled = heartbeat == seen && atomic_load(&session->holding) ? stalled + 1 : 0;
+        seen = heartbeat;
+    }
+    _exit(1);
+}
+
+/** The end of a tracing thread is the only way to let go of a thread that never stops. */
+static void trace(struct session *session)
+{
+    while (!session->ended) {
+        pthread_t thread;
+        int errnum = pthread_create(&thread, NULL, loop_sample, session);
+        if (errnum)
+            loop_end(session, errnum);
+        else
+            join_or_exit(thread, session);
+    }
+}
+
+void supervisor_run(const struct sampler_options *options, int fd)
+{
+    struct inheritance inheritance;
+    sigset_t all, child;
+    sigfillset(&all);
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &all, &inheritance.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
+    /* Another name, so that suspending "attach-prof" by name does not suspend us in a stop. */
+    prctl(PR_SET_NAME, "prof-sampler");
+
+    struct session session;
+    session_init(&session, options, fd);
+    if (!loop_await_start(&session))
+        return;
+
+    session.start_ns = session.tick_ns = clock_now_ns();
+    session.start_ticks = process_now_ticks();
+    int errnum = options->command ? start_command(&session, &inheritance) : 0;
+    /* The command stays in the terminal's process group; Ctrl-Z must not reach us. */
+    setpgid(0, 0);
+    close_standard_streams(&session);
+    session.child_signal_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    session.descriptor_budget = process_raise_descriptor_limit() / 2;
+    session_send(&session, &(struct event){.type = EVENT_STARTED,
+                                           .pid = session.command,
+                                           .code = errnum,
+                                           .time_ns = session.start_ns});
+
+    VEC_FOREACH (request, &session.early_requests) {
+        if (request->type == REQUEST_WATCH)
+            watch_add(&session, request->id, false);
+        else if (request->type == REQUEST_GO_STACKS)
+            watch_note_go(&session, request->id);
+    }
+    if (session.command)
+        watch_add(&session, session.command, true);
+    if (!errnum)
+        trace(&session);
+    loop_linger(&session);
+}

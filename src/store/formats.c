@@ -1,0 +1,56 @@
+#include "store/formats.h"
+
+#include <strings.h>
+
+#include "report/json/diff.h"
+#include "report/json/profile.h"
+#include "report/json/speedscope.h"
+#include "report/text/diff.h"
+#include "report/text/summary.h"
+#include "report/web/diff.h"
+#include "report/web/html.h"
+#include "report/web/svg.h"
+#include "store/folded_write.h"
+#include "store/pprof_write.h"
+
+/* The first match of an extension wins, so .speedscope.json stands before .json. */
+static const struct report_format formats[] = {
+    {"text", {".txt"}, false, report_write_text, diff_write_text},
+    {"speedscope", {".speedscope.json"}, false, report_write_speedscope, NULL},
+    {"json", {".json"}, false, report_write_json, diff_write_json},
+    {"folded", {".folded", ".collapsed"}, false, report_write_folded, NULL},
+    {"svg", {".svg"}, false, report_write_svg, diff_write_svg},
+    {"html", {".html"}, false, report_write_html, NULL},
+    {"pprof", {".pb.gz", ".pprof"}, true, report_write_pprof, NULL},
+};
+
+const struct report_format *report_format_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (strcmp(formats[i].name, name) == 0)
+            return &formats[i];
+    }
+    return NULL;
+}
+
+const struct report_format *report_format_for_path(const char *path)
+{
+    size_t length = strlen(path);
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        for (const char *const *extension = formats[i].extensions; *extension; extension++) {
+            size_t tail = strlen(*extension);
+            if (length >= tail && strcasecmp(path + length - tail, *extension) == 0)
+                return &formats[i];
+        }
+    }
+    return NULL;
+}
+
+struct error *diff_write(FILE *out, const struct diff *diff, const struct report_format *format,
+                         const struct report_options *options)
+{
+    AUTO(comparison_free) struct comparison comparison;
+    TRY(comparison_make(&comparison, diff, options));
+    format->write_diff(out, &comparison, options);
+    return NULL;
+}

@@ -1,0 +1,339 @@
+#include "store/saved.h"
+
+#include <inttypes.h>
+
+#include "profile/fields.h"
+#include "store/input.h"
+
+/* In this order in a file, so that every index but a thread's last stack points backwards. */
+enum {
+    SAVED_FORMAT_VERSION = 1,
+    SAVED_HEADER = 2,
+    SAVED_PROCESS = 3,
+    SAVED_THREAD = 4,
+    SAVED_MODULE = 5,
+    SAVED_FRAME = 6,
+    SAVED_LOCATION = 7,
+    SAVED_STACK = 8,
+    SAVED_DEADLOCK = 9,
+    SAVED_WARNING = 10,
+
+    /* Within a record: a stack's locations, a deadlock's threads, or a thread's first series. */
+    RECORD_LIST = 100,
+};
+
+#define MAX_BUCKET (INT64_C(1) << 53) /* for its length and its amount, so that sums fit */
+#define MAX_SAMPLES 1e30
+
+static void put_field(pb_buffer *out, const struct field *field, const void *record)
+{
+    uint64_t bits;
+    switch (field->type) {
+    case FIELD_NUMBER:
+        if (profile_known(FIELD_OF(int64_t, record, field)))
+            pb_put_number(out, field->number, pb_zigzag(FIELD_OF(int64_t, record, field)));
+        break;
+    case FIELD_TEXT: {
+        const char *text = FIELD_OF(const char *, record, field);
+        if (text)
+            pb_put_bytes(out, field->number, text, strlen(text));
+        break;
+    }
+    case FIELD_INDEX:
+        if (FIELD_OF(uint32_t, record, field) != PROFILE_NONE)
+            pb_put_number(out, field->number, FIELD_OF(uint32_t, record, field));
+        break;
+    case FIELD_FLAG:
+        if (FIELD_OF(bool, record, field))
+            pb_put_number(out, field->number, 1);
+        break;
+    case FIELD_ADDRESS:
+    case FIELD_REAL:
+        memcpy(&bits, &FIELD_OF(char, record, field), sizeof(bits));
+        if (bits)
+            pb_put_number(out, field->number, bits);
+        break;
+    }
+}
+
+/** @lists holds the record's lists, if it has any, and is emptied. */
+static void put_record(pb_buffer *out, unsigned number, const struct field *fields,
+                       const void *record, pb_buffer *lists)
+{
+    for (const struct field *field = fields; field->number; field++)
+        put_field(lists, field, record);
+    pb_put_nested(out, number, lists);
+}
+
+static void put_indexes(pb_buffer *out, const uint32_t *indexes, size_t first, size_t count)
+{
+    AUTO_VEC pb_buffer packed = {0};
+    for (size_t i = first; i < first + count; i++)
+        pb_put_varint(&packed, indexes[i]);
+    pb_put_nested(out, RECORD_LIST, &packed);
+}
+
+static void put_timeline(pb_buffer *out, const struct timeline *timeline)
+{
+    AUTO_VEC pb_buffer packed = {0};
+    for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
+        if (!timeline->series[series])
+            continue;
+        for (int i = 0; i < TIMELINE_BUCKETS; i++)
+            pb_put_varint(&packed, pb_zigzag(timeline->series[series][i]));
+        pb_put_nested(out, RECORD_LIST + series, &packed);
+    }
+}
+
+void saved_encode(pb_buffer *out, const struct profile *profile)
+{
+    AUTO_VEC pb_buffer record = {0};
+    pb_put_number(out, SAVED_FORMAT_VERSION, SAVED_VERSION);
+    put_record(out, SAVED_HEADER, profile_fields, profile, &record);
+    VEC_FOREACH (process, &profile->processes)
+        put_record(out, SAVED_PROCESS, process_fields, process, &record);
+    VEC_FOREACH (thread, &profile->threads) {
+        put_timeline(&record, &thread->timeline);
+        put_record(out, SAVED_THREAD, thread_fields, thread, &record);
+    }
+    VEC_FOREACH (module, &profile->modules)
+        put_record(out, SAVED_MODULE, module_fields, module, &record);
+    VEC_FOREACH (frame, &profile->frames)
+        put_record(out, SAVED_FRAME, frame_fields, frame, &record);
+    VEC_FOREACH (location, &profile->locations)
+        put_record(out, SAVED_LOCATION, location_fields, location, &record);
+    VEC_FOREACH (stack, &profile->stacks) {
+        put_indexes(&record, profile->stack_locations.items, stack->first_location, stack->depth);
+        put_record(out, SAVED_STACK, stack_fields, stack, &record);
+    }
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        put_indexes(&record, deadlock->threads.items, 0, deadlock->threads.count);
+        put_record(out, SAVED_DEADLOCK, deadlock_fields, deadlock, &record);
+    }
+    VEC_FOREACH (warning, &profile->warnings)
+        pb_put_bytes(out, SAVED_WARNING, *warning, strlen(*warning));
+}
+
+struct decoder {
+    struct profile *profile;
+    struct pb_reader record;                 /* the one being read */
+    pb_numbers lists[TIMELINE_SERIES_COUNT]; /* its lists */
+    size_t frames;
+};
+
+static const char *take_text(struct profile *profile, struct pb_reader text)
+{
+    return string_pool_add_bytes(&profile->strings, (const char *)text.at, text.end - text.at);
+}
+
+/** Set @field of @record to @value, or to unknown for NULL. */
+static void set_field(struct profile *profile, const struct field *field, void *record,
+                      const struct pb_field *value)
+{
+    uint64_t number = value && field->type != FIELD_TEXT ? pb_number(value) : 0;
+    switch (field->type) {
+    case FIELD_NUMBER:
+        FIELD_OF(int64_t, record, field) = value ? pb_unzigzag(number) : PROFILE_UNKNOWN;
+        break;
+    case FIELD_TEXT:
+        FIELD_OF(const char *, record, field) =
+            value ? take_text(profile, pb_content(value)) : NULL;
+        break;
+    case FIELD_INDEX:
+        FIELD_OF(uint32_t, record, field) = value ? MIN(number, PROFILE_NONE - 1) : PROFILE_NONE;
+        break;
+    case FIELD_FLAG:
+        FIELD_OF(bool, record, field) = number;
+        break;
+    case FIELD_ADDRESS:
+    case FIELD_REAL:
+        memcpy(&FIELD_OF(char, record, field), &number, sizeof(number));
+        break;
+    }
+}
+
+static void take_record(struct decoder *decoder, const struct field *fields, void *record)
+{
+    for (const struct field *field = fields; field->number; field++)
+        set_field(decoder->profile, field, record, NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(decoder->lists); i++)
+        decoder->lists[i].count = 0;
+
+    struct pb_reader reader = decoder->record;
+    for (struct pb_field value; pb_next(&reader, &value);) {
+        const struct field *field = fields;
+        while (field->number && field->number != value.number)
+            field++;
+        if (field->number)
+            set_field(decoder->profile, field, record, &value);
+        else if (value.number - RECORD_LIST < ARRAY_SIZE(decoder->lists))
+            pb_append_numbers(&value, READ_MAX_DEPTH, &decoder->lists[value.number - RECORD_LIST]);
+    }
+}
+
+/** Returns whether all is still well. */
+static bool require(const struct decoder *decoder, bool holds, const char *what)
+{
+    if (!holds)
+        pb_fail(&decoder->record, "%s is out of range", what);
+    return !decoder->record.input->error;
+}
+
+static bool is_index_or_none(uint32_t index, size_t count)
+{
+    return index == PROFILE_NONE || index < count;
+}
+
+static bool is_within(int64_t value, int64_t limit)
+{
+    return !profile_known(value) || (value >= 0 && value <= limit);
+}
+
+static void take_header(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    take_record(decoder, profile_fields, profile);
+    require(decoder, is_within(profile->start_time_ns, READ_MAX_TIME_NS), "the start time");
+    require(decoder, is_within(profile->duration_ns, READ_MAX_TIME_NS), "the duration");
+}
+
+static void take_thread(struct decoder *decoder)
+{
+    struct profile_thread *thread =
+        VEC_PUSH(&decoder->profile->threads, (struct profile_thread){0});
+    take_record(decoder, thread_fields, thread);
+    require(decoder, is_index_or_none(thread->process, decoder->profile->processes.count),
+            "a thread's process");
+    struct timeline *timeline = &thread->timeline;
+    timeline->bucket_ns = MAX(timeline->bucket_ns, 0);
+    require(decoder, timeline->bucket_ns <= MAX_BUCKET, "a timeline");
+    for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
+        const pb_numbers *list = &decoder->lists[series];
+        if (!list->count ||
+            !require(decoder, list->count == TIMELINE_BUCKETS && timeline->bucket_ns, "a timeline"))
+            continue;
+        timeline->series[series] = mem_alloc(TIMELINE_BUCKETS, sizeof(int64_t));
+        for (int i = 0; i < TIMELINE_BUCKETS; i++) {
+            require(decoder, list->items[i] / 2 <= MAX_BUCKET, "an amount in a timeline");
+            timeline->series[series][i] = pb_unzigzag(list->items[i]);
+        }
+    }
+}
+
+static void take_location(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_location *location = VEC_PUSH(&profile->locations, (struct profile_location){0});
+    take_record(decoder, location_fields, location);
+    require(decoder, is_index_or_none(location->module, profile->modules.count),
+            "a location's module");
+    /* Locations may share frames, which must not multiply the work without bound. */
+    decoder->frames += location->frame_count;
+    require(decoder,
+            (uint64_t)location->first_frame + location->frame_count <= profile->frames.count &&
+                decoder->frames <= READ_MAX_FRAMES,
+            "a location's frame");
+}
+
+static void take_stack(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_stack stack = {.first_location = profile->stack_locations.count};
+    take_record(decoder, stack_fields, &stack);
+    require(decoder, stack.thread < profile->threads.count, "a stack's thread");
+    require(decoder, stack.samples >= 0 && stack.samples <= MAX_SAMPLES, "a count of samples");
+    stack.depth = decoder->lists[0].count;
+    VEC_RESERVE(&profile->stack_locations, stack.depth);
+    VEC_FOREACH (location, &decoder->lists[0]) {
+        if (!require(decoder, *location < profile->locations.count, "a stack's location"))
+            return;
+        VEC_PUSH(&profile->stack_locations, *location);
+    }
+    pb_check(&decoder->record,
+             read_check_stack(profile, profile->stack_locations.items + stack.first_location,
+                              stack.depth, &decoder->frames));
+    VEC_PUSH(&profile->stacks, stack);
+}
+
+static void take_deadlock(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_deadlock *deadlock = VEC_PUSH(&profile->deadlocks, (struct profile_deadlock){0});
+    take_record(decoder, deadlock_fields, deadlock);
+    require(decoder, is_index_or_none(deadlock->process, profile->processes.count),
+            "a deadlock's process");
+    VEC_FOREACH (thread, &decoder->lists[0]) {
+        require(decoder, *thread < profile->threads.count, "a deadlock's thread");
+        VEC_PUSH(&deadlock->threads, *thread);
+    }
+}
+
+static void take_entry(struct decoder *decoder, uint64_t number)
+{
+    struct profile *profile = decoder->profile;
+    switch (number) {
+    case SAVED_HEADER:
+        take_header(decoder);
+        break;
+    case SAVED_PROCESS:
+        take_record(decoder, process_fields,
+                    VEC_PUSH(&profile->processes, (struct profile_process){0}));
+        break;
+    case SAVED_THREAD:
+        take_thread(decoder);
+        break;
+    case SAVED_MODULE:
+        take_record(decoder, module_fields,
+                    VEC_PUSH(&profile->modules, (struct profile_module){0}));
+        break;
+    case SAVED_FRAME:
+        take_record(decoder, frame_fields, VEC_PUSH(&profile->frames, (struct profile_frame){0}));
+        break;
+    case SAVED_LOCATION:
+        take_location(decoder);
+        break;
+    case SAVED_STACK:
+        take_stack(decoder);
+        break;
+    case SAVED_DEADLOCK:
+        take_deadlock(decoder);
+        break;
+    case SAVED_WARNING:
+        VEC_PUSH(&profile->warnings, take_text(profile, decoder->record));
+        break;
+    }
+}
+
+static void take_version(struct pb_reader *reader)
+{
+    struct pb_field field;
+    if (!pb_next(reader, &field) || field.number != SAVED_FORMAT_VERSION)
+        pb_fail(reader, "the recording has no format version");
+    else if (pb_number(&field) != SAVED_VERSION)
+        pb_check(&field.content, error_hint(error_new(ERROR_FAILURE,
+                                                      "its format version is %" PRIu64
+                                                      ", and this program reads %d",
+                                                      field.value, SAVED_VERSION),
+                                            "read it with a newer attach-prof"));
+}
+
+void saved_decode(struct pb_reader reader, struct profile *profile)
+{
+    struct decoder decoder = {.profile = profile, .record = reader};
+    size_t counts[SAVED_WARNING + 1] = {0};
+    take_version(&reader);
+    for (struct pb_field field; pb_next(&reader, &field);) {
+        if (field.number > SAVED_WARNING)
+            continue;
+        decoder.record = pb_content(&field);
+        size_t limit = field.number <= SAVED_THREAD ? READ_MAX_THREADS : READ_MAX_ENTRIES;
+        if (pb_check(&decoder.record,
+                     read_check_limit(++counts[field.number], limit, "entries in a table")))
+            take_entry(&decoder, field.number);
+    }
+    VEC_FOREACH (thread, &profile->threads)
+        require(&decoder, is_index_or_none(thread->last_stack, profile->stacks.count),
+                "a thread's last stack");
+    for (size_t i = 0; i < ARRAY_SIZE(decoder.lists); i++)
+        VEC_FREE(&decoder.lists[i]);
+}
