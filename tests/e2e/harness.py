@@ -214,4 +214,4 @@ def is_free(pid):
 
 
 def is_stopped(pid):
-    return all(status["State"][0] == "T" for status in statuses(pid))
+    return {status["State"][0] for status in statuses(pid)} == {"T"}

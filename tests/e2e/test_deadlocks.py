@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from binaries import build_rust
-from harness import build, need, need_root, record, run, thread_named, wait_until
-from incidents import dump, locks, settle, thread_states
+from harness import build, is_stopped, need, need_root, record, run, thread_named, wait_until
+from incidents import dump, locks, settle
 
 
 @pytest.fixture(scope="module", params=["system libc", "exported names only", "no names"])
@@ -72,7 +72,7 @@ def test_a_join_in_a_pid_namespace(start):
 def test_in_a_stopped_process(start):
     pid = locks(start, "pair")
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: {state for state, _ in thread_states(pid).values()} == {"T"})
+    wait_until(lambda: is_stopped(pid))
     assert_pair(dump(pid))
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (build, children, functions, need, need_root, record, run, stacks_of,
-                     thread_named, wait_until)
+from harness import (build, children, functions, is_stopped, need, need_root, record, run,
+                     stacks_of, thread_named, wait_until)
 from incidents import cgroup, dump, locks, settle, thread_states
 
 
@@ -99,14 +99,11 @@ def test_a_running_thread(start):
 def test_a_stopped_process_stays_stopped(start):
     pid = start(build("crowd.c"), 1, 1).pid
     os.kill(pid, signal.SIGSTOP)
-
-    def is_stopped():
-        return {state for state, _ in thread_states(pid).values()} == {"T"}
-    wait_until(is_stopped)
+    wait_until(lambda: is_stopped(pid))
     report = dump(pid)
     assert {thread["state"] for thread in report["threads"]} == {"stopped"}
     assert "busy" in functions(*stacks_of(report, "busy"))
-    wait_until(is_stopped)
+    wait_until(lambda: is_stopped(pid))
 
 
 def test_a_flame_graph_of_a_dump_has_the_idle_threads(start):
