@@ -178,8 +178,11 @@ def thread_named(report, name):
 
 
 def stacks_of(report, name):
+    """The stacks of the threads of that name. Never none, of which any claim would be true."""
     tids = {thread["tid"] for thread in report["threads"] if thread["name"] == name}
-    return [stack for stack in report["stacks"] if stack["tid"] in tids]
+    stacks = [stack for stack in report["stacks"] if stack["tid"] in tids]
+    assert stacks, f"no thread called {name} has a stack"
+    return stacks
 
 
 def shares(stacks, weight="cpu_ns"):

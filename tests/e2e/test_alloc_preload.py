@@ -31,7 +31,9 @@ def assert_fair(report, rounds=None):
                           for line in report["warnings"]):
         total = sum(stack["alloc_bytes"] for stack in stacks)
         assert total == pytest.approx(rounds * ROUND_BYTES, rel=0.15)
-    return [stack for stack in stacks if "run_rounds" in functions(stack)]
+    in_rounds = [stack for stack in stacks if "run_rounds" in functions(stack)]
+    assert in_rounds
+    return in_rounds
 
 
 def beneath(allocator):

@@ -148,5 +148,5 @@ def test_a_damaged_layout_is_unavailable(start, runtime, version, library, symbo
     poke(target.pid, symbol_address(target.pid, library, symbol), b"\xff" * 8)
     report = record(target.pid, duration="100ms")
     assert source_of(report) is None
-    assert not any(thread["alloc"] for thread in report["threads"])
+    assert report["threads"] and not any(thread["alloc"] for thread in report["threads"])
     assert reason in run("-p", target.pid, "-d", "100ms").stdout

@@ -129,7 +129,9 @@ def test_a_holder_that_is_merely_slow(start):
 
 @pytest.mark.parametrize("scenario", ["timed", "condition", "lookalike"])
 def test_waits_that_are_no_deadlock(start, scenario):
-    assert dump(locks(start, scenario))["deadlocks"] == []
+    report = dump(locks(start, scenario))
+    assert any(thread["wait"] and thread["wait"]["call"] == "futex" for thread in report["threads"])
+    assert report["deadlocks"] == []
 
 
 @pytest.mark.parametrize("scenario", ["held_across_fork", "held_by_parent"])

@@ -46,8 +46,8 @@ def test_configure_names_a_missing_package(tmp_path):
 
 def test_the_debian_package_passes_lintian():
     need("lintian")
-    subprocess.run(["lintian", "--allow-root", "--fail-on", "error",
-                    *BUILD.glob("attach-prof_*.deb")], check=True)
+    (package,) = BUILD.glob("attach-prof_*.deb")
+    subprocess.run(["lintian", "--allow-root", "--fail-on", "error", package], check=True)
 
 
 def test_the_debian_package_installs_and_runs(start, tmp_path):

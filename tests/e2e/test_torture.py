@@ -8,6 +8,7 @@ TORTURE_SEED picks other random moments.
 import fcntl
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -95,11 +96,19 @@ def test_no_call_fails_with_eintr(waiters):
 @pytest.mark.parametrize("flags", [(), ("-O0", "-fno-omit-frame-pointer")])
 def test_no_timeout_is_postponed(waiters, flags):
     target = waiters(30_000, *flags)
+
+    def calls_in_use():
+        """A thread ends without a round if this kernel lacks its call."""
+        calls = [call for call, (rounds, _) in target.ask().items() if rounds]
+        return len(calls) == len(tids_of(target.pid)) - 1 and calls
+
+    calls = wait_until(calls_in_use, "a first timeout of every call")
+    assert "epoll_wait" in calls
     with Recording("-p", target.pid, *RATE) as recording:
         before = target.ask()
         wait_until(lambda: all(rounds >= before[call][0] + 10 and not eintr
                                for call, (rounds, eintr) in target.ask().items()
-                               if before[call][0] or call == "epoll_wait"), "ten timeouts")
+                               if call in calls), "ten timeouts")
         recording.stop()
 
 
@@ -115,6 +124,7 @@ def test_a_sleeping_thread_is_left_alone(waiters, flags):
     report = record(pid, *RATE, duration="0.3")
     assert switches() == before
     assert report["quality"]["stops"] == 0
+    assert sorted(stack["tid"] for stack in report["stacks"]) == tids_of(pid)
     assert all(stack["complete"] for stack in report["stacks"])
 
 
@@ -281,15 +291,23 @@ def test_other_tracers_come_and_go(start):
     need("gdb")
     target = start(build("signalled.c"))
     gdb = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "--readnever",
-           "-ex", "handle all nostop noprint pass", "-p", str(target.pid)]
+           "-ex", "handle all nostop noprint pass", "-p", str(target.pid),
+           "-ex", f"shell echo gdb is $PPID; cat /proc/{target.pid}/task/*/status"]
+
+    def gdb_held_every_thread():
+        """It is refused a thread that is being sampled, and may go on without it."""
+        said = subprocess.run(gdb, capture_output=True, text=True, timeout=TIMEOUT).stdout
+        tracers = re.findall(r"^TracerPid:\t(\d+)$", said, re.MULTILINE)
+        return tracers == [re.search(r"gdb is (\d+)", said)[1]] * len(tids_of(target.pid))
+
     with Recording("-p", target.pid, *RATE) as recording:
         for _ in range(scaled(2, 50)):
-            subprocess.run(gdb, capture_output=True, timeout=TIMEOUT)
+            wait_until(gdb_held_every_thread, "gdb to attach")
             assert record(target.pid, *RATE, duration="0.3")["quality"]["stops"] > 0
         report = recording.stop()
     assert shares(report["stacks"])["busy"] > 90
     wait_until(lambda: is_free(target.pid))
-    assert target.ask()["repeated"] == 0
+    assert_no_signal_lost(target)
 
 
 def test_5000_threads_under_the_default_limit_on_open_files(start):
