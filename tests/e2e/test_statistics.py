@@ -1,8 +1,15 @@
-"""The shares are right for threads that work in bursts, in step with the ticks, or crowded."""
+"""
+The shares are right for threads that work in bursts, in step with the ticks, or crowded.
 
+The targets time their own functions during the recording, so whatever else disturbs them moves
+the right answer too.
+"""
+
+import contextlib
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -10,46 +17,91 @@ import pytest
 from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, record, shares,
                      stacks_of, wait_until)
 
-ONE_CORE = ("taskset", "-c", min(os.sched_getaffinity(0)))
-CROWD = 4 * len(os.sched_getaffinity(0))
-BURSTS = {"first": 30, "second": 40, "third": 30, "rest": 0}
+pytestmark = pytest.mark.alone
+
+CORES = os.sched_getaffinity(0)
+ONE_CORE = ("taskset", "-c", min(CORES))
+CROWD = 4 * len(CORES)
+BURST = ("first", "second", "third")
+# At 1,000 Hz this much CPU time gives 4,000 samples, however long the target takes to get it. The
+# standard error of a share is then at most 50 / sqrt(4000) = 0.8 points, or 1.1 where the gaps
+# between ticks are random and weigh the samples. The tolerance is 4.5 times the latter.
+WORK_MS = 4000
+TOLERANCE = 5
 
 
-def stolen_seconds():
-    """How long a hypervisor has kept our cores from running."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+def spare_seconds(pids):
+    """How long our cores have been idle, or have worked for these processes."""
+    cores = {f"cpu{core}" for core in CORES}
+    rows = map(str.split, Path("/proc/stat").read_text().splitlines())
+    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in cores)
+    for pid in pids:
+        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def assert_shares(expected, pid, name, weight="cpu_ns", **options):
-    """
-    One of a few recordings is within 5 points: chance fails one in a while, and a bias fails all.
-    On a machine that is too starved to keep time, the report must warn instead.
-    """
-    stolen = stolen_seconds()
-    for _ in range(5):
-        report = record(pid, "-F", 1000, duration="3s", **options)
-        found = shares(stacks_of(report, name), weight)
-        found = {function: found[function] for function in expected}
-        if found == pytest.approx(expected, abs=5):
-            return
-    assert stolen_seconds() - stolen > 1.5, found
-    assert any("late" in warning or "behind" in warning for warning in report["warnings"]), found
+class Trial:
+    """One recording of a target that uses tests/targets/tally.h, and the target's own figures."""
+
+    def __init__(self, target, name, **options):
+        with Recording("-p", target.pid, "-F", 1000, **options) as recording:
+            ours = [target.pid, recording.process.pid, *children(recording.process.pid)]
+            started, spare = time.monotonic(), spare_seconds(ours)
+            self.tallies = target.ask(WORK_MS)
+            self.cores_lost = len(CORES) - (spare_seconds(ours) - spare) / (
+                time.monotonic() - started)
+            self.report = recording.stop()
+        self.stacks = stacks_of(self.report, name)
+
+    def own_shares(self, weight):
+        total = sum(tally[weight] for tally in self.tallies.values())
+        return {name: 100 * tally[weight] / total for name, tally in self.tallies.items()}
+
+    @contextlib.contextmanager
+    def judging(self):
+        """
+        A failed assertion becomes a skip if other work kept the sampler from its ticks: the target
+        cannot account for that. Noise that the sampler withstood is no excuse.
+        """
+        try:
+            yield
+        except AssertionError as error:
+            missed = self.report["quality"]["missed_ticks"] / (self.report["duration_ns"] / 1e6)
+            was_late = any("came late" in warning for warning in self.report["warnings"])
+            noise = (f"other processes or the hypervisor took {self.cores_lost:.2f} cores, "
+                     f"and the sampler missed {missed:.1%} of its ticks")
+            if self.cores_lost > 0.25 and (missed > 0.01 or was_late):
+                pytest.skip(f"the shares are off, but cannot be judged: {noise}")
+            raise AssertionError(f"the shares are off; {noise}") from error
+
+
+def within_a_burst(percentages):
+    total = sum(percentages[name] for name in BURST)
+    return {name: 100 * percentages[name] / total for name in BURST}
+
+
+def assert_bursts(target, **options):
+    trial = Trial(target, "bursts", **options)
+    found, own = shares(trial.stacks), trial.own_shares("cpu_ns")
+    with trial.judging():
+        assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=TOLERANCE)
+        # Waking up costs CPU time that no sample sees, so the sleep may get less than its own.
+        assert 100 - sum(found[name] for name in BURST) <= max(own["rest"], TOLERANCE)
 
 
 @pytest.mark.parametrize("burst_us", [200, 2000])
 class TestBursts:
     def test_on_a_core_of_their_own(self, start, burst_us):
-        assert_shares(BURSTS, start(build("bursts.c"), burst_us, burst_us, 1).pid, "bursts")
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1))
 
     def test_with_more_busy_threads_than_cores(self, start, burst_us):
-        target = start(build("bursts.c"), burst_us, burst_us, CROWD)
-        assert_shares(BURSTS, target.pid, "bursts")
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD))
 
     @pytest.mark.parametrize("cores, threads", [(ONE_CORE, 1), ((), CROWD)])
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
-        assert_shares(BURSTS, target.pid, "bursts", tool=(*cores, *nobody_tool))
+        assert_bursts(target, tool=(*cores, *nobody_tool))
 
 
 def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
@@ -66,10 +118,18 @@ def test_very_short_bursts_get_a_warning(start):
     assert any("bursts under" in warning for warning in report["warnings"])
 
 
+def stretches(percentages):
+    """The share of three tenths of the period in a row, for each tenth that they can start at."""
+    return [sum(percentages[f"tenth_{(first + i) % 10}"] for i in range(3)) for first in range(10)]
+
+
 @pytest.mark.parametrize("weight", ["cpu_ns", "wall_ns"])
 def test_a_target_in_step_with_the_ticks_is_not_biased(start, weight):
-    target = start(build("periodic.c"), 1000)
-    assert_shares({"early": 30, "late": 70}, target.pid, "periodic", weight)
+    """Where in the period a bias falls depends on when the recording starts, so look everywhere."""
+    trial = Trial(start(build("periodic.c"), 1000, "tally"), "periodic")
+    found, own = shares(trial.stacks, weight), trial.own_shares(weight)
+    with trial.judging():
+        assert stretches(found) == pytest.approx(stretches(own), abs=TOLERANCE)
 
 
 def test_the_overhead_limit_lowers_the_rate_and_says_so(start):

@@ -1,31 +1,44 @@
 /*
  * Usage: bursts BURST_US WAIT_US THREADS
- * Each thread spends 30/40/30% of a burst in three functions, and then sleeps.
+ * Each thread spends 30/40/30% of a burst in three functions, and then sleeps. The main thread
+ * answers as tally.h says.
  */
-#include "target.h"
+#include "tally.h"
 
 static uint64_t tenth; /* of a burst, in rounds */
 static long wait_us;
 
+enum { FIRST, SECOND, THIRD, REST };
+static struct tally tallies[] = {
+    [FIRST] = {.function = "first"},
+    [SECOND] = {.function = "second"},
+    [THIRD] = {.function = "third"},
+    [REST] = {.function = "rest"},
+    {0},
+};
+
 static NOINLINE void first(void)
 {
     burn(3 * tenth);
+    tally_add(&tallies[FIRST]);
 }
 
 static NOINLINE void second(void)
 {
     burn(4 * tenth);
+    tally_add(&tallies[SECOND]);
 }
 
 static NOINLINE void third(void)
 {
     burn(3 * tenth);
+    tally_add(&tallies[THIRD]);
 }
 
 static NOINLINE void rest(void)
 {
     nanosleep(&(struct timespec){wait_us / 1000000, wait_us % 1000000 * 1000}, NULL);
-    KEEP_FRAME();
+    tally_add(&tallies[REST]);
 }
 
 static void *worker(void *unused)
@@ -53,5 +66,5 @@ int main(int argc, char **argv)
         start_thread(worker, NULL);
     name_thread("main");
     say_ready();
-    await_line();
+    tally_serve(tallies);
 }
