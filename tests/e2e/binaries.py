@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, TARGETS, build, functions, need, record, wait_until
+from harness import TARGETS, build, built, functions, need, record, wait_until
 from runtimes import installed
 
 # No tool in a test may ask a public server for debug files.
@@ -29,22 +29,19 @@ def plugin(name, *flags):
 
 def build_rust(source, *flags):
     compiler = shutil.which("rustc") or str(Path.home() / ".cargo/bin/rustc")
-    return build_with(source, flags, compiler, "-O", "-g", *flags)
+    return build_with(source, compiler, "-O", "-g", *flags)
 
 
 def build_go(source, *flags, version="system"):
     compiler = "go" if version == "system" else str(installed(f"go-{version}") / "bin" / "go")
-    return build_with(source, (version, *flags), compiler, "build", *flags)
+    return build_with(source, compiler, "build", *flags)
 
 
-def build_with(source, flags, *command):
+def build_with(source, *command):
     source = TARGETS / source
-    output = BUILD / "test-targets" / re.sub(r"\W+", "-", "-".join([source.name, *flags]))
-    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output_of(*command, "-o", output, source,
-                  env={**OFFLINE, "GOPROXY": "off", "GOTOOLCHAIN": "local"})
-    return output
+    environment = {**OFFLINE, "GOPROXY": "off", "GOTOOLCHAIN": "local"}
+    return built(source.stem, (command, source.read_bytes()),
+                 lambda output: output_of(*command, "-o", output, source, env=environment))
 
 
 def split_debug(binary, stripped, debug, link=False):

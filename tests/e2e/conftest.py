@@ -8,6 +8,17 @@ import pytest
 from harness import AS_NOBODY, TOOL, Target, need_root
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "alone: needs the machine to itself, because it measures shares, rates or "
+        "pauses, counts on the tool keeping up with its target, or takes every core")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.fail("this test must run alone: with -n, pass -m 'not alone'", pytrace=False)
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """In CI nothing may skip."""

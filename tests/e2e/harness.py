@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -35,20 +36,32 @@ def need_root():
         pytest.skip("needs root")
 
 
+def built(name, recipe, make):
+    """
+    The path of the file or directory that make(path) creates, once for each recipe.
+
+    Tests that run in parallel wait for one another here. To build twice would replace a program
+    that is already running, and the tool would see its file as deleted.
+    """
+    directory = BUILD / "test-targets" / hashlib.sha1(repr(recipe).encode()).hexdigest()[:12]
+    directory.mkdir(parents=True, exist_ok=True)
+    output, partial = directory / name, directory / f"{name}.{os.getpid()}"
+    with open(directory / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            make(partial)
+            partial.rename(output)
+    return output
+
+
 def build(source, *flags, compiler="gcc"):
     """Compile tests/targets/SOURCE with -O2, once for each content and set of flags."""
     need(compiler)
     source = TARGETS / source
     command = [compiler, "-O2", "-pthread", "-D_GNU_SOURCE", f"-I{TARGETS}", source, *flags]
     inputs = [source, *sorted(TARGETS.rglob("*.h"))]
-    digest = hashlib.sha1(repr(command).encode() + b"".join(p.read_bytes() for p in inputs))
-    output = BUILD / "test-targets" / digest.hexdigest()[:12] / source.stem
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        partial = output.with_suffix(f".{os.getpid()}")
-        subprocess.run([*command, "-o", partial], check=True)
-        partial.rename(output)
-    return output
+    return built(source.stem, (command, [path.read_bytes() for path in inputs]),
+                 lambda output: subprocess.run([*command, "-o", output], check=True))
 
 
 def wait_until(condition, what="the condition"):

@@ -1,15 +1,13 @@
 """The managed runtimes and allocators that tests run on: Debian's, and .ci/install-runtimes's."""
 
-import hashlib
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TARGETS, need
+from harness import TARGETS, built, need
 
 ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof" / "runtimes"
 DOTNET_VERSIONS = [8, 9, 10]
@@ -32,17 +30,11 @@ def installed(name):
 
 def compiled(source, compile_into):
     """The directory that compile_into(directory) fills, once for each content of the source."""
-    output = BUILD / "test-targets" / hashlib.sha1(source.read_bytes()).hexdigest()[:12]
-    if not output.exists():
-        partial = output.with_suffix(f".{os.getpid()}")
-        partial.mkdir(parents=True)
-        compile_into(partial)
-        try:
-            partial.rename(output)
-        except OSError:
-            # Another test file built it meanwhile.
-            shutil.rmtree(partial)
-    return output
+    def make(directory):
+        directory.mkdir()
+        compile_into(directory)
+
+    return built(source.stem, source.read_bytes(), make)
 
 
 def dotnet_root(version):

@@ -77,6 +77,7 @@ def test_a_cxx_plugin_of_a_c_program(start):
     assert_exact(target, "symbol", fields=ALL)
 
 
+@pytest.mark.alone
 def test_built_for_musl(start, tmp_path):
     need("musl-gcc")
     preload = tmp_path / PRELOAD.name
@@ -88,6 +89,7 @@ def test_built_for_musl(start, tmp_path):
     assert_totals(record(target.pid, duration="500ms"), figures)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("sizes", [SMALL, LARGE, (100, 20000, 2000000), (2000000, 50000, 100)],
                          ids=str)
 def test_sites_get_their_true_shares(start, sizes):
@@ -97,17 +99,20 @@ def test_sites_get_their_true_shares(start, sizes):
         assert functions(stack)[0].startswith("site_") and functions(stack)[-1] == "_start"
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("flags", [[], ["-O0"]], ids=" ".join)
 def test_sites_in_a_thread(start, flags):
     stacks = assert_fair(sample(start(*sites("thread", flags=flags), env=preloading())))
     assert all(stack["complete"] and "run_thread" in functions(stack) for stack in stacks)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("how", ["coroutine", "sandboxed-coroutine"])
 def test_sites_on_a_stack_of_unknown_size(start, how):
     assert_fair(sample(start(*sites(how), env=preloading())))
 
 
+@pytest.mark.alone
 def test_sites_of_threads_too_short_to_be_seen(start):
     target = start(*sites("churn", LARGE), env=preloading())
     with Recording("-p", target.pid, "-F", 1) as recording:
@@ -117,6 +122,7 @@ def test_sites_of_threads_too_short_to_be_seen(start):
     assert "(short-lived threads)" in [thread["name"] for thread in report["threads"]]
 
 
+@pytest.mark.alone
 def test_samples_that_cannot_be_read_are_owned_up_to(start):
     target = start(*sites("main"), env=preloading())
     with Recording("-p", target.pid) as recording:
@@ -128,15 +134,18 @@ def test_samples_that_cannot_be_read_are_owned_up_to(start):
     assert any("could not be read in time" in warning for warning in report["warnings"])
 
 
+@pytest.mark.alone
 def test_sites_on_top_of_jemalloc(start):
     assert_fair(sample(start(*sites("main"), env=preloading(jemalloc_library()))))
 
 
+@pytest.mark.alone
 def test_sites_of_a_daemon_that_forked_and_closed_its_descriptors(start):
     target = start(*sites("daemon"), env=preloading())
     assert_fair(sample(target, pid=target.child()))
 
 
+@pytest.mark.alone
 def test_two_tools_both_get_the_sites(start):
     target = start(*sites("main"), env=preloading())
     with Recording("-p", target.pid) as first:
@@ -144,6 +153,7 @@ def test_two_tools_both_get_the_sites(start):
         assert_fair(first.stop())
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("how", ["main", "thread"])
 def test_a_short_command_loses_no_sample(tmp_path, how):
     run("-m", "alloc", "-o", tmp_path / "out.json", "--", *sites(how, LARGE, rounds=2))
@@ -153,6 +163,7 @@ def test_a_short_command_loses_no_sample(tmp_path, how):
         assert report["threads"][0]["alloc"]["bytes"] == pytest.approx(2 * ROUND_BYTES, rel=0.01)
 
 
+@pytest.mark.alone
 def test_sampling_ends_by_itself_when_the_tool_is_killed(start):
     target = start(*sites("main"), env=preloading())
 
@@ -207,6 +218,7 @@ def test_git_runs_unchanged(tmp_path):
     assert under_the_tool("sh", "-c", script, cwd=tmp_path / "sampled") == plain
 
 
+@pytest.mark.alone
 def test_nginx_runs_unchanged(start, public_dir):
     need("nginx")
     address = str(public_dir / "socket")

@@ -122,6 +122,7 @@ def test_managed_threads_in_a_pid_namespace(start, runtime, version):
     assert_exact(target, runtime, pid=target.child())
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("runtime, version", [("dotnet", 8), ("dotnet", 10), ("hotspot", 17)])
 def test_a_runtime_that_starts_later_replaces_the_preload_library(start, runtime, version):
     target = start("sh", "-c", 'echo ready; read line; exec "$@"', "sh",

@@ -43,6 +43,7 @@ def test_in_a_linked_library(start, model):
     assert_exact(target, "symbol", fields=ALL)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("flags", [*MODELS.values(), LARGE_DESCRIPTOR], ids=" ".join)
 def test_in_a_library_that_is_opened_later(start, flags):
     target = start(loading_workers())
@@ -63,6 +64,7 @@ def test_the_storage_of_a_closed_library_is_not_taken_for_its_successors(start):
     assert thread_named(look(target), "worker-1")["alloc"]["total_bytes"] == 0
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("place", ["static", "dynamic", "general", "descriptor"])
 def test_with_musl(start, place):
     if place in MODELS:
@@ -101,6 +103,7 @@ def test_without_counters_the_answer_is_a_reason_and_not_zero(start, options, re
     assert reason in run("-p", target.pid, "-d", "100ms", *options).stdout
 
 
+@pytest.mark.alone
 def test_a_thread_that_exits_keeps_its_figures_and_not_its_heirs(start):
     target = start(workers("alloc_own.c"))
     before = target.ask(1000)
@@ -130,6 +133,7 @@ def test_in_a_library_that_only_defines_it(start):
     assert_exact(target, "symbol", fields=ALL)
 
 
+@pytest.mark.alone
 def test_a_command_is_counted_from_its_start(start, tmp_path):
     program = build("alloc_workers.c", library("alloc_own.c"))
     tool = start(TOOL, "-q", "-o", tmp_path / "out.json", "--", program)

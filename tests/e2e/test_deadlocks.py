@@ -141,6 +141,7 @@ def test_an_owner_with_a_foreign_id_has_not_exited(start, scenario):
     assert report["deadlocks"] == []
 
 
+@pytest.mark.alone
 def test_contention_is_never_a_deadlock(start):
     target = start(build("locks.c"), "contention", 12)
     owners_seen = 0

@@ -186,6 +186,7 @@ def test_the_same_stacks_and_names(name):
     assert not [found for module in calls for found in name_differences(module, calls[module])]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust"])
 def test_stacks_of_running_programs_are_complete(name):
     """At least 99.9%. 3,000 samples show that if none is cut; otherwise it takes many more."""

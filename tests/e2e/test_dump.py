@@ -131,6 +131,7 @@ def test_a_frozen_process(start):
     assert "hold" in functions(*stacks_of(report, "holder"))
 
 
+@pytest.mark.alone
 def test_throttling(start):
     pid = start(build("crowd.c"), 0, 1).pid
     with cgroup("cpu") as group:
@@ -145,6 +146,7 @@ def test_throttling(start):
         assert "was throttled for" in run("-p", pid, "-d", "0.5s").stdout
 
 
+@pytest.mark.alone
 def test_waiting_for_a_core(start):
     need("taskset")
     core = min(os.sched_getaffinity(0))

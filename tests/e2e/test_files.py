@@ -91,6 +91,7 @@ def test_a_chroot(start, tmp_path, mount, found_in):
     check_plugin(target.child(), found_in)
 
 
+@pytest.mark.alone
 def test_names_outlive_a_container_that_ends_mid_recording(start, tmp_path):
     need_root()
     setup = f"mount -t tmpfs none {tmp_path}; cp {plugin('right')} {tmp_path}/lib.so"
@@ -155,6 +156,7 @@ def test_a_stripped_function_does_not_borrow_its_neighbour_s_name(start, tmp_pat
     assert build_id(library)[:8] in warning and "--debug-dir" in warning
 
 
+@pytest.mark.alone
 def test_a_library_that_is_loaded_during_the_recording(start):
     target = start(host())
     with Recording("-p", target.pid) as recording:
@@ -164,6 +166,7 @@ def test_a_library_that_is_loaded_during_the_recording(start):
         assert {"right_private", "right_public"} <= all_functions(recording.stop())
 
 
+@pytest.mark.alone
 @with_and_without_build_ids
 @pytest.mark.parametrize("turns, seconds", [(4, 0.25), (60, 0.004)])
 def test_a_library_that_takes_another_s_place_never_gets_its_names(start, flags, turns, seconds):
@@ -181,6 +184,7 @@ def test_a_library_that_takes_another_s_place_never_gets_its_names(start, flags,
     assert ("first_private", "run_first") in pairs and pairs <= right
 
 
+@pytest.mark.alone
 def test_a_file_that_is_overwritten_in_place_lends_no_names(start, tmp_path):
     library = shutil.copy(plugin("right", "-g"), tmp_path / "lib.so")
     target = start(host(), library)

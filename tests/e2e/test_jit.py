@@ -59,6 +59,7 @@ def test_node(start_jit, tmp_path):
     check_hot(record_until(target.pid, is_hot))
 
 
+@pytest.mark.alone
 def test_a_map_in_a_container_outlives_it(start):
     need_root()
     script = (TARGETS / "hot.js").read_text()
@@ -92,6 +93,7 @@ def test_dotnet_without_a_map(start_jit):
     check_advice(start_jit(*dotnet_command("Hot.cs", 8)).pid, "DOTNET_PerfMapEnabled=1")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("frame_pointer", ["+", "-"])
 def test_java(start_jit, frame_pointer):
     target = start_jit(*java_command("Hot.java", 17, f"-XX:{frame_pointer}PreserveFramePointer",

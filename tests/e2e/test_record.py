@@ -15,6 +15,7 @@ from harness import (TIMEOUT, TOOL, Recording, build, functions, record, run, sh
 from servers import loaded_redis
 
 
+@pytest.mark.alone
 def test_shares_and_cpu_time_match_the_threads_own(start):
     target = start(build("split.c"), 2, 4000)
     with Recording("-p", target.pid, "-F", 3000) as recording:
@@ -30,6 +31,7 @@ def test_shares_and_cpu_time_match_the_threads_own(start):
         assert all(stack["complete"] for stack in stacks)
 
 
+@pytest.mark.alone
 def test_wall_time_covers_running_and_blocked_threads_alike(start):
     report = record(start(build("split.c"), 1, 0).pid, "-m", "wall", duration="0.5s")
     for name in ("split", "worker-0"):
@@ -42,6 +44,7 @@ def test_wall_time_covers_running_and_blocked_threads_alike(start):
     assert report["ended_by"] == "duration"
 
 
+@pytest.mark.alone
 def test_a_thread_that_comes_and_goes_keeps_its_samples(start):
     target = start(build("phases.c"))
     with Recording("-p", target.pid) as recording:
@@ -53,6 +56,7 @@ def test_a_thread_that_comes_and_goes_keeps_its_samples(start):
     assert 200e6 < latecomer["cpu_ns"] < 310e6
 
 
+@pytest.mark.alone
 def test_names_follow_an_exec(start):
     # Without PIE both programs have the same addresses, so stale mappings would give wrong names.
     target = start(build("phases.c", "-no-pie"))
@@ -67,6 +71,7 @@ def test_names_follow_an_exec(start):
     assert [process["name"] for process in report["processes"]] == ["split"]
 
 
+@pytest.mark.alone
 def test_one_of_many_idle_threads_is_noticed_when_it_wakes(start):
     target = start(build("crowd.c"), 500, 1)
     with Recording("-p", target.pid) as recording:
@@ -77,6 +82,7 @@ def test_one_of_many_idle_threads_is_noticed_when_it_wakes(start):
     assert shares([stack for stack in report["stacks"] if stack["tid"] == tid])["late_work"] > 90
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_recording_and_keeps_it(start, how):
     target = start(build("split.c"), 1, 100)
@@ -87,6 +93,7 @@ def test_a_signal_ends_the_recording_and_keeps_it(start, how):
     assert shares(report["stacks"])["worker"] > 90
 
 
+@pytest.mark.alone
 def test_the_targets_exit_ends_the_recording_and_keeps_it(start):
     target = start(build("split.c"), 1, 200)
     with Recording("-p", target.pid, "-d", "1h") as recording:
@@ -120,6 +127,7 @@ def test_thread_filters_keep_only_their_threads(start):
     assert "no thread matches" in run("-p", pid, "-d", "0.1", "--thread", "x", status=6).stderr
 
 
+@pytest.mark.alone
 def test_a_thread_is_filtered_by_its_last_name(start):
     target = start(build("phases.c"))
     with Recording("-p", target.pid, "--thread", "late*") as recording:
@@ -127,6 +135,7 @@ def test_a_thread_is_filtered_by_its_last_name(start):
         assert [thread["name"] for thread in recording.stop()["threads"]] == ["latecomer"]
 
 
+@pytest.mark.alone
 def test_a_name_that_looks_like_more_fields_does_not_shift_them(start, tmp_path):
     name = ") R 1 (\n) Z 2"
     (tmp_path / name).symlink_to(build("periodic.c"))
@@ -152,6 +161,7 @@ def test_progress_shows_on_a_terminal_only(start):
     assert run("-p", pid, "-d", "0.3").stderr == ""
 
 
+@pytest.mark.alone
 def test_redis_stacks_are_complete_and_named(tmp_path):
     with loaded_redis() as server:
         result = run("-p", server.pid, "-d", "2s", "-F", 1000, "-o", tmp_path / "redis.json",
@@ -205,6 +215,7 @@ def test_help_and_version():
 
 
 class TestCommand:
+    @pytest.mark.alone
     def test_it_is_profiled_and_keeps_its_streams(self, tmp_path):
         result = run("-o", tmp_path / "out.json", "--", build("phases.c"), input="thread\n")
         report = json.loads((tmp_path / "out.json").read_text())

@@ -120,6 +120,7 @@ def test_a_tracer_of_one_thread(start):
     assert f"its thread {tid} is traced by {tracer} (" in refusal(pid, 5)
 
 
+@pytest.mark.alone
 def test_a_second_profiler_is_no_tracer(start):
     pid = start(build("crowd.c"), 0, 1).pid
     with Recording("-p", pid, "-F", 5000):

@@ -35,6 +35,7 @@ def test_deadlock(start, command):
     judge(locks(start, "held"), "deadlock", status=0, command=command)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("scenario", [("condition", 4), ("contention", 12), ("timed",)], ids=str)
 def test_healthy_waits_pass(start, scenario):
     pid = start(build("locks.c"), *scenario).pid
@@ -71,6 +72,7 @@ def test_each_of_several_processes_gets_its_own_doubt(start):
             for pid, process in zip(pids, processes)] == [True, False] * 2
 
 
+@pytest.mark.alone
 def test_rates(start):
     pid = start(build("two_loads.c")).pid
     assert "cruncher" in judge(pid, "cpu>2", status=7)
@@ -149,6 +151,7 @@ def test_systemd_accepts_the_example(tmp_path):
     assert result.returncode == 0 and "app.service" not in result.stderr
 
 
+@pytest.mark.alone
 def test_every_command_in_the_guide(start, tmp_path):
     """With shorter durations, and a stand-in for the service."""
     guide = (SOURCE / "docs" / "incidents.md").read_text()

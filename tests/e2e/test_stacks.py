@@ -46,6 +46,7 @@ def own_functions(stack):
     return [name[3:] for name in functions(stack) if name and name.startswith("in_")]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_every_shape_is_walked_whole(start, toolchain):
     compiler, *flags = toolchain.split()
@@ -118,6 +119,7 @@ def test_go_is_followed_back_from_the_vdso(start, version):
                  and "main.watch" in functions(stack) and stack["complete"], duration="0.3s")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("version", GO_VERSIONS)
 def test_go_s_runtime_is_followed_back_to_the_goroutine_that_it_works_for(start, version):
     target = start(build_go("collector.go", GO_STRIP, version=version))

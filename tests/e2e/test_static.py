@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from harness import BUILD, SOURCE, build, need, need_root, record, run, shares
 
 STATIC = BUILD / "attach-prof-static"
@@ -14,6 +16,7 @@ def test_it_is_under_3_mb():
     assert STATIC.stat().st_size < 3_000_000
 
 
+@pytest.mark.alone
 def test_it_profiles_from_an_empty_chroot(start, tmp_path):
     need_root()
     shutil.copy(STATIC, tmp_path / "attach-prof")

@@ -9,6 +9,8 @@ import pytest
 from harness import Recording, build, children, need, record, run, shares, wait_until
 from servers import nginx
 
+pytestmark = pytest.mark.alone
+
 
 def stacks_in(report, pids):
     return [stack for stack in report["stacks"] if stack["pid"] in pids]

@@ -119,6 +119,7 @@ def test_opening_a_stack(top):
     top.expect(r"stack of allocator [\s\S]* allocate ")
 
 
+@pytest.mark.alone
 def test_pause_and_reset(top, target, open_top):
     top.press("p")
     top.expect("PAUSED")
@@ -172,6 +173,7 @@ def test_the_duration_ends_it(open_top, target, term):
     assert b"cruncher" in top.output.rpartition(LEAVE_FULL_SCREEN)[2]
 
 
+@pytest.mark.alone
 def test_plain_tables_cover_their_own_interval(start, target):
     top = start(TOOL, "top", "-p", target.pid, ready=None)
     assert "first_phase" in top.expect("two_loads (pid") + "".join(

@@ -21,6 +21,9 @@ from harness import (TIMEOUT, TOOL, Recording, build, children, functions, is_fr
                      need, need_root, record, run, shares, stacks_of, status_of, statuses,
                      thread_named, tids_of, wait_until)
 
+# The races that these look for need the target and the sampler on cores at the same moment.
+pytestmark = pytest.mark.alone
+
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
 
