@@ -23,11 +23,14 @@ CORES = os.sched_getaffinity(0)
 ONE_CORE = ("taskset", "-c", min(CORES))
 CROWD = 4 * len(CORES)
 BURST = ("first", "second", "third")
-# At 1,000 Hz this much CPU time gives 4,000 samples, however long the target takes to get it. The
-# standard error of a share is then at most 50 / sqrt(4000) = 0.8 points, or 1.1 where the gaps
-# between ticks are random and weigh the samples. The tolerance is 4.5 times the latter.
+# At 1,000 Hz, this much CPU time on each busy core gives at least 4,000 samples, however long the
+# target takes to get it. The standard error of a share is then at most 50 / sqrt(4000) = 0.8
+# points, or 1.1 where random gaps between ticks weigh the samples: a tolerance of 4.5 errors.
 WORK_MS = 4000
 TOLERANCE = 5
+# Two kinds of burst have a known bias of up to 4 points, to which this adds 4.4 errors of 0.8:
+# short ones on their own core (docs/performance.md), and long ones under an unprivileged sampler.
+BIASED_TOLERANCE = 7.5
 
 
 def spare_seconds(pids):
@@ -43,11 +46,11 @@ def spare_seconds(pids):
 class Trial:
     """One recording of a target that uses tests/targets/tally.h, and the target's own figures."""
 
-    def __init__(self, target, name, **options):
+    def __init__(self, target, name, threads=1, **options):
         with Recording("-p", target.pid, "-F", 1000, **options) as recording:
             ours = [target.pid, recording.process.pid, *children(recording.process.pid)]
             started, spare = time.monotonic(), spare_seconds(ours)
-            self.tallies = target.ask(WORK_MS)
+            self.tallies = target.ask(WORK_MS * min(threads, len(CORES)))
             self.cores_lost = len(CORES) - (spare_seconds(ours) - spare) / (
                 time.monotonic() - started)
             self.report = recording.stop()
@@ -80,11 +83,12 @@ def within_a_burst(percentages):
     return {name: 100 * percentages[name] / total for name in BURST}
 
 
-def assert_bursts(target, **options):
-    trial = Trial(target, "bursts", **options)
+def assert_bursts(target, threads, is_biased=False, **options):
+    trial = Trial(target, "bursts", threads, **options)
+    tolerance = BIASED_TOLERANCE if is_biased else TOLERANCE
     found, own = shares(trial.stacks), trial.own_shares("cpu_ns")
     with trial.judging():
-        assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=TOLERANCE)
+        assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=tolerance)
         # Waking up costs CPU time that no sample sees, so the sleep may get less than its own.
         assert 100 - sum(found[name] for name in BURST) <= max(own["rest"], TOLERANCE)
 
@@ -92,16 +96,16 @@ def assert_bursts(target, **options):
 @pytest.mark.parametrize("burst_us", [200, 2000])
 class TestBursts:
     def test_on_a_core_of_their_own(self, start, burst_us):
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1))
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1, is_biased=burst_us == 200)
 
     def test_with_more_busy_threads_than_cores(self, start, burst_us):
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD))
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD), CROWD)
 
     @pytest.mark.parametrize("cores, threads", [(ONE_CORE, 1), ((), CROWD)])
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
-        assert_bursts(target, tool=(*cores, *nobody_tool))
+        assert_bursts(target, threads, is_biased=burst_us == 2000, tool=(*cores, *nobody_tool))
 
 
 def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
