@@ -4,7 +4,7 @@
 set -u
 
 source=$(dirname "$0")/../..
-read -ra pytest <<<"$PYTEST"
+read -ra pytest <<<"${PYTEST:?}"
 read -ra files <<<"$E2E_TESTS"
 files=("${files[@]/#/$source/}")
 
