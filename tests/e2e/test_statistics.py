@@ -51,6 +51,7 @@ class Trial:
             ours = [target.pid, recording.process.pid, *children(recording.process.pid)]
             started, spare = time.monotonic(), spare_seconds(ours)
             self.tallies = target.ask(WORK_MS * min(threads, len(CORES)))
+            # To other processes, or to a hypervisor.
             self.cores_lost = len(CORES) - (spare_seconds(ours) - spare) / (
                 time.monotonic() - started)
             self.report = recording.stop()
@@ -71,11 +72,11 @@ class Trial:
         except AssertionError as error:
             missed = self.report["quality"]["missed_ticks"] / (self.report["duration_ns"] / 1e6)
             was_late = any("came late" in warning for warning in self.report["warnings"])
-            noise = (f"other processes or the hypervisor took {self.cores_lost:.2f} cores, "
+            noise = (f"other work took {max(self.cores_lost, 0):.2f} cores, "
                      f"and the sampler missed {missed:.1%} of its ticks")
             if self.cores_lost > 0.25 and (missed > 0.01 or was_late):
-                pytest.skip(f"the shares are off, but cannot be judged: {noise}")
-            raise AssertionError(f"the shares are off; {noise}") from error
+                pytest.skip(f"the shares are off, but cannot be judged: {noise}\n{error}")
+            raise AssertionError(f"the shares are off; {noise}\n{error}") from None
 
 
 def within_a_burst(percentages):
