@@ -8,7 +8,12 @@
 static uint64_t tenth; /* of a burst, in rounds */
 static long wait_us;
 
-enum { FIRST, SECOND, THIRD, REST };
+enum {
+    FIRST,
+    SECOND,
+    THIRD,
+    REST
+};
 static struct tally tallies[] = {
     [FIRST] = {.function = "first"},
     [SECOND] = {.function = "second"},
