@@ -14,6 +14,12 @@ def dump(pid, *arguments, **options):
     return json.loads(run("dump", "-p", pid, "-f", "json", *arguments, **options).stdout)
 
 
+def check(pid, *arguments, **options):
+    result = run("check", "-p", pid, "-f", "json", *arguments, **options)
+    (process,) = json.loads(result.stdout)["processes"]
+    return process
+
+
 def thread_states(pid):
     """For each thread, its state and how often it has been on a core."""
     return {task.name: ((task / "stat").read_text().rpartition(") ")[2][0],

@@ -117,6 +117,26 @@ def test_a_thread_that_exits_keeps_its_figures_and_not_its_heirs(start):
     assert heir["bytes"] == heir["total_bytes"] == after["heir"]["total_bytes"]
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("aslr", [True, False], ids=["aslr", "no-aslr"])
+def test_an_exec_of_the_same_program_is_noticed(start, aslr):
+    need("setarch")
+    wrapper = [] if aslr else ["setarch", "-R"]
+    if subprocess.run([*wrapper, "true"]).returncode:
+        pytest.skip("address space randomization cannot be turned off here")
+    target = start(*wrapper, build("reborn.c", INCLUDE))
+    with Recording("-p", target.pid) as recording:
+        before = target.ask(1_000_000)
+        target.send("exec")
+        addresses = target.expect("ready")
+        # More than before, so that the counter's going back does not give the exec away.
+        after = target.ask(1_000_001)
+        report = recording.stop()
+    assert aslr or addresses == target.greeting
+    assert sum(thread["alloc"]["bytes"] for thread in report["threads"]) == before + after
+    assert [process["execs"] for process in report["processes"]] == [1]
+
+
 def test_a_programs_own_symbol_wins_over_the_preload_library(start):
     target = start(workers("alloc_own.c", "-rdynamic"), env=preloading())
     assert_exact(target, "symbol", fields=ALL)

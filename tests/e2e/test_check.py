@@ -1,18 +1,11 @@
 """`check` tells how well a process can be profiled, and leaves it alone."""
 
-import json
 import subprocess
 
 import pytest
 
 from harness import TOOL, build, need, run
-from incidents import locks
-
-
-def check(pid, *arguments, **options):
-    result = run("check", "-p", pid, "-f", "json", *arguments, **options)
-    (process,) = json.loads(result.stdout)["processes"]
-    return process
+from incidents import check, locks
 
 
 @pytest.mark.parametrize("flags, symbols, lines", [

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from binaries import all_functions, in_container, output_of, record_until
-from harness import TARGETS, Recording, functions, need, need_root, record
+from harness import TARGETS, Recording, build, functions, need, need_root, record
+from incidents import check
 from runtimes import dotnet_command, java_command, java_home
 
 NO_INLINING = "-XX:CompileCommand=dontinline,Hot::hot*"
@@ -82,6 +84,26 @@ def test_node_without_a_map_of_its_own(start_jit):
     stale.write_text("0 7fffffffffff an earlier process's\n")
     os.utime(stale, (0, 0))
     check_advice(target.pid, "older than the process")
+
+
+@pytest.mark.parametrize("name", ["node", "nodejs"])
+class TestAProgramThatIsOnlyCalledNode:
+    def test_it_has_no_jit_code(self, start, tmp_path, name):
+        target = start(shutil.copy(build("phases.c"), tmp_path / name))
+        assert check(target.pid)["jit"] is None
+
+    def test_its_own_jit_code_gets_no_advice_for_v8(self, start, tmp_path, name):
+        target = start(shutil.copy(build("homemade_jit.c"), tmp_path / name))
+        check_advice(target.pid, "have the runtime write a perf map")
+        jit = check(target.pid)["jit"]
+        assert jit["runtime"] is None and "--perf-basic-prof" not in jit["fix"]
+
+
+def test_node_is_recognised_under_another_name(start_jit, tmp_path):
+    program, script = node()
+    target = start_jit(shutil.copy(shutil.which(program), tmp_path / "server"), script)
+    assert check(target.pid)["jit"]["runtime"] == "node"
+    check_advice(target.pid, "--perf-basic-prof")
 
 
 def test_dotnet(start_jit):

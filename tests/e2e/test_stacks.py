@@ -5,7 +5,8 @@ import re
 import pytest
 
 from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
-from harness import build, functions, need, record, run, stacks_of, wait_until
+from harness import Recording, build, functions, need, record, run, stacks_of, wait_until
+from incidents import dump, settle
 from runtimes import GO_VERSIONS
 
 # The target's own functions in each thread's stack, innermost first, without their prefix.
@@ -92,6 +93,36 @@ def test_stale_frames_never_stand_in_for_an_unknown_frame_pointer(start):
     for stack in stacks_of(record(target.pid, duration="0.2s"), "unknowable"):
         assert own_functions(stack) == ["variable", "unknowable"][:1 + stack["complete"]]
         assert stack["complete"] or "register" in stack["incomplete_reason"]
+
+
+def is_whole_dive(stack, depth):
+    chain = ["at_the_bottom", *["dive"] * depth, "at_the_surface"]
+    return stack["complete"] and [name for name in functions(stack) if name in chain] == chain
+
+
+@pytest.mark.alone
+class TestABlockedThreadIsReadAgainForMoreOfItsStack:
+    """Where a stack's end is unknown, the first copy is 1 MiB, and later ones follow the walks."""
+
+    def assert_waits_in_a_whole_stack(self, report, depth):
+        stacks = [stack for stack in report["stacks"] if "at_the_bottom" in functions(stack)]
+        whole_ns = sum(stack["wall_ns"] for stack in stacks if is_whole_dive(stack, depth))
+        assert whole_ns > 0.8 * sum(stack["wall_ns"] for stack in stacks), [
+            (len(stack["frames"]), stack["incomplete_reason"]) for stack in stacks]
+
+    def test_in_a_dump(self, start):
+        (stack,) = dump(settle(start(build("diver.c"), 500).pid))["stacks"]
+        assert is_whole_dive(stack, 500), (len(stack["frames"]), stack["incomplete_reason"])
+
+    def test_in_a_recording(self, start):
+        pid = settle(start(build("diver.c"), 500).pid)
+        self.assert_waits_in_a_whole_stack(record(pid, "-m", "wall"), 500)
+
+    def test_after_shallow_samples(self, start):
+        target = start(build("diver.c"), 50, "later")
+        with Recording("-p", target.pid, "-m", "wall", "-d", "1.5s") as recording:
+            target.send()
+            self.assert_waits_in_a_whole_stack(recording.wait(), 50)
 
 
 @pytest.mark.parametrize("version, flags", [

@@ -11,7 +11,7 @@ import termios
 
 import pytest
 
-from harness import BUILD, TOOL, build, run, wait_until
+from harness import BUILD, TOOL, build, children, run, status_of, wait_until
 from incidents import locks
 
 ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
@@ -186,6 +186,27 @@ def test_plain_tables_cover_their_own_interval(start, target):
     assert "second_phase" in table and "first_phase" not in table and "\x1b" not in table
     rate = int(re.search(r"allocator .* (\d+) MiB", table)[1])
     assert 70 <= rate <= 120  # 100 MB/s is 95 MiB/s
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_memory_stays_flat_while_threads_come_and_go(start, open_top, monkeypatch, term):
+    # AddressSanitizer would hold on to what has been freed.
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0")
+    target = start(build("turnover.c"))
+    top = open_top("-p", target.pid, term=term)
+    top.expect("visitor")
+    pids = [top.process.pid, *children(top.process.pid)]
+
+    def rss_kib_after(threads):
+        end = target.ask() + threads
+        wait_until(lambda: top.text() and target.ask() >= end, "threads to come and go")
+        return sum(int(status_of(pid)["VmRSS"].split()[0]) for pid in pids)
+
+    # The early readings span several refreshes. A peak may pass, but the floor must not rise.
+    readings = [rss_kib_after(5000) for _ in range(8)]
+    assert min(readings[-2:]) - max(readings[:4]) < 3 * 1024, readings
+    assert top.process.poll() is None
 
 
 def test_thread_filters(target):
