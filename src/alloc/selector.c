@@ -17,7 +17,7 @@ struct candidate {
     struct alloc_choice choice; /* without a reader if it can never be read */
     struct loaded_module module;
     size_t rank;
-    char *problem;
+    struct error *problem;
     int64_t failing_since_ns, next_try_ns;
 };
 
@@ -53,12 +53,8 @@ static bool is_among(const struct loaded_module *module, const struct loaded_mod
 /** Takes over @error, which may be NULL. */
 static void set_problem(struct candidate *candidate, struct error *error)
 {
-    free(candidate->problem);
-    candidate->problem = NULL;
-    if (error)
-        candidate->problem =
-            mem_printf("%s: %s", text_base_name(candidate->module.module->path), error->message);
-    error_free(error);
+    error_free(candidate->problem);
+    candidate->problem = error;
 }
 
 static void close_candidate(struct candidate *candidate)
@@ -66,7 +62,7 @@ static void close_candidate(struct candidate *candidate)
     if (candidate->choice.reader && candidate->choice.source->close)
         candidate->choice.source->close(candidate->choice.reader);
     free(candidate->choice.reader);
-    free(candidate->problem);
+    error_free(candidate->problem);
 }
 
 static void examine(struct alloc_selector *selector, const struct loaded_module *module, bool late)
@@ -172,30 +168,32 @@ const struct alloc_choice *alloc_selector_choose(struct alloc_selector *selector
     return NULL;
 }
 
-const char *alloc_selector_obstacle(const struct alloc_selector *selector)
+bool alloc_selector_obstacle(const struct alloc_selector *selector, struct finding *why_ret)
 {
     VEC_FOREACH (candidate, &selector->candidates) {
-        if (candidate->rank < selector->chosen_rank && candidate->problem)
-            return candidate->problem;
+        if (candidate->rank < selector->chosen_rank && candidate->problem) {
+            *why_ret = (struct finding){FINDING_COUNTERS_UNREADABLE,
+                                        .subject = text_base_name(candidate->module.module->path),
+                                        .detail = candidate->problem->message};
+            return true;
+        }
     }
-    return NULL;
+    return false;
 }
 
-char *alloc_selector_explain(const struct alloc_selector *selector)
+struct finding alloc_selector_explain(const struct alloc_selector *selector)
 {
-    const char *obstacle = alloc_selector_obstacle(selector);
-    if (obstacle)
-        return mem_strdup(obstacle);
+    struct finding obstacle;
+    if (alloc_selector_obstacle(selector, &obstacle))
+        return obstacle;
     if (selector->target.symbol)
-        return mem_printf("no thread-local variable is called %s: was it stripped?",
-                          selector->target.symbol);
+        return (struct finding){FINDING_COUNTERS_NO_SYMBOL, .subject = selector->target.symbol};
     if (selector->only)
-        return mem_printf("no %s counters in this process: try without --alloc-source",
-                          selector->only);
+        return (struct finding){FINDING_COUNTERS_NO_SOURCE, .subject = selector->only};
 
     VEC_FOREACH (module, &selector->examined) {
         if (text_starts_with(text_base_name(module->module->path), "ld-"))
-            return mem_strdup("no counters; start the program with LD_PRELOAD=libattach-prof.so");
+            return (struct finding){.kind = FINDING_COUNTERS_NEED_PRELOAD};
     }
-    return mem_strdup("no counters; build the program with <attach-prof/counters.h>");
+    return (struct finding){.kind = FINDING_COUNTERS_NEED_HEADER};
 }

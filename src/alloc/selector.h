@@ -2,6 +2,7 @@
 #pragma once
 
 #include "alloc/source.h"
+#include "profile/finding.h"
 
 struct alloc_selector;
 
@@ -24,8 +25,11 @@ void alloc_selector_free(struct alloc_selector *selector);
 const struct alloc_choice *alloc_selector_choose(struct alloc_selector *selector, int64_t now_ns,
                                                  bool thorough);
 
-/** Why a source that is present and better than the chosen one is not read, or NULL. */
-const char *alloc_selector_obstacle(const struct alloc_selector *selector);
+/**
+ * Whether a source that is present and better than the chosen one is not read, and why.
+ * The finding's strings are valid until the next choice.
+ */
+bool alloc_selector_obstacle(const struct alloc_selector *selector, struct finding *why_ret);
 
-/** One line, which the caller frees: why nothing was chosen, and how to get counters. */
-char *alloc_selector_explain(const struct alloc_selector *selector);
+/** Why nothing was chosen, and how to get counters. Its strings last as long. */
+struct finding alloc_selector_explain(const struct alloc_selector *selector);

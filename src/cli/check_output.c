@@ -2,6 +2,7 @@
 
 #include "report/json/value.h"
 #include "report/text/terminal.h"
+#include "report/wording.h"
 #include "util/text.h"
 
 static const char *yes_or_no(bool value)
@@ -40,17 +41,18 @@ static const char *const gap_names[] = {
     "CFI", "CFI and lines", "CFI and symbols", "CFI, symbols and lines",
 };
 
-static unsigned gaps_mended(const struct module_coverage *coverage, const char *fix)
+static unsigned gaps_mended(const struct module_coverage *coverage, const struct finding *fix)
 {
-    const char *const fixes[] = {coverage->lines_fix, coverage->symbols_fix, coverage->cfi_fix};
+    const struct finding *const fixes[] = {coverage->lines_fix, coverage->symbols_fix,
+                                           coverage->cfi_fix};
     unsigned gaps = 0;
     for (size_t i = 0; i < ARRAY_SIZE(fixes); i++)
-        gaps |= (fixes[i] && strcmp(fixes[i], fix) == 0) << i;
+        gaps |= (fixes[i] == fix) << i;
     return gaps;
 }
 
-static void print_fix(FILE *out, const struct checkup *checkup, const char *fix, unsigned gaps,
-                      const struct report_options *options)
+static void print_fix(FILE *out, const struct checkup *checkup, const struct finding *fix,
+                      unsigned gaps, const struct report_options *options)
 {
     AUTO_FREE char *names = NULL;
     size_t count = 0;
@@ -63,24 +65,37 @@ static void print_fix(FILE *out, const struct checkup *checkup, const char *fix,
     }
     if (!count)
         return;
+    AUTO_FREE char *advice = wording_of(fix);
     AUTO_FREE char *text = mem_printf("for the %s of %s%s: %s", gap_names[gaps],
-                                      count > 1 ? "each of " : "", names, fix);
+                                      count > 1 ? "each of " : "", names, advice);
     terminal_paragraph(out, options, TERMINAL_YELLOW, "fix: ", text);
+}
+
+typedef VEC(const struct finding *) fix_list;
+
+static void list_once(fix_list *fixes, const struct finding *fix)
+{
+    VEC_FOREACH (listed, fixes) {
+        if (*listed == fix)
+            return;
+    }
+    if (fix)
+        VEC_PUSH(fixes, fix);
 }
 
 /** The gaps that the same fix mends in the same modules share a line. */
 static void print_fixes(FILE *out, const struct checkup *checkup,
                         const struct report_options *options)
 {
-    AUTO(string_pool_free) struct string_pool fixes = {0};
+    AUTO_VEC fix_list fixes = {0};
     VEC_FOREACH (checked, &checkup->modules) {
-        string_pool_add(&fixes, checked->coverage.cfi_fix);
-        string_pool_add(&fixes, checked->coverage.symbols_fix);
-        string_pool_add(&fixes, checked->coverage.lines_fix);
+        list_once(&fixes, checked->coverage.cfi_fix);
+        list_once(&fixes, checked->coverage.symbols_fix);
+        list_once(&fixes, checked->coverage.lines_fix);
     }
-    if (fixes.strings.count)
+    if (fixes.count)
         fputc('\n', out);
-    VEC_FOREACH (fix, &fixes.strings) {
+    VEC_FOREACH (fix, &fixes) {
         for (unsigned gaps = ARRAY_SIZE(gap_names) - 1; gaps; gaps--)
             print_fix(out, checkup, *fix, gaps, options);
     }
@@ -99,14 +114,14 @@ static void print_checkup(FILE *out, const struct checkup *checkup,
             text_plural(checkup->thread_count));
     fputs("attach:      yes\n", out);
 
-    AUTO_FREE char *allocation =
-        checkup->alloc_source
-            ? mem_printf("counters from %s", checkup->alloc_source)
-            : mem_printf("unavailable: %s", checkup->alloc_unavailable ?: "no source");
+    AUTO_FREE char *unavailable = wording_of(checkup->alloc_unavailable);
+    AUTO_FREE char *allocation = checkup->alloc_source
+                                     ? mem_printf("counters from %s", checkup->alloc_source)
+                                     : mem_printf("unavailable: %s", unavailable ?: "no source");
     terminal_paragraph(out, options, NULL, "allocation:  ", allocation);
     if (checkup->jit.has_jit) {
         AUTO_FREE char *jit = checkup->jit.has_map ? mem_printf("named from %s", checkup->jit.path)
-                                                   : mem_strdup(checkup->jit.fix ?: "unnamed");
+                                                   : wording_of(checkup->jit.fix) ?: mem_strdup("unnamed");
         terminal_paragraph(out, options, NULL, "JIT code:    ", jit);
     }
     print_modules(out, checkup, options);
@@ -121,9 +136,9 @@ void check_write_text(FILE *out, const checkup_list *checkups, const struct repo
     }
 }
 
-static json_t *gap_json(bool is_present, const char *fix)
+static json_t *gap_json(bool is_present, const struct finding *fix)
 {
-    return json_pack("{s:b, s:o}", "present", is_present, "fix", json_text(fix));
+    return json_pack("{s:b, s:o}", "present", is_present, "fix", json_finding(fix));
 }
 
 static json_t *module_json(const struct checked_module *checked)
@@ -146,7 +161,7 @@ static json_t *jit_json(const struct jit_coverage *jit)
     if (!jit->has_jit)
         return json_null();
     return json_pack("{s:o, s:o, s:o}", "runtime", json_text(jit->runtime), "map",
-                     json_text(jit->has_map ? jit->path : NULL), "fix", json_text(jit->fix));
+                     json_text(jit->has_map ? jit->path : NULL), "fix", json_finding(jit->fix));
 }
 
 static json_t *checkup_json(const struct checkup *checkup)
@@ -163,7 +178,7 @@ static json_t *checkup_json(const struct checkup *checkup)
                                   json_text(refusal ? refusal->message : NULL), "fix",
                                   json_text(refusal ? refusal->hint : NULL)));
     json_object_set_new(object, "alloc_source", json_text(checkup->alloc_source));
-    json_object_set_new(object, "alloc_unavailable", json_text(checkup->alloc_unavailable));
+    json_object_set_new(object, "alloc_unavailable", json_finding(checkup->alloc_unavailable));
     json_object_set_new(object, "jit", jit_json(&checkup->jit));
     json_object_set_new(object, "modules", modules);
     return object;

@@ -5,8 +5,9 @@
 
 #include "cli/messages.h"
 #include "report/labels.h"
-#include "report/thread_state.h"
+#include "report/notices.h"
 #include "report/usage.h"
+#include "report/wording.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -94,30 +95,32 @@ static enum verdict cannot_judge(const struct condition *condition, const char *
 static enum verdict judge_deadlock(const struct condition *condition, const struct profile *profile)
 {
     if (profile->deadlocks.count) {
-        message_note("--fail-on %s holds: %s", condition->text,
-                     profile->deadlocks.items[0].description ?: "threads wait for each other");
+        AUTO_FREE char *sentence = notices_deadlock(&profile->deadlocks.items[0]);
+        message_note("--fail-on %s holds: %s", condition->text, sentence);
         return VERDICT_HOLDS;
     }
     VEC_FOREACH (process, &profile->processes) {
-        if (process->locks_unchecked)
-            return cannot_judge(condition, process->locks_unchecked);
+        AUTO_FREE char *doubt = wording_of(process->locks_unchecked);
+        if (doubt)
+            return cannot_judge(condition, doubt);
     }
     /* A process that ran to its end was not checked, and needs no check. */
     bool was_checked = profile->threads.count > 0;
     VEC_FOREACH (thread, &profile->threads) {
         was_checked &= thread->process != PROFILE_NONE &&
                        (profile->processes.items[thread->process].locks_checked ||
-                        thread_is(thread, "exited"));
+                        thread->state == THREAD_EXITED);
     }
     return was_checked ? VERDICT_PASSES : cannot_judge(condition, "locks were not looked at");
 }
 
-/** Why some process has no allocation counters, or NULL. */
-static const char *find_missing_counters(const struct profile *profile)
+/** Why some process has no allocation counters, or NULL. The caller frees it. */
+static char *find_missing_counters(const struct profile *profile)
 {
     VEC_FOREACH (process, &profile->processes) {
         if (!process->alloc_source)
-            return process->alloc_unavailable ?: "a process has no allocation counters";
+            return wording_of(process->alloc_unavailable)
+                       ?: mem_strdup("a process has no allocation counters");
     }
     return NULL;
 }
@@ -147,7 +150,8 @@ static enum verdict judge_rate(const struct condition *condition, const struct p
                          text_bytes(highest).text);
         return VERDICT_HOLDS;
     }
-    const char *missing = condition->subject == ON_ALLOC ? find_missing_counters(profile) : NULL;
+    AUTO_FREE char *missing =
+        condition->subject == ON_ALLOC ? find_missing_counters(profile) : NULL;
     if (missing || !worst)
         return cannot_judge(condition, missing ?: "no thread has that figure");
     return VERDICT_PASSES;

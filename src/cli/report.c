@@ -7,6 +7,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "profile/merge.h"
+#include "report/repeats.h"
 
 struct parts {
     VEC(struct profile *) all;
@@ -35,8 +36,12 @@ static struct error *load_all(const struct options *options, struct profile **pr
                                         input_name(options->operands[i]), loaded.unit),
                               "report them separately, or compare them with attach-prof diff");
     }
-    *profile_ret = parts.all.count == 1 ? TAKE(parts.all.items[0])
-                                        : profile_merge(parts.all.items, parts.all.count);
+    if (parts.all.count == 1) {
+        *profile_ret = TAKE(parts.all.items[0]);
+        return NULL;
+    }
+    *profile_ret = profile_merge(parts.all.items, parts.all.count);
+    repeats_drop_deadlocks(*profile_ret);
     return NULL;
 }
 

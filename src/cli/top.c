@@ -6,6 +6,8 @@
 #include "cli/output_file.h"
 #include "cli/signals.h"
 #include "cli/top_screen.h"
+#include "report/notices.h"
+#include "report/repeats.h"
 #include "util/clock.h"
 
 #define REFRESH_NS NS_PER_S
@@ -115,15 +117,19 @@ static struct error *run(struct top *top)
 
 static void report_ending(const struct options *options, const struct profile *profile)
 {
-    VEC_FOREACH (deadlock, &profile->deadlocks)
-        message_note("DEADLOCK: %s", deadlock->description);
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        AUTO_FREE char *sentence = notices_deadlock(deadlock);
+        message_note("DEADLOCK: %s", sentence);
+    }
     if (options->quiet)
         return;
     if (options->report.weight == WEIGHT_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC))
         message_note("%s", allocation_sites_hint);
-    VEC_FOREACH (warning, &profile->warnings)
+    AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
+    distinct_warnings_list(&warnings, profile);
+    VEC_FOREACH (warning, &warnings.sentences.strings)
         message_note("%s", *warning);
-    if (profile->ended_by && strcmp(profile->ended_by, "target_exit") == 0)
+    if (profile->ended_by == ENDED_BY_TARGET_EXIT)
         message_note("the target has exited");
 }
 

@@ -140,7 +140,8 @@ static void draw_stack(struct top_screen *screen)
     }
     const struct profile_thread *thread = &screen->view->threads.items[position].entry;
     AUTO_FREE char *title = thread_title(thread);
-    AUTO_FREE char *raw = mem_printf("stack of %s, %s", title, thread->state ?: "");
+    AUTO_FREE char *raw =
+        mem_printf("stack of %s, %s", title, thread_state_name(thread->state) ?: "");
     AUTO_FREE char *heading = text_printable(raw);
     draw_line(2, heading, A_BOLD);
 

@@ -1,7 +1,7 @@
 #include "inspect/deadlocks.h"
 
+#include "inspect/subjects.h"
 #include "util/clock.h"
-#include "util/text_stream.h"
 
 #define ATTEMPTS 8 /* at one look: a signal may wake a thread that is stuck all the same */
 
@@ -106,61 +106,53 @@ static bool is_stuck(const struct inspection *inspection, const chain *suspect)
     return false;
 }
 
-static void print_thread(FILE *out, const struct inspection *inspection, size_t position)
+static const struct finding *describe_abandoned(const struct inspection *inspection,
+                                                const chain *waiters)
 {
-    AUTO_FREE char *name = inspection_name_thread(inspection, thread_at(inspection, position)->tid);
-    fputs(name, out);
+    struct finding_pool *pool = inspection_pool(inspection);
+    const struct process *process = inspection_process(inspection);
+    const struct inspected_thread *first = thread_at(inspection, waiters->items[0]);
+    const struct finding links[] = {
+        {FINDING_ABANDONED_LOCK, process->pid,
+         .values = {(int64_t)waiters->count - 1, first->lock.owner}},
+        subject_of_thread(pool, FINDING_THREAD, process, first->tid),
+        subject_of_lock(pool, inspection->space, &first->lock),
+    };
+    return finding_pool_add_chain(pool, links, ARRAY_SIZE(links));
 }
 
-static void describe_abandoned(FILE *out, const struct inspection *inspection, const chain *waiters)
+static struct finding describe_awaited(struct inspection *inspection, const struct lock *lock)
 {
-    const struct lock *lock = &thread_at(inspection, waiters->items[0])->lock;
-    AUTO_FREE char *name = inspection_name_lock(inspection, lock);
-    print_thread(out, inspection, waiters->items[0]);
-    if (waiters->count > 1)
-        fprintf(out, " and %zu more wait", waiters->count - 1);
-    else
-        fputs(" waits", out);
-    fprintf(out, " for %s, whose owner (thread %d) has exited", name, lock->owner);
+    struct finding_pool *pool = inspection_pool(inspection);
+    struct holder holder = inspection_holder(inspection, lock);
+    if (lock->kind == LOCK_JOIN)
+        return subject_of_thread(pool, FINDING_THREAD_END, inspection_process(inspection),
+                                 holder.tid);
+    struct finding awaited = subject_of_lock(pool, inspection->space, lock);
+    awaited.values[2] = holder.kind == HOLDER_BEFORE_FORK;
+    return awaited;
 }
 
-static void describe_cycle(FILE *out, struct inspection *inspection, const chain *cycle)
+static const struct finding *describe_cycle(struct inspection *inspection, const chain *cycle)
 {
-    print_thread(out, inspection, cycle->items[0]);
-    for (size_t i = 0; i < cycle->count; i++) {
-        const struct lock *lock = &thread_at(inspection, cycle->items[i])->lock;
-        bool is_inherited = inspection_holder(inspection, lock).kind == HOLDER_BEFORE_FORK;
-        fputs(i ? ", which waits " : " waits ", out);
-        if (lock->kind == LOCK_JOIN) {
-            fputs("to join ", out);
-        } else {
-            AUTO_FREE char *name = inspection_name_lock(inspection, lock);
-            fprintf(out, "for %s, ", name);
-            if (cycle->count == 1) {
-                fputs(is_inherited ? "which was locked when the process was forked"
-                                   : "which it holds itself",
-                      out);
-                return;
-            }
-            fputs(is_inherited ? "locked before the fork that left only " : "held by ", out);
-        }
-        print_thread(out, inspection, cycle->items[(i + 1) % cycle->count]);
+    struct finding_pool *pool = inspection_pool(inspection);
+    const struct process *process = inspection_process(inspection);
+    AUTO_VEC VEC(struct finding) links = {0};
+    VEC_PUSH(&links, (struct finding){FINDING_DEADLOCK, .pid = process->pid});
+    VEC_FOREACH (position, cycle) {
+        const struct inspected_thread *thread = thread_at(inspection, *position);
+        VEC_PUSH(&links, subject_of_thread(pool, FINDING_THREAD, process, thread->tid));
+        VEC_PUSH(&links, describe_awaited(inspection, &thread->lock));
     }
+    return finding_pool_add_chain(pool, links.items, links.count);
 }
 
 static void report(struct inspection *inspection, const chain *stuck, bool is_abandoned)
 {
-    struct text_stream sentence;
-    FILE *out = text_stream_open(&sentence);
-    if (is_abandoned)
-        describe_abandoned(out, inspection, stuck);
-    else
-        describe_cycle(out, inspection, stuck);
-    AUTO_FREE char *description = text_stream_close(&sentence);
-
     struct profile_deadlock deadlock = {
         .process = inspection->process_index,
-        .description = profile_intern(inspection->profile, description),
+        .description = is_abandoned ? describe_abandoned(inspection, stuck)
+                                    : describe_cycle(inspection, stuck),
     };
     VEC_FOREACH (position, stuck) {
         if (thread_at(inspection, *position)->entry != PROFILE_NONE)

@@ -15,40 +15,40 @@
 
 typedef VEC(int) fd_list;
 
-static char *describe(struct inspection *inspection, int fd)
+static struct finding describe(struct inspection *inspection, int fd)
 {
     struct process *process = inspection_process(inspection);
     AUTO_FREE char *entry = mem_printf("fd/%d", fd);
     AUTO_FREE char *link = process_read_link(process, entry);
     if (!link)
-        return mem_printf("fd %d", fd);
+        return (struct finding){FINDING_DESCRIPTOR, .values = {fd}};
     const char *name = NULL;
     if (text_starts_with(link, "socket:["))
         name = sockets_describe(&inspection->sockets, process,
                                 strtoull(link + strlen("socket:["), NULL, 10));
     else if (text_starts_with(link, "anon_inode:"))
         name = link + strlen("anon_inode:");
-    return mem_printf("%s (fd %d)", name ? name : link, fd);
+    name = string_pool_add(&inspection_pool(inspection)->strings, name ?: link);
+    return (struct finding){FINDING_DESCRIPTOR, .subject = name, .values = {fd}};
 }
 
 /** @is_partial: there are others than @fds, and we do not know how many. */
-static char *describe_several(struct inspection *inspection, const fd_list *fds, bool is_partial)
+static const struct finding *describe_several(struct inspection *inspection, const fd_list *fds,
+                                              bool is_partial)
 {
-    char *text = NULL;
-    for (size_t i = 0; i < MIN(fds->count, MAX_SHOWN); i++) {
-        AUTO_FREE char *before = text, *one = describe(inspection, fds->items[i]);
-        text = before ? mem_printf("%s, %s", before, one) : TAKE(one);
-    }
-    if (fds->count <= MAX_SHOWN)
-        return text;
-    AUTO_FREE char *shown = text;
-    return mem_printf("%s and %s%zu more", shown, is_partial ? "over " : "",
-                      fds->count - MAX_SHOWN);
+    size_t shown = MIN(fds->count, MAX_SHOWN);
+    struct finding links[1 + MAX_SHOWN] = {
+        {FINDING_DESCRIPTORS, .values = {(int64_t)(fds->count - shown), is_partial}}};
+    for (size_t i = 0; i < shown; i++)
+        links[1 + i] = describe(inspection, fds->items[i]);
+    return shown ? finding_pool_add_chain(inspection_pool(inspection), links, 1 + shown) : NULL;
 }
 
-char *descriptors_of_first(struct inspection *inspection, const struct syscall_state *call)
+const struct finding *descriptors_of_first(struct inspection *inspection,
+                                           const struct syscall_state *call)
 {
-    return describe(inspection, (int)call->arguments[0]);
+    struct finding descriptor = describe(inspection, (int)call->arguments[0]);
+    return finding_pool_add(inspection_pool(inspection), &descriptor);
 }
 
 /** In /proc/locks each lock is followed by its waiters, marked "->". Returns 0 if unknown. */
@@ -79,16 +79,19 @@ static char *read_fdinfo(const struct inspection *inspection, int fd)
     return text;
 }
 
-char *descriptors_of_file_lock(struct inspection *inspection, const struct syscall_state *call)
+const struct finding *descriptors_of_file_lock(struct inspection *inspection,
+                                               const struct syscall_state *call)
 {
-    AUTO_FREE char *file = descriptors_of_first(inspection, call);
+    struct finding file = describe(inspection, (int)call->arguments[0]);
     AUTO_FREE char *info = read_fdinfo(inspection, (int)call->arguments[0]);
     pid_t holder = find_lock_holder(inspection_process(inspection)->pid,
                                     proc_status_last_number(info, "ino", 0));
-    return holder > 0 ? mem_printf("%s, locked by process %d", file, holder) : TAKE(file);
+    file.values[1] = MAX(holder, 0);
+    return finding_pool_add(inspection_pool(inspection), &file);
 }
 
-char *descriptors_of_poll(struct inspection *inspection, const struct syscall_state *call)
+const struct finding *descriptors_of_poll(struct inspection *inspection,
+                                          const struct syscall_state *call)
 {
     uint32_t count = call->arguments[1];
     AUTO_FREE struct pollfd *entries = mem_alloc(MIN(count, MAX_WATCHED) + 1, sizeof(*entries));
@@ -102,7 +105,8 @@ char *descriptors_of_poll(struct inspection *inspection, const struct syscall_st
     return describe_several(inspection, &fds, count > MAX_WATCHED);
 }
 
-char *descriptors_of_select(struct inspection *inspection, const struct syscall_state *call)
+const struct finding *descriptors_of_select(struct inspection *inspection,
+                                            const struct syscall_state *call)
 {
     uint32_t count = MIN((uint32_t)call->arguments[0], MAX_WATCHED);
     unsigned char sets[3][MAX_WATCHED / 8] = {0};
@@ -122,7 +126,8 @@ static int compare_fds(const void *a, const void *b)
     return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-char *descriptors_of_epoll(struct inspection *inspection, const struct syscall_state *call)
+const struct finding *descriptors_of_epoll(struct inspection *inspection,
+                                           const struct syscall_state *call)
 {
     AUTO_FREE char *info = read_fdinfo(inspection, (int)call->arguments[0]);
     AUTO_VEC fd_list fds = {0};

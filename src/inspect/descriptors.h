@@ -1,15 +1,20 @@
-/* Says what is behind the descriptors in a blocked call. Each result is freed by the caller. */
+/* Says what is behind the descriptors in a blocked call. Each result is in the profile. */
 #pragma once
 
 #include "inspect/inspection.h"
 
-/** For a call whose first argument is a descriptor: "/var/log/app.log (fd 3)". */
-char *descriptors_of_first(struct inspection *inspection, const struct syscall_state *call);
+/** For a call whose first argument is a descriptor. */
+const struct finding *descriptors_of_first(struct inspection *inspection,
+                                           const struct syscall_state *call);
 
 /** Likewise, and which process holds the lock on that file. */
-char *descriptors_of_file_lock(struct inspection *inspection, const struct syscall_state *call);
+const struct finding *descriptors_of_file_lock(struct inspection *inspection,
+                                               const struct syscall_state *call);
 
 /** The first few that such a call watches, and how many more; NULL if it watches none. */
-char *descriptors_of_poll(struct inspection *inspection, const struct syscall_state *call);
-char *descriptors_of_select(struct inspection *inspection, const struct syscall_state *call);
-char *descriptors_of_epoll(struct inspection *inspection, const struct syscall_state *call);
+const struct finding *descriptors_of_poll(struct inspection *inspection,
+                                          const struct syscall_state *call);
+const struct finding *descriptors_of_select(struct inspection *inspection,
+                                            const struct syscall_state *call);
+const struct finding *descriptors_of_epoll(struct inspection *inspection,
+                                           const struct syscall_state *call);

@@ -1,8 +1,5 @@
 #include "inspect/inspection.h"
 
-#include <inttypes.h>
-
-#include "symbolize/demangle.h"
 #include "util/clock.h"
 
 /* From the system call out to the C library's public function. */
@@ -138,43 +135,4 @@ struct holder inspection_holder(struct inspection *inspection, const struct lock
         lock->owner < process_entry(inspection)->ns_pid)
         return (struct holder){HOLDER_BEFORE_FORK, process->pid};
     return (struct holder){HOLDER_EXITED, 0};
-}
-
-char *inspection_name_thread(const struct inspection *inspection, pid_t tid)
-{
-    struct proc_stat stat;
-    bool is_alive = process_read_stat(inspection_process(inspection), tid, &stat);
-    return mem_printf("%s (%d)", is_alive ? stat.name : "thread", tid);
-}
-
-/** The global variable that holds @address, or NULL. */
-static char *name_global(const struct inspection *inspection, uint64_t address,
-                         uint64_t *offset_ret)
-{
-    const struct loaded_module *loaded = address_space_find(inspection->space, address);
-    struct image_symbol symbol;
-    if (!loaded || !loaded->module->image ||
-        !image_symbol_at(loaded->module->image, address - loaded->bias, &symbol))
-        return NULL;
-    *offset_ret = address - loaded->bias - symbol.address;
-    return demangle(symbol.name);
-}
-
-char *inspection_name_lock(const struct inspection *inspection, const struct lock *lock)
-{
-    static const char *const kinds[] = {
-        [LOCK_FUTEX] = "word",          [LOCK_MUTEX] = "mutex",
-        [LOCK_RWLOCK] = "rwlock",       [LOCK_CONDITION] = "condition variable",
-        [LOCK_SEMAPHORE] = "semaphore",
-    };
-    /* A condition variable's waiters take turns on two neighbouring words somewhere inside it. */
-    bool is_condition = lock->kind == LOCK_CONDITION;
-    uint64_t address = is_condition ? lock->address & ~UINT64_C(7) : lock->address, offset;
-    AUTO_FREE char *global = name_global(inspection, address, &offset);
-    if (!global)
-        return mem_printf("%s at %#" PRIx64, kinds[lock->kind], address);
-    if (is_condition)
-        return mem_printf("%s %s%s", kinds[lock->kind],
-                          offset < sizeof(pthread_cond_t) ? "" : "in ", global);
-    return offset ? mem_printf("%s+%#" PRIx64, global, offset) : TAKE(global);
 }

@@ -34,6 +34,11 @@ static inline struct process *inspection_process(const struct inspection *inspec
     return address_space_process(inspection->space);
 }
 
+static inline struct finding_pool *inspection_pool(const struct inspection *inspection)
+{
+    return &inspection->profile->findings;
+}
+
 /** Add a thread that was seen in @call, and identify its lock. Returns its position. */
 size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
                       const struct syscall_state *call);
@@ -65,9 +70,3 @@ struct holder inspection_holder(struct inspection *inspection, const struct lock
 
 /** Forget which threads are alive, so that the next question lists them again. */
 void inspection_forget_threads(struct inspection *inspection);
-
-/** "evict (4131)", which the caller frees. */
-char *inspection_name_thread(const struct inspection *inspection, pid_t tid);
-
-/** "cache_lock" for a global, otherwise its kind and address. The caller frees it. */
-char *inspection_name_lock(const struct inspection *inspection, const struct lock *lock);

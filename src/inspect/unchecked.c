@@ -1,18 +1,23 @@
 #include "inspect/unchecked.h"
 
+#include "inspect/subjects.h"
 #include "util/clock.h"
 
 /** In these runtimes, a thread that waits for a lock looks like one that waits for work. */
-static char *describe_runtime(const struct inspection *inspection)
+static const struct finding *find_hidden_locks(const struct inspection *inspection)
 {
     enum jit_runtime runtime = address_space_runtime(inspection->space);
+    pid_t pid = inspection_process(inspection)->pid;
+    AUTO_FREE char *command =
+        runtime == JIT_RUNTIME_JAVA ? mem_printf("jcmd %d Thread.print", pid) : NULL;
+    struct finding hidden = {FINDING_HIDDEN_LOCKS, pid, .fix = command};
     if (runtime == JIT_RUNTIME_JAVA)
-        return mem_printf("Java's own locks cannot be read; jcmd %d Thread.print checks them",
-                          inspection_process(inspection)->pid);
-    if (runtime == JIT_RUNTIME_DOTNET)
-        return mem_strdup(".NET's own locks cannot be read");
-    return address_space_has_go(inspection->space) ? mem_strdup("Go's own locks cannot be read")
-                                                   : NULL;
+        hidden.subject = "Java";
+    else if (runtime == JIT_RUNTIME_DOTNET)
+        hidden.subject = ".NET";
+    else if (address_space_has_go(inspection->space))
+        hidden.subject = "Go";
+    return hidden.subject ? finding_pool_add(inspection_pool(inspection), &hidden) : NULL;
 }
 
 /** Whether @lock is held by nobody that we can name, and the wait for it does not end by itself. */
@@ -33,21 +38,15 @@ static void note_wait(struct unchecked_locks *locks, struct inspection *inspecti
     /* The count comes first: while it stays the same, so does the wait that is seen after it. */
     int64_t runs = process_count_runs(inspection_process(inspection), thread->tid);
     struct lock lock = inspection_current_lock(inspection, thread);
-    if (runs < 0 || !is_blind(inspection, &lock))
-        return;
-    AUTO_FREE char *waiter = inspection_name_thread(inspection, thread->tid);
-    AUTO_FREE char *name = inspection_name_lock(inspection, &lock);
-    char *sentence = mem_printf("%s waits for %s, and who holds that cannot be read", waiter, name);
-    VEC_PUSH(&locks->doubts, (struct doubt){sentence, thread->tid, runs});
+    if (runs >= 0 && is_blind(inspection, &lock))
+        VEC_PUSH(&locks->doubts, (struct doubt){thread->tid, lock, runs});
 }
 
 void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *inspection)
 {
-    char *runtime = describe_runtime(inspection);
-    if (runtime) {
-        VEC_PUSH(&locks->doubts, (struct doubt){.sentence = runtime});
+    locks->hidden = find_hidden_locks(inspection);
+    if (locks->hidden)
         return;
-    }
     VEC_FOREACH (thread, &inspection->threads) {
         if (is_blind(inspection, &thread->lock))
             note_wait(locks, inspection, thread);
@@ -55,23 +54,32 @@ void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *insp
     locks->look_ns = clock_now_ns();
 }
 
-const char *unchecked_locks_confirm(const struct unchecked_locks *locks,
-                                    const struct process *process)
+static const struct finding *describe_doubt(const struct doubt *doubt, struct finding_pool *pool,
+                                            struct address_space *space)
+{
+    const struct process *process = address_space_process(space);
+    const struct finding links[] = {
+        {FINDING_UNKNOWN_HOLDER, .pid = process->pid},
+        subject_of_thread(pool, FINDING_THREAD, process, doubt->tid),
+        subject_of_lock(pool, space, &doubt->lock),
+    };
+    return finding_pool_add_chain(pool, links, ARRAY_SIZE(links));
+}
+
+const struct finding *unchecked_locks_confirm(const struct unchecked_locks *locks,
+                                              struct finding_pool *pool,
+                                              struct address_space *space)
 {
     VEC_FOREACH (doubt, &locks->doubts) {
-        if (!doubt->tid)
-            return doubt->sentence;
         /* A thread that gets to run between two looks only met a busy lock. */
         inspection_await_second_look(locks->look_ns);
-        if (process_count_runs(process, doubt->tid) == doubt->runs)
-            return doubt->sentence;
+        if (process_count_runs(address_space_process(space), doubt->tid) == doubt->runs)
+            return describe_doubt(doubt, pool, space);
     }
-    return NULL;
+    return locks->hidden;
 }
 
 void unchecked_locks_free(struct unchecked_locks *locks)
 {
-    VEC_FOREACH (doubt, &locks->doubts)
-        free(doubt->sentence);
     VEC_FREE(&locks->doubts);
 }

@@ -3,15 +3,16 @@
 
 #include "inspect/inspection.h"
 
-/** A place where one could. */
+/** A thread that waits for a lock whose holder is unknown. */
 struct doubt {
-    char *sentence;
-    pid_t tid; /* the thread that waits there, or 0 if the doubt is about the whole process */
+    pid_t tid;
+    struct lock lock;
     int64_t runs;
 };
 
 /** A zeroed one is empty. */
 struct unchecked_locks {
+    const struct finding *hidden; /* a runtime's locks, which cast doubt on the whole process */
     VEC(struct doubt) doubts;
     int64_t look_ns;
 };
@@ -19,8 +20,9 @@ struct unchecked_locks {
 /** Take the first look. Do so at all processes before confirming any, and they share one wait. */
 void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *inspection);
 
-/** The sentence of a doubt that a second look upholds, or NULL. It lives as long as @locks. */
-const char *unchecked_locks_confirm(const struct unchecked_locks *locks,
-                                    const struct process *process);
+/** A doubt that a second look upholds, in the inspection's @pool, or NULL. */
+const struct finding *unchecked_locks_confirm(const struct unchecked_locks *locks,
+                                              struct finding_pool *pool,
+                                              struct address_space *space);
 
 void unchecked_locks_free(struct unchecked_locks *locks);

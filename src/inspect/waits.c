@@ -6,6 +6,7 @@
 
 #include "arch/syscalls.h"
 #include "inspect/descriptors.h"
+#include "inspect/subjects.h"
 #include "proc/family.h"
 
 #define MAX_CHILDREN_SHOWN 3
@@ -30,13 +31,14 @@ static void list_descendants(struct inspection *inspection)
 }
 
 /** @wanted is a pid as the process sees it, or not above 0 for any child. */
-static char *describe_children(struct inspection *inspection, pid_t wanted)
+static const struct finding *describe_children(struct inspection *inspection, pid_t wanted)
 {
     if (!inspection->has_descendants)
         list_descendants(inspection);
     const struct profile_process *parent =
         &inspection->profile->processes.items[inspection->process_index];
-    AUTO_FREE char *list = NULL;
+    struct finding_pool *pool = inspection_pool(inspection);
+    struct finding links[1 + MAX_CHILDREN_SHOWN];
     size_t count = 0;
     VEC_FOREACH (pid, &inspection->descendants) {
         struct proc_stat stat;
@@ -45,27 +47,29 @@ static char *describe_children(struct inspection *inspection, pid_t wanted)
             (wanted > 0 && wanted != (parent->ns_pid == parent->pid ? *pid : ns_pid)) ||
             ++count > MAX_CHILDREN_SHOWN)
             continue;
-        AUTO_FREE char *before = list;
-        list = mem_printf("%s%s%d (%s)", before ? before : "", before ? ", " : "", *pid, stat.name);
+        links[count] = (struct finding){FINDING_CHILD, *pid,
+                                        .subject = string_pool_add(&pool->strings, stat.name)};
     }
-    if (count > MAX_CHILDREN_SHOWN)
-        return mem_printf("children %s and %zu more", list, count - MAX_CHILDREN_SHOWN);
-    return count ? mem_printf("%s %s", count == 1 ? "child" : "children", list) : NULL;
+    size_t shown = MIN(count, MAX_CHILDREN_SHOWN);
+    links[0] = (struct finding){FINDING_CHILDREN, .values = {(int64_t)(count - shown)}};
+    return shown ? finding_pool_add_chain(pool, links, 1 + shown) : NULL;
 }
 
-static char *children_of_wait4(struct inspection *inspection, const struct syscall_state *call)
+static const struct finding *children_of_wait4(struct inspection *inspection,
+                                               const struct syscall_state *call)
 {
     return describe_children(inspection, (pid_t)call->arguments[0]);
 }
 
-static char *children_of_waitid(struct inspection *inspection, const struct syscall_state *call)
+static const struct finding *children_of_waitid(struct inspection *inspection,
+                                                const struct syscall_state *call)
 {
     return describe_children(inspection,
                              (int)call->arguments[0] == P_PID ? (pid_t)call->arguments[1] : 0);
 }
 
 /** A thread's newest child comes last in its list. */
-static char *child_of_vfork(const struct inspection *inspection, pid_t tid)
+static const struct finding *child_of_vfork(const struct inspection *inspection, pid_t tid)
 {
     char list[4096], *rest = list;
     if (process_read_thread_file(inspection_process(inspection), tid, "children", list,
@@ -74,30 +78,34 @@ static char *child_of_vfork(const struct inspection *inspection, pid_t tid)
     long newest = 0;
     for (long pid; (pid = strtol(rest, &rest, 10));)
         newest = pid;
-    return newest ? mem_printf("child %ld to call exec or exit", newest) : NULL;
+    struct finding child = {FINDING_VFORK_CHILD, .pid = newest};
+    return newest ? finding_pool_add(inspection_pool(inspection), &child) : NULL;
 }
 
-static char *read_path(struct inspection *inspection, uint64_t address)
+static const struct finding *read_path(struct inspection *inspection, uint64_t address)
 {
     char path[PATH_MAX] = "";
     process_read_some(inspection_process(inspection), address, path, sizeof(path) - 1);
-    return *path ? mem_strdup(path) : NULL;
+    struct finding file = {FINDING_PATH, .subject = path};
+    return *path ? finding_pool_add(inspection_pool(inspection), &file) : NULL;
 }
 
-static char *path_of_first(struct inspection *inspection, const struct syscall_state *call)
+static const struct finding *path_of_first(struct inspection *inspection,
+                                           const struct syscall_state *call)
 {
     return read_path(inspection, call->arguments[0]);
 }
 
 /** An empty path stands for the descriptor before it. */
-static char *path_of_second(struct inspection *inspection, const struct syscall_state *call)
+static const struct finding *path_of_second(struct inspection *inspection,
+                                            const struct syscall_state *call)
 {
-    char *path = read_path(inspection, call->arguments[1]);
-    return path ? path : descriptors_of_first(inspection, call);
+    return read_path(inspection, call->arguments[1]) ?: descriptors_of_first(inspection, call);
 }
 
 static const struct {
-    char *(*describe)(struct inspection *inspection, const struct syscall_state *call);
+    const struct finding *(*describe)(struct inspection *inspection,
+                                      const struct syscall_state *call);
     const char *calls; /* each between spaces */
 } describers[] = {
     {descriptors_of_first,
@@ -117,8 +125,9 @@ static const struct {
                      " renameat renameat2 mkdirat "},
 };
 
-static char *describe_object(struct inspection *inspection, const struct inspected_thread *thread,
-                             const char *name)
+static const struct finding *describe_object(struct inspection *inspection,
+                                             const struct inspected_thread *thread,
+                                             const char *name)
 {
     if (strcmp(name, "vfork") == 0)
         return child_of_vfork(inspection, thread->tid);
@@ -141,22 +150,27 @@ static bool is_deadlocked(const struct profile *profile, uint32_t entry)
     return false;
 }
 
-static char *describe_lock(struct inspection *inspection, const struct inspected_thread *thread,
-                           int64_t *owner_tid_ret)
+static const struct finding *describe_lock(struct inspection *inspection,
+                                           const struct inspected_thread *thread,
+                                           int64_t *owner_tid_ret)
 {
     struct holder holder = inspection_holder(inspection, &thread->lock);
     /* Since it was seen waiting, a thread may have got the lock. */
     if (holder.kind == HOLDER_THREAD &&
         (holder.tid != thread->tid || is_deadlocked(inspection->profile, thread->entry)))
         *owner_tid_ret = holder.tid;
+    struct finding_pool *pool = inspection_pool(inspection);
     if (thread->lock.kind == LOCK_JOIN) {
-        AUTO_FREE char *name = holder.tid ? inspection_name_thread(inspection, holder.tid) : NULL;
-        return name ? mem_printf("the end of thread %s", name) : NULL;
+        if (!holder.tid)
+            return NULL;
+        struct finding end =
+            subject_of_thread(pool, FINDING_THREAD_END, inspection_process(inspection), holder.tid);
+        return finding_pool_add(pool, &end);
     }
-    AUTO_FREE char *name = inspection_name_lock(inspection, &thread->lock);
-    if (holder.kind == HOLDER_ELSEWHERE)
-        return mem_printf("%s, locked by thread %d outside this process", name, thread->lock.owner);
-    return TAKE(name);
+    struct finding lock = subject_of_lock(pool, inspection->space, &thread->lock);
+    struct finding elsewhere = {FINDING_LOCKED_ELSEWHERE, .values = {thread->lock.owner},
+                                .next = &lock};
+    return finding_pool_add(pool, holder.kind == HOLDER_ELSEWHERE ? &elsewhere : &lock);
 }
 
 /** Some kernels keep `wchan` empty. `stack`, for root only, begins with "[<0>] name+0x1f/0x40". */
@@ -179,7 +193,7 @@ static void describe_wait(struct inspection *inspection, const struct inspected_
 {
     struct profile *profile = inspection->profile;
     struct profile_thread *entry = &profile->threads.items[thread->entry];
-    if (entry->state == profile_intern(profile, "disk_sleep"))
+    if (entry->state == THREAD_DISK_SLEEP)
         entry->wait.kernel_function = find_kernel_function(inspection, thread->tid);
     if (thread->call.number < 0)
         return;
@@ -187,11 +201,10 @@ static void describe_wait(struct inspection *inspection, const struct inspected_
     const char *known = syscall_name(thread->call.number);
     AUTO_FREE char *name =
         known ? mem_strdup(known) : mem_printf("syscall_%" PRId64, thread->call.number);
-    AUTO_FREE char *object = thread->lock.kind == LOCK_NONE
-                                 ? describe_object(inspection, thread, name)
-                                 : describe_lock(inspection, thread, &entry->wait.owner_tid);
+    entry->wait.object = thread->lock.kind == LOCK_NONE
+                             ? describe_object(inspection, thread, name)
+                             : describe_lock(inspection, thread, &entry->wait.owner_tid);
     entry->wait.call = profile_intern(profile, name);
-    entry->wait.object = profile_intern(profile, object);
 }
 
 void waits_describe(struct inspection *inspection)

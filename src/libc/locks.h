@@ -4,9 +4,6 @@
 #include "arch/registers.h"
 #include "proc/process.h"
 
-/** The kinds that have an owner, in words. */
-#define LOCKS_CHECKED "glibc's pthread mutexes, write-held rwlocks and pthread_join"
-
 enum lock_kind {
     LOCK_NONE,  /* the call is not a futex wait */
     LOCK_FUTEX, /* of no kind that we know */

@@ -6,7 +6,7 @@ const struct field profile_fields[] = {
     {1, FIELD_NUMBER, offsetof(struct profile, start_time_ns), MERGE_FIRST},
     {2, FIELD_NUMBER, offsetof(struct profile, duration_ns), MERGE_BY_HAND},
     {3, FIELD_NUMBER, offsetof(struct profile, frequency_hz), MERGE_MAX},
-    {4, FIELD_TEXT, offsetof(struct profile, ended_by), MERGE_BY_HAND},
+    {4, FIELD_ENDING, offsetof(struct profile, ended_by), MERGE_BY_HAND},
     {5, FIELD_NUMBER, offsetof(struct profile, quality.missed_ticks), MERGE_SUM},
     {6, FIELD_NUMBER, offsetof(struct profile, quality.stops), MERGE_SUM},
     {7, FIELD_NUMBER, offsetof(struct profile, quality.pause_p50_ns), MERGE_BY_HAND},
@@ -30,10 +30,10 @@ const struct field process_fields[] = {
     {11, FIELD_NUMBER, offsetof(struct profile_process, rss_end_bytes), MERGE_LAST},
     {12, FIELD_NUMBER, offsetof(struct profile_process, throttled_ns), MERGE_SUM},
     {13, FIELD_TEXT, offsetof(struct profile_process, alloc_source), MERGE_FIRST},
-    {14, FIELD_TEXT, offsetof(struct profile_process, alloc_unavailable), MERGE_LAST},
+    {14, FIELD_FINDING, offsetof(struct profile_process, alloc_unavailable), MERGE_LAST},
     {15, FIELD_NUMBER, offsetof(struct profile_process, alloc_site_samples), MERGE_SUM},
-    {16, FIELD_TEXT, offsetof(struct profile_process, locks_checked), MERGE_LAST},
-    {17, FIELD_TEXT, offsetof(struct profile_process, locks_unchecked), MERGE_LAST},
+    {16, FIELD_FINDING, offsetof(struct profile_process, locks_checked), MERGE_LAST},
+    {17, FIELD_FINDING, offsetof(struct profile_process, locks_unchecked), MERGE_LAST},
     {0},
 };
 
@@ -42,14 +42,14 @@ const struct field thread_fields[] = {
     {2, FIELD_NUMBER, offsetof(struct profile_thread, tid), MERGE_FIRST},
     {3, FIELD_NUMBER, offsetof(struct profile_thread, ns_tid), MERGE_FIRST},
     {4, FIELD_TEXT, offsetof(struct profile_thread, name), MERGE_LAST},
-    {5, FIELD_TEXT, offsetof(struct profile_thread, state), MERGE_LAST},
+    {5, FIELD_STATE, offsetof(struct profile_thread, state), MERGE_LAST},
     {6, FIELD_NUMBER, offsetof(struct profile_thread, cpu_ns), MERGE_SUM},
     {7, FIELD_NUMBER, offsetof(struct profile_thread, unplaced_cpu_ns), MERGE_SUM},
     {8, FIELD_NUMBER, offsetof(struct profile_thread, run_delay_ns), MERGE_SUM},
     {9, FIELD_NUMBER, offsetof(struct profile_thread, minor_faults), MERGE_SUM},
     {10, FIELD_INDEX, offsetof(struct profile_thread, last_stack), MERGE_BY_HAND},
     {11, FIELD_TEXT, offsetof(struct profile_thread, wait.call), MERGE_LAST},
-    {12, FIELD_TEXT, offsetof(struct profile_thread, wait.object), MERGE_LAST},
+    {12, FIELD_FINDING, offsetof(struct profile_thread, wait.object), MERGE_LAST},
     {13, FIELD_NUMBER, offsetof(struct profile_thread, wait.owner_tid), MERGE_LAST},
     {14, FIELD_TEXT, offsetof(struct profile_thread, wait.kernel_function), MERGE_LAST},
     {15, FIELD_NUMBER, offsetof(struct profile_thread, alloc.bytes), MERGE_SUM},
@@ -90,7 +90,7 @@ const struct field location_fields[] = {
 
 const struct field stack_fields[] = {
     {1, FIELD_INDEX, offsetof(struct profile_stack, thread), MERGE_BY_HAND},
-    {2, FIELD_TEXT, offsetof(struct profile_stack, incomplete_reason), MERGE_BY_HAND},
+    {2, FIELD_FINDING, offsetof(struct profile_stack, incomplete_reason), MERGE_BY_HAND},
     {3, FIELD_REAL, offsetof(struct profile_stack, samples), MERGE_BY_HAND},
     {4, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_CPU]), MERGE_SUM},
     {5, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_WALL]), MERGE_SUM},
@@ -100,6 +100,6 @@ const struct field stack_fields[] = {
 
 const struct field deadlock_fields[] = {
     {1, FIELD_INDEX, offsetof(struct profile_deadlock, process), MERGE_BY_HAND},
-    {2, FIELD_TEXT, offsetof(struct profile_deadlock, description), MERGE_BY_HAND},
+    {2, FIELD_FINDING, offsetof(struct profile_deadlock, description), MERGE_BY_HAND},
     {0},
 };

@@ -9,13 +9,16 @@
 enum field_type {
     FIELD_NUMBER,  /* int64_t, or PROFILE_UNKNOWN */
     FIELD_TEXT,    /* an interned string, or NULL */
+    FIELD_FINDING, /* an interned finding, or NULL */
+    FIELD_STATE,   /* enum thread_state */
+    FIELD_ENDING,  /* enum profile_ending */
     FIELD_INDEX,   /* uint32_t, or PROFILE_NONE */
     FIELD_ADDRESS, /* uint64_t */
     FIELD_FLAG,    /* bool */
     FIELD_REAL,    /* double */
 };
 
-/** What becomes of a number or text when the same thing was recorded again later. */
+/** What becomes of a field when the same thing was recorded again later. */
 enum field_merge {
     MERGE_BY_HAND,
     MERGE_FIRST,

@@ -2,7 +2,7 @@
 
 #include "profile/fields.h"
 
-/** Numbers records by a key of words. Interned strings take part by their address. */
+/** Numbers records by a key of words. What is interned takes part by its address. */
 struct numbering {
     VEC(uint64_t) words;
     VEC(size_t) ends;
@@ -73,18 +73,39 @@ static void merge_number(int64_t *into, int64_t value, enum field_merge rule)
         *into = value;
 }
 
+static void merge_field(struct profile *profile, const struct field *field, void *into,
+                        const void *from)
+{
+    bool replaces = field->merge == MERGE_LAST;
+    switch (field->type) {
+    case FIELD_NUMBER:
+        merge_number(&FIELD_OF(int64_t, into, field), FIELD_OF(int64_t, from, field), field->merge);
+        break;
+    case FIELD_TEXT:
+        if (replaces || !FIELD_OF(const char *, into, field))
+            FIELD_OF(const char *, into, field) =
+                profile_intern(profile, FIELD_OF(const char *, from, field));
+        break;
+    case FIELD_FINDING:
+        if (replaces || !FIELD_OF(const struct finding *, into, field))
+            FIELD_OF(const struct finding *, into, field) =
+                profile_intern_finding(profile, FIELD_OF(const struct finding *, from, field));
+        break;
+    case FIELD_STATE:
+        if (replaces || !FIELD_OF(enum thread_state, into, field))
+            FIELD_OF(enum thread_state, into, field) = FIELD_OF(enum thread_state, from, field);
+        break;
+    default: /* The other types are only ever merged by hand. */
+        break;
+    }
+}
+
 static void merge_fields(struct profile *profile, const struct field *fields, void *into,
                          const void *from)
 {
     for (const struct field *field = fields; field->number; field++) {
-        if (field->merge == MERGE_BY_HAND)
-            continue;
-        if (field->type == FIELD_NUMBER)
-            merge_number(&FIELD_OF(int64_t, into, field), FIELD_OF(int64_t, from, field),
-                         field->merge);
-        else if (field->merge == MERGE_LAST || !FIELD_OF(const char *, into, field))
-            FIELD_OF(const char *, into, field) =
-                profile_intern(profile, FIELD_OF(const char *, from, field));
+        if (field->merge != MERGE_BY_HAND)
+            merge_field(profile, field, into, from);
     }
 }
 
@@ -187,10 +208,10 @@ static void merge_findings(struct merger *merger, const struct profile *from)
     VEC_FOREACH (deadlock, &from->deadlocks) {
         struct profile_deadlock copy = {
             .process = translate(merger->new_process, deadlock->process),
-            .description = profile_intern(into, deadlock->description),
+            .description = profile_intern_finding(into, deadlock->description),
         };
         key_number(merger, copy.process);
-        key_text(merger, copy.description);
+        key_number(merger, (uintptr_t)copy.description);
         if (number_key(&merger->deadlocks, &merger->key) < into->deadlocks.count)
             continue;
         VEC_FOREACH (thread, &deadlock->threads)
@@ -198,9 +219,10 @@ static void merge_findings(struct merger *merger, const struct profile *from)
         VEC_PUSH(&into->deadlocks, copy);
     }
     VEC_FOREACH (warning, &from->warnings) {
-        key_text(merger, *warning);
+        const struct finding *copy = profile_intern_finding(into, *warning);
+        key_number(merger, (uintptr_t)copy);
         if (number_key(&merger->warnings, &merger->key) == into->warnings.count)
-            VEC_PUSH(&into->warnings, profile_intern(into, *warning));
+            VEC_PUSH(&into->warnings, copy);
     }
 }
 

@@ -36,6 +36,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->deadlocks);
     VEC_FREE(&profile->warnings);
     string_pool_free(&profile->strings);
+    finding_pool_free(&profile->findings);
     hash_index_free(&profile->location_index);
     hash_index_free(&profile->stack_index);
     free(profile);
@@ -44,6 +45,11 @@ void profile_free(struct profile *profile)
 const char *profile_intern(struct profile *profile, const char *text)
 {
     return string_pool_add(&profile->strings, text);
+}
+
+const struct finding *profile_intern_finding(struct profile *profile, const struct finding *finding)
+{
+    return finding_pool_add(&profile->findings, finding);
 }
 
 uint32_t profile_add_process(struct profile *profile)
@@ -151,7 +157,7 @@ static uint64_t hash_stack(uint32_t thread, const uint32_t *locations, size_t de
 }
 
 uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint32_t *locations,
-                            size_t depth, const char *incomplete_reason)
+                            size_t depth, const struct finding *incomplete_reason)
 {
     struct stack_key key = {
         profile,
@@ -159,7 +165,7 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
         {.thread = thread,
          .first_location = profile->stack_locations.count,
          .depth = depth,
-         .incomplete_reason = profile_intern(profile, incomplete_reason),
+         .incomplete_reason = profile_intern_finding(profile, incomplete_reason),
          .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN}},
     };
     uint64_t hash = hash_stack(thread, locations, depth);
@@ -204,14 +210,11 @@ void profile_drop_empty_stacks(struct profile *profile)
     }
 }
 
-void profile_warn(struct profile *profile, const char *format, ...)
+void profile_note(struct profile *profile, const struct finding *finding)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
-
-    const char *warning = profile_intern(profile, text);
+    if (!finding)
+        return;
+    const struct finding *warning = profile_intern_finding(profile, finding);
     VEC_FOREACH (known, &profile->warnings) {
         if (*known == warning)
             return;

@@ -1,14 +1,17 @@
 /*
  * A profile: plain data that a recording or a file fills and every report reads.
  *
- * Tables refer to each other by index. Every string is interned in the profile, so equal strings
- * have equal addresses. What is not known is NULL, PROFILE_UNKNOWN or PROFILE_NONE, never zero.
+ * Tables refer to each other by index. Every string and finding is interned in the profile, so
+ * equal ones have equal addresses. What is not known is NULL, PROFILE_UNKNOWN or PROFILE_NONE,
+ * never zero.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/finding.h"
+#include "profile/states.h"
 #include "profile/timeline.h"
 #include "util/cleanup.h"
 #include "util/hash.h"
@@ -44,17 +47,17 @@ struct profile_process {
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
     int64_t rss_start_bytes, rss_end_bytes;
     int64_t throttled_ns;
-    const char *alloc_source;      /* "symbol", "jemalloc", "dotnet", "hotspot" or NULL */
-    const char *alloc_unavailable; /* without a source: why, and how to get one */
-    int64_t alloc_site_samples;    /* unknown when the process does not sample its sites */
-    const char *locks_checked;     /* the kinds of lock searched for deadlocks, in words */
-    const char *locks_unchecked;   /* where a deadlock could hide from that search, or NULL */
+    const char *alloc_source;                /* "symbol", "jemalloc", "dotnet", "hotspot" or NULL */
+    const struct finding *alloc_unavailable; /* without a source: why, and how to get one */
+    int64_t alloc_site_samples;            /* unknown when the process does not sample its sites */
+    const struct finding *locks_checked;   /* the kinds of lock searched for deadlocks */
+    const struct finding *locks_unchecked; /* where one could hide from that search, or NULL */
 };
 
 /** What a thread was blocked in when last seen. */
 struct profile_wait {
-    const char *call;   /* the system call, or NULL if it was not in one */
-    const char *object; /* the lock, file, socket address, child or thread */
+    const char *call;             /* the system call, or NULL if it was not in one */
+    const struct finding *object; /* the lock, file, socket address, child or thread */
     int64_t owner_tid;
     const char *kernel_function; /* where in the kernel, for a thread in disk sleep */
 };
@@ -69,7 +72,7 @@ struct profile_thread {
     uint32_t process; /* PROFILE_NONE in a foreign file */
     int64_t tid, ns_tid;
     const char *name;
-    const char *state; /* "running", "sleeping", "disk_sleep", "stopped" or "exited" */
+    enum thread_state state;
     int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults;
     uint32_t last_stack; /* where it was when last seen */
     struct profile_wait wait;
@@ -102,9 +105,9 @@ struct profile_location {
 
 struct profile_stack {
     uint32_t thread;
-    uint32_t first_location, depth; /* in profile.stack_locations, innermost first */
-    const char *incomplete_reason;  /* NULL when the walk reached the outermost frame */
-    double samples;                 /* fractional only when read from a folded file */
+    uint32_t first_location, depth;          /* in profile.stack_locations, innermost first */
+    const struct finding *incomplete_reason; /* NULL when the walk reached the outermost frame */
+    double samples;                          /* fractional only when read from a folded file */
     int64_t weights[WEIGHT_COUNT];
 };
 
@@ -112,7 +115,7 @@ struct profile_stack {
 struct profile_deadlock {
     uint32_t process;
     VEC(uint32_t) threads;
-    const char *description; /* one sentence that names the threads and locks */
+    const struct finding *description; /* of the threads and locks */
 };
 
 struct profile_quality {
@@ -124,7 +127,7 @@ struct profile {
     int64_t start_time_ns; /* since the epoch */
     int64_t duration_ns;
     int64_t frequency_hz;
-    const char *ended_by; /* "duration", "target_exit", "signal" or NULL */
+    enum profile_ending ended_by;
 
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
@@ -134,10 +137,11 @@ struct profile {
     VEC(uint32_t) stack_locations;
     VEC(struct profile_stack) stacks;
     VEC(struct profile_deadlock) deadlocks;
-    VEC(const char *) warnings;
+    VEC(const struct finding *) warnings;
     struct profile_quality quality;
 
     struct string_pool strings;
+    struct finding_pool findings;
     struct hash_index location_index, stack_index;
 };
 
@@ -148,6 +152,10 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 
 /** The profile's own copy of @text, or NULL for NULL. */
 const char *profile_intern(struct profile *profile, const char *text);
+
+/** Likewise for @finding. */
+const struct finding *profile_intern_finding(struct profile *profile,
+                                             const struct finding *finding);
 
 /** Add an entry in which everything else is unknown, and return its index. */
 uint32_t profile_add_process(struct profile *profile);
@@ -166,7 +174,7 @@ void profile_name_location(struct profile *profile, uint32_t location,
 
 /** The index of this stack of @thread, added with no samples and unknown weights if it is new. */
 uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint32_t *locations,
-                            size_t depth, const char *incomplete_reason);
+                            size_t depth, const struct finding *incomplete_reason);
 
 /** Remove the stacks that have neither samples nor weight. This renumbers the others. */
 void profile_drop_empty_stacks(struct profile *profile);
@@ -179,5 +187,5 @@ profile_stack_location(const struct profile *profile, const struct profile_stack
     return &profile->locations.items[profile->stack_locations.items[stack->first_location + level]];
 }
 
-/** Add a warning, unless the profile has the same one already. */
-void profile_warn(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
+/** Add a copy of @finding to the warnings, unless it is NULL or among them already. */
+void profile_note(struct profile *profile, const struct finding *finding);

@@ -3,7 +3,6 @@
 #include "alloc/site_reader.h"
 #include "elf/relocations.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 /** A new thread's first samples can arrive before the sampler has reported the thread. */
 #define THREAD_PATIENCE_NS (100 * NS_PER_MS)
@@ -58,8 +57,9 @@ static void find_library(struct allocation_sites *sites)
             site_reader_open(context->process, &modules[i], &sites->reader);
         /* A process that has just ended is no cause for a warning. */
         if (error && error->errnum != ESRCH && error->errnum != ENOENT)
-            profile_warn(context->profile, "allocation sites cannot be sampled: %s",
-                         error->message);
+            profile_note(context->profile,
+                         &(struct finding){FINDING_SITES_UNREADABLE, context->process->pid,
+                                           .detail = error->message});
     }
 }
 
@@ -70,7 +70,7 @@ static uint32_t unseen_thread(struct allocation_sites *sites)
         sites->unseen_thread = profile_add_thread(profile, sites->context->process_index);
         struct profile_thread *thread = &profile->threads.items[sites->unseen_thread];
         thread->name = profile_intern(profile, UNSEEN_THREADS_NAME);
-        thread->state = profile_intern(profile, "exited");
+        thread->state = THREAD_EXITED;
     }
     return sites->unseen_thread;
 }
@@ -142,15 +142,11 @@ void allocation_sites_finish(struct allocation_sites *sites, int64_t now_ns)
     enter_waiting(sites, INT64_MAX);
 
     struct profile *profile = sites->context->profile;
+    pid_t pid = sites->context->process->pid;
     int64_t lost = (int64_t)MIN(site_reader_lost(sites->reader), INT64_MAX);
     if (lost)
-        profile_warn(profile,
-                     "%s allocation-site sample%s of process %d could not be read in time: the "
-                     "sites add up to less than the threads allocated",
-                     text_count(lost).text, text_plural(lost), sites->context->process->pid);
+        profile_note(profile, &(struct finding){FINDING_SITES_LOST, pid, .values = {lost}});
     if (sites->lapsed_ns)
-        profile_warn(profile,
-                     "allocation sites of process %d were not sampled for up to %s, while "
-                     "attach-prof was held up",
-                     sites->context->process->pid, text_duration(sites->lapsed_ns).text);
+        profile_note(profile,
+                     &(struct finding){FINDING_SITES_LAPSED, pid, .values = {sites->lapsed_ns}});
 }

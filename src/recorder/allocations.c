@@ -166,8 +166,8 @@ static void explain_absence(const struct allocation_tracker *tracker)
     struct profile_process *process = process_entry(tracker);
     if (process->alloc_source)
         return;
-    AUTO_FREE char *reason = alloc_selector_explain(tracker->selector);
-    process->alloc_unavailable = profile_intern(tracker->context.profile, reason);
+    struct finding reason = alloc_selector_explain(tracker->selector);
+    process->alloc_unavailable = profile_intern_finding(tracker->context.profile, &reason);
 }
 
 static void read_due_threads(struct allocation_tracker *tracker, const struct alloc_choice *choice)
@@ -219,20 +219,19 @@ void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns)
 static void warn_of_gaps(const struct allocation_tracker *tracker, bool alive)
 {
     struct profile *profile = tracker->context.profile;
-    const char *obstacle = alloc_selector_obstacle(tracker->selector);
-    if (tracker->source && obstacle)
-        profile_warn(profile, "%s; the %s counters are shown instead", obstacle,
-                     tracker->source->name);
+    pid_t pid = tracker->context.process->pid;
+    struct finding obstacle;
+    if (tracker->source && alloc_selector_obstacle(tracker->selector, &obstacle))
+        profile_note(profile,
+                     &(struct finding){FINDING_COUNTERS_REPLACED, pid,
+                                       .subject = tracker->source->name, .next = &obstacle});
 
     const struct profile_process *process = process_entry(tracker);
     if (tracker->source && tracker->source->is_managed && process->alloc_site_samples > 0)
-        profile_warn(profile,
-                     "allocation sites are those of malloc, not of the managed heap that "
-                     "the %s counters measure",
-                     tracker->source->name);
+        profile_note(profile, &(struct finding){FINDING_SITES_UNMANAGED, pid,
+                                                .subject = tracker->source->name});
     if (!tracker->source && process->alloc_source && alive)
-        profile_warn(profile, "process %d has had no allocation counters since it called exec",
-                     tracker->context.process->pid);
+        profile_note(profile, &(struct finding){FINDING_COUNTERS_LOST, .pid = pid});
 }
 
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns)

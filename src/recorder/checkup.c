@@ -15,10 +15,11 @@ static void check_modules(struct checkup *checkup, struct address_space *space)
             module_retain(loaded[i].module);
             VEC_PUSH(
                 &checkup->modules,
-                (struct checked_module){loaded[i].module, module_coverage_of(loaded[i].module)});
+                (struct checked_module){loaded[i].module,
+                                        module_coverage_of(&checkup->findings, loaded[i].module)});
         }
     }
-    checkup->jit = jit_coverage_of(space);
+    checkup->jit = jit_coverage_of(&checkup->findings, space);
 }
 
 /** The tracker decides as it would in a recording, on a profile that is then thrown away. */
@@ -43,8 +44,7 @@ static void check_allocation(struct checkup *checkup, struct address_space *spac
     allocation_tracker_free(tracker);
     stack_builder_free(context.builder);
     checkup->alloc_source = entry->alloc_source ? mem_strdup(entry->alloc_source) : NULL;
-    checkup->alloc_unavailable =
-        entry->alloc_unavailable ? mem_strdup(entry->alloc_unavailable) : NULL;
+    checkup->alloc_unavailable = finding_pool_add(&checkup->findings, entry->alloc_unavailable);
 }
 
 static struct error *examine(struct checkup *checkup, struct module_cache *cache,
@@ -77,11 +77,8 @@ struct checkup checkup_run(pid_t id, struct module_cache *cache,
 
 void checkup_free(struct checkup *checkup)
 {
-    VEC_FOREACH (checked, &checkup->modules)
-        module_coverage_free(&checked->coverage);
     VEC_FREE(&checkup->modules);
-    jit_coverage_free(&checkup->jit);
     error_free(checkup->refusal);
     free(checkup->alloc_source);
-    free(checkup->alloc_unavailable);
+    finding_pool_free(&checkup->findings);
 }

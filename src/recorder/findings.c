@@ -36,9 +36,7 @@ static void warn_if_frozen(struct profile *profile, struct process *process)
     cgroup_open(process, "freezer", &group);
     const char *directory = cgroup_frozen_directory(&group);
     if (directory)
-        profile_warn(profile,
-                     "the cgroup %s is frozen, as by docker pause: no thread in it can run",
-                     directory);
+        profile_note(profile, &(struct finding){FINDING_FROZEN, .subject = directory});
 }
 
 void findings_finish(struct findings *findings, struct address_space *space,
@@ -60,14 +58,15 @@ void findings_finish(struct findings *findings, struct address_space *space,
                        &seen->syscall);
     deadlocks_find(&inspection);
     waits_describe(&inspection);
-    entry->locks_checked = profile_intern(profile, LOCKS_CHECKED);
+    entry->locks_checked =
+        profile_intern_finding(profile, &(struct finding){.kind = FINDING_GLIBC_LOCKS});
     unchecked_locks_note(&findings->unchecked, &inspection);
     warn_if_frozen(profile, address_space_process(space));
 }
 
-void findings_confirm(struct findings *findings, const struct process *process)
+void findings_confirm(struct findings *findings, struct address_space *space)
 {
     struct profile *profile = findings->profile;
     profile->processes.items[findings->process_index].locks_unchecked =
-        profile_intern(profile, unchecked_locks_confirm(&findings->unchecked, process));
+        unchecked_locks_confirm(&findings->unchecked, &profile->findings, space);
 }

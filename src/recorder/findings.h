@@ -23,5 +23,5 @@ struct seen_thread {
 void findings_finish(struct findings *findings, struct address_space *space,
                      const struct seen_thread *threads, size_t count);
 
-/** Add what takes a second look some time after findings_finish(). */
-void findings_confirm(struct findings *findings, const struct process *process);
+/** Add what takes a second look some time after findings_finish(), with the same @space. */
+void findings_confirm(struct findings *findings, struct address_space *space);

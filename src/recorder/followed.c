@@ -304,21 +304,21 @@ static uint32_t walk(struct followed *followed, struct followed_thread *thread,
     return built.stack;
 }
 
-static const char *state_name(char state)
+static enum thread_state state_of(char state)
 {
     switch (state) {
     case 'R':
-        return "running";
+        return THREAD_RUNNING;
     case 'D':
-        return "disk_sleep";
+        return THREAD_DISK_SLEEP;
     case 'T':
     case 't':
-        return "stopped";
+        return THREAD_STOPPED;
     case 'Z':
     case 'X':
-        return "exited";
+        return THREAD_EXITED;
     default:
-        return "sleeping";
+        return THREAD_SLEEPING;
     }
 }
 
@@ -341,7 +341,7 @@ static void handle_thread(struct followed *followed, const struct event *event)
     if (!thread)
         thread = add_thread(followed, event);
     thread_entry(thread)->name = profile_intern(profile, look->name);
-    thread_entry(thread)->state = profile_intern(profile, state_name(look->state));
+    thread_entry(thread)->state = state_of(look->state);
     thread->totals = look->totals;
     if (look->snapshot.thread_pointer)
         thread->thread_pointer = look->snapshot.thread_pointer;
@@ -374,7 +374,7 @@ static void handle_thread_exit(struct followed *followed, const struct event *ev
     if (!thread)
         return;
     close_thread(followed, thread, event->time_ns);
-    thread_entry(thread)->state = profile_intern(followed->recording->profile, "exited");
+    thread_entry(thread)->state = THREAD_EXITED;
     if (thread->is_tracked)
         allocation_tracker_remove_thread(followed->tracker, thread->ledger.thread);
 
@@ -409,7 +409,7 @@ bool followed_has_all_stacks(const struct followed *followed)
 {
     VEC_FOREACH (thread, &followed->threads) {
         const struct profile_thread *entry = thread_entry(thread);
-        if (entry->last_stack == PROFILE_NONE && strcmp(entry->state, "running") == 0)
+        if (entry->last_stack == PROFILE_NONE && entry->state == THREAD_RUNNING)
             return false;
     }
     return true;
@@ -449,5 +449,5 @@ void followed_inspect(struct followed *followed)
 
 void followed_confirm(struct followed *followed)
 {
-    findings_confirm(followed->findings, &followed->process);
+    findings_confirm(followed->findings, followed->space);
 }

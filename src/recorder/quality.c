@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "util/clock.h"
-#include "util/text.h"
 
 #define BUCKETS_PER_DOUBLING 32
 /* In shorter bursts, the time that it takes to wake or stop a thread shifts the shares. */
@@ -46,18 +45,16 @@ static void warn_of_rate(const struct sampler_totals *totals, struct profile *pr
 {
     int64_t due = totals->ticks + totals->missed_ticks;
     if (matters(totals->missed_ticks, due))
-        profile_warn(profile, "sampling fell behind and missed %s of %s ticks: try a lower -F",
-                     text_count(totals->missed_ticks).text, text_count(due).text);
+        profile_note(profile, &(struct finding){FINDING_MISSED_TICKS,
+                                                .values = {totals->missed_ticks, due}});
     if (matters(totals->late_ticks, totals->ticks))
-        profile_warn(profile,
-                     "%s of %s ticks came late, as the sampler had to wait for a core: "
-                     "shares within bursts of work may be skewed",
-                     text_count(totals->late_ticks).text, text_count(totals->ticks).text);
+        profile_note(profile, &(struct finding){FINDING_LATE_TICKS,
+                                                .values = {totals->late_ticks, totals->ticks}});
     if (matters(totals->skipped_looks, totals->looks))
-        profile_warn(profile,
-                     "the rate dropped to about %.3g Hz to keep pauses within --max-overhead",
-                     (double)profile->frequency_hz * (totals->looks - totals->skipped_looks) /
-                         totals->looks);
+        profile_note(profile, &(struct finding){FINDING_RATE_DROPPED,
+                                                .values = {profile->frequency_hz,
+                                                           totals->looks - totals->skipped_looks,
+                                                           totals->looks}});
 }
 
 void quality_report(const struct quality *quality, const struct sampler_totals *totals,
@@ -72,20 +69,16 @@ void quality_report(const struct quality *quality, const struct sampler_totals *
         .pause_total_ns = quality->paused_ns,
     };
     if (totals->refused_stops)
-        profile_warn(
-            profile, "%s stop%s refused: another tracer had the thread, or it changed user",
-            text_count(totals->refused_stops).text, totals->refused_stops == 1 ? " was" : "s were");
+        profile_note(profile,
+                     &(struct finding){FINDING_REFUSED_STOPS, .values = {totals->refused_stops}});
     if (totals->dropped_snapshots)
-        profile_warn(profile, "sampling fell behind: %s sample%s dropped before being unwound",
-                     text_count(totals->dropped_snapshots).text,
-                     totals->dropped_snapshots == 1 ? " was" : "s were");
+        profile_note(profile, &(struct finding){FINDING_DROPPED_SNAPSHOTS,
+                                                .values = {totals->dropped_snapshots}});
     if (!profile_known(profile->frequency_hz))
         return;
     warn_of_rate(totals, profile);
     if (quality->short_burst_threads)
-        profile_warn(profile,
-                     "%s thread%s in bursts under %s: shares within such bursts are approximate",
-                     text_count(quality->short_burst_threads).text,
-                     quality->short_burst_threads == 1 ? " works" : "s work",
-                     text_duration(BLURRED_BURST_NS).text);
+        profile_note(profile,
+                     &(struct finding){FINDING_SHORT_BURSTS,
+                                       .values = {quality->short_burst_threads, BLURRED_BURST_NS}});
 }

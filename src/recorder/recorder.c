@@ -82,13 +82,13 @@ static void end_with(struct recorder *recorder, struct error *failure, int64_t t
         recorder->end_ns = time_ns;
 }
 
-static void request_end(struct recorder *recorder, const char *reason)
+static void request_end(struct recorder *recorder, enum profile_ending reason)
 {
     struct profile *profile = recorder->recording.profile;
     if (recorder->is_ending || recorder->has_ended)
         return;
     recorder->is_ending = true;
-    profile->ended_by = profile_intern(profile, reason);
+    profile->ended_by = reason;
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_FINISH});
 }
 
@@ -116,7 +116,7 @@ static void handle_end(struct recorder *recorder, const struct event *event)
     /* We may have asked too late, when the time was already up. */
     if (duration_ns && event->time_ns - recorder->recording.start_ns >= duration_ns &&
         (!recorder->is_ending || recorder->tree.members.count))
-        profile->ended_by = profile_intern(profile, "duration");
+        profile->ended_by = ENDED_BY_DURATION;
     recorder->totals = event->totals;
     errno = event->code;
     end_with(recorder, event->code ? error_errno("cannot sample") : NULL, event->time_ns);
@@ -128,7 +128,8 @@ static void handle_exit(struct recorder *recorder, const struct event *event)
     if (recorder->tree.members.count || recorder->is_ending)
         return;
     recorder->end_ns = event->time_ns;
-    request_end(recorder, recorder->options.sampling.frequency_hz ? "target_exit" : NULL);
+    request_end(recorder,
+                recorder->options.sampling.frequency_hz ? ENDED_BY_TARGET_EXIT : ENDING_UNKNOWN);
 }
 
 static void handle(struct recorder *recorder, const struct event *event)
@@ -212,7 +213,7 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
         followed_step(member->followed, now_ns);
     if (is_single_look && recorder->has_swept &&
         (has_all_stacks(recorder) || recorder_elapsed_ns(recorder) > SINGLE_LOOK_NS))
-        request_end(recorder, NULL);
+        request_end(recorder, ENDING_UNKNOWN);
 
     /* Read debug files while the recording runs, so that its end does not wait for them. */
     if (!is_single_look && now_ns - recorder->named_ns > NAMING_NS) {
@@ -257,7 +258,8 @@ const struct profile *recorder_peek(struct recorder *recorder)
 struct error *recorder_finish(struct recorder *recorder, struct profile **profile_ret)
 {
     struct recording *recording = &recorder->recording;
-    request_end(recorder, recorder->options.sampling.frequency_hz ? "signal" : NULL);
+    request_end(recorder,
+                recorder->options.sampling.frequency_hz ? ENDED_BY_SIGNAL : ENDING_UNKNOWN);
     while (recorder_step(recorder, STEP_NS))
         continue;
 
@@ -271,7 +273,8 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
     VEC_FOREACH (member, &recorder->tree.members)
         followed_confirm(member->followed);
     if (recorder->failure)
-        profile_warn(recording->profile, "%s", recorder->failure->message);
+        profile_note(recording->profile, &(struct finding){FINDING_RECORDING_FAILED,
+                                                           .detail = recorder->failure->message});
     *profile_ret = recording->profile;
     return TAKE(recorder->failure);
 }

@@ -162,13 +162,15 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     if (walk->frames.count && walk->frames.items[0].owner < OWNER_JIT)
         address_space_witness(space, walk->frames.items[0].address, snapshot->code_inode, time_ns);
 
-    const char *reason = walk_end_reason(walk->end);
+    static const struct finding unmapped = {.kind = FINDING_STACK_NO_MAPPINGS};
+    static const struct finding replaced = {.kind = FINDING_STACK_LIBRARY_REPLACED};
+    const struct finding *reason = walk_end_reason(walk->end);
     if (!address_space_maps(space)->mappings.count)
-        reason = "the process ended before its mappings were read";
+        reason = &unmapped;
     builder->locations.count = 0;
     VEC_FOREACH (frame, &walk->frames) {
         if (!add_location(builder, frame, time_ns)) {
-            reason = "one library took another's place around this moment";
+            reason = &replaced;
             break;
         }
     }

@@ -48,7 +48,8 @@ static void follow_descendant(struct tree *tree, pid_t pid)
     AUTO_ERROR struct error *error = access_check(pid, tracer_is_allowed());
     if (error) {
         if (error->kind != ERROR_NO_PROCESS)
-            profile_warn(tree->recording->profile, "%s", error->message);
+            profile_note(tree->recording->profile,
+                         &(struct finding){FINDING_CHILD_REFUSED, pid, .detail = error->message});
         return;
     }
     uint64_t root = 0;
@@ -126,10 +127,9 @@ static void suggest_subprocesses(struct tree *tree, int64_t duration_ns)
         children_ns += MAX(process->unseen_children_cpu_ns, 0);
     }
     if (children_ns > own_ns && children_ns > duration_ns / 20)
-        profile_warn(
+        profile_note(
             tree->recording->profile,
-            "the work is in child processes, which used %.0f%% CPU: add -s to profile them",
-            100.0 * children_ns / duration_ns);
+            &(struct finding){FINDING_WORK_IN_CHILDREN, .values = {children_ns, duration_ns}});
 }
 
 void tree_end(struct tree *tree, int64_t time_ns)

@@ -1,5 +1,6 @@
 #include "report/activity.h"
 
+#include "report/wording.h"
 #include "util/text.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -70,19 +71,11 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
     return mem_printf("%s < %s", name, all[path.items[caller]].text);
 }
 
-static const char *state_words(const char *state)
+static const char *state_words(enum thread_state state)
 {
-    static const char *const words[][2] = {
-        {"running", "running"},
-        {"stopped", "stopped"},
-        {"disk_sleep", "in disk sleep"},
-        {"exited", "exited"},
-    };
-    for (size_t i = 0; state && i < ARRAY_SIZE(words); i++) {
-        if (strcmp(state, words[i][0]) == 0)
-            return words[i][1];
-    }
-    return "waiting";
+    if (state == THREAD_STATE_UNKNOWN || state == THREAD_SLEEPING)
+        return "waiting";
+    return state == THREAD_DISK_SLEEP ? "in disk sleep" : thread_state_name(state);
 }
 
 char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread)
@@ -93,9 +86,11 @@ char *activity_last_seen(const struct labels *labels, const struct profile_threa
         labels->profile->stacks.items[thread->last_stack].depth)
         site = activity_call_site(labels, &labels->profile->stacks.items[thread->last_stack]);
     const char *place = site ?: thread->wait.call;
-    if (!place || strcmp(state, "exited") == 0)
-        return mem_strdup(thread->state ? state : "");
-    if (thread->wait.object && profile_known(thread->wait.owner_tid))
-        return mem_printf("%s in %s (%s)", state, place, thread->wait.object);
+    if (!place || thread->state == THREAD_EXITED)
+        return mem_strdup(thread->state == THREAD_STATE_UNKNOWN ? "" : state);
+    if (thread->wait.object && profile_known(thread->wait.owner_tid)) {
+        AUTO_FREE char *object = wording_of(thread->wait.object);
+        return mem_printf("%s in %s (%s)", state, place, object);
+    }
     return mem_printf("%s in %s", state, place);
 }

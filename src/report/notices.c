@@ -2,7 +2,9 @@
 
 #include "report/labels.h"
 #include "report/measure.h"
+#include "report/repeats.h"
 #include "report/usage.h"
+#include "report/wording.h"
 #include "util/clock.h"
 
 /* Below this, time is lost in the noise of the kernel's accounting and of our own stops. */
@@ -96,11 +98,17 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
                        time_text(children_ns).text, percent_text(children_ns, all_ns).text));
 }
 
+char *notices_deadlock(const struct profile_deadlock *deadlock)
+{
+    return wording_of(deadlock->description) ?: mem_strdup("threads wait for each other");
+}
+
 char *notices_deadlock_doubt(const struct profile *profile, const struct profile_process *process)
 {
     if (!process->locks_unchecked || profile->deadlocks.count)
         return NULL;
-    return mem_printf("a deadlock is not ruled out: %s", process->locks_unchecked);
+    AUTO_FREE char *reason = wording_of(process->locks_unchecked);
+    return mem_printf("a deadlock is not ruled out: %s", reason);
 }
 
 /** A process that does next to nothing may be hung, and silence would read as "no deadlock". */
@@ -119,13 +127,14 @@ static void find_unchecked_locks(const struct profile *profile, struct notices *
 void notices_collect(const struct profile *profile, struct notices *notices)
 {
     VEC_FOREACH (deadlock, &profile->deadlocks)
-        add(notices, NOTICE_DEADLOCK,
-            mem_strdup(deadlock->description ?: "threads wait for each other"));
+        add(notices, NOTICE_DEADLOCK, notices_deadlock(deadlock));
     find_throttling(profile, notices);
     find_run_delay(profile, notices);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
-    VEC_FOREACH (warning, &profile->warnings)
+    AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
+    distinct_warnings_list(&warnings, profile);
+    VEC_FOREACH (warning, &warnings.sentences.strings)
         add(notices, NOTICE_WARNING, mem_strdup(*warning));
 }
 

@@ -25,5 +25,8 @@ void notices_collect(const struct profile *profile, struct notices *notices);
 void notices_free(struct notices *notices);
 #define AUTO_NOTICES AUTO(notices_free)
 
+/** The sentence for @deadlock, which the caller frees. */
+char *notices_deadlock(const struct profile_deadlock *deadlock);
+
 /** Why @process may be deadlocked although none was found, or NULL. The caller frees it. */
 char *notices_deadlock_doubt(const struct profile *profile, const struct profile_process *process);

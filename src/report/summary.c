@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "report/wording.h"
+
 typedef VEC(char) sentence;
 
 /** Append a part, behind @separator unless it is the first. */
@@ -80,10 +82,11 @@ static struct short_text rate_text(double bytes)
 
 static char *describe_allocation(const struct profile *profile, const struct usage *total)
 {
-    const char *source = NULL, *unavailable = NULL;
+    const char *source = NULL;
+    AUTO_FREE char *unavailable = NULL;
     size_t counted = 0;
     VEC_FOREACH (process, &profile->processes) {
-        unavailable = unavailable ?: process->alloc_unavailable;
+        unavailable = unavailable ?: wording_of(process->alloc_unavailable);
         if (!process->alloc_source)
             continue;
         source = !counted || source == process->alloc_source ? process->alloc_source : "mixed";
@@ -108,10 +111,10 @@ static char *describe_allocation(const struct profile *profile, const struct usa
 }
 
 /** The reason for which the most samples were cut short. */
-static const char *commonest_reason(const struct profile *profile)
+static const struct finding *commonest_reason(const struct profile *profile)
 {
     struct int_map counts = {0};
-    const char *commonest = NULL;
+    const struct finding *commonest = NULL;
     uint64_t most = 0;
     VEC_FOREACH (stack, &profile->stacks) {
         if (!stack->incomplete_reason)
@@ -156,7 +159,7 @@ static char *describe_quality(const struct profile *profile)
     struct sample_totals totals = sample_totals(profile);
     sentence text = {0};
     say(&text, "", "%s", measure_text(MEASURE_SAMPLES, totals.samples).text);
-    const char *reason = commonest_reason(profile);
+    AUTO_FREE char *reason = wording_of(commonest_reason(profile));
     if (totals.incomplete > 0)
         say(&text, ", ", "%s of stacks truncated (%s)",
             percent_text(totals.incomplete, totals.samples).text, reason);

@@ -6,7 +6,6 @@
 #include "profile/thread_filter.h"
 #include "report/activity.h"
 #include "report/text/terminal.h"
-#include "report/thread_state.h"
 
 #define MAX_FUNCTIONS 200
 #define PLAIN_THREADS 20
@@ -20,10 +19,10 @@ static bool is_wanted(const struct top_view *view, const struct profile_thread *
 
 static char *current_function(const struct labels *labels, const struct profile_thread *thread)
 {
-    if (thread->last_stack == PROFILE_NONE || thread_is(thread, "exited"))
+    if (thread->last_stack == PROFILE_NONE || thread->state == THREAD_EXITED)
         return mem_strdup("");
     const struct profile_stack *stack = &labels->profile->stacks.items[thread->last_stack];
-    if (thread_is(thread, "running") || !stack->depth)
+    if (thread->state == THREAD_RUNNING || !stack->depth)
         return mem_strdup(labels_text(labels, labels_leaf(labels, stack)));
     return activity_call_site(labels, stack);
 }
@@ -38,7 +37,7 @@ static void list_threads(struct top_view *view, const struct labels *labels,
     for (uint32_t i = 0; i < recent.profile.threads.count; i++) {
         const struct profile_thread *thread = &recent.profile.threads.items[i];
         if (!is_wanted(view, thread) ||
-            (i < since->threads.count && thread_is(&since->threads.items[i], "exited")))
+            (i < since->threads.count && since->threads.items[i].state == THREAD_EXITED))
             continue;
         struct usage usage = usage_of_thread(&recent.profile, thread);
         usage_add(&view->total, &usage);
@@ -147,7 +146,7 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
         table_addf(&table, "%" PRId64, thread->entry.tid);
         table_add(&table, thread->entry.name ?: "");
         summary_add_usage(&table, &thread->usage, &view->total, MEASURE_CPU);
-        table_add(&table, thread->entry.state ?: "");
+        table_add(&table, thread_state_name(thread->entry.state) ?: "");
         table_add(&table, thread->function);
     }
     table_print(out, &table, count, options);

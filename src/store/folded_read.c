@@ -117,8 +117,9 @@ static struct error *add_stack(struct folded_reader *reader, struct span names, 
     }
     TRY(read_check_limit(profile->locations.count, READ_MAX_ENTRIES, "functions"));
     TRY(read_check_stack(profile, reader->stack.items, reader->stack.count, &reader->frames));
+    static const struct finding marked = {.kind = FINDING_STACK_MARKED};
     uint32_t stack = profile_find_stack(profile, 0, reader->stack.items, reader->stack.count,
-                                        is_truncated ? "marked so in the file" : NULL);
+                                        is_truncated ? &marked : NULL);
     profile->stacks.items[stack].samples += count;
     return NULL;
 }

@@ -264,7 +264,7 @@ static const char *choose_columns(struct decoder *decoder)
     column = decoder->columns[MEASURE_SAMPLES] = MIN(column, decoder->types.count - 1);
     const struct sample_type *type = &decoder->types.items[column];
     AUTO_FREE char *unit = mem_printf("%s/%s", type->name, type->unit);
-    profile_warn(decoder->profile, "what is shown as samples is the file's %s", unit);
+    profile_note(decoder->profile, &(struct finding){FINDING_FOREIGN_UNIT, .subject = unit});
     return profile_intern(decoder->profile, unit);
 }
 

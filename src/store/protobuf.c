@@ -27,6 +27,12 @@ void pb_put_bytes(pb_buffer *buffer, unsigned field, const void *bytes, size_t s
     VEC_APPEND(buffer, bytes, size);
 }
 
+void pb_put_text(pb_buffer *buffer, unsigned field, const char *text)
+{
+    if (text)
+        pb_put_bytes(buffer, field, text, strlen(text));
+}
+
 void pb_put_nested(pb_buffer *buffer, unsigned field, pb_buffer *inner)
 {
     pb_put_bytes(buffer, field, inner->items, inner->count);
@@ -109,6 +115,11 @@ struct pb_reader pb_content(const struct pb_field *field)
     if (!field->has_content)
         pb_fail(&field->content, "a field should be a message or a string");
     return field->content;
+}
+
+const char *pb_intern(struct pb_reader content, struct string_pool *pool)
+{
+    return string_pool_add_bytes(pool, (const char *)content.at, content.end - content.at);
 }
 
 void pb_append_numbers(const struct pb_field *field, size_t limit, pb_numbers *numbers)

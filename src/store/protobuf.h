@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "util/error.h"
+#include "util/string_pool.h"
 #include "util/vec.h"
 
 typedef VEC(uint8_t) pb_buffer;
@@ -12,6 +13,9 @@ typedef VEC(uint8_t) pb_buffer;
 void pb_put_varint(pb_buffer *buffer, uint64_t value);
 void pb_put_number(pb_buffer *buffer, unsigned field, uint64_t value);
 void pb_put_bytes(pb_buffer *buffer, unsigned field, const void *bytes, size_t size);
+
+/** Appends nothing for a NULL @text. */
+void pb_put_text(pb_buffer *buffer, unsigned field, const char *text);
 
 /** Append @inner, a message or a packed list, as @field, and empty it for the next use. */
 void pb_put_nested(pb_buffer *buffer, unsigned field, pb_buffer *inner);
@@ -51,6 +55,9 @@ bool pb_next(struct pb_reader *reader, struct pb_field *field_ret);
 /** The value of @field, or its content. The wrong kind of field is an error. */
 uint64_t pb_number(const struct pb_field *field);
 struct pb_reader pb_content(const struct pb_field *field);
+
+/** The copy in @pool of @content as a string, which ends at a NUL if it has one. */
+const char *pb_intern(struct pb_reader content, struct string_pool *pool);
 
 typedef VEC(uint64_t) pb_numbers;
 

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "profile/fields.h"
+#include "report/repeats.h"
+#include "report/wording.h"
+#include "store/annotation.h"
 #include "store/input.h"
 
 /* In this order in a file, so that every index but a thread's last stack points backwards. */
@@ -17,13 +20,25 @@ enum {
     SAVED_STACK = 8,
     SAVED_DEADLOCK = 9,
     SAVED_WARNING = 10,
+    SAVED_WARNING_ANNOTATION = 11, /* one for each warning */
+    SAVED_LAST = SAVED_WARNING_ANNOTATION,
 
     /* Within a record: a stack's locations, a deadlock's threads, or a thread's first series. */
     RECORD_LIST = 100,
+    /* Added to the number of a finding's sentence, this gives that of its annotation. */
+    RECORD_ANNOTATION = 200,
 };
 
 #define MAX_BUCKET (INT64_C(1) << 53) /* for its length and its amount, so that sums fit */
 #define MAX_SAMPLES 1e30
+
+static void put_finding(pb_buffer *out, unsigned number, const struct finding *finding)
+{
+    AUTO_FREE char *sentence = wording_of(finding);
+    pb_put_text(out, number, sentence);
+    if (finding && finding->kind != FINDING_TEXT)
+        annotation_put(out, RECORD_ANNOTATION + number, finding);
+}
 
 static void put_field(pb_buffer *out, const struct field *field, const void *record)
 {
@@ -33,12 +48,20 @@ static void put_field(pb_buffer *out, const struct field *field, const void *rec
         if (profile_known(FIELD_OF(int64_t, record, field)))
             pb_put_number(out, field->number, pb_zigzag(FIELD_OF(int64_t, record, field)));
         break;
-    case FIELD_TEXT: {
-        const char *text = FIELD_OF(const char *, record, field);
-        if (text)
-            pb_put_bytes(out, field->number, text, strlen(text));
+    case FIELD_TEXT:
+        pb_put_text(out, field->number, FIELD_OF(const char *, record, field));
         break;
-    }
+    case FIELD_FINDING:
+        put_finding(out, field->number, FIELD_OF(const struct finding *, record, field));
+        break;
+    case FIELD_STATE:
+        pb_put_text(out, field->number,
+                    thread_state_name(FIELD_OF(enum thread_state, record, field)));
+        break;
+    case FIELD_ENDING:
+        pb_put_text(out, field->number,
+                    profile_ending_name(FIELD_OF(enum profile_ending, record, field)));
+        break;
     case FIELD_INDEX:
         if (FIELD_OF(uint32_t, record, field) != PROFILE_NONE)
             pb_put_number(out, field->number, FIELD_OF(uint32_t, record, field));
@@ -85,6 +108,16 @@ static void put_timeline(pb_buffer *out, const struct timeline *timeline)
     }
 }
 
+static void put_warnings(pb_buffer *out, const struct profile *profile)
+{
+    AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
+    distinct_warnings_list(&warnings, profile);
+    VEC_FOREACH (sentence, &warnings.sentences.strings)
+        pb_put_text(out, SAVED_WARNING, *sentence);
+    VEC_FOREACH (finding, &warnings.findings)
+        annotation_put(out, SAVED_WARNING_ANNOTATION, *finding);
+}
+
 void saved_encode(pb_buffer *out, const struct profile *profile)
 {
     AUTO_VEC pb_buffer record = {0};
@@ -110,46 +143,71 @@ void saved_encode(pb_buffer *out, const struct profile *profile)
         put_indexes(&record, deadlock->threads.items, 0, deadlock->threads.count);
         put_record(out, SAVED_DEADLOCK, deadlock_fields, deadlock, &record);
     }
-    VEC_FOREACH (warning, &profile->warnings)
-        pb_put_bytes(out, SAVED_WARNING, *warning, strlen(*warning));
+    put_warnings(out, profile);
 }
 
 struct decoder {
     struct profile *profile;
     struct pb_reader record;                 /* the one being read */
     pb_numbers lists[TIMELINE_SERIES_COUNT]; /* its lists */
-    size_t frames;
+    size_t frames, annotated_warnings;
 };
 
-static const char *take_text(struct profile *profile, struct pb_reader text)
+static const char *take_text(struct profile *profile, const struct pb_field *value)
 {
-    return string_pool_add_bytes(&profile->strings, (const char *)text.at, text.end - text.at);
+    return value ? pb_intern(pb_content(value), &profile->strings) : NULL;
 }
 
 /** Set @field of @record to @value, or to unknown for NULL. */
 static void set_field(struct profile *profile, const struct field *field, void *record,
                       const struct pb_field *value)
 {
-    uint64_t number = value && field->type != FIELD_TEXT ? pb_number(value) : 0;
     switch (field->type) {
     case FIELD_NUMBER:
-        FIELD_OF(int64_t, record, field) = value ? pb_unzigzag(number) : PROFILE_UNKNOWN;
+        FIELD_OF(int64_t, record, field) = value ? pb_unzigzag(pb_number(value)) : PROFILE_UNKNOWN;
         break;
     case FIELD_TEXT:
-        FIELD_OF(const char *, record, field) =
-            value ? take_text(profile, pb_content(value)) : NULL;
+        FIELD_OF(const char *, record, field) = take_text(profile, value);
+        break;
+    case FIELD_FINDING:
+        FIELD_OF(const struct finding *, record, field) =
+            value ? annotation_infer(&profile->findings, pb_content(value)) : NULL;
+        break;
+    case FIELD_STATE:
+        FIELD_OF(enum thread_state, record, field) = thread_state_named(take_text(profile, value));
+        break;
+    case FIELD_ENDING:
+        FIELD_OF(enum profile_ending, record, field) =
+            profile_ending_named(take_text(profile, value));
         break;
     case FIELD_INDEX:
-        FIELD_OF(uint32_t, record, field) = value ? MIN(number, PROFILE_NONE - 1) : PROFILE_NONE;
+        FIELD_OF(uint32_t, record, field) =
+            value ? MIN(pb_number(value), PROFILE_NONE - 1) : PROFILE_NONE;
         break;
     case FIELD_FLAG:
-        FIELD_OF(bool, record, field) = number;
+        FIELD_OF(bool, record, field) = value && pb_number(value);
         break;
     case FIELD_ADDRESS:
-    case FIELD_REAL:
-        memcpy(&FIELD_OF(char, record, field), &number, sizeof(number));
+    case FIELD_REAL: {
+        uint64_t bits = value ? pb_number(value) : 0;
+        memcpy(&FIELD_OF(char, record, field), &bits, sizeof(bits));
         break;
     }
+    }
+}
+
+/** Replace what was inferred from a sentence, if its annotation is of use. */
+static void annotate(struct profile *profile, const struct finding **finding,
+                     struct pb_reader annotation)
+{
+    *finding = annotation_take(&profile->findings, annotation) ?: *finding;
+}
+
+static const struct field *find_field(const struct field *fields, uint64_t number)
+{
+    while (fields->number && fields->number != number)
+        fields++;
+    return fields->number ? fields : NULL;
 }
 
 static void take_record(struct decoder *decoder, const struct field *fields, void *record)
@@ -161,11 +219,14 @@ static void take_record(struct decoder *decoder, const struct field *fields, voi
 
     struct pb_reader reader = decoder->record;
     for (struct pb_field value; pb_next(&reader, &value);) {
-        const struct field *field = fields;
-        while (field->number && field->number != value.number)
-            field++;
-        if (field->number)
+        bool is_annotation = value.number > RECORD_ANNOTATION;
+        const struct field *field =
+            find_field(fields, value.number - (is_annotation ? RECORD_ANNOTATION : 0));
+        if (field && !is_annotation)
             set_field(decoder->profile, field, record, &value);
+        else if (field && field->type == FIELD_FINDING)
+            annotate(decoder->profile, &FIELD_OF(const struct finding *, record, field),
+                     value.content);
         else if (value.number - RECORD_LIST < ARRAY_SIZE(decoder->lists))
             pb_append_numbers(&value, READ_MAX_DEPTH, &decoder->lists[value.number - RECORD_LIST]);
     }
@@ -299,7 +360,13 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         take_deadlock(decoder);
         break;
     case SAVED_WARNING:
-        VEC_PUSH(&profile->warnings, take_text(profile, decoder->record));
+        VEC_PUSH(&profile->warnings, annotation_infer(&profile->findings, decoder->record));
+        break;
+    case SAVED_WARNING_ANNOTATION:
+        if (decoder->annotated_warnings < profile->warnings.count)
+            annotate(profile, &profile->warnings.items[decoder->annotated_warnings],
+                     decoder->record);
+        decoder->annotated_warnings++;
         break;
     }
 }
@@ -320,10 +387,10 @@ static void take_version(struct pb_reader *reader)
 void saved_decode(struct pb_reader reader, struct profile *profile)
 {
     struct decoder decoder = {.profile = profile, .record = reader};
-    size_t counts[SAVED_WARNING + 1] = {0};
+    size_t counts[SAVED_LAST + 1] = {0};
     take_version(&reader);
     for (struct pb_field field; pb_next(&reader, &field);) {
-        if (field.number > SAVED_WARNING)
+        if (field.number > SAVED_LAST)
             continue;
         decoder.record = pb_content(&field);
         size_t limit = field.number <= SAVED_THREAD ? READ_MAX_THREADS : READ_MAX_ENTRIES;

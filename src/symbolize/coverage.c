@@ -4,9 +4,6 @@
 #include "elf/dwarf_index.h"
 #include "util/text.h"
 
-#define GET_DEBUG_FILE "install its debug package or pass --debug-dir"
-#define GET_THE_FILE "run as root, or pass --debug-dir with a copy"
-
 static bool is_vdso(const struct module *module)
 {
     return strcmp(module->path, "[vdso]") == 0;
@@ -23,60 +20,58 @@ static bool has_symbols(const struct module *module)
            (image_has_full_symbols(module->image) || image_go_table(module->image));
 }
 
-static const char *symbols_fix(const struct module *module)
+static const struct finding *plain_fix(struct finding_pool *pool, enum finding_kind kind)
+{
+    return finding_pool_add(pool, &(struct finding){.kind = kind});
+}
+
+static const struct finding *symbols_fix(struct finding_pool *pool, const struct module *module)
 {
     if (is_from_memory(module))
-        return module->build_id ? GET_THE_FILE : "run as root";
-    return module->build_id ? GET_DEBUG_FILE : "run a build that is not stripped";
+        return plain_fix(pool,
+                         module->build_id ? FINDING_FIX_COPY_THE_FILE : FINDING_FIX_RUN_AS_ROOT);
+    return plain_fix(pool,
+                     module->build_id ? FINDING_FIX_DEBUG_PACKAGE : FINDING_FIX_UNSTRIPPED_BUILD);
 }
 
 /** Returns the fix, or NULL if the lines can be read. */
-static char *check_lines(const struct module *module)
+static const struct finding *check_lines(struct finding_pool *pool, const struct module *module)
 {
     if (module->image && image_go_table(module->image))
         return NULL;
     if (!module->image || !image_dwarf_file(module->image))
-        return mem_strdup(has_symbols(module) ? "build it with -g, or pass --debug-dir"
-                                              : symbols_fix(module));
+        return has_symbols(module) ? plain_fix(pool, FINDING_FIX_DEBUG_BUILD)
+                                   : symbols_fix(pool, module);
     AUTO(dwarf_index_freep) struct dwarf_index *index = NULL;
     AUTO_ERROR struct error *error = dwarf_index_open(module->image, &index);
     if (!error)
         return NULL;
-    return mem_printf("%s: %s", error->message, error->hint ? error->hint : GET_DEBUG_FILE);
+    return finding_pool_add(
+        pool, &(struct finding){FINDING_FIX_DWARF, .detail = error->message, .fix = error->hint});
 }
 
-struct module_coverage module_coverage_of(const struct module *module)
+struct module_coverage module_coverage_of(struct finding_pool *pool, const struct module *module)
 {
     struct image *image = module->image;
     struct module_coverage coverage = {
         .has_cfi = image && (image_go_table(image) || cfi_is_thorough(image_cfi(image))),
         .has_symbols = has_symbols(module),
-        .lines_fix = check_lines(module),
+        .lines_fix = check_lines(pool, module),
         .debug_path = module->debug.path,
         .debug_found_in = module->debug.found_in,
     };
     coverage.has_lines = !coverage.lines_fix;
     if (is_vdso(module)) {
-        free(TAKE(coverage.lines_fix));
+        coverage.lines_fix = NULL;
         return coverage;
     }
     if (!coverage.has_cfi)
-        coverage.cfi_fix = mem_strdup(
-            image ? "install its debug package, or build it with -fasynchronous-unwind-tables"
-                  : "run as root");
+        coverage.cfi_fix =
+            plain_fix(pool, image ? FINDING_FIX_UNWIND_TABLES : FINDING_FIX_RUN_AS_ROOT);
     if (!coverage.has_symbols)
-        coverage.symbols_fix = coverage_debug_file_advice(module);
-    if (!coverage.has_symbols && !coverage.symbols_fix)
-        coverage.symbols_fix = mem_strdup(symbols_fix(module));
+        coverage.symbols_fix =
+            coverage_debug_file_advice(pool, module) ?: symbols_fix(pool, module);
     return coverage;
-}
-
-void module_coverage_free(struct module_coverage *coverage)
-{
-    free(coverage->cfi_fix);
-    free(coverage->symbols_fix);
-    free(coverage->lines_fix);
-    *coverage = (struct module_coverage){0};
 }
 
 static char *jit_switch(const struct jit_file *file)
@@ -91,23 +86,25 @@ static char *jit_switch(const struct jit_file *file)
     case JIT_RUNTIME_PYTHON:
         return mem_strdup("start Python with -X perf");
     default:
-        return mem_strdup("have the runtime write a perf map");
+        return NULL;
     }
 }
 
-static char *jit_advice(const struct jit_file *file)
+static const struct finding *jit_advice(struct finding_pool *pool, const struct jit_file *file)
 {
-    static const char *const troubles[] = {
-        [JIT_FILE_MISSING] = "is missing",
-        [JIT_FILE_STALE] = "is older than the process",
-        [JIT_FILE_FOREIGN] = "belongs to another user",
-        [JIT_FILE_OPEN] = "lacks some of it",
+    static const enum finding_map_state states[] = {
+        [JIT_FILE_MISSING] = FINDING_MAP_MISSING,
+        [JIT_FILE_STALE] = FINDING_MAP_STALE,
+        [JIT_FILE_FOREIGN] = FINDING_MAP_FOREIGN,
+        [JIT_FILE_OPEN] = FINDING_MAP_INCOMPLETE,
     };
     /* Only a JVM's map is a snapshot, which can be taken again. */
     if (file->state == JIT_FILE_OPEN && file->runtime != JIT_RUNTIME_JAVA)
         return NULL;
     AUTO_FREE char *fix = jit_switch(file);
-    return mem_printf("unnamed JIT code: %s %s: %s", file->path, troubles[file->state], fix);
+    return finding_pool_add(pool, &(struct finding){FINDING_UNNAMED_JIT_CODE, file->pid,
+                                                    .subject = file->path, .fix = fix,
+                                                    .values = {states[file->state]}});
 }
 
 static bool has_code_outside_binaries(const struct address_space *space)
@@ -120,7 +117,7 @@ static bool has_code_outside_binaries(const struct address_space *space)
     return false;
 }
 
-struct jit_coverage jit_coverage_of(struct address_space *space)
+struct jit_coverage jit_coverage_of(struct finding_pool *pool, struct address_space *space)
 {
     static const char *const names[] = {
         [JIT_RUNTIME_NODE] = "node",
@@ -138,40 +135,39 @@ struct jit_coverage jit_coverage_of(struct address_space *space)
         .has_map = jit_file_refresh(file),
     };
     if (coverage.has_jit && !coverage.has_map)
-        coverage.fix = jit_advice(file);
+        coverage.fix = jit_advice(pool, file);
     return coverage;
 }
 
-void jit_coverage_free(struct jit_coverage *coverage)
-{
-    free(TAKE(coverage->fix));
-}
-
-char *coverage_names_advice(const struct module *module)
+const struct finding *coverage_names_advice(struct finding_pool *pool, const struct module *module)
 {
     if (module->jit)
-        return jit_advice(module->jit);
+        return jit_advice(pool, module->jit);
     const char *name = text_base_name(module->path);
     if (module->image && !elf_file_is_intact(image_file(module->image)))
-        return mem_printf("%s was overwritten during the recording: record again", name);
+        return finding_pool_add(pool,
+                                &(struct finding){FINDING_MODULE_OVERWRITTEN, .subject = name});
     if (is_vdso(module) || has_symbols(module))
         return NULL;
-    const char *trouble = is_from_memory(module) ? "could not be opened" : "is stripped";
-    if (!module->build_id)
-        return mem_printf("%s %s (no build id): %s", name, trouble, symbols_fix(module));
-    return mem_printf("%s %s (build id %.*s): %s", name, trouble, COVERAGE_ID_DIGITS,
-                      module->build_id, symbols_fix(module));
+    struct finding advice = {
+        .kind = is_from_memory(module) ? FINDING_MODULE_UNOPENED : FINDING_MODULE_STRIPPED,
+        .subject = name,
+        .detail = module->build_id,
+        .next = symbols_fix(pool, module),
+    };
+    return finding_pool_add(pool, &advice);
 }
 
-char *coverage_debug_file_advice(const struct module *module)
+const struct finding *coverage_debug_file_advice(struct finding_pool *pool,
+                                                 const struct module *module)
 {
-    const char *name = text_base_name(module->path);
-    if (module->debug.refused_path && !module->debug.path)
-        return mem_printf("refused %s: it is not of this build of %s", module->debug.refused_path,
-                          name);
+    const char *name = text_base_name(module->path), *refused = module->debug.refused_path;
+    if (refused && !module->debug.path)
+        return finding_pool_add(pool, &(struct finding){FINDING_DEBUG_FILE_REFUSED, .subject = name,
+                                                        .detail = refused});
     AUTO_FREE char *shared_id = module->image ? debug_files_missing_shared_id(module->image) : NULL;
     if (shared_id)
-        return mem_printf("the dwz file of %s is missing (build id %.*s): pass --debug-dir", name,
-                          COVERAGE_ID_DIGITS, shared_id);
+        return finding_pool_add(pool, &(struct finding){FINDING_DWZ_FILE_MISSING, .subject = name,
+                                                        .detail = shared_id});
     return NULL;
 }

@@ -85,12 +85,6 @@ static void sort_new_locations(struct namer *namer)
     }
 }
 
-static void warn_of_error(struct profile *profile, const char *subject, const struct error *error)
-{
-    profile_warn(profile, "%s%s%s%s", subject, error->message, error->hint ? ": " : "",
-                 error->hint ? error->hint : "");
-}
-
 /** Ask for the debug file, and once that is there for the file that dwz split from it. */
 static void start_download(struct namer *namer, struct named_module *named)
 {
@@ -107,7 +101,9 @@ static void start_download(struct namer *namer, struct named_module *named)
     }
     AUTO_ERROR struct error *error = wanted ? download_start(&named->download, wanted) : NULL;
     if (error)
-        warn_of_error(namer->profile, "", error);
+        profile_note(namer->profile,
+                     &(struct finding){FINDING_DOWNLOAD_FAILED, .detail = error->message,
+                                       .fix = error->hint});
 }
 
 static void collect_download(struct named_module *named)
@@ -248,14 +244,11 @@ static void warn_of_unusable_files(struct profile *profile, const struct named_m
     const struct module *module = named->module;
     const struct error *error =
         named->symbolizer ? symbolizer_dwarf_error(named->symbolizer) : NULL;
-    if (error) {
-        AUTO_FREE char *subject =
-            mem_printf("cannot read the DWARF of %s: ", text_base_name(module->path));
-        warn_of_error(profile, subject, error);
-    }
-    AUTO_FREE char *advice = coverage_debug_file_advice(module);
-    if (advice)
-        profile_warn(profile, "%s", advice);
+    if (error)
+        profile_note(profile, &(struct finding){FINDING_DWARF_UNREADABLE,
+                                                .subject = text_base_name(module->path),
+                                                .detail = error->message, .fix = error->hint});
+    profile_note(profile, coverage_debug_file_advice(&profile->findings, module));
 }
 
 void namer_warn(const struct namer *namer)
@@ -264,9 +257,10 @@ void namer_warn(const struct namer *namer)
     AUTO_FREE struct module_gap *gaps = measure_gaps(namer->profile, count);
     for (size_t i = 0; i < count && gaps[i].share >= NOTABLE_SHARE; i++) {
         const struct module *module = namer->modules.items[gaps[i].module].module;
-        AUTO_FREE char *advice = module ? coverage_names_advice(module) : NULL;
+        const struct finding *advice =
+            module ? coverage_names_advice(&namer->profile->findings, module) : NULL;
         if (advice && warned++ < MAX_MODULE_WARNINGS)
-            profile_warn(namer->profile, "%s", advice);
+            profile_note(namer->profile, advice);
     }
     VEC_FOREACH (named, &namer->modules) {
         if (named->module && named->locations.count)

@@ -2,6 +2,7 @@
 
 #include "symbolize/coverage.h"
 #include "symbolize/namer.h"
+#include "util/text.h"
 
 /** The text comes from a file, and becomes part of paths and of a command line. */
 static bool is_build_id(const char *text)
@@ -19,21 +20,25 @@ static void open_module(const struct profile_module *saved, const struct debug_s
     module->image = debug_files_open_build(module->build_id, module->path, search, &module->debug);
 }
 
+static bool asks_for_symbols(const struct finding *warning, const char *build_id)
+{
+    bool has_id = warning->kind == FINDING_MODULE_STRIPPED ||
+                  warning->kind == FINDING_MODULE_UNOPENED || warning->kind == FINDING_TEXT;
+    /* A bare sentence has only the start of the id. */
+    return has_id && warning->detail && text_starts_with(build_id, warning->detail);
+}
+
 /** Drop the recording's advice to find symbols for a build that now has them. */
 static void update_warnings(struct profile *profile, const struct module *module)
 {
-    AUTO_FREE char *mention = mem_printf("(build id %.*s)", COVERAGE_ID_DIGITS, module->build_id);
     size_t kept = 0;
     bool has_symbols = module->image && image_has_full_symbols(module->image);
     VEC_FOREACH (warning, &profile->warnings) {
-        if (!has_symbols || !strstr(*warning, mention))
+        if (!has_symbols || !asks_for_symbols(*warning, module->build_id))
             profile->warnings.items[kept++] = *warning;
     }
     profile->warnings.count = kept;
-
-    AUTO_FREE char *advice = coverage_debug_file_advice(module);
-    if (advice)
-        profile_warn(profile, "%s", advice);
+    profile_note(profile, coverage_debug_file_advice(&profile->findings, module));
 }
 
 void symbolize_profile(struct profile *profile, const struct debug_search *search)

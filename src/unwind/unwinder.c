@@ -371,16 +371,16 @@ const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_ma
     return walk;
 }
 
-const char *walk_end_reason(enum walk_end end)
+const struct finding *walk_end_reason(enum walk_end end)
 {
-    static const char *const reasons[] = {
-        [WALK_NEEDS_REGISTER] = "a frame needs a register that is unknown without a stop",
-        [WALK_NEEDS_BYTES] = "the stack goes on beyond what was copied",
-        [WALK_LEFT_STACK] = "the callers are on another stack",
-        [WALK_UNKNOWN_CODE] = "an address is in no known code",
-        [WALK_NO_RULE] = "the code has no unwind information and no frame pointer",
-        [WALK_DAMAGED] = "a return address is damaged",
-        [WALK_TOO_DEEP] = "the stack is deeper than 65,536 frames",
+    static const struct finding reasons[] = {
+        [WALK_NEEDS_REGISTER] = {.kind = FINDING_STACK_NEEDS_REGISTER},
+        [WALK_NEEDS_BYTES] = {.kind = FINDING_STACK_NEEDS_BYTES},
+        [WALK_LEFT_STACK] = {.kind = FINDING_STACK_LEFT},
+        [WALK_UNKNOWN_CODE] = {.kind = FINDING_STACK_UNKNOWN_CODE},
+        [WALK_NO_RULE] = {.kind = FINDING_STACK_NO_RULE},
+        [WALK_DAMAGED] = {.kind = FINDING_STACK_DAMAGED},
+        [WALK_TOO_DEEP] = {.kind = FINDING_STACK_TOO_DEEP},
     };
-    return reasons[end];
+    return end == WALK_COMPLETE ? NULL : &reasons[end];
 }

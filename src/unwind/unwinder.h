@@ -1,6 +1,7 @@
 /* Walks a snapshot's stack. It sees the process only through a code map. */
 #pragma once
 
+#include "profile/finding.h"
 #include "sample/snapshot.h"
 #include "unwind/rules.h"
 #include "util/vec.h"
@@ -59,5 +60,5 @@ DEFINE_CLEANUP(struct unwinder *, unwinder_free)
 const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_map *map,
                                  const struct snapshot *snapshot);
 
-/** Why a walk ended early, in words, or NULL if it is complete. */
-const char *walk_end_reason(enum walk_end end);
+/** Why a walk ended early, or NULL if it is complete. */
+const struct finding *walk_end_reason(enum walk_end end);

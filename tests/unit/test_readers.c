@@ -16,11 +16,30 @@ static const char *random_text(struct profile *profile, uint64_t *seed)
     return random_below(seed, 5) ? profile_intern(profile, text) : NULL;
 }
 
+static const struct finding *random_finding(struct profile *profile, uint64_t *seed)
+{
+    struct finding links[3] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
+        links[i].kind = 1 + random_below(seed, FINDING_KIND_COUNT - 1);
+        links[i].subject = random_text(profile, seed);
+        links[i].detail = random_text(profile, seed);
+        links[i].values[i] = (int64_t)random_next(seed);
+    }
+    return finding_pool_add_chain(&profile->findings, links,
+                                  random_below(seed, ARRAY_SIZE(links) + 1));
+}
+
 static void fill(struct profile *profile, const struct field *fields, void *record, uint64_t *seed)
 {
     for (const struct field *field = fields; field->number; field++) {
         if (field->type == FIELD_TEXT)
             FIELD_OF(const char *, record, field) = random_text(profile, seed);
+        else if (field->type == FIELD_FINDING)
+            FIELD_OF(const struct finding *, record, field) = random_finding(profile, seed);
+        else if (field->type == FIELD_STATE)
+            FIELD_OF(enum thread_state, record, field) = random_below(seed, THREAD_EXITED + 1);
+        else if (field->type == FIELD_ENDING)
+            FIELD_OF(enum profile_ending, record, field) = random_below(seed, ENDED_BY_SIGNAL + 1);
         else if (field->type == FIELD_NUMBER)
             FIELD_OF(int64_t, record, field) = random_below(seed, 5)
                                                    ? (int64_t)random_below(seed, 100 * NS_PER_S)
@@ -55,10 +74,11 @@ static struct profile *random_profile(uint64_t *seed)
         fill(profile, stack_fields, &profile->stacks.items[index], seed);
         profile->stacks.items[index].samples = 100 * random_unit(seed);
     }
-    struct profile_deadlock deadlock = {.description = random_text(profile, seed)};
+    struct profile_deadlock deadlock = {.description = random_finding(profile, seed)};
     VEC_PUSH(&deadlock.threads, 1);
     VEC_PUSH(&profile->deadlocks, deadlock);
-    profile_warn(profile, "a warning");
+    profile_note(profile, &(struct finding){FINDING_TEXT, .subject = "a warning"});
+    profile_note(profile, random_finding(profile, seed));
     return profile;
 }
 

@@ -43,10 +43,10 @@ static json_t *process_json(const struct profile_process *process)
                   json_known(process->rss_end_bytes)));
     set(object, "throttled_ns", json_known(process->throttled_ns));
     set(object, "alloc_source", json_text(process->alloc_source));
-    set(object, "alloc_unavailable", json_text(process->alloc_unavailable));
+    set(object, "alloc_unavailable", json_finding(process->alloc_unavailable));
     set(object, "alloc_site_samples", json_known(process->alloc_site_samples));
-    set(object, "locks_checked", json_text(process->locks_checked));
-    set(object, "locks_unchecked", json_text(process->locks_unchecked));
+    set(object, "locks_checked", json_finding(process->locks_checked));
+    set(object, "locks_unchecked", json_finding(process->locks_unchecked));
     return object;
 }
 
@@ -55,7 +55,7 @@ static json_t *wait_json(const struct profile_wait *wait)
     if (!wait->call && !wait->object && !wait->kernel_function)
         return json_null();
     return json_pack("{so so so so}", "call", json_text(wait->call), "object",
-                     json_text(wait->object), "owner_tid", json_known(wait->owner_tid),
+                     json_finding(wait->object), "owner_tid", json_known(wait->owner_tid),
                      "kernel_function", json_text(wait->kernel_function));
 }
 
@@ -85,7 +85,7 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "minor_faults", json_known(thread->minor_faults));
     set(object, "unplaced_cpu_ns", json_known(thread->unplaced_cpu_ns));
     set(object, "run_delay_ns", json_known(thread->run_delay_ns));
-    set(object, "state", json_text(thread->state));
+    set(object, "state", json_text(thread_state_name(thread->state)));
     set(object, "wait", wait_json(&thread->wait));
     set(object, "last_stack_index",
         thread->last_stack == PROFILE_NONE ? json_null() : json_integer(thread->last_stack));
@@ -141,7 +141,7 @@ static json_t *stack_fields_json(const struct profile *profile, const struct pro
     /* A foreign file does not say whether its stacks are whole. */
     bool foreign = thread->process == PROFILE_NONE && !stack->incomplete_reason;
     set(object, "complete", foreign ? json_null() : json_boolean(!stack->incomplete_reason));
-    set(object, "incomplete_reason", json_text(stack->incomplete_reason));
+    set(object, "incomplete_reason", json_finding(stack->incomplete_reason));
     set(object, "samples", json_amount(stack->samples));
     set(object, "cpu_ns", json_known(stack->weights[WEIGHT_CPU]));
     set(object, "wall_ns", json_known(stack->weights[WEIGHT_WALL]));
@@ -155,7 +155,7 @@ static json_t *deadlock_json(const struct profile *profile, const struct profile
     VEC_FOREACH (thread, &deadlock->threads)
         json_array_append_new(tids, json_known(profile->threads.items[*thread].tid));
     set(object, "tids", tids);
-    set(object, "description", json_text(deadlock->description));
+    set(object, "description", json_finding(deadlock->description));
     return object;
 }
 
@@ -259,7 +259,7 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
     fprintf(out, "{\n  \"schema_version\": %d", JSON_SCHEMA_VERSION);
     write_field(out, "duration_ns", json_known(profile->duration_ns));
     write_field(out, "start_time", json_time(profile->start_time_ns));
-    write_field(out, "ended_by", json_text(profile->ended_by));
+    write_field(out, "ended_by", json_text(profile_ending_name(profile->ended_by)));
     write_field(out, "frequency_hz", json_known(profile->frequency_hz));
 
     struct array array = array_begin(out, "processes");

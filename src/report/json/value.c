@@ -1,12 +1,19 @@
 #include "report/json/value.h"
 
 #include "report/measure.h"
+#include "report/wording.h"
 #include "util/clock.h"
 
 json_t *json_text(const char *text)
 {
     AUTO_FREE char *repaired = text ? text_repair_utf8(text) : NULL;
     return repaired ? json_string(repaired) : json_null();
+}
+
+json_t *json_finding(const struct finding *finding)
+{
+    AUTO_FREE char *sentence = wording_of(finding);
+    return json_text(sentence);
 }
 
 json_t *json_known(int64_t value)

@@ -12,6 +12,9 @@
 /** @text with invalid bytes replaced, or null for NULL. */
 json_t *json_text(const char *text);
 
+/** The sentence for @finding, or null for NULL. */
+json_t *json_finding(const struct finding *finding);
+
 /** @value, or null for PROFILE_UNKNOWN. */
 json_t *json_known(int64_t value);
 

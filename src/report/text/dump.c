@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "report/repeats.h"
 #include "report/summary.h"
 #include "report/text/stack.h"
 #include "report/text/terminal.h"
-#include "report/thread_state.h"
+#include "report/wording.h"
 #include "util/text.h"
 #include "util/text_stream.h"
 
@@ -32,6 +33,7 @@ struct dump {
 struct member {
     const struct profile_thread *thread;
     enum urgency urgency;
+    char *object; /* what it waits for, in words, or NULL */
 };
 
 /** Neighbours in the sorted list of members. */
@@ -43,8 +45,8 @@ struct group {
 
 typedef VEC(struct member) member_list;
 typedef VEC(struct group) group_list;
-typedef int thread_order(const struct profile *profile, const struct profile_thread *a,
-                         const struct profile_thread *b);
+typedef int member_order(const struct profile *profile, const struct member *a,
+                         const struct member *b);
 
 static int compare_texts(const char *a, const char *b)
 {
@@ -58,37 +60,37 @@ static int compare_stacks(const struct profile *profile, uint32_t left, uint32_t
     const struct profile_stack *a = &profile->stacks.items[left],
                                *b = &profile->stacks.items[right];
     const uint32_t *locations = profile->stack_locations.items;
-    int order =
-        COMPARE(a->depth, b->depth) ?: compare_texts(a->incomplete_reason, b->incomplete_reason);
+    int order = COMPARE(a->depth, b->depth)
+                    ?: COMPARE((uintptr_t)a->incomplete_reason, (uintptr_t)b->incomplete_reason);
     if (order || !a->depth)
         return order;
     return memcmp(locations + a->first_location, locations + b->first_location,
                   a->depth * sizeof(*locations));
 }
 
-static int compare_places(const struct profile *profile, const struct profile_thread *a,
-                          const struct profile_thread *b)
+static int compare_places(const struct profile *profile, const struct member *left,
+                          const struct member *right)
 {
+    const struct profile_thread *a = left->thread, *b = right->thread;
     int order = compare_stacks(profile, a->last_stack, b->last_stack);
-    order = order ?: compare_texts(a->state, b->state);
+    order = order ?: COMPARE(a->state, b->state);
     order = order ?: compare_texts(a->wait.call, b->wait.call);
     return order ?: compare_texts(a->wait.kernel_function, b->wait.kernel_function);
 }
 
-static int compare_objects(const struct profile *profile, const struct profile_thread *a,
-                           const struct profile_thread *b)
+static int compare_objects(const struct profile *profile, const struct member *a,
+                           const struct member *b)
 {
     (void)profile;
-    return compare_texts(a->wait.object, b->wait.object)
-               ?: COMPARE(a->wait.owner_tid, b->wait.owner_tid);
+    return compare_texts(a->object, b->object)
+               ?: COMPARE(a->thread->wait.owner_tid, b->thread->wait.owner_tid);
 }
 
 static int compare_members(const void *left, const void *right, void *profile)
 {
-    const struct profile_thread *a = ((const struct member *)left)->thread;
-    const struct profile_thread *b = ((const struct member *)right)->thread;
+    const struct member *a = left, *b = right;
     int order = compare_places(profile, a, b) ?: compare_objects(profile, a, b);
-    return order ?: COMPARE(a->tid, b->tid);
+    return order ?: COMPARE(a->thread->tid, b->thread->tid);
 }
 
 /** Among equals a thread of its own says more than a pool does. */
@@ -100,13 +102,13 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /** Cut @whole into the runs that @order finds equal, and put the most urgent first. */
-static void split(const struct dump *dump, const struct group *whole, thread_order *order,
+static void split(const struct dump *dump, const struct group *whole, member_order *order,
                   group_list *parts)
 {
     struct group *part = NULL;
     for (size_t i = 0; i < whole->count; i++) {
         const struct member *member = &whole->members[i];
-        if (!part || order(dump->profile, part->members->thread, member->thread))
+        if (!part || order(dump->profile, part->members, member))
             part = VEC_PUSH(parts, (struct group){member, 0, URGENCY_IDLE});
         part->count++;
         part->urgency = MIN(part->urgency, member->urgency);
@@ -116,9 +118,9 @@ static void split(const struct dump *dump, const struct group *whole, thread_ord
 
 static enum urgency own_urgency(const struct profile_thread *thread)
 {
-    if (thread_is(thread, "disk_sleep"))
+    if (thread->state == THREAD_DISK_SLEEP)
         return URGENCY_DISK_SLEEP;
-    if (thread_is(thread, "running"))
+    if (thread->state == THREAD_RUNNING)
         return URGENCY_RUNNING;
     return profile_known(thread->wait.owner_tid) ? URGENCY_LOCKED_OUT : URGENCY_IDLE;
 }
@@ -128,7 +130,8 @@ static void list_members(struct dump *dump, member_list *members)
     const struct profile *profile = dump->profile;
     VEC_RESERVE(members, profile->threads.count);
     VEC_FOREACH (thread, &profile->threads) {
-        VEC_PUSH(members, (struct member){thread, own_urgency(thread)});
+        VEC_PUSH(members,
+                 (struct member){thread, own_urgency(thread), wording_of(thread->wait.object)});
         int_map_put(&dump->by_tid, thread->tid, (uintptr_t)thread);
     }
     VEC_FOREACH (thread, &profile->threads) {
@@ -213,20 +216,20 @@ static void print_who(FILE *out, const struct dump *dump, const struct group *gr
 
 static void print_state(FILE *out, const struct profile_thread *thread)
 {
-    bool is_in_disk_sleep = thread_is(thread, "disk_sleep");
-    fputs(is_in_disk_sleep ? "in disk sleep" : thread->state ?: "unknown", out);
+    bool is_in_disk_sleep = thread->state == THREAD_DISK_SLEEP;
+    fputs(is_in_disk_sleep ? "in disk sleep" : thread_state_name(thread->state) ?: "unknown", out);
     if (thread->wait.call)
         fprintf(out, " %s %s", is_in_disk_sleep ? "during" : "in", thread->wait.call);
     if (thread->wait.kernel_function)
         fprintf(out, ", at %s in the kernel", thread->wait.kernel_function);
 }
 
-static void print_object(FILE *out, const struct dump *dump, const struct profile_wait *wait)
+static void print_object(FILE *out, const struct dump *dump, const struct member *member)
 {
-    fprintf(out, "waiting for %s", wait->object);
+    const struct profile_wait *wait = &member->thread->wait;
+    fprintf(out, "waiting for %s", member->object);
     /* The object of a join names the thread already. */
-    AUTO_FREE char *ending = mem_printf(" (%" PRId64 ")", wait->owner_tid);
-    if (!profile_known(wait->owner_tid) || text_ends_with(wait->object, ending))
+    if (!profile_known(wait->owner_tid) || wait->object->kind == FINDING_THREAD_END)
         return;
     const struct profile_thread *owner = int_map_pointer(&dump->by_tid, wait->owner_tid);
     fprintf(out, ", held by %s (%" PRId64 ")", owner && owner->name ? owner->name : "thread",
@@ -259,7 +262,7 @@ static void print_part(const struct dump *dump, const struct group *part, bool w
         fputs(wait->object ? " " : "", out);
     }
     if (wait->object)
-        print_object(out, dump, wait);
+        print_object(out, dump, part->members);
     AUTO_FREE char *text = text_stream_close(&line);
     if (*text)
         terminal_paragraph(dump->out, dump->options, NULL, "  ", text);
@@ -299,10 +302,9 @@ static void print_subject(const struct dump *dump)
 /** Silence must not read as "no deadlock" for a lock that was never looked at. */
 static void print_locks_checked(const struct dump *dump)
 {
-    const char *checked = NULL;
-    AUTO_FREE char *doubt = NULL;
+    AUTO_FREE char *checked = NULL, *doubt = NULL;
     VEC_FOREACH (process, &dump->profile->processes) {
-        checked = checked ?: process->locks_checked;
+        checked = checked ?: wording_of(process->locks_checked);
         doubt = doubt ?: notices_deadlock_doubt(dump->profile, process);
     }
     AUTO_FREE char *text =
@@ -323,8 +325,10 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
     print_subject(&dump);
     if (profile->deadlocks.count)
         fputc('\n', out);
-    VEC_FOREACH (deadlock, &profile->deadlocks)
-        terminal_paragraph(out, options, TERMINAL_RED, "DEADLOCK  ", deadlock->description);
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        AUTO_FREE char *sentence = notices_deadlock(deadlock);
+        terminal_paragraph(out, options, TERMINAL_RED, "DEADLOCK  ", sentence);
+    }
 
     AUTO_VEC member_list members = {0};
     AUTO_VEC group_list groups = {0};
@@ -333,11 +337,15 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
           &groups);
     VEC_FOREACH (group, &groups)
         print_group(&dump, group);
+    VEC_FOREACH (member, &members)
+        free(member->object);
     int_map_free(&dump.by_tid);
 
     fputc('\n', out);
     print_locks_checked(&dump);
-    VEC_FOREACH (warning, &profile->warnings)
+    AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
+    distinct_warnings_list(&warnings, profile);
+    VEC_FOREACH (warning, &warnings.sentences.strings)
         terminal_paragraph(out, options, TERMINAL_YELLOW, "note: ", *warning);
     return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "report/labels.h"
 #include "report/text/terminal.h"
+#include "report/wording.h"
 #include "util/text.h"
 
 #define INDENT "    "
@@ -70,7 +71,7 @@ void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
         }
     }
     if (stack->incomplete_reason) {
-        AUTO_FREE char *reason = text_printable(stack->incomplete_reason);
+        AUTO_FREE char *raw = wording_of(stack->incomplete_reason), *reason = text_printable(raw);
         fprintf(out, INDENT "[truncated: %s]\n", reason);
     }
 }

@@ -1,0 +1,148 @@
+#include "profile/finding.h"
+
+const char *finding_kind_name(enum finding_kind kind)
+{
+    static const char *const names[FINDING_KIND_COUNT] = {
+        [FINDING_TEXT] = "text",
+        [FINDING_RECORDING_FAILED] = "recording_failed",
+        [FINDING_CHILD_REFUSED] = "child_refused",
+        [FINDING_WORK_IN_CHILDREN] = "work_in_children",
+        [FINDING_MISSED_TICKS] = "missed_ticks",
+        [FINDING_LATE_TICKS] = "late_ticks",
+        [FINDING_RATE_DROPPED] = "rate_dropped",
+        [FINDING_REFUSED_STOPS] = "refused_stops",
+        [FINDING_DROPPED_SNAPSHOTS] = "dropped_snapshots",
+        [FINDING_SHORT_BURSTS] = "short_bursts",
+        [FINDING_FROZEN] = "frozen",
+        [FINDING_FOREIGN_UNIT] = "foreign_unit",
+        [FINDING_STACK_NEEDS_REGISTER] = "stack_needs_register",
+        [FINDING_STACK_NEEDS_BYTES] = "stack_needs_bytes",
+        [FINDING_STACK_LEFT] = "stack_left",
+        [FINDING_STACK_UNKNOWN_CODE] = "stack_unknown_code",
+        [FINDING_STACK_NO_RULE] = "stack_no_rule",
+        [FINDING_STACK_DAMAGED] = "stack_damaged",
+        [FINDING_STACK_TOO_DEEP] = "stack_too_deep",
+        [FINDING_STACK_NO_MAPPINGS] = "stack_no_mappings",
+        [FINDING_STACK_LIBRARY_REPLACED] = "stack_library_replaced",
+        [FINDING_STACK_MARKED] = "stack_marked",
+        [FINDING_COUNTERS_NEED_PRELOAD] = "counters_need_preload",
+        [FINDING_COUNTERS_NEED_HEADER] = "counters_need_header",
+        [FINDING_COUNTERS_NO_SYMBOL] = "counters_no_symbol",
+        [FINDING_COUNTERS_NO_SOURCE] = "counters_no_source",
+        [FINDING_COUNTERS_UNREADABLE] = "counters_unreadable",
+        [FINDING_COUNTERS_REPLACED] = "counters_replaced",
+        [FINDING_COUNTERS_LOST] = "counters_lost",
+        [FINDING_SITES_UNREADABLE] = "sites_unreadable",
+        [FINDING_SITES_UNMANAGED] = "sites_unmanaged",
+        [FINDING_SITES_LOST] = "sites_lost",
+        [FINDING_SITES_LAPSED] = "sites_lapsed",
+        [FINDING_MODULE_STRIPPED] = "module_stripped",
+        [FINDING_MODULE_UNOPENED] = "module_unopened",
+        [FINDING_MODULE_OVERWRITTEN] = "module_overwritten",
+        [FINDING_DEBUG_FILE_REFUSED] = "debug_file_refused",
+        [FINDING_DWZ_FILE_MISSING] = "dwz_file_missing",
+        [FINDING_DWARF_UNREADABLE] = "dwarf_unreadable",
+        [FINDING_DOWNLOAD_FAILED] = "download_failed",
+        [FINDING_UNNAMED_JIT_CODE] = "unnamed_jit_code",
+        [FINDING_FIX_RUN_AS_ROOT] = "fix_run_as_root",
+        [FINDING_FIX_COPY_THE_FILE] = "fix_copy_the_file",
+        [FINDING_FIX_DEBUG_PACKAGE] = "fix_debug_package",
+        [FINDING_FIX_UNSTRIPPED_BUILD] = "fix_unstripped_build",
+        [FINDING_FIX_DEBUG_BUILD] = "fix_debug_build",
+        [FINDING_FIX_UNWIND_TABLES] = "fix_unwind_tables",
+        [FINDING_FIX_DWARF] = "fix_dwarf",
+        [FINDING_FUTEX_WORD] = "futex_word",
+        [FINDING_MUTEX] = "mutex",
+        [FINDING_RWLOCK] = "rwlock",
+        [FINDING_CONDITION] = "condition",
+        [FINDING_SEMAPHORE] = "semaphore",
+        [FINDING_LOCKED_ELSEWHERE] = "locked_elsewhere",
+        [FINDING_THREAD] = "thread",
+        [FINDING_THREAD_END] = "thread_end",
+        [FINDING_PATH] = "path",
+        [FINDING_DESCRIPTOR] = "descriptor",
+        [FINDING_DESCRIPTORS] = "descriptors",
+        [FINDING_CHILD] = "child",
+        [FINDING_CHILDREN] = "children",
+        [FINDING_VFORK_CHILD] = "vfork_child",
+        [FINDING_DEADLOCK] = "deadlock",
+        [FINDING_ABANDONED_LOCK] = "abandoned_lock",
+        [FINDING_UNKNOWN_HOLDER] = "unknown_holder",
+        [FINDING_HIDDEN_LOCKS] = "hidden_locks",
+        [FINDING_GLIBC_LOCKS] = "glibc_locks",
+    };
+    return names[kind];
+}
+
+/** Strings and the next finding take part by their interned addresses. */
+struct key {
+    const struct finding_pool *pool;
+    struct finding wanted;
+};
+
+static bool matches(const void *opaque, uint32_t position)
+{
+    const struct key *key = opaque;
+    const struct finding *a = key->pool->findings.items[position], *b = &key->wanted;
+    return a->kind == b->kind && a->pid == b->pid && a->subject == b->subject &&
+           a->detail == b->detail && a->fix == b->fix && a->next == b->next &&
+           memcmp(a->values, b->values, sizeof(a->values)) == 0;
+}
+
+static uint64_t hash_finding(const struct finding *finding)
+{
+    const uint64_t words[] = {finding->kind,
+                              finding->pid,
+                              (uintptr_t)finding->subject,
+                              (uintptr_t)finding->detail,
+                              (uintptr_t)finding->fix,
+                              (uintptr_t)finding->next};
+    return hash_bytes(hash_bytes(0, words, sizeof(words)), finding->values,
+                      sizeof(finding->values));
+}
+
+/** @next is in the pool already. */
+static const struct finding *add_link(struct finding_pool *pool, const struct finding *link,
+                                      const struct finding *next)
+{
+    struct key key = {pool, *link};
+    key.wanted.subject = string_pool_add(&pool->strings, link->subject);
+    key.wanted.detail = string_pool_add(&pool->strings, link->detail);
+    key.wanted.fix = string_pool_add(&pool->strings, link->fix);
+    key.wanted.next = next;
+    uint64_t hash = hash_finding(&key.wanted);
+    uint32_t position = hash_index_find(&pool->index, hash, matches, &key);
+    if (position != HASH_NONE)
+        return pool->findings.items[position];
+    struct finding *copy = MEM_NEW(struct finding);
+    *copy = key.wanted;
+    hash_index_add(&pool->index, hash, pool->findings.count);
+    return *VEC_PUSH(&pool->findings, copy);
+}
+
+const struct finding *finding_pool_add_chain(struct finding_pool *pool, const struct finding *links,
+                                             size_t count)
+{
+    const struct finding *chain = NULL;
+    while (count--)
+        chain = add_link(pool, &links[count], chain);
+    return chain;
+}
+
+const struct finding *finding_pool_add(struct finding_pool *pool, const struct finding *finding)
+{
+    /* No recursion: a deadlock has as many links as its process has threads. */
+    AUTO_VEC VEC(struct finding) links = {0};
+    for (; finding; finding = finding->next)
+        VEC_PUSH(&links, *finding);
+    return finding_pool_add_chain(pool, links.items, links.count);
+}
+
+void finding_pool_free(struct finding_pool *pool)
+{
+    VEC_FOREACH (finding, &pool->findings)
+        free(*finding);
+    VEC_FREE(&pool->findings);
+    hash_index_free(&pool->index);
+    string_pool_free(&pool->strings);
+}

@@ -1,0 +1,144 @@
+/*
+ * Findings: what was noticed about a target or a recording, as data. Code that notices something
+ * fills in a kind and the facts, and only report/wording.h makes a sentence of them:
+ *
+ *     profile_note(profile, &(struct finding){FINDING_FROZEN, .subject = directory});
+ *
+ * A new kind needs a name in finding.c and a wording. Its name, and the meaning of its members,
+ * are then part of the saved format.
+ */
+#pragma once
+
+#include "util/string_pool.h"
+
+/** Each comment lists the members that the kind uses; [a, b] are its values. */
+enum finding_kind {
+    /* A sentence from a file that does not say what it means. */
+    FINDING_TEXT, /* subject: the sentence; detail: the start of the build id that it names */
+
+    /* The recording as a whole. */
+    FINDING_RECORDING_FAILED,  /* detail: the error */
+    FINDING_CHILD_REFUSED,     /* pid; detail: the error */
+    FINDING_WORK_IN_CHILDREN,  /* [their CPU time, the duration] */
+    FINDING_MISSED_TICKS,      /* [missed, due] */
+    FINDING_LATE_TICKS,        /* [late, all] */
+    FINDING_RATE_DROPPED,      /* [the frequency asked for, samples taken, samples due] */
+    FINDING_REFUSED_STOPS,     /* [count] */
+    FINDING_DROPPED_SNAPSHOTS, /* [count] */
+    FINDING_SHORT_BURSTS,      /* [threads, the length that their bursts stay under] */
+    FINDING_FROZEN,            /* subject: the cgroup's directory */
+    FINDING_FOREIGN_UNIT,      /* subject: the type and unit of another tool's values */
+
+    /* Why a stack is incomplete. */
+    FINDING_STACK_NEEDS_REGISTER,
+    FINDING_STACK_NEEDS_BYTES,
+    FINDING_STACK_LEFT,
+    FINDING_STACK_UNKNOWN_CODE,
+    FINDING_STACK_NO_RULE,
+    FINDING_STACK_DAMAGED,
+    FINDING_STACK_TOO_DEEP,
+    FINDING_STACK_NO_MAPPINGS,
+    FINDING_STACK_LIBRARY_REPLACED,
+    FINDING_STACK_MARKED, /* by a folded file */
+
+    /* Allocation. */
+    FINDING_COUNTERS_NEED_PRELOAD,
+    FINDING_COUNTERS_NEED_HEADER,
+    FINDING_COUNTERS_NO_SYMBOL,  /* subject: the variable that was asked for */
+    FINDING_COUNTERS_NO_SOURCE,  /* subject: the source that was asked for */
+    FINDING_COUNTERS_UNREADABLE, /* subject: the module; detail: the error */
+    FINDING_COUNTERS_REPLACED,   /* subject: the source used; next: the UNREADABLE better one */
+    FINDING_COUNTERS_LOST,       /* pid, which called exec */
+    FINDING_SITES_UNREADABLE,    /* pid; detail: the error */
+    FINDING_SITES_UNMANAGED,     /* pid; subject: the source that counts a managed heap */
+    FINDING_SITES_LOST,          /* pid; [samples] */
+    FINDING_SITES_LAPSED,        /* pid; [the time without sampling] */
+
+    /* Why frames lack names or lines. A module is given by its file's name. */
+    FINDING_MODULE_STRIPPED,    /* subject: the module; detail: its build id, if any; next: a FIX */
+    FINDING_MODULE_UNOPENED,    /* likewise */
+    FINDING_MODULE_OVERWRITTEN, /* subject: the module */
+    FINDING_DEBUG_FILE_REFUSED, /* subject: the module; detail: the debug file's path */
+    FINDING_DWZ_FILE_MISSING,   /* subject: the module; detail: the dwz file's build id */
+    FINDING_DWARF_UNREADABLE,   /* subject: the module; detail and fix: the error and its hint */
+    FINDING_DOWNLOAD_FAILED,    /* detail and fix: the error and its hint */
+    FINDING_UNNAMED_JIT_CODE,   /* pid; subject: the map's path; [enum finding_map_state]; fix */
+
+    /* What would mend a gap in a module. */
+    FINDING_FIX_RUN_AS_ROOT,
+    FINDING_FIX_COPY_THE_FILE,
+    FINDING_FIX_DEBUG_PACKAGE,
+    FINDING_FIX_UNSTRIPPED_BUILD,
+    FINDING_FIX_DEBUG_BUILD,
+    FINDING_FIX_UNWIND_TABLES,
+    FINDING_FIX_DWARF, /* detail and fix: the error and its hint, if any */
+
+    /*
+     * A lock. subject: the global variable that holds it, if any; [its address, its offset in that
+     * variable, whether it was locked before a fork].
+     */
+    FINDING_FUTEX_WORD,
+    FINDING_MUTEX,
+    FINDING_RWLOCK,
+    FINDING_CONDITION,
+    FINDING_SEMAPHORE,
+
+    /* Other things that are waited for, and who waits. */
+    FINDING_LOCKED_ELSEWHERE, /* [the owner, a thread of another process]; next: the lock */
+    FINDING_THREAD,           /* subject: its name, if it is alive; [tid] */
+    FINDING_THREAD_END,       /* likewise */
+    FINDING_PATH,             /* subject */
+    FINDING_DESCRIPTOR,       /* subject: what it is, if known; [fd, the pid that locked it] */
+    FINDING_DESCRIPTORS,      /* next: each DESCRIPTOR listed; [unlisted, whether there are more] */
+    FINDING_CHILD,            /* pid; subject: its name */
+    FINDING_CHILDREN,         /* next: each CHILD listed; [unlisted] */
+    FINDING_VFORK_CHILD,      /* pid */
+
+    /* The search for deadlocks. */
+    FINDING_DEADLOCK,       /* pid; next: in turn a THREAD and its lock or THREAD_END, in a cycle */
+    FINDING_ABANDONED_LOCK, /* pid; next: a THREAD, the lock; [other waiters, the exited owner] */
+    FINDING_UNKNOWN_HOLDER, /* pid; next: a THREAD, the lock */
+    FINDING_HIDDEN_LOCKS,   /* pid; subject: the runtime; fix: a command that checks them, if any */
+    FINDING_GLIBC_LOCKS,    /* the kinds of lock that were searched */
+
+    FINDING_KIND_COUNT,
+};
+
+/** Why a map of JIT code does not name it. These numbers are saved. */
+enum finding_map_state {
+    FINDING_MAP_MISSING,
+    FINDING_MAP_STALE,
+    FINDING_MAP_FOREIGN,
+    FINDING_MAP_INCOMPLETE,
+};
+
+#define FINDING_VALUE_COUNT 3
+
+/** What a kind does not use is zero. Times are in nanoseconds. */
+struct finding {
+    enum finding_kind kind;
+    int64_t pid;
+    const char *subject, *detail;
+    const char *fix; /* advice that only its source can give: an error's hint, a runtime's switch */
+    int64_t values[FINDING_VALUE_COUNT];
+    const struct finding *next; /* its cause, its fix or its parts, each of which has the next */
+};
+
+/** The stable word for @kind, such as "missed_ticks". */
+const char *finding_kind_name(enum finding_kind kind);
+
+/** Interned findings: equal ones share an address, and last as long as the pool. Start zeroed. */
+struct finding_pool {
+    VEC(struct finding *) findings;
+    struct hash_index index;
+    struct string_pool strings;
+};
+
+/** The pool's copy of @finding, with its strings and all that follow it; NULL for NULL. */
+const struct finding *finding_pool_add(struct finding_pool *pool, const struct finding *finding);
+
+/** Likewise for a chain given as an array, whatever `next` holds; NULL if @count is 0. */
+const struct finding *finding_pool_add_chain(struct finding_pool *pool, const struct finding *links,
+                                             size_t count);
+
+void finding_pool_free(struct finding_pool *pool);

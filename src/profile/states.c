@@ -1,0 +1,46 @@
+#include "profile/states.h"
+
+#include <string.h>
+
+#include "util/macros.h"
+
+static const char *const states[] = {
+    [THREAD_RUNNING] = "running",       [THREAD_SLEEPING] = "sleeping",
+    [THREAD_DISK_SLEEP] = "disk_sleep", [THREAD_STOPPED] = "stopped",
+    [THREAD_EXITED] = "exited",
+};
+
+static const char *const endings[] = {
+    [ENDED_BY_DURATION] = "duration",
+    [ENDED_BY_TARGET_EXIT] = "target_exit",
+    [ENDED_BY_SIGNAL] = "signal",
+};
+
+const char *thread_state_name(enum thread_state state)
+{
+    return states[state];
+}
+
+const char *profile_ending_name(enum profile_ending ending)
+{
+    return endings[ending];
+}
+
+static size_t find_name(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 1; name && i < count; i++) {
+        if (strcmp(names[i], name) == 0)
+            return i;
+    }
+    return 0;
+}
+
+enum thread_state thread_state_named(const char *name)
+{
+    return find_name(states, ARRAY_SIZE(states), name);
+}
+
+enum profile_ending profile_ending_named(const char *name)
+{
+    return find_name(endings, ARRAY_SIZE(endings), name);
+}

@@ -1,0 +1,26 @@
+/* What a thread was doing and why a recording ended, with the words that files and JSON use. */
+#pragma once
+
+enum thread_state {
+    THREAD_STATE_UNKNOWN,
+    THREAD_RUNNING,
+    THREAD_SLEEPING,
+    THREAD_DISK_SLEEP,
+    THREAD_STOPPED,
+    THREAD_EXITED,
+};
+
+enum profile_ending {
+    ENDING_UNKNOWN, /* of a dump, a merge or a foreign file */
+    ENDED_BY_DURATION,
+    ENDED_BY_TARGET_EXIT,
+    ENDED_BY_SIGNAL,
+};
+
+/** Such as "disk_sleep" and "target_exit"; NULL for unknown. */
+const char *thread_state_name(enum thread_state state);
+const char *profile_ending_name(enum profile_ending ending);
+
+/** The reverse. Any other @name, and NULL, is unknown. */
+enum thread_state thread_state_named(const char *name);
+enum profile_ending profile_ending_named(const char *name);

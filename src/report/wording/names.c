@@ -1,0 +1,63 @@
+/* Why frames lack names or lines, and how to get them. */
+#include "report/wording.h"
+#include "report/wording/topics.h"
+
+/** Enough of a build id to tell builds apart, while the sentence stays on one line. */
+#define ID_DIGITS 8
+
+static char *word_unnamed_module(const struct finding *finding, const char *trouble)
+{
+    const char *module = wording_fact(finding->subject);
+    const char *fix = wording_fact(wording_of_kind(wording_next(finding)->kind));
+    if (!finding->detail)
+        return mem_printf("%s %s (no build id): %s", module, trouble, fix);
+    return mem_printf("%s %s (build id %.*s): %s", module, trouble, ID_DIGITS, finding->detail,
+                      fix);
+}
+
+static const char *map_trouble(int64_t state)
+{
+    switch (state) {
+    case FINDING_MAP_MISSING:
+        return "is missing";
+    case FINDING_MAP_STALE:
+        return "is older than the process";
+    case FINDING_MAP_FOREIGN:
+        return "belongs to another user";
+    case FINDING_MAP_INCOMPLETE:
+        return "lacks some of it";
+    default:
+        return "cannot be used";
+    }
+}
+
+char *wording_of_names(const struct finding *finding)
+{
+    const char *subject = wording_fact(finding->subject), *detail = wording_fact(finding->detail);
+    const char *fix = finding->fix;
+    switch (finding->kind) {
+    case FINDING_MODULE_STRIPPED:
+        return word_unnamed_module(finding, "is stripped");
+    case FINDING_MODULE_UNOPENED:
+        return word_unnamed_module(finding, "could not be opened");
+    case FINDING_MODULE_OVERWRITTEN:
+        return mem_printf("%s was overwritten during the recording: record again", subject);
+    case FINDING_DEBUG_FILE_REFUSED:
+        return mem_printf("refused %s: it is not of this build of %s", detail, subject);
+    case FINDING_DWZ_FILE_MISSING:
+        return mem_printf("the dwz file of %s is missing (build id %.*s): pass --debug-dir",
+                          subject, ID_DIGITS, detail);
+    case FINDING_DWARF_UNREADABLE:
+        return mem_printf("cannot read the DWARF of %s: %s%s%s", subject, detail, fix ? ": " : "",
+                          fix ?: "");
+    case FINDING_DOWNLOAD_FAILED:
+        return mem_printf("%s%s%s", detail, fix ? ": " : "", fix ?: "");
+    case FINDING_UNNAMED_JIT_CODE:
+        return mem_printf("unnamed JIT code: %s %s: %s", subject, map_trouble(finding->values[0]),
+                          fix ?: "have the runtime write a perf map");
+    case FINDING_FIX_DWARF:
+        return mem_printf("%s: %s", detail, fix ?: wording_of_kind(FINDING_FIX_DEBUG_PACKAGE));
+    default:
+        return NULL;
+    }
+}

@@ -1,0 +1,51 @@
+/* How the recording went. */
+#include "report/wording/topics.h"
+#include "util/text.h"
+
+static const char *was_or_were(int64_t count)
+{
+    return count == 1 ? " was" : "s were";
+}
+
+char *wording_of_recording(const struct finding *finding)
+{
+    const int64_t *values = finding->values;
+    switch (finding->kind) {
+    case FINDING_RECORDING_FAILED:
+    case FINDING_CHILD_REFUSED:
+        return mem_strdup(wording_fact(finding->detail));
+    case FINDING_WORK_IN_CHILDREN:
+        return mem_printf(
+            "the work is in child processes, which used %.0f%% CPU: add -s to profile them",
+            100.0 * values[0] / MAX(values[1], 1));
+    case FINDING_MISSED_TICKS:
+        return mem_printf("sampling fell behind and missed %s of %s ticks: try a lower -F",
+                          text_count(values[0]).text, text_count(values[1]).text);
+    case FINDING_LATE_TICKS:
+        return mem_printf("%s of %s ticks came late, as the sampler had to wait for a core: "
+                          "shares within bursts of work may be skewed",
+                          text_count(values[0]).text, text_count(values[1]).text);
+    case FINDING_RATE_DROPPED:
+        return mem_printf("the rate dropped to about %.3g Hz to keep pauses within --max-overhead",
+                          (double)values[0] * values[1] / MAX(values[2], 1));
+    case FINDING_REFUSED_STOPS:
+        return mem_printf("%s stop%s refused: another tracer had the thread, or it changed user",
+                          text_count(values[0]).text, was_or_were(values[0]));
+    case FINDING_DROPPED_SNAPSHOTS:
+        return mem_printf("sampling fell behind: %s sample%s dropped before being unwound",
+                          text_count(values[0]).text, was_or_were(values[0]));
+    case FINDING_SHORT_BURSTS:
+        return mem_printf(
+            "%s thread%s in bursts under %s: shares within such bursts are approximate",
+            text_count(values[0]).text, values[0] == 1 ? " works" : "s work",
+            text_duration(values[1]).text);
+    case FINDING_FROZEN:
+        return mem_printf("the cgroup %s is frozen, as by docker pause: no thread in it can run",
+                          wording_fact(finding->subject));
+    case FINDING_FOREIGN_UNIT:
+        return mem_printf("what is shown as samples is the file's %s",
+                          wording_fact(finding->subject));
+    default:
+        return NULL;
+    }
+}
