@@ -43,9 +43,8 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
     struct image_symbol symbol;
     image_find_symbol(image, "main", &symbol);
     free(debug_files_missing_shared_id(image));
-    struct module_coverage coverage =
-        module_coverage_of(&(struct module){.path = "input", .image = image});
-    module_coverage_free(&coverage);
+    AUTO(finding_pool_free) struct finding_pool fixes = {0};
+    module_coverage_of(&fixes, &(struct module){.path = "input", .image = image});
 
     AUTO(profile_freep) struct profile *profile = profile_new();
     AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
