@@ -1,4 +1,5 @@
 #include "render.h"
+#include "store/folded_read.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
