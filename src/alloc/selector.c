@@ -7,12 +7,6 @@
 /** A source that is not ready is tried at each call for this long, and then only this often. */
 #define PATIENCE_NS NS_PER_S
 
-/** Best first. The allocator is last, since under a runtime it sees only the runtime's own use. */
-static const struct alloc_source *const sources[] = {
-    &alloc_source_symbol,  &alloc_source_dotnet,  &alloc_source_dotnet8,
-    &alloc_source_hotspot, &alloc_source_preload, &alloc_source_jemalloc,
-};
-
 struct candidate {
     struct alloc_choice choice; /* without a reader if it can never be read */
     struct loaded_module module;
@@ -23,6 +17,7 @@ struct candidate {
 
 struct alloc_selector {
     struct alloc_target target;
+    struct alloc_source_list sources;
     const char *only;
     uint64_t version, last_serial;
     VEC(struct loaded_module) examined;
@@ -30,15 +25,6 @@ struct alloc_selector {
     size_t chosen_rank;
     uint64_t chosen_serial;
 };
-
-bool alloc_source_exists(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-        if (strcmp(sources[i]->name, name) == 0)
-            return true;
-    }
-    return false;
-}
 
 static bool is_among(const struct loaded_module *module, const struct loaded_module *modules,
                      size_t count)
@@ -70,8 +56,8 @@ static void examine(struct alloc_selector *selector, const struct loaded_module 
     /* Every source keeps something per thread, which rules out most modules at no cost. */
     if (!module->module->image || !image_segment_of_type(module->module->image, PT_TLS))
         return;
-    for (size_t rank = 0; rank < ARRAY_SIZE(sources); rank++) {
-        const struct alloc_source *source = sources[rank];
+    for (size_t rank = 0; rank < selector->sources.count; rank++) {
+        const struct alloc_source *source = selector->sources.items[rank];
         if (selector->only && strcmp(source->name, selector->only) != 0)
             continue;
         struct candidate candidate = {
@@ -116,12 +102,14 @@ static void follow_modules(struct alloc_selector *selector, bool late)
     VEC_SORT(&selector->candidates, compare_candidates);
 }
 
-struct alloc_selector *alloc_selector_new(const struct alloc_target *target, const char *only)
+struct alloc_selector *alloc_selector_new(const struct alloc_target *target,
+                                          const struct alloc_source_list *sources, const char *only)
 {
     struct alloc_selector *selector = MEM_NEW(struct alloc_selector);
     selector->target = *target;
+    selector->sources = *sources;
     selector->only = target->symbol && !only ? alloc_source_symbol.name : only;
-    selector->chosen_rank = ARRAY_SIZE(sources);
+    selector->chosen_rank = selector->sources.count;
     follow_modules(selector, false);
     return selector;
 }

@@ -14,8 +14,10 @@ struct alloc_choice {
     bool loaded_late; /* after the selector was made, so its counters started at 0 since */
 };
 
-/** Copies @target. @only is the name of the one source to consider, or NULL. */
-struct alloc_selector *alloc_selector_new(const struct alloc_target *target, const char *only);
+/** Copies @target and @sources. @only is the name of the one source to consider, or NULL. */
+struct alloc_selector *alloc_selector_new(const struct alloc_target *target,
+                                          const struct alloc_source_list *sources,
+                                          const char *only);
 void alloc_selector_free(struct alloc_selector *selector);
 
 /**

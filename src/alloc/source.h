@@ -1,4 +1,8 @@
-/* The ways to read a thread's allocation counters. Each only reads, and never guesses. */
+/*
+ * alloc/ reads how much a thread has allocated. A source (here) is one way to get its counters; it
+ * only reads, and never guesses. Those of runtimes are in their folders. The selector picks the
+ * best that a process has. site_reader.h collects the stacks that the preload library samples.
+ */
 #pragma once
 
 #include "libc/thread.h"
@@ -55,10 +59,20 @@ struct alloc_source {
 
 extern const struct alloc_source alloc_source_symbol;
 extern const struct alloc_source alloc_source_preload;
-extern const struct alloc_source alloc_source_dotnet;
-extern const struct alloc_source alloc_source_dotnet8;
-extern const struct alloc_source alloc_source_hotspot;
 extern const struct alloc_source alloc_source_jemalloc;
 
-/** Whether --alloc-source accepts @name. */
-bool alloc_source_exists(const char *name);
+#define ALLOC_MAX_SOURCES 16
+
+/** The best first. */
+struct alloc_source_list {
+    const struct alloc_source *items[ALLOC_MAX_SOURCES];
+    size_t count;
+};
+
+void alloc_source_list_add(struct alloc_source_list *sources, const struct alloc_source *source);
+
+/** Whether one of @sources is called @name. */
+bool alloc_source_list_has(const struct alloc_source_list *sources, const char *name);
+
+/** Their names as "a, b or c", which the caller frees. */
+char *alloc_source_list_names(const struct alloc_source_list *sources);

@@ -1,4 +1,8 @@
-/* A thread's registers, by DWARF number. Only src/arch knows which number is which register. */
+/*
+ * arch/ hides the machine behind three tables of callbacks, which each architecture's folder fills:
+ * thread.h for stopping a thread, code.h for reading machine code, and tls.h for thread-local
+ * storage. Registers go by their DWARF numbers, and only arch/ knows which number is which.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -25,7 +25,6 @@ struct alternate_stack {
 struct arch_thread {
     size_t red_zone; /* bytes below the stack pointer that a function may use */
     unsigned argument_registers[SYSCALL_ARGUMENTS]; /* of a system call, which keeps them */
-    int goroutine_offset; /* from the thread pointer to where Go keeps the present one */
 
     void (*decode)(const raw_registers *raw, struct registers *registers_ret,
                    struct syscall_state *syscall_ret, uint64_t *thread_pointer_ret);

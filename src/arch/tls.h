@@ -22,7 +22,7 @@ struct thread_block {
     bool is_glibc;   /* or else musl */
 };
 
-/** How .NET 8 finds the allocation context of the calling thread. */
+/** How a function gets from a thread-local variable to a context in the thread's object. */
 struct context_access {
     uint64_t tls_index;      /* the address of the module index and offset of a variable */
     int64_t thread_offset;   /* from that variable to the pointer to the thread's object */
@@ -45,7 +45,7 @@ struct tls_architecture {
     /** The constant that the function in @code adds to its first argument. */
     bool (*decode_field_address)(const unsigned char *code, size_t size, uint64_t *offset_ret);
 
-    /** Understand GetAllocatedBytesForCurrentThread(), whose @code is at @address. */
+    /** Understand such a function, which sums the words of that context. @code is at @address. */
     bool (*decode_context_access)(const unsigned char *code, size_t size, uint64_t address,
                                   struct context_access *access_ret);
 };

@@ -65,7 +65,7 @@ int attach_finish(const struct options *options, struct recorder *recorder,
     struct profile *profile;
     int status = message_error(recorder_finish(recorder, &profile));
     profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
-    VEC_FOREACH (module, &profile->modules) {
+    VEC_FOREACH (module, &profile->catalog->modules) {
         if (options->verbose)
             message_note("%s: %s%s", module->path, module->found_in ? "found in " : "not found",
                          module->found_in ? module->found_in : "");

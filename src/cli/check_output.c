@@ -2,7 +2,7 @@
 
 #include "report/json/value.h"
 #include "report/text/terminal.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/text.h"
 
 static const char *yes_or_no(bool value)
@@ -28,7 +28,7 @@ static void print_modules(FILE *out, const struct checkup *checkup,
                           : checked->module->image ? "exported"
                                                    : "no");
         table_add(&table, yes_or_no(coverage->has_lines));
-        table_add(&table, checked->module->found_in ?: "not found");
+        table_add(&table, file_origin_name(checked->module->origin) ?: "not found");
         table_add(&table, coverage->debug_found_in ?: "-");
     }
     fputc('\n', out);
@@ -147,7 +147,7 @@ static json_t *module_json(const struct checked_module *checked)
     json_t *object = json_object();
     json_object_set_new(object, "path", json_text(checked->module->path));
     json_object_set_new(object, "build_id", json_text(checked->module->build_id));
-    json_object_set_new(object, "found_in", json_text(checked->module->found_in));
+    json_object_set_new(object, "found_in", json_text(file_origin_name(checked->module->origin)));
     json_object_set_new(object, "debug_file", json_text(coverage->debug_path));
     json_object_set_new(object, "debug_found_in", json_text(coverage->debug_found_in));
     json_object_set_new(object, "cfi", gap_json(coverage->has_cfi, coverage->cfi_fix));

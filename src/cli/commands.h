@@ -1,4 +1,8 @@
-/* One function per command. Each returns the exit status. */
+/*
+ * cli/ is the only code that prints errors and decides the exit status, which each command here
+ * returns. A command takes the parsed options, gets a profile from a recorder (attach.h) or from
+ * files (inputs.h), and hands it to outputs.h.
+ */
 #pragma once
 
 #include "cli/options.h"

@@ -7,7 +7,7 @@
 #include "report/labels.h"
 #include "report/notices.h"
 #include "report/usage.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/text.h"
 #include "util/units.h"
 

@@ -4,7 +4,6 @@
 
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "cli/option_table.h"
 #include "cli/signals.h"
 
 static int (*const commands[COMMAND_DIFF + 1])(const struct options *) = {

@@ -1,5 +1,7 @@
 #include "cli/option_table.h"
 
+#include "runtime/table.h"
+
 enum {
     RECORD = 1 << COMMAND_RECORD,
     DUMP = 1 << COMMAND_DUMP,
@@ -37,7 +39,7 @@ const struct option_entry option_table[] = {
     {OPTION_DEBUG_DIR, ALL, "debug-dir", "DIR", "also look here for debug files; repeatable"},
     {OPTION_DEBUGINFOD, ALL, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS"},
     {OPTION_ALLOC_SYMBOL, LIVE, "alloc-symbol", "NAME", "the thread-local variable with counters"},
-    {OPTION_ALLOC_SOURCE, LIVE, "alloc-source", "NAME", "symbol, jemalloc, dotnet or hotspot"},
+    {OPTION_ALLOC_SOURCE, LIVE, "alloc-source", "NAME", NULL /* their names */},
     {OPTION_MAX_OVERHEAD, RECORD | TOP, "max-overhead", "PERCENT",
      "limit on a thread's pauses; default 2, none with -F"},
     {OPTION_FAIL_ON, RECORD | DUMP | REPORT, "fail-on", "CONDITION",
@@ -64,7 +66,10 @@ static void print_option(FILE *out, const struct option_entry *option)
     AUTO_FREE char *form =
         mem_printf("%3s --%s%s%s", option->key < OPTION_THREAD ? letter : "", option->name,
                    option->value ? " " : "", option->value ? option->value : "");
-    fprintf(out, " %-26s  %s\n", form, option->help);
+    struct alloc_source_list sources = runtimes_alloc_sources();
+    AUTO_FREE char *names =
+        option->key == OPTION_ALLOC_SOURCE ? alloc_source_list_names(&sources) : NULL;
+    fprintf(out, " %-26s  %s\n", form, names ?: option->help);
 }
 
 void options_print_help(FILE *out, enum command command)

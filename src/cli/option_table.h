@@ -1,7 +1,16 @@
 /* The commands and options, described once for both the parser and the help. */
 #pragma once
 
-#include "cli/options.h"
+#include <stdio.h>
+
+enum command {
+    COMMAND_RECORD,
+    COMMAND_DUMP,
+    COMMAND_TOP,
+    COMMAND_CHECK,
+    COMMAND_REPORT,
+    COMMAND_DIFF,
+};
 
 /** An option with a short form is known by that letter. */
 enum option_key {
@@ -36,3 +45,6 @@ struct command_entry {
 extern const struct option_entry option_table[];
 /** Indexed by enum command, and ended likewise. */
 extern const struct command_entry command_table[];
+
+/** Print the help for @command. */
+void options_print_help(FILE *out, enum command command);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "alloc/source.h"
-#include "cli/option_table.h"
+#include "runtime/table.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -106,11 +106,14 @@ static struct error *apply_value(struct options *options, const struct option_en
     case OPTION_ALLOC_SYMBOL:
         options->allocation.symbol = value;
         break;
-    case OPTION_ALLOC_SOURCE:
-        if (!alloc_source_exists(value))
-            return bad_value(option, value, "symbol, jemalloc, dotnet or hotspot");
+    case OPTION_ALLOC_SOURCE: {
+        struct alloc_source_list sources = runtimes_alloc_sources();
+        AUTO_FREE char *names = alloc_source_list_names(&sources);
+        if (!alloc_source_list_has(&sources, value))
+            return bad_value(option, value, names);
         options->allocation.source = value;
         break;
+    }
     case OPTION_MAX_OVERHEAD:
         if (!parse_percent(value, &options->max_overhead))
             return bad_value(option, value, "a percentage above 0 and up to 100");
@@ -232,7 +235,7 @@ static struct error *check_live_targets(const struct options *options, const str
         return error_new(ERROR_USAGE, "nothing to profile: give -p PID%s",
                          can_start ? " or -- COMMAND" : "");
     if (options->allocation.symbol && options->allocation.source &&
-        strcmp(options->allocation.source, "symbol") != 0)
+        strcmp(options->allocation.source, alloc_source_symbol.name) != 0)
         return error_new(ERROR_USAGE, "--alloc-symbol does not go with --alloc-source %s",
                          options->allocation.source);
     return NULL;

@@ -1,18 +1,10 @@
 /* The command line, parsed and checked. Strings point into argv. */
 #pragma once
 
+#include "cli/option_table.h"
 #include "proc/process.h"
 #include "recorder/allocations.h"
 #include "store/formats.h"
-
-enum command {
-    COMMAND_RECORD,
-    COMMAND_DUMP,
-    COMMAND_TOP,
-    COMMAND_CHECK,
-    COMMAND_REPORT,
-    COMMAND_DIFF,
-};
 
 typedef VEC(const char *) string_list;
 
@@ -43,6 +35,3 @@ struct options {
 /** Fails with ERROR_USAGE. Call options_free() either way. */
 struct error *options_parse(int argc, char **argv, struct options *options_ret);
 void options_free(struct options *options);
-
-/** Print the help for @command. */
-void options_print_help(FILE *out, enum command command);

@@ -6,8 +6,11 @@
 #include "cli/output_file.h"
 #include "cli/signals.h"
 #include "cli/top_screen.h"
+#include "profile/select.h"
 #include "report/notices.h"
 #include "report/repeats.h"
+#include "report/text/top.h"
+#include "sink/stack_tally.h"
 #include "util/clock.h"
 
 #define REFRESH_NS NS_PER_S
@@ -19,28 +22,53 @@ struct top {
     struct recorder *recorder;
     enum top_order order;
     struct top_view view;
-    struct interval_mark refreshed, reset;
+    struct stack_tally tally;       /* for the functions, since the last reset */
+    int64_t refreshed_ns, reset_ns; /* since the start */
+    bool has_threads, has_sites;    /* in any period so far */
 };
 
 static void top_free(struct top *top)
 {
     top_view_free(&top->view);
-    interval_mark_free(&top->refreshed);
-    interval_mark_free(&top->reset);
     recorder_freep(&top->recorder);
+    stack_tally_free(&top->tally);
 }
 
 static int64_t since_refresh_ns(const struct top *top)
 {
-    return recorder_elapsed_ns(top->recorder) - top->refreshed.duration_ns;
+    return recorder_elapsed_ns(top->recorder) - top->refreshed_ns;
 }
 
-static void update(struct top *top, const struct interval_mark *functions_since)
+static void note_period(struct top *top, const struct profile *profile)
 {
-    const struct profile *profile = recorder_peek(top->recorder);
-    top_view_update(&top->view, profile, &top->refreshed, functions_since);
+    top->has_threads |= profile->threads.count > 0;
+    top->has_sites |= profile_has_weight(profile, WEIGHT_ALLOC);
+}
+
+/** The profile of the time since the last refresh, which the caller owns. */
+static struct profile *end_period(struct top *top)
+{
+    struct profile *recent = recorder_end_period(top->recorder);
+    profile_keep_threads(recent, top->options->thread_filters.items,
+                         top->options->thread_filters.count);
+    note_period(top, recent);
+    top->refreshed_ns += recent->duration_ns;
+    return recent;
+}
+
+static void update(struct top *top)
+{
+    struct profile *recent = end_period(top);
+    top->tally.profile->duration_ns = top->refreshed_ns - top->reset_ns;
+    top_view_update(&top->view, recent, top->tally.profile, top->refreshed_ns);
     top_view_sort(&top->view, top->order);
-    interval_mark_set(&top->refreshed, profile);
+}
+
+/** Call at the end of a period. */
+static void reset_functions(struct top *top)
+{
+    stack_tally_reset(&top->tally);
+    top->reset_ns = top->refreshed_ns;
 }
 
 static bool step(struct top *top)
@@ -62,7 +90,8 @@ static struct error *run_plain(struct top *top)
         goes_on = step(top);
         int64_t due_ns = goes_on ? REFRESH_NS : top->view.heading ? SHORTEST_NS : 0;
         if (since_refresh_ns(top) >= due_ns) {
-            update(top, &top->refreshed);
+            update(top);
+            reset_functions(top);
             TRY(print_view(top));
         }
     }
@@ -79,14 +108,13 @@ static bool run_screen(struct top *top, struct top_screen *screen)
         if (request == TOP_QUIT)
             return true;
         if (request == TOP_RESET) {
-            const struct profile *profile = recorder_peek(top->recorder);
-            interval_mark_set(&top->reset, profile);
-            interval_mark_set(&top->refreshed, profile);
+            profile_free(end_period(top));
+            reset_functions(top);
             due_ns = SHORTEST_NS;
         } else if (since_refresh_ns(top) >= due_ns && top_screen_is_paused(screen)) {
-            interval_mark_set(&top->refreshed, recorder_peek(top->recorder));
+            profile_free(end_period(top));
         } else if (since_refresh_ns(top) >= due_ns) {
-            update(top, &top->reset);
+            update(top);
             top_screen_draw(screen);
             due_ns = REFRESH_NS;
         }
@@ -105,7 +133,7 @@ static struct error *run(struct top *top)
     if (was_quit)
         return NULL;
     if (!top->view.heading)
-        update(top, &top->reset);
+        update(top);
     return print_view(top);
 }
 #else
@@ -115,15 +143,16 @@ static struct error *run(struct top *top)
 }
 #endif
 
-static void report_ending(const struct options *options, const struct profile *profile)
+static void report_ending(const struct top *top, const struct profile *profile)
 {
+    const struct options *options = top->options;
     VEC_FOREACH (deadlock, &profile->deadlocks) {
         AUTO_FREE char *sentence = notices_deadlock(deadlock);
         message_note("DEADLOCK: %s", sentence);
     }
     if (options->quiet)
         return;
-    if (options->report.weight == WEIGHT_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC))
+    if (options->report.weight == WEIGHT_ALLOC && !top->has_sites)
         message_note("%s", allocation_sites_hint);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
@@ -139,19 +168,24 @@ int command_top(const struct options *options)
     AUTO(top_free)
     struct top top = {options, .order = shows_allocation ? TOP_BY_MEMORY : TOP_BY_CPU};
     top.view.options = &options->report;
-    top.view.filters = options->thread_filters.items;
-    top.view.filter_count = options->thread_filters.count;
     struct recorder_options settings = attach_options(options);
     settings.allocation.sample_sites = shows_allocation;
-    int status = message_error(attach_start(options, &settings, &top.recorder) ?: run(&top));
+    int status = message_error(attach_start(options, &settings, &top.recorder));
+    if (status)
+        return status;
+    top.tally = stack_tally_open(recorder_catalog(top.recorder), options->thread_filters.items,
+                                 options->thread_filters.count);
+    recorder_add_sink(top.recorder, &top.tally.sink);
+    status = message_error(run(&top));
     if (status)
         return status;
 
     const struct profile *profile;
     status = attach_finish(options, top.recorder, &profile);
-    if (options->thread_filters.count && !profile->threads.count)
+    note_period(&top, profile);
+    if (options->thread_filters.count && !top.has_threads)
         return message_error(error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
                                         "attach-prof dump lists the threads' tids and names"));
-    report_ending(options, profile);
+    report_ending(&top, profile);
     return status;
 }

@@ -9,7 +9,9 @@
 
 #include "report/text/stack.h"
 #include "report/text/terminal.h"
+#include "report/text/top.h"
 #include "util/text_stream.h"
+#include "util/text_width.h"
 
 /* term.h has a macro for every capability. */
 #undef columns
@@ -26,7 +28,7 @@ struct top_screen {
     struct report_options options;
     enum top_order order;
     bool is_paused, shows_stack;
-    uint32_t chosen; /* in the profile; PROFILE_NONE: whichever thread is first */
+    int64_t chosen; /* a tid, or 0 for whichever thread is first */
     size_t first_thread, first_frame;
 };
 
@@ -48,11 +50,8 @@ struct top_screen *top_screen_open(struct top_view *view, enum top_order order)
     if (!terminal)
         return NULL;
     struct top_screen *screen = MEM_NEW(struct top_screen);
-    *screen = (struct top_screen){.terminal = terminal,
-                                  .view = view,
-                                  .options = *view->options,
-                                  .order = order,
-                                  .chosen = PROFILE_NONE};
+    *screen = (struct top_screen){
+        .terminal = terminal, .view = view, .options = *view->options, .order = order};
     /* Ctrl-\ would end us with the terminal still ours, so it is picked up like a key. */
     sigset_t quit;
     sigemptyset(&quit);
@@ -84,7 +83,7 @@ bool top_screen_is_paused(const struct top_screen *screen)
 
 static void draw_line(int row, const char *text, attr_t style)
 {
-    AUTO_FREE char *fitted = terminal_fit(text, COLS);
+    AUTO_FREE char *fitted = text_fit(text, COLS);
     if (mvaddstr(row, 0, fitted) != ERR || row == LINES - 1)
         mvchgat(row, 0, -1, style, 0, NULL);
 }
@@ -103,8 +102,8 @@ static int draw_table(struct text_stream *stream, int row, int highlighted_row)
 static size_t find_chosen(const struct top_screen *screen)
 {
     size_t position = 0;
-    while (screen->chosen != PROFILE_NONE && position < screen->view->threads.count &&
-           screen->view->threads.items[position].index != screen->chosen)
+    while (screen->chosen && position < screen->view->threads.count &&
+           screen->view->threads.items[position].entry->tid != screen->chosen)
         position++;
     return position;
 }
@@ -113,7 +112,7 @@ static void draw_tables(struct top_screen *screen)
 {
     const struct top_view *view = screen->view;
     if (find_chosen(screen) == view->threads.count)
-        screen->chosen = PROFILE_NONE;
+        screen->chosen = 0;
     size_t chosen = find_chosen(screen);
 
     /* The heading, the footer, two gaps and two rows of column names. */
@@ -138,7 +137,7 @@ static void draw_stack(struct top_screen *screen)
         draw_line(2, "The thread has exited.", A_BOLD);
         return;
     }
-    const struct profile_thread *thread = &screen->view->threads.items[position].entry;
+    const struct profile_thread *thread = screen->view->threads.items[position].entry;
     AUTO_FREE char *title = thread_title(thread);
     AUTO_FREE char *raw =
         mem_printf("stack of %s, %s", title, thread_state_name(thread->state) ?: "");
@@ -191,14 +190,14 @@ static void move_by(struct top_screen *screen, int64_t rows)
         screen->first_frame = MAX((int64_t)screen->first_frame + rows, 0);
     } else if (view->threads.count) {
         size_t position = MAX((int64_t)find_chosen(screen) + rows, 0);
-        screen->chosen = view->threads.items[MIN(position, view->threads.count - 1)].index;
+        screen->chosen = view->threads.items[MIN(position, view->threads.count - 1)].entry->tid;
     }
 }
 
 static void toggle_stack(struct top_screen *screen)
 {
     move_by(screen, 0); /* stay with this thread when the order changes */
-    screen->shows_stack = !screen->shows_stack && screen->chosen != PROFILE_NONE;
+    screen->shows_stack = !screen->shows_stack && screen->chosen;
     screen->first_frame = 0;
 }
 
@@ -238,7 +237,7 @@ static enum top_request press(struct top_screen *screen, int key)
         break;
     case 's':
         screen->order = (screen->order + 1) % TOP_ORDER_COUNT;
-        screen->chosen = screen->shows_stack ? screen->chosen : PROFILE_NONE;
+        screen->chosen = screen->shows_stack ? screen->chosen : 0;
         break;
     case '\n':
     case KEY_ENTER:

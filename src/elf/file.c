@@ -56,6 +56,14 @@ struct error *elf_file_open(int fd, struct elf_file **file_ret)
     return NULL;
 }
 
+struct elf_file *elf_file_try_open(int fd)
+{
+    struct elf_file *file = NULL;
+    if (fd >= 0)
+        error_free(elf_file_open(fd, &file));
+    return file;
+}
+
 void elf_file_free(struct elf_file *file)
 {
     if (!file)

@@ -20,6 +20,9 @@ struct elf_file {
 /** Parse the headers of @fd, which the file takes over, even on failure. */
 struct error *elf_file_open(int fd, struct elf_file **file_ret);
 
+/** Likewise, but just NULL on failure, and for an @fd of -1. */
+struct elf_file *elf_file_try_open(int fd);
+
 /** Accepts NULL. */
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)

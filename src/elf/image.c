@@ -1,8 +1,8 @@
 #include "elf/image.h"
 
-#include "elf/go_table.h"
+#include "elf/gnu_hash.h"
 #include "elf/mini_debug.h"
-#include "util/memory.h"
+#include "util/vec.h"
 
 /** In the order in which they are searched. */
 enum table_kind {
@@ -13,13 +13,19 @@ enum table_kind {
     TABLE_KINDS,
 };
 
+struct opened_extension {
+    const struct image_extension *kind;
+    void *data;
+};
+
 struct image {
     struct elf_file *file, *debug_file, *shared_dwarf_file;
     struct symbol_table tables[TABLE_KINDS];
     bool loaded[TABLE_KINDS];
     struct cfi *cfi;
-    struct go_table *go_table;
-    bool tried_go_table;
+    struct gnu_hash exports;
+    bool tried_exports, has_exports;
+    VEC(struct opened_extension) extensions;
 };
 
 struct image *image_new(struct elf_file *file)
@@ -44,7 +50,11 @@ void image_free(struct image *image)
     for (size_t i = 0; i < TABLE_KINDS; i++)
         symbol_table_free(&image->tables[i]);
     cfi_free(image->cfi);
-    go_table_free(image->go_table);
+    VEC_FOREACH (extension, &image->extensions) {
+        if (extension->data)
+            extension->kind->close(extension->data);
+    }
+    VEC_FREE(&image->extensions);
     elf_file_free(image->file);
     elf_file_free(image->debug_file);
     elf_file_free(image->shared_dwarf_file);
@@ -104,6 +114,18 @@ bool image_find_symbol(struct image *image, const char *name, struct image_symbo
     return false;
 }
 
+bool image_exports(struct image *image, const char *name)
+{
+    /* A program that needs no library has no cause to export anything. */
+    if (!image->tried_exports)
+        image->has_exports = elf_file_dynamic_value(image->file, DT_NEEDED) &&
+                             gnu_hash_open(image->file, &image->exports);
+    image->tried_exports = true;
+    struct image_symbol symbol;
+    return image->has_exports ? gnu_hash_defines(&image->exports, name)
+                              : image_find_symbol(image, name, &symbol);
+}
+
 bool image_symbol_before(struct image *image, uint64_t address, struct image_symbol *symbol_ret)
 {
     bool found = false;
@@ -155,12 +177,15 @@ struct cfi *image_cfi(struct image *image)
     return image->cfi;
 }
 
-const struct go_table *image_go_table(struct image *image)
+void *image_extension(struct image *image, const struct image_extension *kind)
 {
-    if (!image->tried_go_table)
-        image->go_table = go_table_open(image->file);
-    image->tried_go_table = true;
-    return image->go_table;
+    VEC_FOREACH (extension, &image->extensions) {
+        if (extension->kind == kind)
+            return extension->data;
+    }
+    void *data = kind->open(image); /* which may open other extensions */
+    VEC_PUSH(&image->extensions, (struct opened_extension){kind, data});
+    return data;
 }
 
 const struct elf_file *image_file(const struct image *image)

@@ -1,4 +1,8 @@
-/* One ELF binary and its debug files, parsed lazily. All addresses are its own ELF addresses. */
+/*
+ * elf/ reads binaries, and knows nothing of processes. An image is one binary with its debug files,
+ * each an elf_file. It parses their symbols and CFI when they are first asked for; dwarf_index.h
+ * finds lines. All addresses are the binary's own ELF addresses.
+ */
 #pragma once
 
 #include "arch/code.h"
@@ -28,6 +32,9 @@ size_t image_read(struct image *image, uint64_t address, void *buffer, size_t si
 /** Find a defined symbol in the dynamic or the full symbol table, or in the debug file's. */
 bool image_find_symbol(struct image *image, const char *name, struct image_symbol *symbol_ret);
 
+/** Whether it offers @name to other binaries or, if it is static, defines it. This is cheap. */
+bool image_exports(struct image *image, const char *name);
+
 /** Find the function or variable that covers @address. */
 bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol *symbol_ret);
 
@@ -44,8 +51,14 @@ struct code_reader image_code(struct image *image);
 
 struct cfi *image_cfi(struct image *image);
 
-/** NULL unless it is a Go binary. */
-const struct go_table *image_go_table(struct image *image);
+/** Something that other code works out from an image once, and keeps with it. */
+struct image_extension {
+    void *(*open)(struct image *image); /* may give NULL, which is remembered too */
+    void (*close)(void *data);
+};
+
+/** What @kind opened for @image, which owns it. */
+void *image_extension(struct image *image, const struct image_extension *kind);
 
 const struct elf_file *image_file(const struct image *image);
 

@@ -32,8 +32,5 @@ struct elf_file *mini_debug_open(const struct elf_file *file)
     if (!packed)
         return NULL;
     AUTO_CLOSE int fd = memfd_create("gnu_debugdata", MFD_CLOEXEC);
-    struct elf_file *inner = NULL;
-    if (fd >= 0 && unpack(packed, size, fd))
-        error_free(elf_file_open(take_fd(&fd), &inner));
-    return inner;
+    return fd >= 0 && unpack(packed, size, fd) ? elf_file_try_open(take_fd(&fd)) : NULL;
 }

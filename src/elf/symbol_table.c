@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "elf/gnu_hash.h"
 #include "util/memory.h"
 #include "util/search.h"
 
 /** How many labels and aliases may lie between an address and the start of its function. */
 #define MAX_NESTED_SYMBOLS 64
 
-struct symbol_span {
+struct symbol_start {
     uint64_t address;
     uint32_t index;
 };
@@ -43,52 +44,14 @@ void symbol_table_load_full(struct symbol_table *table, const struct elf_file *f
     load_section(table, file, ".symtab");
 }
 
-static bool read_words(const struct elf_file *file, uint64_t address, uint32_t *words, size_t count)
-{
-    size_t size = count * sizeof(*words);
-    return elf_file_read_address(file, address, words, size) == size;
-}
-
-/** The table's length is stated nowhere: it ends where the last hash chain does. */
-static size_t count_by_gnu_hash(const struct elf_file *file, uint64_t address)
-{
-    enum {
-        BUCKETS,
-        FIRST_HASHED,
-        FILTER_WORDS,
-        SHIFT,
-        FIELDS,
-        MAX_CHAIN = 4096
-    };
-    uint32_t header[FIELDS];
-    if (!read_words(file, address, header, FIELDS))
-        return 0;
-    address += sizeof(header) + header[FILTER_WORDS] * sizeof(uint64_t);
-    size_t buckets_size = header[BUCKETS] * sizeof(uint32_t);
-    AUTO_FREE uint32_t *buckets = elf_file_load_address(file, address, buckets_size);
-    size_t last = 0;
-    for (size_t i = 0; buckets && i < header[BUCKETS]; i++)
-        last = MAX(last, buckets[i]);
-    if (last < header[FIRST_HASHED])
-        return header[FIRST_HASHED];
-
-    uint64_t chain = address + buckets_size + (last - header[FIRST_HASHED]) * sizeof(uint32_t);
-    uint32_t hash;
-    for (size_t i = 0; i < MAX_CHAIN && read_words(file, chain + i * sizeof(hash), &hash, 1); i++) {
-        if (hash & 1)
-            return last + i + 1;
-    }
-    return 0;
-}
-
 static size_t count_dynamic_symbols(const struct elf_file *file)
 {
     uint64_t address = elf_file_dynamic_value(file, DT_HASH);
     uint32_t header[2];
-    if (address && read_words(file, address, header, ARRAY_SIZE(header)))
+    if (address && elf_file_read_address(file, address, header, sizeof(header)) == sizeof(header))
         return header[1];
-    address = elf_file_dynamic_value(file, DT_GNU_HASH);
-    return address ? count_by_gnu_hash(file, address) : 0;
+    struct gnu_hash hash;
+    return gnu_hash_open(file, &hash) ? gnu_hash_count_symbols(&hash) : 0;
 }
 
 void symbol_table_load_dynamic(struct symbol_table *table, const struct elf_file *file)
@@ -110,7 +73,7 @@ void symbol_table_free(struct symbol_table *table)
 {
     free(table->symbols);
     free(table->names);
-    free(table->spans);
+    free(table->starts);
     *table = (struct symbol_table){0};
 }
 
@@ -153,20 +116,21 @@ static bool has_address(const GElf_Sym *symbol)
            (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE);
 }
 
-static int compare_spans(const void *a, const void *b)
+static int compare_starts(const void *a, const void *b)
 {
-    return COMPARE(((const struct symbol_span *)a)->address,
-                   ((const struct symbol_span *)b)->address);
+    return COMPARE(((const struct symbol_start *)a)->address,
+                   ((const struct symbol_start *)b)->address);
 }
 
 static void sort_by_address(struct symbol_table *table)
 {
-    table->spans = mem_alloc(table->count + 1, sizeof(*table->spans));
+    table->starts = mem_alloc(table->count + 1, sizeof(*table->starts));
     for (size_t i = 0; i < table->count; i++) {
         if (has_address(&table->symbols[i]) && symbol_table_name(table, i))
-            table->spans[table->span_count++] = (struct symbol_span){table->symbols[i].st_value, i};
+            table->starts[table->start_count++] =
+                (struct symbol_start){table->symbols[i].st_value, i};
     }
-    qsort(table->spans, table->span_count, sizeof(*table->spans), compare_spans);
+    qsort(table->starts, table->start_count, sizeof(*table->starts), compare_starts);
 }
 
 /** The underscores that mark a name as internal, as opposed to the one of a mangled name. */
@@ -192,19 +156,19 @@ static bool is_better_alias(const struct symbol_table *table, size_t a, size_t b
     return (order ? order : strcmp(first_name, second_name)) < 0;
 }
 
-/** Among the spans before @end, the best alias of the nearest that reaches @address. */
-static const struct symbol_span *pick_span(const struct symbol_table *table, size_t end,
-                                           uint64_t address, bool must_cover)
+/** Among the starts before @end, the best alias of the nearest that reaches @address. */
+static const struct symbol_start *pick_start(const struct symbol_table *table, size_t end,
+                                             uint64_t address, bool must_cover)
 {
-    const struct symbol_span *best = NULL;
+    const struct symbol_start *best = NULL;
     for (size_t i = end; i-- && (best || end - i <= MAX_NESTED_SYMBOLS);) {
-        const struct symbol_span *span = &table->spans[i];
-        if (best && span->address != best->address)
+        const struct symbol_start *start = &table->starts[i];
+        if (best && start->address != best->address)
             break;
-        if (must_cover && address - span->address >= table->symbols[span->index].st_size)
+        if (must_cover && address - start->address >= table->symbols[start->index].st_size)
             continue;
-        if (!best || is_better_alias(table, span->index, best->index))
-            best = span;
+        if (!best || is_better_alias(table, start->index, best->index))
+            best = start;
     }
     return best;
 }
@@ -212,13 +176,13 @@ static const struct symbol_span *pick_span(const struct symbol_table *table, siz
 bool symbol_table_nearest(struct symbol_table *table, uint64_t address,
                           struct image_symbol *symbol_ret)
 {
-    if (!table->spans)
+    if (!table->starts)
         sort_by_address(table);
-    size_t end = COUNT_UP_TO(table->spans, table->span_count, address, address);
-    const struct symbol_span *span = pick_span(table, end, address, true);
-    if (!span)
-        span = pick_span(table, end, address, false);
-    if (span)
-        *symbol_ret = describe(table, span->index);
-    return span;
+    size_t end = COUNT_UP_TO(table->starts, table->start_count, address, address);
+    const struct symbol_start *start = pick_start(table, end, address, true);
+    if (!start)
+        start = pick_start(table, end, address, false);
+    if (start)
+        *symbol_ret = describe(table, start->index);
+    return start;
 }

@@ -16,8 +16,8 @@ struct symbol_table {
     size_t count;
     char *names;
     size_t names_size;
-    struct symbol_span *spans; /* by address; made by the first search for one */
-    size_t span_count;
+    struct symbol_start *starts; /* by address; made by the first search for one */
+    size_t start_count;
 };
 
 /** Load .symtab. The table stays empty if that is missing or damaged. */

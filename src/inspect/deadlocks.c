@@ -3,13 +3,13 @@
 #include "inspect/subjects.h"
 #include "util/clock.h"
 
-#define ATTEMPTS 8 /* at one look: a signal may wake a thread that is stuck all the same */
+#define ATTEMPTS 8 /* at one reading: a signal may wake a thread that is stuck all the same */
 
 /** Positions of inspected threads. Each waits for the next; the last for the first or nobody. */
 typedef VEC(size_t) chain;
 typedef VEC(chain) chain_list;
 
-static struct inspected_thread *thread_at(const struct inspection *inspection, size_t position)
+static struct inspection_thread *thread_at(const struct inspection *inspection, size_t position)
 {
     return &inspection->threads.items[position];
 }
@@ -81,7 +81,7 @@ static int64_t count_runs(const struct inspection *inspection, const chain *susp
 static bool all_wait_as_before(const struct inspection *inspection, const chain *suspect)
 {
     VEC_FOREACH (position, suspect) {
-        const struct inspected_thread *thread = thread_at(inspection, *position);
+        const struct inspection_thread *thread = thread_at(inspection, *position);
         struct lock now = inspection_current_lock(inspection, thread);
         if (now.kind != thread->lock.kind || now.address != thread->lock.address ||
             now.owner != thread->lock.owner || now.has_timeout)
@@ -111,7 +111,7 @@ static const struct finding *describe_abandoned(const struct inspection *inspect
 {
     struct finding_pool *pool = inspection_pool(inspection);
     const struct process *process = inspection_process(inspection);
-    const struct inspected_thread *first = thread_at(inspection, waiters->items[0]);
+    const struct inspection_thread *first = thread_at(inspection, waiters->items[0]);
     const struct finding links[] = {
         {FINDING_ABANDONED_LOCK, process->pid,
          .values = {(int64_t)waiters->count - 1, first->lock.owner}},
@@ -140,7 +140,7 @@ static const struct finding *describe_cycle(struct inspection *inspection, const
     AUTO_VEC VEC(struct finding) links = {0};
     VEC_PUSH(&links, (struct finding){FINDING_DEADLOCK, .pid = process->pid});
     VEC_FOREACH (position, cycle) {
-        const struct inspected_thread *thread = thread_at(inspection, *position);
+        const struct inspection_thread *thread = thread_at(inspection, *position);
         VEC_PUSH(&links, subject_of_thread(pool, FINDING_THREAD, process, thread->tid));
         VEC_PUSH(&links, describe_awaited(inspection, &thread->lock));
     }
@@ -186,7 +186,7 @@ void deadlocks_find(struct inspection *inspection)
     if (!any)
         return;
 
-    inspection_await_second_look(clock_now_ns());
+    inspection_await_second_reading(clock_now_ns());
     inspection_forget_threads(inspection);
     VEC_FOREACH (suspect, &suspects) {
         if (suspect->count)

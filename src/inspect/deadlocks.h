@@ -3,5 +3,5 @@
 
 #include "inspect/inspection.h"
 
-/** Add to the profile each deadlock among the inspected threads that two more looks confirm. */
+/** Add to the profile each deadlock among the inspected threads that two more readings confirm. */
 void deadlocks_find(struct inspection *inspection);

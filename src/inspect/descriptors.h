@@ -11,7 +11,7 @@ const struct finding *descriptors_of_first(struct inspection *inspection,
 const struct finding *descriptors_of_file_lock(struct inspection *inspection,
                                                const struct syscall_state *call);
 
-/** The first few that such a call watches, and how many more; NULL if it watches none. */
+/** The first few that such a call polls, and how many more; NULL if it polls none. */
 const struct finding *descriptors_of_poll(struct inspection *inspection,
                                           const struct syscall_state *call);
 const struct finding *descriptors_of_select(struct inspection *inspection,

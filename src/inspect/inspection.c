@@ -4,7 +4,7 @@
 
 /* From the system call out to the C library's public function. */
 #define CALLER_DEPTH 4
-#define SECOND_LOOK_NS (50 * NS_PER_MS)
+#define SECOND_READING_NS (50 * NS_PER_MS)
 
 void inspection_free(struct inspection *inspection)
 {
@@ -30,7 +30,8 @@ static char *list_callers(const struct profile *profile, uint32_t entry)
         if (!location->frame_count)
             VEC_PUSH(&names, ' ');
         for (size_t i = 0; i < location->frame_count; i++) {
-            const char *name = profile->frames.items[location->first_frame + i].function ?: "";
+            const char *name =
+                profile->catalog->frames.items[location->first_frame + i].function ?: "";
             VEC_APPEND(&names, name, strlen(name));
             VEC_PUSH(&names, ' ');
         }
@@ -49,7 +50,7 @@ static struct lock identify(const struct inspection *inspection, uint32_t entry,
 size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
                       const struct syscall_state *call)
 {
-    struct inspected_thread thread = {tid, entry, *call, identify(inspection, entry, call)};
+    struct inspection_thread thread = {tid, entry, *call, identify(inspection, entry, call)};
     int_map_put(&inspection->positions, tid, inspection->threads.count);
     VEC_PUSH(&inspection->threads, thread);
     return inspection->threads.count - 1;
@@ -77,15 +78,15 @@ size_t inspection_find(struct inspection *inspection, pid_t tid)
 }
 
 struct lock inspection_current_lock(const struct inspection *inspection,
-                                    const struct inspected_thread *thread)
+                                    const struct inspection_thread *thread)
 {
     struct syscall_state call = read_call(inspection, thread->tid);
     return identify(inspection, thread->entry, &call);
 }
 
-void inspection_await_second_look(int64_t first_look_ns)
+void inspection_await_second_reading(int64_t first_reading_ns)
 {
-    const struct timespec until = clock_timespec(first_look_ns + SECOND_LOOK_NS);
+    const struct timespec until = clock_timespec(first_reading_ns + SECOND_READING_NS);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 

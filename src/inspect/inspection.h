@@ -1,4 +1,4 @@
-/* One look at why the threads of a process wait. It reads /proc and memory, and stops nothing. */
+/* One reading of why the threads of a process wait, from /proc and memory. It stops nothing. */
 #pragma once
 
 #include "libc/locks.h"
@@ -6,7 +6,7 @@
 #include "proc/sockets.h"
 #include "profile/profile.h"
 
-struct inspected_thread {
+struct inspection_thread {
     pid_t tid;
     uint32_t entry; /* in the profile, or PROFILE_NONE for a thread that was not sampled */
     struct syscall_state call;
@@ -19,7 +19,7 @@ struct inspection {
     uint32_t process_index;
     struct address_space *space;
 
-    VEC(struct inspected_thread) threads;
+    VEC(struct inspection_thread) threads;
     struct int_map positions; /* in `threads`, by tid */
     struct int_map tids;      /* of the live threads, by their id in the process's namespace */
     struct sockets sockets;
@@ -36,22 +36,22 @@ static inline struct process *inspection_process(const struct inspection *inspec
 
 static inline struct finding_pool *inspection_pool(const struct inspection *inspection)
 {
-    return &inspection->profile->findings;
+    return &inspection->profile->catalog->findings;
 }
 
 /** Add a thread that was seen in @call, and identify its lock. Returns its position. */
 size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
                       const struct syscall_state *call);
 
-/** The position of thread @tid, which is looked at now if it was not added before. */
+/** The position of thread @tid, which is read now if it was not added before. */
 size_t inspection_find(struct inspection *inspection, pid_t tid);
 
 /** The lock that @thread waits for at this moment. */
 struct lock inspection_current_lock(const struct inspection *inspection,
-                                    const struct inspected_thread *thread);
+                                    const struct inspection_thread *thread);
 
-/** Sleep until, since @first_look_ns, a lock that is merely busy will have changed hands. */
-void inspection_await_second_look(int64_t first_look_ns);
+/** Sleep until, since @first_reading_ns, a lock that is merely busy will have changed hands. */
+void inspection_await_second_reading(int64_t first_reading_ns);
 
 enum holder_kind {
     HOLDER_UNKNOWN,

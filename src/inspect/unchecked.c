@@ -1,57 +1,60 @@
 #include "inspect/unchecked.h"
 
 #include "inspect/subjects.h"
+#include "runtime/table.h"
 #include "util/clock.h"
 
-/** In these runtimes, a thread that waits for a lock looks like one that waits for work. */
-static const struct finding *find_hidden_locks(const struct inspection *inspection)
+static const struct finding *find_hidden_locks(const struct inspection *inspection,
+                                               const struct runtime_list *runtimes)
 {
-    enum jit_runtime runtime = address_space_runtime(inspection->space);
     pid_t pid = inspection_process(inspection)->pid;
-    AUTO_FREE char *command =
-        runtime == JIT_RUNTIME_JAVA ? mem_printf("jcmd %d Thread.print", pid) : NULL;
-    struct finding hidden = {FINDING_HIDDEN_LOCKS, pid, .fix = command};
-    if (runtime == JIT_RUNTIME_JAVA)
-        hidden.subject = "Java";
-    else if (runtime == JIT_RUNTIME_DOTNET)
-        hidden.subject = ".NET";
-    else if (address_space_has_go(inspection->space))
-        hidden.subject = "Go";
-    return hidden.subject ? finding_pool_add(inspection_pool(inspection), &hidden) : NULL;
+    RUNTIME_FOREACH (runtime, runtimes) {
+        const struct runtime_locks *locks = &runtime->locks;
+        if (!locks->are_hidden)
+            continue;
+        AUTO_FREE char *command = locks->check_command ? locks->check_command(pid) : NULL;
+        return finding_pool_add(
+            inspection_pool(inspection),
+            &(struct finding){FINDING_HIDDEN_LOCKS, pid, runtime->name, .fix = command});
+    }
+    return NULL;
 }
 
 /** Whether @lock is held by nobody that we can name, and the wait for it does not end by itself. */
-static bool is_blind(struct inspection *inspection, const struct lock *lock)
+static bool is_blind(const struct unchecked_locks *locks, struct inspection *inspection,
+                     const struct lock *lock)
 {
     if (lock->kind == LOCK_NONE || lock->kind == LOCK_CONDITION || lock->has_timeout)
         return false;
-    /* CPython makes its locks of semaphores. */
     if (lock->kind == LOCK_SEMAPHORE)
-        return address_space_runtime(inspection->space) == JIT_RUNTIME_PYTHON;
+        return locks->semaphores_are_locks;
     enum holder_kind holder = inspection_holder(inspection, lock).kind;
     return holder == HOLDER_UNKNOWN || holder == HOLDER_ELSEWHERE;
 }
 
 static void note_wait(struct unchecked_locks *locks, struct inspection *inspection,
-                      const struct inspected_thread *thread)
+                      const struct inspection_thread *thread)
 {
     /* The count comes first: while it stays the same, so does the wait that is seen after it. */
     int64_t runs = process_count_runs(inspection_process(inspection), thread->tid);
     struct lock lock = inspection_current_lock(inspection, thread);
-    if (runs >= 0 && is_blind(inspection, &lock))
+    if (runs >= 0 && is_blind(locks, inspection, &lock))
         VEC_PUSH(&locks->doubts, (struct doubt){thread->tid, lock, runs});
 }
 
 void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *inspection)
 {
-    locks->hidden = find_hidden_locks(inspection);
+    struct runtime_list runtimes = runtimes_in_space(inspection->space);
+    RUNTIME_FOREACH (runtime, &runtimes)
+        locks->semaphores_are_locks |= runtime->locks.are_semaphores;
+    locks->hidden = find_hidden_locks(inspection, &runtimes);
     if (locks->hidden)
         return;
     VEC_FOREACH (thread, &inspection->threads) {
-        if (is_blind(inspection, &thread->lock))
+        if (is_blind(locks, inspection, &thread->lock))
             note_wait(locks, inspection, thread);
     }
-    locks->look_ns = clock_now_ns();
+    locks->reading_ns = clock_now_ns();
 }
 
 static const struct finding *describe_doubt(const struct doubt *doubt, struct finding_pool *pool,
@@ -71,8 +74,8 @@ const struct finding *unchecked_locks_confirm(const struct unchecked_locks *lock
                                               struct address_space *space)
 {
     VEC_FOREACH (doubt, &locks->doubts) {
-        /* A thread that gets to run between two looks only met a busy lock. */
-        inspection_await_second_look(locks->look_ns);
+        /* A thread that gets to run between two readings only met a busy lock. */
+        inspection_await_second_reading(locks->reading_ns);
         if (process_count_runs(address_space_process(space), doubt->tid) == doubt->runs)
             return describe_doubt(doubt, pool, space);
     }

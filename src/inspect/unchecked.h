@@ -14,13 +14,14 @@ struct doubt {
 struct unchecked_locks {
     const struct finding *hidden; /* a runtime's locks, which cast doubt on the whole process */
     VEC(struct doubt) doubts;
-    int64_t look_ns;
+    bool semaphores_are_locks;
+    int64_t reading_ns;
 };
 
-/** Take the first look. Do so at all processes before confirming any, and they share one wait. */
+/** Take the first reading. Processes that all take it before confirming share one wait. */
 void unchecked_locks_note(struct unchecked_locks *locks, struct inspection *inspection);
 
-/** A doubt that a second look upholds, in the inspection's @pool, or NULL. */
+/** A doubt that a second reading upholds, in the inspection's @pool, or NULL. */
 const struct finding *unchecked_locks_confirm(const struct unchecked_locks *locks,
                                               struct finding_pool *pool,
                                               struct address_space *space);

@@ -126,7 +126,7 @@ static const struct {
 };
 
 static const struct finding *describe_object(struct inspection *inspection,
-                                             const struct inspected_thread *thread,
+                                             const struct inspection_thread *thread,
                                              const char *name)
 {
     if (strcmp(name, "vfork") == 0)
@@ -151,7 +151,7 @@ static bool is_deadlocked(const struct profile *profile, uint32_t entry)
 }
 
 static const struct finding *describe_lock(struct inspection *inspection,
-                                           const struct inspected_thread *thread,
+                                           const struct inspection_thread *thread,
                                            int64_t *owner_tid_ret)
 {
     struct holder holder = inspection_holder(inspection, &thread->lock);
@@ -189,7 +189,7 @@ static const char *find_kernel_function(const struct inspection *inspection, pid
     return profile_intern(inspection->profile, name + 1);
 }
 
-static void describe_wait(struct inspection *inspection, const struct inspected_thread *thread)
+static void describe_wait(struct inspection *inspection, const struct inspection_thread *thread)
 {
     struct profile *profile = inspection->profile;
     struct profile_thread *entry = &profile->threads.items[thread->entry];

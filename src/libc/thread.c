@@ -4,9 +4,8 @@
 
 #include "arch/thread.h"
 
-#define ROBUST_LIST_REACH                                                                          \
-    1536 /* glibc has its robust list head within this of the block's start                        \
-          */
+/* glibc has its robust list head within this of the start of the thread's block. */
+#define ROBUST_LIST_REACH 1536
 
 uint64_t libc_find_thread_pointer(struct process *process, pid_t tid)
 {

@@ -15,7 +15,7 @@
 #define REREAD_REST_FACTOR 20
 
 /**
- * Libraries can swap and swap back between two looks. Where addresses have changed hands, a longer
+ * Libraries can swap and swap back between two checks. Where addresses have changed hands, a longer
  * gap than this proves nothing, and an owner that stayed for less is a sign of such swapping.
  */
 #define CONTESTED_GAP_NS (60 * NS_PER_MS)
@@ -23,7 +23,7 @@
 #define MAX_VACATED_RANGES 256
 
 /** What tells whether a loaded module is still there, and since when it has been. */
-struct tenancy {
+struct presence {
     struct build_id build_id;
     uint64_t build_id_address;
     uint64_t first_mapping_end;
@@ -42,7 +42,7 @@ struct vacated_range {
 
 struct layout {
     VEC(struct loaded_module) modules;
-    VEC(struct tenancy) tenancies; /* one for each module */
+    VEC(struct presence) presences; /* one for each module */
 };
 
 struct address_space {
@@ -52,9 +52,7 @@ struct address_space {
     struct maps maps;
     struct layout layout;
     VEC(struct vacated_range) vacated; /* the latest last */
-    struct module *jit_module;
-    enum jit_runtime runtime;
-    uint64_t version;
+    uint64_t id, version;
 
     int64_t read_ns, read_cost_ns, polled_ns;
     int64_t library_kib; /* the size of its executable mappings when last polled */
@@ -83,12 +81,12 @@ static ssize_t find_unchanged(const struct address_space *space, const struct ma
     if (!loaded || loaded->start != binary->first->start || loaded->end != binary->end)
         return -1;
     ssize_t index = loaded - space->layout.modules.items;
-    const struct tenancy *tenancy = &space->layout.tenancies.items[index];
-    if (tenancy->inode != binary->first->inode ||
-        !build_id_equal(&tenancy->build_id, &binary->headers.build_id))
+    const struct presence *presence = &space->layout.presences.items[index];
+    if (presence->inode != binary->first->inode ||
+        !build_id_equal(&presence->build_id, &binary->headers.build_id))
         return -1;
     const struct image *image = loaded->module->image;
-    return tenancy->build_id.size || !image || elf_file_is_intact(image_file(image)) ? index : -1;
+    return presence->build_id.size || !image || elf_file_is_intact(image_file(image)) ? index : -1;
 }
 
 /** Whether @link, read from /proc, is the path of @mapping. */
@@ -100,11 +98,11 @@ static bool names_mapping(const char *link, const struct mapping *mapping)
     return !*rest || strcmp(rest, " (deleted)") == 0;
 }
 
-static void note_seen(struct tenancy *tenancy, int64_t now_ns)
+static void note_seen(struct presence *presence, int64_t now_ns)
 {
-    if (tenancy->contested && now_ns - tenancy->last_seen_ns > CONTESTED_GAP_NS)
-        tenancy->certain_from_ns = MAX(tenancy->certain_from_ns, now_ns);
-    tenancy->last_seen_ns = now_ns;
+    if (presence->contested && now_ns - presence->last_seen_ns > CONTESTED_GAP_NS)
+        presence->certain_from_ns = MAX(presence->certain_from_ns, now_ns);
+    presence->last_seen_ns = now_ns;
 }
 
 static void add_binary(struct address_space *space, const struct mapped_binary *binary,
@@ -114,12 +112,13 @@ static void add_binary(struct address_space *space, const struct mapped_binary *
     ssize_t old = find_unchanged(space, binary);
     if (old >= 0) {
         module_retain(VEC_PUSH(&layout->modules, space->layout.modules.items[old])->module);
-        struct tenancy *tenancy = VEC_PUSH(&layout->tenancies, space->layout.tenancies.items[old]);
-        tenancy->first_mapping_end = first->end;
-        note_seen(tenancy, space->read_ns);
+        struct presence *presence =
+            VEC_PUSH(&layout->presences, space->layout.presences.items[old]);
+        presence->first_mapping_end = first->end;
+        note_seen(presence, space->read_ns);
         return;
     }
-    struct tenancy tenancy = {
+    struct presence presence = {
         .build_id = binary->headers.build_id,
         .build_id_address = first->start + binary->headers.build_id_position,
         .first_mapping_end = first->end,
@@ -130,7 +129,7 @@ static void add_binary(struct address_space *space, const struct mapped_binary *
     struct loaded_module loaded = {module_cache_get(space->cache, binary), first->start,
                                    binary->end, binary->bias, names_mapping(program_link, first)};
     VEC_PUSH(&layout->modules, loaded);
-    VEC_PUSH(&layout->tenancies, tenancy);
+    VEC_PUSH(&layout->presences, presence);
 }
 
 static struct layout scan_mappings(struct address_space *space)
@@ -161,26 +160,26 @@ static bool layout_has(const struct layout *layout, const struct loaded_module *
 static void note_vacated(struct address_space *space, size_t index)
 {
     const struct loaded_module *loaded = &space->layout.modules.items[index];
-    const struct tenancy *tenancy = &space->layout.tenancies.items[index];
+    const struct presence *presence = &space->layout.presences.items[index];
     if (space->vacated.count == MAX_VACATED_RANGES)
         memmove(space->vacated.items, space->vacated.items + 1,
                 --space->vacated.count * sizeof(*space->vacated.items));
-    bool was_brief = space->read_ns - tenancy->first_seen_ns < CONTESTED_GAP_NS;
+    bool was_brief = space->read_ns - presence->first_seen_ns < CONTESTED_GAP_NS;
     VEC_PUSH(&space->vacated, (struct vacated_range){loaded->start, loaded->end, loaded->module,
-                                                     was_brief, tenancy->contested});
+                                                     was_brief, presence->contested});
 }
 
 /** Decide from when on a module that has just appeared can be trusted with its addresses. */
 static void settle_in(const struct address_space *space, const struct loaded_module *loaded,
-                      struct tenancy *tenancy)
+                      struct presence *presence)
 {
     VEC_FOREACH (range, &space->vacated) {
         if (range->start >= loaded->end || range->end <= loaded->start ||
             (range->module == loaded->module && range->start == loaded->start &&
              !range->was_contested))
             continue;
-        tenancy->contested = true;
-        tenancy->certain_from_ns = clock_now_ns() + (range->was_brief ? PROBATION_NS : 0);
+        presence->contested = true;
+        presence->certain_from_ns = clock_now_ns() + (range->was_brief ? PROBATION_NS : 0);
     }
 }
 
@@ -189,7 +188,7 @@ static void layout_free(struct layout *layout, struct module_cache *cache)
     VEC_FOREACH (loaded, &layout->modules)
         module_cache_release(cache, loaded->module);
     VEC_FREE(&layout->modules);
-    VEC_FREE(&layout->tenancies);
+    VEC_FREE(&layout->presences);
 }
 
 static void adopt_layout(struct address_space *space, struct layout *layout)
@@ -202,18 +201,17 @@ static void adopt_layout(struct address_space *space, struct layout *layout)
         }
     }
     for (size_t i = 0; i < layout->modules.count; i++) {
-        if (layout->tenancies.items[i].first_seen_ns == space->read_ns)
-            settle_in(space, &layout->modules.items[i], &layout->tenancies.items[i]);
+        if (layout->presences.items[i].first_seen_ns == space->read_ns)
+            settle_in(space, &layout->modules.items[i], &layout->presences.items[i]);
     }
 
     struct layout old = space->layout;
     if (changed) {
         space->layout = *layout;
-        space->runtime = jit_runtime_detect(&space->maps);
         space->version = module_cache_next_serial(space->cache);
     } else {
         /* Callers may keep pointers to the loaded modules until the version changes. */
-        space->layout.tenancies = layout->tenancies;
+        space->layout.presences = layout->presences;
         old.modules = layout->modules;
     }
     layout_free(&old, space->cache);
@@ -261,7 +259,7 @@ struct address_space *address_space_new(struct process *process, struct module_c
     struct address_space *space = MEM_NEW(struct address_space);
     space->process = process;
     space->cache = cache;
-    space->version = module_cache_next_serial(cache);
+    space->id = space->version = module_cache_next_serial(cache);
     root_open(process, &space->root);
     space->library_kib = read_library_kib(space);
     space->unsettled = true;
@@ -284,17 +282,17 @@ void address_space_free(struct address_space *space)
 static bool is_still_mapped(struct address_space *space, size_t index)
 {
     const struct loaded_module *loaded = &space->layout.modules.items[index];
-    const struct tenancy *tenancy = &space->layout.tenancies.items[index];
-    if (!tenancy->inode)
+    const struct presence *presence = &space->layout.presences.items[index];
+    if (!presence->inode)
         return true;
-    if (tenancy->build_id.size) {
-        struct build_id id = {.size = tenancy->build_id.size};
-        return process_read(space->process, tenancy->build_id_address, id.bytes, id.size) &&
-               build_id_equal(&id, &tenancy->build_id);
+    if (presence->build_id.size) {
+        struct build_id id = {.size = presence->build_id.size};
+        return process_read(space->process, presence->build_id_address, id.bytes, id.size) &&
+               build_id_equal(&id, &presence->build_id);
     }
     /* Anyone who may read the mappings may read this link, if not follow it. */
     AUTO_FREE char *name =
-        mem_printf("map_files/%" PRIx64 "-%" PRIx64, loaded->start, tenancy->first_mapping_end);
+        mem_printf("map_files/%" PRIx64 "-%" PRIx64, loaded->start, presence->first_mapping_end);
     AUTO_FREE char *link = process_read_link(space->process, name);
     const struct mapping *mapping = maps_find(&space->maps, loaded->start);
     const struct image *image = loaded->module->image;
@@ -311,21 +309,21 @@ static bool is_still_mapped(struct address_space *space, size_t index)
 
 void address_space_confirm(struct address_space *space, size_t index, int64_t time_ns)
 {
-    struct tenancy *tenancy = &space->layout.tenancies.items[index];
-    if (MAX(tenancy->last_seen_ns, space->read_ns) >= time_ns)
+    struct presence *presence = &space->layout.presences.items[index];
+    if (MAX(presence->last_seen_ns, space->read_ns) >= time_ns)
         return;
     int64_t now_ns = clock_now_ns();
     if (is_still_mapped(space, index))
-        note_seen(tenancy, now_ns);
+        note_seen(presence, now_ns);
     else
         reread(space);
 }
 
 bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns)
 {
-    const struct tenancy *tenancy = &space->layout.tenancies.items[index];
-    return !tenancy->contested ||
-           (time_ns >= tenancy->certain_from_ns && time_ns <= tenancy->last_seen_ns);
+    const struct presence *presence = &space->layout.presences.items[index];
+    return !presence->contested ||
+           (time_ns >= presence->certain_from_ns && time_ns <= presence->last_seen_ns);
 }
 
 void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
@@ -335,12 +333,13 @@ void address_space_witness(struct address_space *space, uint64_t address, uint64
     const struct loaded_module *loaded = address_space_find(space, address);
     if (!inode || !mapping || !loaded || inode == mapping->inode)
         return;
-    struct tenancy *tenancy = &space->layout.tenancies.items[loaded - space->layout.modules.items];
-    /* Unless this module came later, another was there between two looks, and may be again. */
-    int64_t probation_ns = time_ns < tenancy->first_seen_ns ? 0 : PROBATION_NS;
-    tenancy->contested = true;
-    tenancy->certain_from_ns =
-        MAX(tenancy->certain_from_ns, MAX(time_ns + 1, tenancy->first_seen_ns) + probation_ns);
+    struct presence *presence =
+        &space->layout.presences.items[loaded - space->layout.modules.items];
+    /* Unless this module came later, another was there between two checks, and may be again. */
+    int64_t probation_ns = time_ns < presence->first_seen_ns ? 0 : PROBATION_NS;
+    presence->contested = true;
+    presence->certain_from_ns =
+        MAX(presence->certain_from_ns, MAX(time_ns + 1, presence->first_seen_ns) + probation_ns);
 }
 
 static bool is_rested(const struct address_space *space, int64_t now_ns)
@@ -367,7 +366,7 @@ void address_space_update(struct address_space *space)
     if (poll)
         poll_for_changes(space, now_ns);
     for (size_t i = 0; i < space->layout.modules.count; i++) {
-        if (poll || space->layout.tenancies.items[i].contested)
+        if (poll || space->layout.presences.items[i].contested)
             address_space_confirm(space, i, now_ns);
     }
 }
@@ -397,7 +396,7 @@ const struct loaded_module *address_space_modules(const struct address_space *sp
 
 const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address)
 {
-    return FIND_SPAN(&space->layout.modules, address);
+    return FIND_RANGE(&space->layout.modules, address);
 }
 
 const struct maps *address_space_maps(const struct address_space *space)
@@ -410,26 +409,12 @@ struct process *address_space_process(const struct address_space *space)
     return space->process;
 }
 
-struct module *address_space_jit_module(struct address_space *space)
+const struct root *address_space_root(const struct address_space *space)
 {
-    if (!space->jit_module) {
-        struct jit_file *file = jit_file_new(space->process, &space->root);
-        file->runtime = jit_runtime_detect(&space->maps);
-        space->jit_module = module_cache_add_jit(space->cache, file);
-    }
-    return space->jit_module;
+    return &space->root;
 }
 
-enum jit_runtime address_space_runtime(const struct address_space *space)
+uint64_t address_space_id(const struct address_space *space)
 {
-    return space->runtime;
-}
-
-bool address_space_has_go(const struct address_space *space)
-{
-    VEC_FOREACH (loaded, &space->layout.modules) {
-        if (loaded->module->image && image_go_table(loaded->module->image))
-            return true;
-    }
-    return false;
+    return space->id;
 }

@@ -1,4 +1,8 @@
-/* The binaries that a process has mapped, each opened on first sight. */
+/*
+ * modules/ finds the files behind mappings. An address space (here) keeps up with the binaries that
+ * one process has mapped. The cache opens each of them once for all processes: locate.h finds the
+ * very file that is mapped, and debug_files.h what goes with it.
+ */
 #pragma once
 
 #include "modules/module_cache.h"
@@ -56,10 +60,7 @@ bool address_space_was_loaded(const struct address_space *space, size_t index, i
 void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
                            int64_t time_ns);
 
-/** The module that stands for all code outside binaries, made on first use. */
-struct module *address_space_jit_module(struct address_space *space);
+const struct root *address_space_root(const struct address_space *space);
 
-enum jit_runtime address_space_runtime(const struct address_space *space);
-
-/** Whether one of the loaded modules is written in Go. */
-bool address_space_has_go(const struct address_space *space);
+/** No two spaces of a cache share this. */
+uint64_t address_space_id(const struct address_space *space);

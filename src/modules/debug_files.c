@@ -52,11 +52,7 @@ static bool has_build_id(const struct elf_file *file, const char *build_id)
 
 static struct elf_file *open_in(int root_fd, const char *path)
 {
-    int fd = root_open_file(root_fd, path);
-    struct elf_file *file = NULL;
-    if (fd >= 0)
-        error_free(elf_file_open(fd, &file));
-    return file;
+    return elf_file_try_open(root_open_file(root_fd, path));
 }
 
 struct elf_file *debug_files_open_path(const char *path, const char *build_id)

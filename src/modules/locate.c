@@ -7,88 +7,6 @@
 
 #define COMPARED_PIECE_BYTES (32 * KIB)
 
-struct memory_source {
-    struct process *process;
-    uint64_t start;
-};
-
-static bool read_memory(void *opaque, uint64_t position, void *buffer, size_t size)
-{
-    const struct memory_source *source = opaque;
-    return process_read(source->process, source->start + position, buffer, size);
-}
-
-static bool is_mapped_inode(const struct elf_file *file, const struct mapping *mapping)
-{
-    return file->status.st_dev == mapping->device && file->status.st_ino == mapping->inode;
-}
-
-static struct elf_file *open_elf(int fd)
-{
-    struct elf_file *file = NULL;
-    if (fd >= 0)
-        error_free(elf_file_open(fd, &file));
-    return file;
-}
-
-/** A process may exit between our reading its mappings and its memory. */
-static bool read_headers_from_file(struct mapped_binary *binary)
-{
-    AUTO(elf_file_freep)
-    struct elf_file *file = open_elf(root_open_file(AT_FDCWD, binary->first->path));
-    if (!file || !is_mapped_inode(file, binary->first))
-        return false;
-    binary->headers = file->headers;
-    return true;
-}
-
-static bool read_headers(struct mapped_binary *binary)
-{
-    struct memory_source source = {binary->process, binary->first->start};
-    bool valid = headers_read(read_memory, &source, HEADERS_IN_MEMORY, &binary->headers);
-    char byte;
-    return read_memory(&source, 0, &byte, 1) ? valid : read_headers_from_file(binary);
-}
-
-/** The loader maps the last segment last, and a mapping of the file as data has no code. */
-static bool is_loaded_whole(const struct mapped_binary *binary, const GElf_Phdr *last)
-{
-    uint64_t address = binary->bias + last->p_vaddr + last->p_filesz - 1;
-    const struct mapping *mapping = maps_find(binary->maps, address);
-    if (!mapping || mapping->inode != binary->first->inode ||
-        mapping->offset + (address - mapping->start) != last->p_offset + last->p_filesz - 1)
-        return false;
-    for (; mapping >= binary->first; mapping--) {
-        if (mapping->executable)
-            return true;
-        if (mapping == binary->first)
-            break;
-    }
-    return false;
-}
-
-bool mapped_binary_read(struct process *process, const struct root *root, const struct maps *maps,
-                        const struct mapping *first, struct mapped_binary *binary_ret)
-{
-    *binary_ret =
-        (struct mapped_binary){.process = process, .root = root, .maps = maps, .first = first};
-    if (!read_headers(binary_ret))
-        return false;
-    const struct elf_headers *headers = &binary_ret->headers;
-    binary_ret->bias = first->start - headers_base_address(headers);
-
-    const GElf_Phdr *last = NULL;
-    for (size_t i = 0; i < headers->segment_count; i++) {
-        const GElf_Phdr *segment = &headers->segments[i];
-        if (segment->p_type != PT_LOAD)
-            continue;
-        binary_ret->end = binary_ret->bias + segment->p_vaddr + segment->p_memsz;
-        if (segment->p_filesz)
-            last = segment;
-    }
-    return last && binary_ret->end > first->start && is_loaded_whole(binary_ret, last);
-}
-
 static bool segment_equals_memory(const struct elf_file *file, const struct mapped_binary *binary,
                                   const GElf_Phdr *segment)
 {
@@ -131,7 +49,7 @@ static bool is_the_mapped_file(const struct elf_file *file, const struct mapped_
     if (!build_id_equal(&file->headers.build_id, &loaded->build_id) ||
         memcmp(file->headers.segments, loaded->segments, sizeof(loaded->segments)) != 0)
         return false;
-    if (loaded->build_id.size || is_mapped_inode(file, binary->first) ||
+    if (loaded->build_id.size || mapped_binary_has_inode_of(binary, file) ||
         provenance == BY_KERNEL_LINK)
         return true;
     /*
@@ -145,7 +63,7 @@ static bool is_the_mapped_file(const struct elf_file *file, const struct mapped_
 static struct elf_file *accept_file(int fd, const struct mapped_binary *binary,
                                     enum provenance provenance)
 {
-    AUTO(elf_file_freep) struct elf_file *file = open_elf(fd);
+    AUTO(elf_file_freep) struct elf_file *file = elf_file_try_open(fd);
     return file && is_the_mapped_file(file, binary, provenance) ? TAKE(file) : NULL;
 }
 
@@ -185,30 +103,42 @@ static struct elf_file *open_by_link(const struct mapped_binary *binary)
     return file ? file : open_by_descriptor(binary);
 }
 
-static struct elf_file *open_original(const struct mapped_binary *binary, const char **found_in_ret)
+static struct elf_file *open_original(const struct mapped_binary *binary,
+                                      enum file_origin *origin_ret)
 {
     const char *path = binary->first->path;
-    *found_in_ret = "tool_namespace";
+    *origin_ret = FILE_IN_TOOL_NAMESPACE;
     struct elf_file *file = accept_file(root_open_file(AT_FDCWD, path), binary, BY_OUR_PATH);
     if (file)
         return file;
 
-    *found_in_ret = "target_root";
+    *origin_ret = FILE_IN_TARGET_ROOT;
     int fd = root_open_file(binary->root->fd, root_inner_path(binary->root, path));
     file = accept_file(fd, binary, BY_TARGET_PATH);
     if (file)
         return file;
 
-    *found_in_ret = "map_files";
+    *origin_ret = FILE_IN_MAP_FILES;
     return open_by_link(binary);
 }
 
-struct elf_file *locate_file(const struct mapped_binary *binary, const char **found_in_ret)
+const char *file_origin_name(enum file_origin origin)
 {
-    struct elf_file *file = binary->first->inode ? open_original(binary, found_in_ret) : NULL;
+    static const char *const names[] = {
+        [FILE_IN_TOOL_NAMESPACE] = "tool_namespace",
+        [FILE_IN_TARGET_ROOT] = "target_root",
+        [FILE_IN_MAP_FILES] = "map_files",
+        [FILE_IN_MEMORY] = "memory",
+    };
+    return names[origin];
+}
+
+struct elf_file *locate_file(const struct mapped_binary *binary, enum file_origin *origin_ret)
+{
+    struct elf_file *file = binary->first->inode ? open_original(binary, origin_ret) : NULL;
     if (!file) {
-        file = open_elf(memory_image_copy(binary));
-        *found_in_ret = file ? "memory" : NULL;
+        file = elf_file_try_open(memory_image_copy(binary));
+        *origin_ret = file ? FILE_IN_MEMORY : FILE_NOT_FOUND;
     }
     return file;
 }

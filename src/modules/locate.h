@@ -1,30 +1,22 @@
 /* Finding the file behind a mapping. */
 #pragma once
 
-#include "elf/file.h"
-#include "proc/maps.h"
-#include "proc/root.h"
+#include "modules/mapped_binary.h"
 
-/** A binary as a process has loaded it. */
-struct mapped_binary {
-    struct process *process;
-    const struct root *root;
-    const struct maps *maps;
-    const struct mapping *first; /* holds the file header */
-    struct elf_headers headers;  /* as they are in memory */
-    uint64_t bias, end;
+enum file_origin {
+    FILE_NOT_FOUND,
+    FILE_IN_TOOL_NAMESPACE,
+    FILE_IN_TARGET_ROOT,
+    FILE_IN_MAP_FILES,
+    FILE_IN_MEMORY,
 };
 
-/**
- * Describe the binary that starts at @first. False if that is no ELF file, is mapped as mere data,
- * or has not been mapped whole yet.
- */
-bool mapped_binary_read(struct process *process, const struct root *root, const struct maps *maps,
-                        const struct mapping *first, struct mapped_binary *binary_ret);
+/** The word for it in reports, such as "target_root"; NULL if it was not found. */
+const char *file_origin_name(enum file_origin origin);
 
 /**
  * Open the file behind @binary: by its path in our own mount namespace, then under the target's
  * root, then through the kernel's links, and last as a copy of what is loaded. A candidate counts
  * only if it is the very file that is mapped. Returns NULL if all fail.
  */
-struct elf_file *locate_file(const struct mapped_binary *binary, const char **found_in_ret);
+struct elf_file *locate_file(const struct mapped_binary *binary, enum file_origin *origin_ret);

@@ -1,7 +1,7 @@
 /* A binary rebuilt from a process's memory: its code, CFI and dynamic symbols. */
 #pragma once
 
-#include "modules/locate.h"
+#include "modules/mapped_binary.h"
 
 #define MEMORY_IMAGE_MAX_BYTES (512 * MIB)
 

@@ -24,7 +24,6 @@ struct module_cache *module_cache_new(const struct debug_search *search)
 void module_close(struct module *module)
 {
     image_free(module->image);
-    jit_file_free(module->jit);
     debug_origin_free(&module->debug);
     free(module->path);
     free(module->build_id);
@@ -53,16 +52,6 @@ struct module *const *module_cache_modules(const struct module_cache *cache, siz
 {
     *count_ret = cache->modules.count;
     return cache->modules.items;
-}
-
-static struct module *add_module(struct module_cache *cache, const char *path)
-{
-    struct module *module = MEM_NEW(struct module);
-    module->id = cache->modules.count;
-    module->path = mem_strdup(path);
-    module->users = 1;
-    VEC_PUSH(&cache->modules, module);
-    return module;
 }
 
 struct module_key {
@@ -105,10 +94,14 @@ static struct module *reuse_module(struct module_cache *cache, struct module *mo
 
 static struct module *open_module(struct module_cache *cache, const struct mapped_binary *binary)
 {
-    struct module *module = add_module(cache, binary->first->path);
+    struct module *module = MEM_NEW(struct module);
+    module->id = cache->modules.count;
+    VEC_PUSH(&cache->modules, module);
+    module->path = mem_strdup(binary->first->path);
+    module->users = 1;
     module->device = binary->first->device;
     module->inode = binary->first->inode;
-    struct elf_file *file = locate_file(binary, &module->found_in);
+    struct elf_file *file = locate_file(binary, &module->origin);
     if (!file) {
         module->build_id = build_id_text(&binary->headers.build_id);
         return module;
@@ -132,14 +125,6 @@ struct module *module_cache_get(struct module_cache *cache, const struct mapped_
 
     struct module *module = open_module(cache, binary);
     hash_index_add(&cache->index, hash, module->id);
-    return module;
-}
-
-struct module *module_cache_add_jit(struct module_cache *cache, struct jit_file *file)
-{
-    AUTO_FREE char *path = mem_printf("[jit:%d]", file->pid);
-    struct module *module = add_module(cache, path);
-    module->jit = file;
     return module;
 }
 

@@ -3,18 +3,16 @@
 
 #include "elf/image.h"
 #include "modules/debug_files.h"
-#include "modules/jit_file.h"
 #include "modules/locate.h"
 
-/** One binary, shared by all the processes that map it; or all the JIT code of one process. */
+/** One binary, shared by all the processes that map it. */
 struct module {
     uint32_t id; /* counts from 0 within its cache */
     char *path;
-    char *build_id;       /* in hexadecimal, or NULL */
-    const char *found_in; /* "tool_namespace", "target_root", "map_files", "memory" or NULL */
-    struct image *image;  /* NULL if it could not be found, or once nobody has a use for it */
+    char *build_id; /* in hexadecimal, or NULL */
+    enum file_origin origin;
+    struct image *image; /* NULL if it could not be found, or once nobody has a use for it */
     struct debug_origin debug;
-    struct jit_file *jit; /* NULL for a binary */
 
     size_t users;
     dev_t device;
@@ -38,9 +36,6 @@ struct module *const *module_cache_modules(const struct module_cache *cache, siz
 
 /** The module for @binary, opened with its debug files if it is new. The caller is a user of it. */
 struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary);
-
-/** Add a module that takes over @file. */
-struct module *module_cache_add_jit(struct module_cache *cache, struct jit_file *file);
 
 /** Become a user of @module, which keeps its files open. */
 void module_retain(struct module *module);

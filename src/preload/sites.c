@@ -6,8 +6,8 @@
  * 1. Marks lie at random distances along the bytes that a thread allocates. An allocation that
  *    covers marks is a candidate, and weighs one mean distance for each.
  * 2. When candidates come faster than they should be copied, a threshold rises. The lighter ones
- *    are laid end to end and cut into spans of that length. Of each span one is kept, at a random
- *    place, and weighs as much as the span.
+ *    are laid end to end and cut into strides of that length. Of each stride one is kept, at a
+ * random place, and weighs as much as the stride.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -40,7 +40,7 @@ static __thread uint64_t random_state;
 static __thread struct {
     uint64_t length, left;
     uint64_t chosen; /* the place that is kept, counted from the end */
-} span;
+} stride;
 static int64_t debt_paid_ns;
 
 /** Uniform in [0, @bound), from the high bits of a linear congruential generator. */
@@ -57,7 +57,7 @@ static void start_marks(size_t size, int64_t now_ns)
     /* From an arbitrary byte, the way to the next mark is distributed as the lesser of two. */
     uint64_t first = random_below(MAX_DISTANCE), second = random_below(MAX_DISTANCE);
     bytes_until_sample = (int64_t)MIN(first, second) - (int64_t)size;
-    span.left = 0;
+    stride.left = 0;
     has_marks = true;
 }
 
@@ -86,14 +86,14 @@ static uint64_t thin_out(uint64_t weight, int64_t now_ns)
 
     uint64_t kept = 0;
     while (weight) {
-        if (!span.left) {
-            span.length = span.left = threshold;
-            span.chosen = random_below(threshold);
+        if (!stride.left) {
+            stride.length = stride.left = threshold;
+            stride.chosen = random_below(threshold);
         }
-        uint64_t covered = MIN(weight, span.left);
-        if (span.left - covered <= span.chosen && span.chosen < span.left)
-            kept += span.length;
-        span.left -= covered;
+        uint64_t covered = MIN(weight, stride.left);
+        if (stride.left - covered <= stride.chosen && stride.chosen < stride.left)
+            kept += stride.length;
+        stride.left -= covered;
         weight -= covered;
     }
     return kept;

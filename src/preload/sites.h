@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Counting each allocation, and sampling the stacks of some. */
+/*
+ * preload/ runs inside the target. malloc.c and operators.c stand in for the allocator, pass each
+ * call on (next.h) and report it here. This counts it and, while a tool holds the lease (lease.h),
+ * copies the stacks of some into the ring that the tool reads (ring.h).
+ */
 #pragma once
 
 #include "attach-prof/counters.h"
 #include "next.h"
 
-/** How many more bytes this thread may allocate before sites_consider() wants a look. */
+/** How many more bytes this thread may allocate before sites_consider() wants to be called. */
 INTERNAL extern __thread int64_t bytes_until_sample;
 
 /**

@@ -9,10 +9,10 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-/* Another sampler holds a thread for microseconds, or until it gets a core. A debugger stays. */
-#define TRACER_LOOKS 50
+/* Another sampler traces a thread for microseconds, or until it gets a core. A debugger stays. */
+#define TRACER_READINGS 50
 #define TRACER_LOOK_NS (2 * NS_PER_MS)
-/* Each costs about 20 us. Beyond these, a held thread shows in the count of refused stops. */
+/* Each costs about 20 us. Beyond these, a traced thread shows in the count of refused stops. */
 #define MAX_THREADS_CHECKED 1024
 /* TracerPid comes before the list of groups, which can be long. */
 #define STATUS_HEAD_SIZE 512
@@ -141,7 +141,7 @@ static pid_t lasting_tracer_of(const struct process *process, pid_t tid)
 {
     const struct timespec pause = clock_timespec(TRACER_LOOK_NS);
     pid_t tracer = tracer_of(process, tid);
-    for (int look = 0; tracer && look < TRACER_LOOKS; look++) {
+    for (int reading = 0; tracer && reading < TRACER_READINGS; reading++) {
         nanosleep(&pause, NULL);
         if (tracer_of(process, tid) != tracer)
             return 0;

@@ -51,7 +51,7 @@ static pid_t parent_of(pid_t pid)
     return (pid_t)proc_status_last_number(status, "PPid", 0);
 }
 
-/** A pid is given out a moment before /proc shows it, so each one is tried on two looks. */
+/** A pid is given out a moment before /proc shows it, so each one is tried in two searches. */
 static void list_candidates(struct family *family, pid_list *candidates)
 {
     pid_t newest = newest_pid(), from = family->probed;

@@ -7,7 +7,7 @@
 /** A zeroed one is empty. */
 struct family {
     struct int_map members; /* by pid; the value is the root that it descends from */
-    pid_t newest, probed;   /* the newest pid at the last look, and at the one before */
+    pid_t newest, probed;   /* the newest pid at the last search, and at the one before */
     bool has_listed;
 };
 

@@ -88,7 +88,7 @@ struct error *maps_read(struct process *process, struct maps *maps)
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-    return FIND_SPAN(&maps->mappings, address);
+    return FIND_RANGE(&maps->mappings, address);
 }
 
 uint64_t maps_query_inode(int maps_fd, uint64_t address)

@@ -66,7 +66,7 @@ static bool has_memory(const struct process *process, pid_t tid)
            sizes[0] != '0';
 }
 
-static bool find_live_thread(struct process *process)
+bool process_find_live_thread(struct process *process)
 {
     if (has_memory(process, process->live_tid))
         return true;
@@ -86,7 +86,7 @@ static bool find_live_thread(struct process *process)
 static char *live_path(struct process *process, const char *name)
 {
     errno = ESRCH;
-    if (process->retired || !find_live_thread(process))
+    if (process->retired || !process_find_live_thread(process))
         return NULL;
     if (process->live_tid == process->pid)
         return mem_strdup(name);
@@ -111,7 +111,7 @@ size_t process_read_some(struct process *process, uint64_t address, void *buffer
         return 0;
     struct iovec local = {buffer, size}, remote = {(void *)address, size};
     ssize_t got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
-    if (got < 0 && errno == ESRCH && find_live_thread(process))
+    if (got < 0 && errno == ESRCH && process_find_live_thread(process))
         got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
     return MAX(got, 0);
 }
@@ -141,20 +141,10 @@ bool process_read_stat(const struct process *process, pid_t tid, struct proc_sta
            proc_parse_stat(text, stat_ret);
 }
 
-struct program_id process_program(struct process *process)
-{
-    struct proc_stat stat;
-    if (process_read_stat(process, process->live_tid, &stat) && program_id_known(stat.program))
-        return stat.program;
-    if (find_live_thread(process) && process_read_stat(process, process->live_tid, &stat))
-        return stat.program;
-    return (struct program_id){0};
-}
-
 int64_t process_rss_bytes(struct process *process)
 {
     char sizes[128];
-    if (!find_live_thread(process) ||
+    if (!process_find_live_thread(process) ||
         process_read_thread_file(process, process->live_tid, "statm", sizes, sizeof(sizes)) <= 0)
         return 0;
     return strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE);

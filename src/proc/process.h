@@ -1,4 +1,8 @@
-/* A live process, seen through /proc. Nothing here stops it. */
+/*
+ * proc/ reads a live process through /proc, and nothing in it stops one. This is the handle on a
+ * process and its memory, and proc_text.h parses its small files. The others each answer one
+ * question: what it has mapped, who its children are, what its cgroup does to it, why we may not.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -60,8 +64,8 @@ int64_t process_count_runs(const struct process *process, pid_t tid);
 /** Read and parse the `stat` file of thread @tid. */
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret);
 
-/** The program that it runs now; not known while it calls exec, or once it has exited. */
-struct program_id process_program(struct process *process);
+/** Set `live_tid` to a thread that still has the memory. False, with ESRCH, if none has. */
+bool process_find_live_thread(struct process *process);
 
 /** Its resident memory, or 0 once it has exited. */
 int64_t process_rss_bytes(struct process *process);

@@ -146,3 +146,15 @@ void finding_pool_free(struct finding_pool *pool)
     hash_index_free(&pool->index);
     string_pool_free(&pool->strings);
 }
+
+void finding_list_add(finding_list *list, struct finding_pool *pool, const struct finding *finding)
+{
+    if (!finding)
+        return;
+    const struct finding *copy = finding_pool_add(pool, finding);
+    VEC_FOREACH (known, list) {
+        if (*known == copy)
+            return;
+    }
+    VEC_PUSH(list, copy);
+}

@@ -1,6 +1,6 @@
 /*
  * Findings: what was noticed about a target or a recording, as data. Code that notices something
- * fills in a kind and the facts, and only report/wording.h makes a sentence of them:
+ * fills in a kind and the facts, and only report/wording/wording.h makes a sentence of them:
  *
  *     profile_note(profile, &(struct finding){FINDING_FROZEN, .subject = directory});
  *
@@ -142,3 +142,8 @@ const struct finding *finding_pool_add_chain(struct finding_pool *pool, const st
                                              size_t count);
 
 void finding_pool_free(struct finding_pool *pool);
+
+typedef VEC(const struct finding *) finding_list;
+
+/** Add the pool's copy of @finding to @list, unless it is NULL or on the list already. */
+void finding_list_add(finding_list *list, struct finding_pool *pool, const struct finding *finding);

@@ -153,7 +153,9 @@ static uint32_t merge_module(struct merger *merger, const struct profile_module 
     key_text(merger, module->build_id);
     key_text(merger, module->build_id ? NULL : module->path);
     uint32_t index = number_key(&merger->modules, &merger->key);
-    return index == merger->into->modules.count ? profile_add_module(merger->into, module) : index;
+    return index == merger->into->catalog->modules.count
+               ? catalog_add_module(merger->into->catalog, module)
+               : index;
 }
 
 /** Names are part of the key: without a build id, one address may be different code. */
@@ -161,7 +163,7 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
                                struct profile_location location)
 {
     const struct profile_frame *frames =
-        location.frame_count ? &from->frames.items[location.first_frame] : NULL;
+        location.frame_count ? &from->catalog->frames.items[location.first_frame] : NULL;
     location.module = translate(merger->new_module, location.module);
     key_number(merger, location.module);
     key_number(merger, location.address);
@@ -173,9 +175,9 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
         key_number(merger, frames[i].line);
     }
     uint32_t index = number_key(&merger->locations, &merger->key);
-    if (index == merger->into->locations.count) {
-        VEC_PUSH(&merger->into->locations, location);
-        profile_name_location(merger->into, index, frames, location.frame_count);
+    if (index == merger->into->catalog->locations.count) {
+        VEC_PUSH(&merger->into->catalog->locations, location);
+        catalog_name_location(merger->into->catalog, index, frames, location.frame_count);
     }
     return index;
 }
@@ -235,19 +237,20 @@ static void merge_part(struct merger *merger, const struct profile *from)
     merger->new_process =
         mem_resize(merger->new_process, from->processes.count + 1, sizeof(uint32_t));
     merger->new_thread = mem_resize(merger->new_thread, from->threads.count + 1, sizeof(uint32_t));
-    merger->new_module = mem_resize(merger->new_module, from->modules.count + 1, sizeof(uint32_t));
+    merger->new_module =
+        mem_resize(merger->new_module, from->catalog->modules.count + 1, sizeof(uint32_t));
     merger->new_location =
-        mem_resize(merger->new_location, from->locations.count + 1, sizeof(uint32_t));
+        mem_resize(merger->new_location, from->catalog->locations.count + 1, sizeof(uint32_t));
     merger->new_stack = mem_resize(merger->new_stack, from->stacks.count + 1, sizeof(uint32_t));
 
     for (size_t i = 0; i < from->processes.count; i++)
         merger->new_process[i] = merge_process(merger, &from->processes.items[i]);
     for (size_t i = 0; i < from->threads.count; i++)
         merger->new_thread[i] = merge_thread(merger, &from->threads.items[i], offset_ns);
-    for (size_t i = 0; i < from->modules.count; i++)
-        merger->new_module[i] = merge_module(merger, &from->modules.items[i]);
-    for (size_t i = 0; i < from->locations.count; i++)
-        merger->new_location[i] = merge_location(merger, from, from->locations.items[i]);
+    for (size_t i = 0; i < from->catalog->modules.count; i++)
+        merger->new_module[i] = merge_module(merger, &from->catalog->modules.items[i]);
+    for (size_t i = 0; i < from->catalog->locations.count; i++)
+        merger->new_location[i] = merge_location(merger, from, from->catalog->locations.items[i]);
     merge_stacks(merger, from);
     merge_findings(merger, from);
 }

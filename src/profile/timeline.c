@@ -1,6 +1,7 @@
 #include "profile/timeline.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/clock.h"
 #include "util/memory.h"
@@ -44,6 +45,17 @@ void timeline_add(struct timeline *timeline, enum timeline_series series, int64_
         amount -= part;
         from_ns = end_ns;
     }
+}
+
+struct timeline timeline_copy(const struct timeline *timeline)
+{
+    struct timeline copy = {.bucket_ns = timeline->bucket_ns};
+    size_t size = TIMELINE_BUCKETS * sizeof(int64_t);
+    for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
+        if (timeline->series[series])
+            copy.series[series] = memcpy(mem_alloc(size, 1), timeline->series[series], size);
+    }
+    return copy;
 }
 
 void timeline_free(struct timeline *timeline)

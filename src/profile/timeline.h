@@ -24,4 +24,5 @@ void timeline_add(struct timeline *timeline, enum timeline_series series, int64_
 /** Merge buckets until they reach @end_ns. Timelines that cover the same time then line up. */
 void timeline_cover(struct timeline *timeline, int64_t end_ns);
 
+struct timeline timeline_copy(const struct timeline *timeline);
 void timeline_free(struct timeline *timeline);

@@ -1,9 +1,19 @@
 #include "recorder/allocation_account.h"
 
-struct allocation_account allocation_account_open(const struct profile *profile, uint32_t thread)
+struct allocation_account allocation_account_open(const struct stream *stream,
+                                                  struct sample_thread *thread)
 {
-    return (struct allocation_account){.thread = thread,
-                                       .carried = profile->threads.items[thread].alloc};
+    return (struct allocation_account){stream, thread, thread->figures.alloc,
+                                       .carried_period_ns = stream->period_start_ns};
+}
+
+void allocation_figures_begin_period(struct profile_alloc *figures)
+{
+    int64_t *amounts[] = {&figures->bytes, &figures->freed_bytes, &figures->count};
+    for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
+        if (profile_known(*amounts[i]))
+            *amounts[i] = 0;
+    }
 }
 
 void allocation_account_restart(struct allocation_account *account, bool from_zero, int64_t time_ns)
@@ -13,10 +23,12 @@ void allocation_account_restart(struct allocation_account *account, bool from_ze
     account->last_ns = time_ns;
 }
 
-void allocation_account_void(struct allocation_account *account, struct profile *profile)
+void allocation_account_void(struct allocation_account *account)
 {
-    struct profile_thread *thread = &profile->threads.items[account->thread];
+    struct profile_thread *thread = &account->thread->figures;
     thread->alloc = account->carried;
+    if (account->carried_period_ns != account->stream->period_start_ns)
+        allocation_figures_begin_period(&thread->alloc);
     if (!profile_known(account->carried.bytes))
         free(TAKE(thread->timeline.series[TIMELINE_ALLOC_BYTES]));
 }
@@ -37,7 +49,7 @@ static int64_t advance(uint64_t *last, uint64_t reading, int64_t *figure)
     return growth;
 }
 
-bool allocation_account_enter(struct allocation_account *account, struct profile *profile,
+bool allocation_account_enter(struct allocation_account *account,
                               const struct alloc_counters *counters, int64_t time_ns)
 {
     if (counters->bytes > INT64_MAX || !is_possible(counters->freed_bytes) ||
@@ -47,12 +59,14 @@ bool allocation_account_enter(struct allocation_account *account, struct profile
         account->last = *counters;
     account->has_baseline = true;
 
-    struct profile_thread *thread = &profile->threads.items[account->thread];
+    struct profile_thread *thread = &account->thread->figures;
     struct profile_alloc *alloc = &thread->alloc;
     int64_t growth = advance(&account->last.bytes, counters->bytes, &alloc->bytes);
     advance(&account->last.freed_bytes, counters->freed_bytes, &alloc->freed_bytes);
     advance(&account->last.count, counters->count, &alloc->count);
-    timeline_add(&thread->timeline, TIMELINE_ALLOC_BYTES, account->last_ns, time_ns, growth);
+    int64_t start_ns = account->stream->period_start_ns;
+    timeline_add(&thread->timeline, TIMELINE_ALLOC_BYTES, account->last_ns - start_ns,
+                 time_ns - start_ns, growth);
     account->last_ns = time_ns;
 
     alloc->total_bytes = (int64_t)account->last.bytes;

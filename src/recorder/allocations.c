@@ -3,6 +3,7 @@
 #include "alloc/selector.h"
 #include "recorder/allocation_account.h"
 #include "recorder/allocation_sites.h"
+#include "runtime/table.h"
 #include "util/clock.h"
 
 /* A read can fail for a moment, as when a runtime has yet to list a new thread. */
@@ -12,16 +13,16 @@
 /** For this long after exec, libraries are looked for at every step. */
 #define STARTUP_NS (250 * NS_PER_MS)
 
-struct tracked_thread {
+struct counted_thread {
     struct allocation_account account;
     struct libc_thread id;
     enum thread_origin origin;
     int64_t added_ns;
-    bool is_due, has_exited;
+    bool is_due;
     int failures; /* since it was last touched */
 };
 
-typedef VEC(uint32_t) position_list;
+typedef VEC(uint64_t) id_list;
 
 struct allocation_tracker {
     struct allocation_context context;
@@ -33,21 +34,22 @@ struct allocation_tracker {
     bool loaded_late;
     int64_t startup_end_ns;
 
-    VEC(struct tracked_thread) threads;
-    struct int_map positions;  /* in `threads`, by the profile's index */
-    struct int_map by_ns_tid;  /* the profile's index; an exited thread's samples may yet come */
-    position_list due, failed; /* to read at the next step, and at retry_ns */
-    int64_t step_ns, retry_ns; /* from the start of the profile */
+    VEC(struct counted_thread) threads;
+    struct int_map positions; /* in `threads`, by the id in the stream */
+    id_list due, failed;      /* to read at the next step, and at retry_ns */
+    int64_t step_ns, retry_ns;
 };
 
 struct allocation_tracker *allocation_tracker_new(const struct allocation_context *context)
 {
     struct allocation_tracker *tracker = MEM_NEW(struct allocation_tracker);
     tracker->context = *context;
-    struct alloc_target target = {context->process, context->space, context->options->symbol};
-    tracker->selector = alloc_selector_new(&target, context->options->source);
+    struct alloc_target target = {address_space_process(context->space), context->space,
+                                  context->options->symbol};
+    struct alloc_source_list sources = runtimes_alloc_sources();
+    tracker->selector = alloc_selector_new(&target, &sources, context->options->source);
     if (context->options->sample_sites)
-        tracker->sites = allocation_sites_new(&tracker->context, &tracker->by_ns_tid);
+        tracker->sites = allocation_sites_new(&tracker->context);
     return tracker;
 }
 
@@ -60,82 +62,79 @@ void allocation_tracker_free(struct allocation_tracker *tracker)
     VEC_FREE(&tracker->due);
     VEC_FREE(&tracker->failed);
     int_map_free(&tracker->positions);
-    int_map_free(&tracker->by_ns_tid);
     free(tracker);
 }
 
-static struct profile_process *process_entry(const struct allocation_tracker *tracker)
-{
-    return &tracker->context.profile->processes.items[tracker->context.process_index];
-}
-
-static struct tracked_thread *find_thread(const struct allocation_tracker *tracker, uint32_t thread)
+static struct counted_thread *find_thread(const struct allocation_tracker *tracker, uint64_t id)
 {
     uint64_t position;
-    return int_map_get(&tracker->positions, thread, &position) ? &tracker->threads.items[position]
-                                                               : NULL;
+    return int_map_get(&tracker->positions, id, &position) ? &tracker->threads.items[position]
+                                                           : NULL;
 }
 
-static void make_due(struct allocation_tracker *tracker, struct tracked_thread *thread)
+/** Accepts NULL, for a thread that has exited. */
+static void make_due(struct allocation_tracker *tracker, struct counted_thread *thread)
 {
-    if (thread->is_due || thread->has_exited)
+    if (!thread || thread->is_due)
         return;
     thread->is_due = true;
-    VEC_PUSH(&tracker->due, (uint32_t)(thread - tracker->threads.items));
+    VEC_PUSH(&tracker->due, thread->account.thread->id);
 }
 
-static void restart_account(const struct allocation_tracker *tracker, struct tracked_thread *thread)
+static void restart_account(const struct allocation_tracker *tracker, struct counted_thread *thread)
 {
     allocation_account_restart(
         &thread->account, thread->origin == THREAD_NEW || tracker->loaded_late, thread->added_ns);
 }
 
-void allocation_tracker_add_thread(struct allocation_tracker *tracker, uint32_t thread,
+void allocation_tracker_add_thread(struct allocation_tracker *tracker, struct sample_thread *thread,
                                    enum thread_origin origin)
 {
-    const struct profile *profile = tracker->context.profile;
-    struct tracked_thread added = {
-        .account = allocation_account_open(profile, thread),
-        .id = {.ns_tid = (pid_t)profile->threads.items[thread].ns_tid},
+    struct counted_thread added = {
+        .account = allocation_account_open(tracker->context.stream, thread),
+        .id = {.ns_tid = (pid_t)thread->figures.ns_tid},
         .origin = origin,
         .added_ns = tracker->step_ns,
     };
     restart_account(tracker, &added);
     if (!tracker->threads.count && origin == THREAD_NEW)
         tracker->startup_end_ns = clock_now_ns() + STARTUP_NS;
-    int_map_put(&tracker->positions, thread, tracker->threads.count);
-    int_map_put(&tracker->by_ns_tid, (uint64_t)added.id.ns_tid, thread);
+    int_map_put(&tracker->positions, thread->id, tracker->threads.count);
     make_due(tracker, VEC_PUSH(&tracker->threads, added));
 }
 
 /** How long a thread may run before it is touched: two periods, since their lengths vary. */
 static int64_t longest_unnoticed_ns(const struct allocation_tracker *tracker)
 {
-    return MAX(2 * NS_PER_S / MAX(tracker->context.profile->frequency_hz, 1), RETRY_NS);
+    return MAX(2 * NS_PER_S / MAX(tracker->context.frequency_hz, 1), RETRY_NS);
 }
 
-void allocation_tracker_touch(struct allocation_tracker *tracker, uint32_t thread,
-                              uint64_t thread_pointer)
+void allocation_tracker_touch(struct allocation_tracker *tracker,
+                              const struct sample_thread *thread, uint64_t thread_pointer)
 {
-    struct tracked_thread *tracked = find_thread(tracker, thread);
-    if (!tracked)
+    struct counted_thread *counted = find_thread(tracker, thread->id);
+    if (!counted)
         return;
     if (thread_pointer)
-        tracked->id.thread_pointer = thread_pointer;
+        counted->id.thread_pointer = thread_pointer;
     /* Had it run earlier we would have heard, so its new bytes are not spread over its sleep. */
-    if (!tracked->is_due && !tracked->failures)
-        tracked->account.last_ns =
-            MAX(tracked->account.last_ns, tracker->step_ns - longest_unnoticed_ns(tracker));
-    tracked->failures = 0;
-    make_due(tracker, tracked);
+    if (!counted->is_due && !counted->failures)
+        counted->account.last_ns =
+            MAX(counted->account.last_ns, tracker->step_ns - longest_unnoticed_ns(tracker));
+    counted->failures = 0;
+    make_due(tracker, counted);
 }
 
-void allocation_tracker_remove_thread(struct allocation_tracker *tracker, uint32_t thread)
+void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
+                                      const struct sample_thread *thread)
 {
-    struct tracked_thread *tracked = find_thread(tracker, thread);
-    if (tracked)
-        tracked->has_exited = true;
-    int_map_remove(&tracker->positions, thread);
+    struct counted_thread *counted = find_thread(tracker, thread->id);
+    if (!counted)
+        return;
+    size_t position = counted - tracker->threads.items;
+    VEC_SWAP_REMOVE(&tracker->threads, position);
+    int_map_put(&tracker->positions, counted->account.thread->id, position);
+    int_map_remove(&tracker->positions, thread->id);
 }
 
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker)
@@ -152,47 +151,47 @@ static void adopt(struct allocation_tracker *tracker, const struct alloc_choice 
     tracker->loaded_late = choice->loaded_late;
     VEC_FOREACH (thread, &tracker->threads) {
         if (is_better)
-            allocation_account_void(&thread->account, tracker->context.profile);
+            allocation_account_void(&thread->account);
         restart_account(tracker, thread);
         make_due(tracker, thread);
     }
-    struct profile_process *process = process_entry(tracker);
-    process->alloc_source = profile_intern(tracker->context.profile, choice->source->name);
+    struct profile_process *process = &tracker->context.sampled->figures;
+    process->alloc_source = choice->source->name;
     process->alloc_unavailable = NULL;
 }
 
 static void explain_absence(const struct allocation_tracker *tracker)
 {
-    struct profile_process *process = process_entry(tracker);
+    struct profile_process *process = &tracker->context.sampled->figures;
     if (process->alloc_source)
         return;
     struct finding reason = alloc_selector_explain(tracker->selector);
-    process->alloc_unavailable = profile_intern_finding(tracker->context.profile, &reason);
+    process->alloc_unavailable =
+        finding_pool_add(&tracker->context.stream->catalog->findings, &reason);
 }
 
 static void read_due_threads(struct allocation_tracker *tracker, const struct alloc_choice *choice)
 {
-    VEC_FOREACH (position, &tracker->due) {
-        struct tracked_thread *thread = &tracker->threads.items[*position];
+    VEC_FOREACH (id, &tracker->due) {
+        struct counted_thread *thread = find_thread(tracker, *id);
+        if (!thread)
+            continue;
         struct alloc_counters counters;
         thread->is_due = false;
-        if (thread->has_exited ||
-            (choice->source->read(choice->reader, &thread->id, &counters) &&
-             allocation_account_enter(&thread->account, tracker->context.profile, &counters,
-                                      tracker->step_ns)))
-            continue;
-        if (++thread->failures < MAX_FAILURES)
-            VEC_PUSH(&tracker->failed, *position);
+        bool is_read = choice->source->read(choice->reader, &thread->id, &counters) &&
+                       allocation_account_enter(&thread->account, &counters, tracker->step_ns);
+        if (!is_read && ++thread->failures < MAX_FAILURES)
+            VEC_PUSH(&tracker->failed, *id);
     }
     tracker->due.count = 0;
 }
 
 static void read_counters(struct allocation_tracker *tracker, int64_t now_ns, bool thorough)
 {
-    tracker->step_ns = now_ns - tracker->context.start_ns;
+    tracker->step_ns = now_ns;
     if (tracker->step_ns >= tracker->retry_ns) {
-        VEC_FOREACH (position, &tracker->failed)
-            make_due(tracker, &tracker->threads.items[*position]);
+        VEC_FOREACH (id, &tracker->failed)
+            make_due(tracker, find_thread(tracker, *id));
         tracker->failed.count = 0;
         tracker->retry_ns = tracker->step_ns + RETRY_NS;
     }
@@ -218,20 +217,20 @@ void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns)
 
 static void warn_of_gaps(const struct allocation_tracker *tracker, bool alive)
 {
-    struct profile *profile = tracker->context.profile;
-    pid_t pid = tracker->context.process->pid;
+    struct stream *stream = tracker->context.stream;
+    pid_t pid = address_space_process(tracker->context.space)->pid;
     struct finding obstacle;
     if (tracker->source && alloc_selector_obstacle(tracker->selector, &obstacle))
-        profile_note(profile,
-                     &(struct finding){FINDING_COUNTERS_REPLACED, pid,
-                                       .subject = tracker->source->name, .next = &obstacle});
+        stream_note(stream, &(struct finding){FINDING_COUNTERS_REPLACED, pid,
+                                              .subject = tracker->source->name, .next = &obstacle});
 
-    const struct profile_process *process = process_entry(tracker);
-    if (tracker->source && tracker->source->is_managed && process->alloc_site_samples > 0)
-        profile_note(profile, &(struct finding){FINDING_SITES_UNMANAGED, pid,
-                                                .subject = tracker->source->name});
+    const struct profile_process *process = &tracker->context.sampled->figures;
+    if (tracker->source && tracker->source->is_managed && tracker->sites &&
+        allocation_sites_has_samples(tracker->sites))
+        stream_note(stream, &(struct finding){FINDING_SITES_UNMANAGED, pid,
+                                              .subject = tracker->source->name});
     if (!tracker->source && process->alloc_source && alive)
-        profile_note(profile, &(struct finding){FINDING_COUNTERS_LOST, .pid = pid});
+        stream_note(stream, &(struct finding){FINDING_COUNTERS_LOST, .pid = pid});
 }
 
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns)

@@ -1,26 +1,10 @@
-/* Keeps the allocation figures of one process in a profile up to date. */
+/* Keeps the allocation figures of one process and its threads up to date. */
 #pragma once
 
-#include "recorder/stack_builder.h"
+#include "recorder/allocation_context.h"
 
-struct allocation_options {
-    const char *symbol; /* --alloc-symbol, or NULL */
-    const char *source; /* --alloc-source, or NULL */
-    bool sample_sites;  /* take the preload library's lease; a single look does not */
-};
-
-/** Lasts until the process calls exec; the next tracker adds to the same profile threads. */
+/** Lasts until the process calls exec; the next tracker adds to the same threads. */
 struct allocation_tracker;
-
-struct allocation_context {
-    struct profile *profile;
-    uint32_t process_index;
-    struct process *process;
-    struct address_space *space;
-    struct stack_builder *builder;
-    const struct allocation_options *options;
-    int64_t start_ns; /* of the recording, on the monotonic clock */
-};
 
 /** Why the counters that a thread has when first read are, or are not, part of the recording. */
 enum thread_origin {
@@ -35,16 +19,17 @@ struct allocation_tracker *allocation_tracker_new(const struct allocation_contex
 /** Gives up the lease. */
 void allocation_tracker_free(struct allocation_tracker *tracker);
 
-/** Begin to follow the profile's thread @thread, whose tid and ns_tid are set. */
-void allocation_tracker_add_thread(struct allocation_tracker *tracker, uint32_t thread,
+/** Begin to count for @thread, which is borrowed and whose ns_tid is set. */
+void allocation_tracker_add_thread(struct allocation_tracker *tracker, struct sample_thread *thread,
                                    enum thread_origin origin);
 
 /** @thread has run since it was last read. @thread_pointer is 0 if it is not known. */
-void allocation_tracker_touch(struct allocation_tracker *tracker, uint32_t thread,
-                              uint64_t thread_pointer);
+void allocation_tracker_touch(struct allocation_tracker *tracker,
+                              const struct sample_thread *thread, uint64_t thread_pointer);
 
 /** @thread has exited, and keeps what was last read. */
-void allocation_tracker_remove_thread(struct allocation_tracker *tracker, uint32_t thread);
+void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
+                                      const struct sample_thread *thread);
 
 /**
  * Called about every 10 ms: look for a source if the modules changed, read the counters of the

@@ -22,29 +22,22 @@ static void check_modules(struct checkup *checkup, struct address_space *space)
     checkup->jit = jit_coverage_of(&checkup->findings, space);
 }
 
-/** The tracker decides as it would in a recording, on a profile that is then thrown away. */
+/** The tracker decides as it would in a recording, on a stream that has no sink. */
 static void check_allocation(struct checkup *checkup, struct address_space *space,
-                             struct module_cache *cache, const struct allocation_options *options)
+                             const struct allocation_options *options)
 {
-    AUTO(profile_freep) struct profile *profile = profile_new();
+    AUTO(stream_free) struct stream stream = {catalog_new(), .period_start_ns = clock_now_ns()};
+    struct sample_process sampled = stream_new_process(&stream);
+    struct allocation_options counters_only = {options->symbol, options->source, false};
     struct allocation_context context = {
-        .profile = profile,
-        .process_index = profile_add_process(profile),
-        .process = address_space_process(space),
-        .space = space,
-        .builder = stack_builder_new(profile, cache),
-        .options = options,
-        .start_ns = clock_now_ns(),
-    };
-    struct profile_process *entry = &profile->processes.items[context.process_index];
-    entry->pid = checkup->pid;
+        .stream = &stream, .sampled = &sampled, .space = space, .options = &counters_only};
     struct allocation_tracker *tracker = allocation_tracker_new(&context);
     allocation_tracker_step(tracker, clock_now_ns());
     allocation_tracker_finish(tracker, true, clock_now_ns());
     allocation_tracker_free(tracker);
-    stack_builder_free(context.builder);
-    checkup->alloc_source = entry->alloc_source ? mem_strdup(entry->alloc_source) : NULL;
-    checkup->alloc_unavailable = finding_pool_add(&checkup->findings, entry->alloc_unavailable);
+    checkup->alloc_source = sampled.figures.alloc_source;
+    checkup->alloc_unavailable =
+        finding_pool_add(&checkup->findings, sampled.figures.alloc_unavailable);
 }
 
 static struct error *examine(struct checkup *checkup, struct module_cache *cache,
@@ -62,7 +55,7 @@ static struct error *examine(struct checkup *checkup, struct module_cache *cache
 
     struct address_space *space = address_space_new(&process, cache);
     check_modules(checkup, space);
-    check_allocation(checkup, space, cache, allocation);
+    check_allocation(checkup, space, allocation);
     address_space_free(space);
     return NULL;
 }
@@ -79,6 +72,5 @@ void checkup_free(struct checkup *checkup)
 {
     VEC_FREE(&checkup->modules);
     error_free(checkup->refusal);
-    free(checkup->alloc_source);
     finding_pool_free(&checkup->findings);
 }

@@ -17,7 +17,7 @@ struct checkup {
     size_t thread_count;
     VEC(struct checked_module) modules; /* the program first */
     struct jit_coverage jit;
-    char *alloc_source;
+    const char *alloc_source;
     const struct finding *alloc_unavailable;
     struct finding_pool findings; /* owns all those above */
 };

@@ -1,42 +1,52 @@
 /*
- * Shares out one thread's time among its stacks.
+ * Shares out one thread's time among its samples, and sends each on once its weights are known.
  *
- * Wall time goes to the stack that was seen last. CPU time, which the kernel measures, is split
- * over a window of the samples that found the thread on a core. A window, and not each sample's
- * own interval, because the first sample of a burst would be charged for the previous burst's end.
+ * A sample gets the wall time from halfway back to the tick before it, to halfway on to the tick
+ * that finds the thread elsewhere. Ticks are jittered, so the time up to the next one would favour
+ * the samples that fall early in their slots.
+ *
+ * CPU time, which the kernel measures, is split over a batch of the samples that found the thread
+ * on a core. A batch, and not each sample's own interval, because the first sample of a burst would
+ * be charged for the previous burst's end.
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "sample/stream.h"
 #include "sampler/protocol.h"
 
-struct ledger_sample {
-    uint32_t stack; /* PROFILE_NONE for a missed sample, whose share stays unplaced */
-    bool on_core;
-    int64_t span_ns;
+struct ledger_entry {
+    struct sample sample; /* without a stack if it was missed; its share then stays unplaced */
+    bool shows_work, on_core;
+    int64_t period_ns;
 };
 
 struct ledger {
-    struct profile *profile;
-    uint32_t thread;
-    int64_t start_ns;  /* of the recording */
-    uint32_t stack;    /* that gets the wall time, or PROFILE_NONE */
-    int64_t wall_ns;   /* up to when wall time has been given out */
-    int64_t totals_ns; /* when the totals were last brought up to date */
-    int64_t settled_run_ns;
-    VEC(struct ledger_sample) window;
+    struct stream *stream;
+    struct sample_thread *thread;
+    struct ledger_entry current;    /* which gets the wall time, if it has a stack */
+    VEC(struct ledger_entry) batch; /* earlier ones that wait for their CPU time */
+    int64_t wall_ns;                /* up to when wall time has been given out */
+
+    struct thread_totals totals, at_period_start;
+    int64_t totals_ns;     /* when the first were read */
+    int64_t shared_run_ns; /* how much of their run time has been given out */
 };
 
-/** Begin the account of @thread, whose wall time counts from @since_ns. */
-struct ledger ledger_open(struct profile *profile, uint32_t thread, int64_t start_ns,
-                          int64_t since_ns);
+/** Begin the account of @thread, whose wall time counts from @since_ns. Borrows both pointers. */
+struct ledger ledger_open(struct stream *stream, struct sample_thread *thread, int64_t since_ns);
 
-/** Enter @look, which was made at @time_ns. @stack is PROFILE_NONE if it has no snapshot. */
-void ledger_enter(struct ledger *ledger, const struct thread_event *look, uint32_t stack,
-                  int64_t time_ns);
+/** Drops the samples that have not been sent. */
+void ledger_free(struct ledger *ledger);
 
-/** Bring the weights up to @time_ns. CPU time waits for a sample that it can go to. */
-void ledger_settle(struct ledger *ledger, int64_t time_ns);
+/** Enter @update, of @time_ns. @stack is that of its snapshot or NULL, and is taken over. */
+void ledger_enter(struct ledger *ledger, const struct thread_event *update,
+                  struct sample_stack *stack, int64_t time_ns);
 
-/** Settle for good: CPU time that is left over is unplaced. */
+/** Send all samples, weighed up to @time_ns. CPU time waits for one that it can go to. */
+void ledger_flush(struct ledger *ledger, int64_t time_ns);
+
+/** Flush for good: CPU time that is left over is unplaced. */
 void ledger_close(struct ledger *ledger, int64_t time_ns);
+
+/** After a flush, let the thread's figures count from zero again. */
+void ledger_begin_period(struct ledger *ledger);

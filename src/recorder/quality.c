@@ -18,9 +18,9 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
 }
 
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
-                        int64_t watched_ns)
+                        int64_t observed_ns)
 {
-    if (totals->run_ns > watched_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
+    if (totals->run_ns > observed_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
         quality->short_burst_threads++;
 }
 
@@ -50,11 +50,12 @@ static void warn_of_rate(const struct sampler_totals *totals, struct profile *pr
     if (matters(totals->late_ticks, totals->ticks))
         profile_note(profile, &(struct finding){FINDING_LATE_TICKS,
                                                 .values = {totals->late_ticks, totals->ticks}});
-    if (matters(totals->skipped_looks, totals->looks))
-        profile_note(profile, &(struct finding){FINDING_RATE_DROPPED,
-                                                .values = {profile->frequency_hz,
-                                                           totals->looks - totals->skipped_looks,
-                                                           totals->looks}});
+    if (matters(totals->skipped_captures, totals->captures))
+        profile_note(profile,
+                     &(struct finding){FINDING_RATE_DROPPED,
+                                       .values = {profile->frequency_hz,
+                                                  totals->captures - totals->skipped_captures,
+                                                  totals->captures}});
 }
 
 void quality_report(const struct quality *quality, const struct sampler_totals *totals,

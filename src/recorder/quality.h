@@ -17,7 +17,7 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns);
 
 /** Note a thread's last totals, and how often it was stopped. */
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
-                        int64_t watched_ns);
+                        int64_t observed_ns);
 
 /** Fill in the profile's quality, and warn of whatever skews it. */
 void quality_report(const struct quality *quality, const struct sampler_totals *totals,

@@ -8,7 +8,7 @@
 #define STEP_NS (50 * NS_PER_MS)
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
 #define NAMING_NS (40 * NS_PER_MS)
-#define SINGLE_LOOK_NS (500 * NS_PER_MS) /* how long to try for a stack of every thread */
+#define SINGLE_PASS_NS (500 * NS_PER_MS) /* how long to try for a stack of every thread */
 /* How long a sampler that owes us an answer may be silent, counted in our own waits for it. */
 #define SILENCE_NS (15 * NS_PER_S)
 
@@ -16,7 +16,10 @@ struct recorder {
     struct recorder_options options;
     struct recording recording;
     struct tree tree;
-    bool has_started, has_swept, is_ending, has_ended;
+    struct sum sum; /* of the present period */
+    enum profile_ending ended_by;
+    int64_t epoch_offset_ns; /* from our clock to the time of day */
+    bool has_started, had_first_tick, is_ending, has_ended;
     struct error *failure;
     pid_t command;
     int command_status;
@@ -38,15 +41,16 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     recorder->options = *options;
     recorder->command_status = -1;
     recorder->tree =
-        (struct tree){.recording = recording, .follows_descendants = options->subprocesses};
+        (struct tree){.recording = recording, .samples_descendants = options->subprocesses};
     recording->sampler = sampler;
-    recording->profile = profile_new();
-    recording->cache = module_cache_new(&recorder->options.debug);
-    recording->builder = stack_builder_new(recording->profile, recording->cache);
-    recording->allocation = &recorder->options.allocation;
     recording->start_ns = clock_now_ns();
-    if (options->sampling.frequency_hz)
-        recording->profile->frequency_hz = options->sampling.frequency_hz;
+    recording->stream = (struct stream){catalog_new(), .period_start_ns = recording->start_ns};
+    recording->cache = module_cache_new(&recorder->options.debug);
+    recording->builder = stack_builder_new(&recording->stream, recording->cache);
+    recording->allocation = &recorder->options.allocation;
+    recording->frequency_hz = options->sampling.frequency_hz;
+    recorder->sum = sum_open(recording->stream.catalog);
+    recorder_add_sink(recorder, &recorder->sum.sink);
     return NULL;
 }
 
@@ -57,7 +61,8 @@ void recorder_free(struct recorder *recorder)
     tree_free(&recorder->tree);
     stack_builder_free(recording->builder);
     module_cache_free(recording->cache);
-    profile_free(recording->profile);
+    sum_free(&recorder->sum);
+    stream_free(&recording->stream);
     error_free(recorder->failure);
     free(recorder);
 }
@@ -65,11 +70,11 @@ void recorder_free(struct recorder *recorder)
 struct error *recorder_add(struct recorder *recorder, pid_t pid)
 {
     TRY(access_check(pid, tracer_is_allowed()));
-    struct followed *followed = tree_add_root(&recorder->tree, pid, false);
-    if (followed) {
+    struct recorder_process *target = tree_add_root(&recorder->tree, pid, false);
+    if (target) {
         sampler_request(recorder->recording.sampler,
-                        (struct request){.type = REQUEST_WATCH, .id = pid});
-        followed_open_files(followed);
+                        (struct request){.type = REQUEST_PROCESS, .pid = pid});
+        recorder_process_open_files(target);
     }
     return NULL;
 }
@@ -84,20 +89,18 @@ static void end_with(struct recorder *recorder, struct error *failure, int64_t t
 
 static void request_end(struct recorder *recorder, enum profile_ending reason)
 {
-    struct profile *profile = recorder->recording.profile;
     if (recorder->is_ending || recorder->has_ended)
         return;
     recorder->is_ending = true;
-    profile->ended_by = reason;
+    recorder->ended_by = reason;
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_FINISH});
 }
 
 static void handle_started(struct recorder *recorder, const struct event *event)
 {
     recorder->has_started = true;
-    recorder->recording.start_ns = event->time_ns;
-    recorder->recording.profile->start_time_ns =
-        clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - event->time_ns);
+    recorder->recording.start_ns = recorder->recording.stream.period_start_ns = event->time_ns;
+    recorder->epoch_offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
     recorder->command = event->pid;
     if (event->pid)
         tree_add_root(&recorder->tree, event->pid, true);
@@ -111,12 +114,11 @@ static void handle_started(struct recorder *recorder, const struct event *event)
 
 static void handle_end(struct recorder *recorder, const struct event *event)
 {
-    struct profile *profile = recorder->recording.profile;
     int64_t duration_ns = recorder->options.sampling.duration_ns;
     /* We may have asked too late, when the time was already up. */
     if (duration_ns && event->time_ns - recorder->recording.start_ns >= duration_ns &&
         (!recorder->is_ending || recorder->tree.members.count))
-        profile->ended_by = ENDED_BY_DURATION;
+        recorder->ended_by = ENDED_BY_DURATION;
     recorder->totals = event->totals;
     errno = event->code;
     end_with(recorder, event->code ? error_errno("cannot sample") : NULL, event->time_ns);
@@ -128,13 +130,12 @@ static void handle_exit(struct recorder *recorder, const struct event *event)
     if (recorder->tree.members.count || recorder->is_ending)
         return;
     recorder->end_ns = event->time_ns;
-    request_end(recorder,
-                recorder->options.sampling.frequency_hz ? ENDED_BY_TARGET_EXIT : ENDING_UNKNOWN);
+    request_end(recorder, ENDED_BY_TARGET_EXIT);
 }
 
 static void handle(struct recorder *recorder, const struct event *event)
 {
-    struct followed *followed = NULL;
+    struct recorder_process *target = NULL;
     switch (event->type) {
     case EVENT_STARTED:
         handle_started(recorder, event);
@@ -142,13 +143,13 @@ static void handle(struct recorder *recorder, const struct event *event)
     case EVENT_PROCESS:
     case EVENT_THREAD:
     case EVENT_THREAD_EXIT:
-        followed = tree_find(&recorder->tree, event->pid);
+        target = tree_find(&recorder->tree, event->pid);
         break;
     case EVENT_PROCESS_EXIT:
         handle_exit(recorder, event);
         break;
-    case EVENT_SWEPT:
-        recorder->has_swept = true;
+    case EVENT_FIRST_TICK:
+        recorder->had_first_tick = true;
         break;
     case EVENT_END:
         handle_end(recorder, event);
@@ -158,8 +159,8 @@ static void handle(struct recorder *recorder, const struct event *event)
         recorder->command_status = event->code;
         break;
     }
-    if (followed) {
-        followed_handle(followed, event);
+    if (target) {
+        recorder_process_handle(target, event);
         recorder->samples += event->type == EVENT_THREAD && event->thread.snapshot.range_count;
     }
 }
@@ -190,7 +191,7 @@ static void receive(struct recorder *recorder, int64_t timeout_ns)
 static bool has_all_stacks(const struct recorder *recorder)
 {
     VEC_FOREACH (member, &recorder->tree.members) {
-        if (!followed_has_all_stacks(member->followed))
+        if (!recorder_process_is_captured(member->target))
             return false;
     }
     return true;
@@ -200,8 +201,8 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
 {
     if (recorder->has_ended)
         return false;
-    bool is_single_look = !recorder->options.sampling.frequency_hz;
-    bool discovers = recorder->options.subprocesses && !is_single_look && !recorder->is_ending;
+    bool is_single_pass = !recorder->options.sampling.frequency_hz;
+    bool discovers = recorder->options.subprocesses && !is_single_pass && !recorder->is_ending;
     receive(recorder, MIN(timeout_ns, discovers ? DISCOVERY_NS : STEP_NS));
     if (!recorder->has_started)
         return !recorder->has_ended;
@@ -210,13 +211,13 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
     if (discovers)
         tree_discover(&recorder->tree);
     VEC_FOREACH (member, &recorder->tree.members)
-        followed_step(member->followed, now_ns);
-    if (is_single_look && recorder->has_swept &&
-        (has_all_stacks(recorder) || recorder_elapsed_ns(recorder) > SINGLE_LOOK_NS))
+        recorder_process_step(member->target, now_ns);
+    if (is_single_pass && recorder->had_first_tick &&
+        (has_all_stacks(recorder) || recorder_elapsed_ns(recorder) > SINGLE_PASS_NS))
         request_end(recorder, ENDING_UNKNOWN);
 
     /* Read debug files while the recording runs, so that its end does not wait for them. */
-    if (!is_single_look && now_ns - recorder->named_ns > NAMING_NS) {
+    if (!is_single_pass && now_ns - recorder->named_ns > NAMING_NS) {
         stack_builder_name(recorder->recording.builder);
         recorder->named_ns = clock_now_ns();
     }
@@ -230,9 +231,9 @@ struct error *recorder_start(struct recorder *recorder)
         tree_discover(&recorder->tree);
     recorder->named_ns = clock_now_ns();
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_START});
-    while (!recorder->has_swept && recorder_step(recorder, STEP_NS))
+    while (!recorder->had_first_tick && recorder_step(recorder, STEP_NS))
         continue;
-    return recorder->has_swept ? NULL : TAKE(recorder->failure);
+    return recorder->had_first_tick ? NULL : TAKE(recorder->failure);
 }
 
 int64_t recorder_elapsed_ns(const struct recorder *recorder)
@@ -245,37 +246,68 @@ int64_t recorder_sample_count(const struct recorder *recorder)
     return recorder->samples;
 }
 
-const struct profile *recorder_peek(struct recorder *recorder)
+void recorder_add_sink(struct recorder *recorder, struct sink *sink)
+{
+    VEC_PUSH(&recorder->recording.stream.sinks, sink);
+}
+
+struct catalog *recorder_catalog(const struct recorder *recorder)
+{
+    return recorder->recording.stream.catalog;
+}
+
+/** Say in the profile of the present period when that began, and that it ends at @end_ns. */
+static void date_period(const struct recorder *recorder, int64_t end_ns)
+{
+    const struct recording *recording = &recorder->recording;
+    struct profile *profile = recorder->sum.profile;
+    int64_t start_ns = recording->stream.period_start_ns;
+    if (recorder->has_started)
+        profile->start_time_ns = start_ns + recorder->epoch_offset_ns;
+    profile->duration_ns = MAX(end_ns - start_ns, 0);
+    if (recording->frequency_hz)
+        profile->frequency_hz = recording->frequency_hz;
+}
+
+struct profile *recorder_end_period(struct recorder *recorder)
 {
     struct recording *recording = &recorder->recording;
-    recording->profile->duration_ns = recorder_elapsed_ns(recorder);
+    int64_t end_ns = recording->start_ns + recorder_elapsed_ns(recorder);
     VEC_FOREACH (member, &recorder->tree.members)
-        followed_settle(member->followed, recording->start_ns + recording->profile->duration_ns);
-    stack_builder_name(recording->builder);
-    return recording->profile;
+        recorder_process_end_period(member->target, end_ns);
+    date_period(recorder, end_ns);
+    recording->stream.period_start_ns = end_ns;
+    struct profile *profile = sum_take(&recorder->sum);
+    stack_builder_end_period(recording->builder, profile);
+    /* So that the processes keep their order, whichever has the first sample. */
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_begin_period(member->target);
+    return profile;
 }
 
 struct error *recorder_finish(struct recorder *recorder, struct profile **profile_ret)
 {
     struct recording *recording = &recorder->recording;
-    request_end(recorder,
-                recorder->options.sampling.frequency_hz ? ENDED_BY_SIGNAL : ENDING_UNKNOWN);
+    request_end(recorder, ENDED_BY_SIGNAL);
     while (recorder_step(recorder, STEP_NS))
         continue;
 
-    recording->profile->duration_ns = recorder_elapsed_ns(recorder);
-    tree_end(&recorder->tree, recorder->end_ns);
-    profile_drop_empty_stacks(recording->profile);
-    quality_report(&recording->quality, &recorder->totals, recording->profile);
-    stack_builder_finish(recording->builder);
+    struct profile *profile = recorder->sum.profile;
+    tree_end(&recorder->tree, &recorder->sum, recorder->end_ns);
+    date_period(recorder, recorder->end_ns);
+    profile->ended_by = recording->frequency_hz ? recorder->ended_by : ENDING_UNKNOWN;
+    VEC_APPEND(&profile->warnings, recording->stream.warnings.items,
+               recording->stream.warnings.count);
+    quality_report(&recording->quality, &recorder->totals, profile);
+    stack_builder_finish(recording->builder, profile);
     VEC_FOREACH (member, &recorder->tree.members)
-        followed_inspect(member->followed);
+        recorder_process_diagnose(member->target, &recorder->sum);
     VEC_FOREACH (member, &recorder->tree.members)
-        followed_confirm(member->followed);
+        recorder_process_confirm(member->target, &recorder->sum);
     if (recorder->failure)
-        profile_note(recording->profile, &(struct finding){FINDING_RECORDING_FAILED,
-                                                           .detail = recorder->failure->message});
-    *profile_ret = recording->profile;
+        profile_note(profile, &(struct finding){FINDING_RECORDING_FAILED,
+                                                .detail = recorder->failure->message});
+    *profile_ret = profile;
     return TAKE(recorder->failure);
 }
 

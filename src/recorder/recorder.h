@@ -1,9 +1,13 @@
 /*
- * Drives a recording, one step at a time:
+ * recorder/ turns the sampler's events into the sample stream, and this drives it in steps:
  *
  *     recorder_new(); recorder_add()...; recorder_start();
  *     while (recorder_step()) ...;
  *     recorder_finish();
+ *
+ * The tree has the processes, and each of those has its threads and the program that it runs now.
+ * The program has the stack builder walk a snapshot, the planner revise the capture plan and the
+ * allocation tracker read the counters. The thread's ledger then weighs the sample and sends it on.
  */
 #pragma once
 
@@ -34,16 +38,23 @@ struct error *recorder_start(struct recorder *recorder);
 /** Wait up to @timeout_ns, or for a signal, and take in what was sampled. False when it is over. */
 bool recorder_step(struct recorder *recorder, int64_t timeout_ns);
 
-/** The profile so far, with its weights, names and duration brought up to date. */
-const struct profile *recorder_peek(struct recorder *recorder);
+/** From now on, send the stream to @sink too, which is borrowed. */
+void recorder_add_sink(struct recorder *recorder, struct sink *sink);
+
+/** What the stacks in the stream refer to. */
+struct catalog *recorder_catalog(const struct recorder *recorder);
+
+/** End a period of the stream now, and hand over its profile. The recorder keeps nothing of it. */
+struct profile *recorder_end_period(struct recorder *recorder);
 
 /** How long it has been sampling, and how many samples it has taken. */
 int64_t recorder_elapsed_ns(const struct recorder *recorder);
 int64_t recorder_sample_count(const struct recorder *recorder);
 
 /**
- * End the recording if it still runs, and complete the profile, which the recorder keeps owning.
- * An error tells that sampling broke off; the profile then has what was gathered.
+ * End the recording if it still runs, and complete the profile of the last period, which the
+ * recorder keeps owning. It has the warnings of all periods. An error tells that sampling broke
+ * off; the profile then has what was gathered.
  */
 struct error *recorder_finish(struct recorder *recorder, struct profile **profile_ret);
 

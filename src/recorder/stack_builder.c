@@ -1,36 +1,36 @@
 #include "recorder/stack_builder.h"
 
+#include "runtime/table.h"
 #include "symbolize/namer.h"
 #include "unwind/unwinder.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-#define OWNER_JIT (CODE_OWNER_NONE - 1)
-
 /** What the builder keeps for a module that a walk has met. */
 struct met_module {
     struct module *module;
     struct rule_table *rules; /* NULL without an image */
-    uint32_t profile_index;   /* PROFILE_NONE until it is in a stack */
+    uint32_t catalog_index;   /* PROFILE_NONE until it is in a stack */
 };
 
 struct stack_builder {
-    struct profile *profile;
+    struct stream *stream;
     struct module_cache *cache;
     struct unwinder *unwinder;
     struct namer *namer;
     VEC(struct met_module) met;  /* by module id, with gaps */
+    struct int_map jit_modules;  /* in the catalog, by address_space_id() */
     VEC(uint32_t) locations;     /* of the stack being built */
     struct address_space *space; /* of the snapshot being walked */
 };
 
-struct stack_builder *stack_builder_new(struct profile *profile, struct module_cache *cache)
+struct stack_builder *stack_builder_new(struct stream *stream, struct module_cache *cache)
 {
     struct stack_builder *builder = MEM_NEW(struct stack_builder);
-    builder->profile = profile;
+    builder->stream = stream;
     builder->cache = cache;
     builder->unwinder = unwinder_new();
-    builder->namer = namer_new(profile, module_cache_search(cache));
+    builder->namer = namer_new(stream->catalog, module_cache_search(cache));
     return builder;
 }
 
@@ -41,6 +41,7 @@ void stack_builder_free(struct stack_builder *builder)
     VEC_FOREACH (met, &builder->met)
         rule_table_free(met->rules);
     VEC_FREE(&builder->met);
+    int_map_free(&builder->jit_modules);
     VEC_FREE(&builder->locations);
     unwinder_free(builder->unwinder);
     namer_free(builder->namer);
@@ -50,12 +51,12 @@ void stack_builder_free(struct stack_builder *builder)
 static struct met_module *meet(struct stack_builder *builder, struct module *module)
 {
     while (builder->met.count <= module->id)
-        VEC_PUSH(&builder->met, (struct met_module){.profile_index = PROFILE_NONE});
+        VEC_PUSH(&builder->met, (struct met_module){.catalog_index = PROFILE_NONE});
     struct met_module *met = &builder->met.items[module->id];
     if (!met->module) {
         module_retain(module);
         met->module = module;
-        met->rules = module->image ? rule_table_new(module->image) : NULL;
+        met->rules = module->image ? runtime_rule_table_new(module->image) : NULL;
     }
     return met;
 }
@@ -68,13 +69,17 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
         return false;
     const struct loaded_module *loaded = address_space_find(builder->space, address);
     if (!loaded) {
-        *region_ret = (struct code_region){.owner = OWNER_JIT};
-        /* A library that the loader was still mapping when we looked is no JIT code. */
+        const struct runtime *runtime = runtime_that_jits(builder->space);
+        *region_ret = (struct code_region){.kind = FRAME_JIT,
+                                           .may_omit_frame_pointer =
+                                               runtime && runtime->jit->may_omit_frame_pointer};
+        /* A library that the loader was still mapping when we read them is no JIT code. */
         return !strstr(text_base_name(mapping->path), ".so");
     }
     size_t count;
     uint32_t index = loaded - address_space_modules(builder->space, &count);
-    *region_ret = (struct code_region){index, meet(builder, loaded->module)->rules, loaded->bias};
+    *region_ret = (struct code_region){FRAME_NATIVE, index, meet(builder, loaded->module)->rules,
+                                       loaded->bias, false};
     return true;
 }
 
@@ -86,10 +91,8 @@ static size_t read_code(void *opaque, uint64_t address, void *buffer, size_t siz
 
 static const struct walk *walk_once(struct stack_builder *builder, const struct snapshot *snapshot)
 {
-    struct code_map map = {address_space_version(builder->space),
-                           locate_code,
-                           {read_code, builder},
-                           address_space_runtime(builder->space) == JIT_RUNTIME_JAVA};
+    struct code_map map = {
+        address_space_version(builder->space), locate_code, {read_code, builder}};
     return unwinder_walk(builder->unwinder, &map, snapshot);
 }
 
@@ -97,11 +100,11 @@ static const struct walk *walk_once(struct stack_builder *builder, const struct 
 static bool confirm_modules(struct address_space *space, const struct walk *walk, int64_t time_ns)
 {
     uint64_t version = address_space_version(space);
-    uint32_t last = CODE_OWNER_NONE;
+    uint32_t last = UINT32_MAX;
     VEC_FOREACH (frame, &walk->frames) {
-        if (frame->owner >= OWNER_JIT || frame->owner == last)
+        if (frame->kind != FRAME_NATIVE || frame->module == last)
             continue;
-        last = frame->owner;
+        last = frame->module;
         address_space_confirm(space, last, time_ns);
         if (address_space_version(space) != version)
             return false;
@@ -122,44 +125,58 @@ static const struct walk *walk_current_layout(struct stack_builder *builder,
 static uint32_t list_module(struct stack_builder *builder, struct module *module)
 {
     struct met_module *met = meet(builder, module);
-    if (met->profile_index == PROFILE_NONE) {
-        struct profile_module listed = {module->path, module->build_id, module->found_in};
-        met->profile_index = profile_add_module(builder->profile, &listed);
-        namer_add_module(builder->namer, met->profile_index, module);
+    if (met->catalog_index == PROFILE_NONE) {
+        struct profile_module listed = {module->path, module->build_id,
+                                        file_origin_name(module->origin)};
+        met->catalog_index = catalog_add_module(builder->stream->catalog, &listed);
+        namer_add_module(builder->namer, met->catalog_index, module);
     }
-    return met->profile_index;
+    return met->catalog_index;
+}
+
+/** One module stands for all the code of a process that is outside its binaries. */
+static uint32_t list_jit_code(struct stack_builder *builder)
+{
+    uint64_t id = address_space_id(builder->space), index;
+    if (!int_map_get(&builder->jit_modules, id, &index)) {
+        AUTO_FREE char *path = mem_printf("[jit:%d]", address_space_process(builder->space)->pid);
+        index =
+            catalog_add_module(builder->stream->catalog, &(struct profile_module){.path = path});
+        namer_add_jit_code(builder->namer, index, perf_map_file_new(builder->space));
+        int_map_put(&builder->jit_modules, id, index);
+    }
+    return index;
 }
 
 /** Add the location of @frame. False if its module is in doubt, and so are all its callers. */
-static bool add_location(struct stack_builder *builder, const struct walked_frame *frame,
-                         int64_t time_ns)
+static bool add_location(struct stack_builder *builder, const struct frame *frame, int64_t time_ns)
 {
     struct address_space *space = builder->space;
     uint32_t module = PROFILE_NONE;
     uint64_t address = frame->address;
     bool certain =
-        frame->owner >= OWNER_JIT || address_space_was_loaded(space, frame->owner, time_ns);
-    if (frame->owner == OWNER_JIT) {
-        module = list_module(builder, address_space_jit_module(space));
-    } else if (frame->owner != CODE_OWNER_NONE && certain) {
+        frame->kind != FRAME_NATIVE || address_space_was_loaded(space, frame->module, time_ns);
+    if (frame->kind == FRAME_JIT) {
+        module = list_jit_code(builder);
+    } else if (frame->kind == FRAME_NATIVE && certain) {
         size_t count;
-        const struct loaded_module *loaded = &address_space_modules(space, &count)[frame->owner];
+        const struct loaded_module *loaded = &address_space_modules(space, &count)[frame->module];
         module = list_module(builder, loaded->module);
         address -= loaded->bias;
     }
     VEC_PUSH(&builder->locations,
-             profile_locate(builder->profile, module, address, frame->is_return_address));
+             catalog_locate(builder->stream->catalog, module, address, frame->is_return_address));
     return certain;
 }
 
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
-                                     uint32_t thread, const struct snapshot *snapshot)
+                                     const struct snapshot *snapshot)
 {
     int64_t time_ns = snapshot->time_ns ? snapshot->time_ns : clock_now_ns();
     builder->space = space;
     const struct walk *walk = walk_current_layout(builder, snapshot, time_ns);
 
-    if (walk->frames.count && walk->frames.items[0].owner < OWNER_JIT)
+    if (walk->frames.count && walk->frames.items[0].kind == FRAME_NATIVE)
         address_space_witness(space, walk->frames.items[0].address, snapshot->code_inode, time_ns);
 
     static const struct finding unmapped = {.kind = FINDING_STACK_NO_MAPPINGS};
@@ -175,8 +192,8 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
         }
     }
     return (struct built_stack){
-        .stack = profile_find_stack(builder->profile, thread, builder->locations.items,
-                                    builder->locations.count, reason),
+        .stack = stack_pool_get(&builder->stream->stacks, builder->locations.items,
+                                builder->locations.count, reason),
         .needs_registers = walk->end == WALK_NEEDS_REGISTER,
         .needs_bytes = walk->end == WALK_NEEDS_BYTES,
         .needs_other_stack = walk->end == WALK_LEFT_STACK,
@@ -189,14 +206,19 @@ void stack_builder_name(struct stack_builder *builder)
     namer_run(builder->namer);
 }
 
-void stack_builder_finish(struct stack_builder *builder)
+void stack_builder_end_period(struct stack_builder *builder, const struct profile *profile)
 {
-    namer_finish(builder->namer);
-    namer_warn(builder->namer);
+    namer_run(builder->namer);
+    namer_count_gaps(builder->namer, profile);
+}
+
+void stack_builder_finish(struct stack_builder *builder, struct profile *profile)
+{
+    namer_finish(builder->namer, profile);
+    namer_count_gaps(builder->namer, profile);
+    namer_warn(builder->namer, profile);
     size_t count;
     struct module *const *modules = module_cache_modules(builder->cache, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (!modules[i]->jit)
-            list_module(builder, modules[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        list_module(builder, modules[i]);
 }

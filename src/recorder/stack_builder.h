@@ -1,30 +1,33 @@
-/* Turns snapshots into the stacks of a profile, and names their frames. */
+/* Turns snapshots into stacks, and names their frames. */
 #pragma once
 
 #include "modules/address_space.h"
-#include "profile/profile.h"
 #include "sample/snapshot.h"
+#include "sample/stream.h"
 
 struct stack_builder;
 
 struct built_stack {
-    uint32_t stack;         /* in the profile; the caller adds its samples and weights */
-    bool needs_registers;   /* incomplete for want of a register that only a stop gives */
-    bool needs_bytes;       /* incomplete because the copy of the stack ended too early */
-    bool needs_other_stack; /* incomplete because the callers are on another stack */
-    size_t used_bytes;      /* how far into the first range the walk read */
+    struct sample_stack *stack; /* of which the caller is a user */
+    bool needs_registers;       /* incomplete for want of a register that only a stop gives */
+    bool needs_bytes;           /* incomplete because the copy of the stack ended too early */
+    bool needs_other_stack;     /* incomplete because the callers are on another stack */
+    size_t used_bytes;          /* how far into the first range the walk read */
 };
 
-/** @profile and @cache are borrowed. */
-struct stack_builder *stack_builder_new(struct profile *profile, struct module_cache *cache);
+/** @stream, whose catalog and stacks it adds to, and @cache are borrowed. */
+struct stack_builder *stack_builder_new(struct stream *stream, struct module_cache *cache);
 void stack_builder_free(struct stack_builder *builder);
 
-/** Walk @snapshot of the profile's thread @thread. Rereads the mappings on an unknown address. */
+/** Walk @snapshot. Rereads the mappings on an unknown address. */
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
-                                     uint32_t thread, const struct snapshot *snapshot);
+                                     const struct snapshot *snapshot);
 
 /** Name the locations that were added since the last call. Needs no live process. */
 void stack_builder_name(struct stack_builder *builder);
 
-/** Name the rest, list every module in the profile, and warn of what is missing and its fix. */
-void stack_builder_finish(struct stack_builder *builder);
+/** Name them, and count the samples of @profile, which is of one period, that lack names. */
+void stack_builder_end_period(struct stack_builder *builder, const struct profile *profile);
+
+/** Likewise for the last. List every module, and warn there of what is missing and its fix. */
+void stack_builder_finish(struct stack_builder *builder, struct profile *profile);

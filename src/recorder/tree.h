@@ -2,37 +2,44 @@
 #pragma once
 
 #include "proc/family.h"
-#include "recorder/followed.h"
+#include "recorder/process.h"
+
+/** A process that was asked for. It is kept after its exit, since its children still count. */
+struct tree_root {
+    struct recorder_process *target;
+    int64_t unseen_children_cpu_ns;
+};
 
 struct tree_member {
     pid_t pid;
-    uint32_t root; /* in the profile: the process that was asked for, which may be this one */
-    struct followed *followed;
+    size_t root; /* in `roots`; it may be this very process */
+    struct recorder_process *target;
 };
 
 /** Set the first two fields; the rest start zeroed. */
 struct tree {
     struct recording *recording;
-    bool follows_descendants;
+    bool samples_descendants;
 
+    VEC(struct tree_root) roots;
+    struct int_map root_positions;   /* by the pid that `family` knows */
     VEC(struct tree_member) members; /* those that have not exited */
     struct family family;
-    struct int_map roots; /* their index in the profile, by the pid that `family` knows */
-    VEC(struct bystander) bystanders; /* descendants that are not followed */
+    VEC(struct bystander) bystanders; /* descendants that are not sampled */
 };
 
-/** Follow @pid, which was asked for. Adding it twice changes nothing. */
-struct followed *tree_add_root(struct tree *tree, pid_t pid, bool is_command);
+/** Add @pid, which was asked for. NULL if it is a member already. */
+struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_command);
 
 /** The process @pid, or NULL. */
-struct followed *tree_find(const struct tree *tree, pid_t pid);
+struct recorder_process *tree_find(const struct tree *tree, pid_t pid);
 
-/** Follow the descendants that are new, or else note their CPU time for tree_end(). */
+/** Add the descendants that are new, or else note their CPU time for tree_end(). */
 void tree_discover(struct tree *tree);
 
 void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns);
 
-/** Sampling is over: end the members, and account for the children that were not followed. */
-void tree_end(struct tree *tree, int64_t time_ns);
+/** Sampling is over: end the members, and account in @sum for the children that were left out. */
+void tree_end(struct tree *tree, const struct sum *sum, int64_t time_ns);
 
 void tree_free(struct tree *tree);

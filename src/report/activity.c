@@ -1,6 +1,6 @@
 #include "report/activity.h"
 
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/text.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)

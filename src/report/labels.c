@@ -19,15 +19,15 @@ const struct profile_frame *location_frames(const struct profile *profile,
 {
     size_t skipped = no_inline && location->frame_count ? location->frame_count - 1 : 0;
     *count_ret = location->frame_count - skipped;
-    return *count_ret ? &profile->frames.items[location->first_frame + skipped] : NULL;
+    return *count_ret ? &profile->catalog->frames.items[location->first_frame + skipped] : NULL;
 }
 
 const struct profile_frame *location_shown_frames(const struct profile *profile,
                                                   const struct profile_location *location,
                                                   bool no_inline, size_t *count_ret)
 {
-    bool is_alias =
-        location->frame_count == 2 && is_own_alias(&profile->frames.items[location->first_frame]);
+    bool is_alias = location->frame_count == 2 &&
+                    is_own_alias(&profile->catalog->frames.items[location->first_frame]);
     return location_frames(profile, location, no_inline || is_alias, count_ret);
 }
 
@@ -36,7 +36,7 @@ static const char *module_name(const struct profile *profile,
 {
     if (location->module == PROFILE_NONE)
         return NULL;
-    const char *path = profile->modules.items[location->module].path;
+    const char *path = profile->catalog->modules.items[location->module].path;
     return path ? text_base_name(path) : NULL;
 }
 
@@ -112,9 +112,9 @@ static void label_locations(struct labels *labels)
 {
     static const struct profile_frame unnamed = {0};
     const struct profile *profile = labels->profile;
-    labels->first_of_location = mem_alloc(profile->locations.count + 1, sizeof(uint32_t));
-    for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct profile_location *location = &profile->locations.items[i];
+    labels->first_of_location = mem_alloc(profile->catalog->locations.count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < profile->catalog->locations.count; i++) {
+        const struct profile_location *location = &profile->catalog->locations.items[i];
         size_t count;
         const struct profile_frame *frames =
             location_shown_frames(profile, location, labels->no_inline, &count);

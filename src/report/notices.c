@@ -4,7 +4,7 @@
 #include "report/measure.h"
 #include "report/repeats.h"
 #include "report/usage.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/clock.h"
 
 /* Below this, time is lost in the noise of the kernel's accounting and of our own stops. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "report/wording.h"
+#include "report/wording/wording.h"
 
 /** Add @text to @seen, and return whether it is new there. */
 static bool is_new(struct string_pool *seen, const char *text)

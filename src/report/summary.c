@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/wording.h"
+#include "report/wording/wording.h"
 
 typedef VEC(char) sentence;
 

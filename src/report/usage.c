@@ -83,7 +83,7 @@ struct sample_totals sample_totals(const struct profile *profile)
             frames += MAX(location->frame_count, 1);
             unnamed += !location->frame_count;
             for (size_t i = 0; i < location->frame_count; i++)
-                unnamed += !profile->frames.items[location->first_frame + i].function;
+                unnamed += !profile->catalog->frames.items[location->first_frame + i].function;
         }
         totals.samples += stack->samples;
         totals.incomplete += stack->incomplete_reason ? stack->samples : 0;

@@ -6,7 +6,7 @@
 /** Each figure is NAN until something that knows it has been added. */
 struct usage {
     size_t threads;
-    double cores;                /* CPU time over the time watched */
+    double cores;                /* CPU time over the time sampled */
     double alloc_rate, net_rate; /* bytes per second */
     double fault_rate;           /* minor page faults per second */
     double alloc_bytes;
@@ -16,7 +16,7 @@ struct usage {
 struct usage usage_none(void);
 void usage_add(struct usage *sum, const struct usage *part);
 
-/** How long @process, which may be PROFILE_NONE, was watched; NAN if that is unknown or 0. */
+/** How long @process, which may be PROFILE_NONE, was sampled; NAN if that is unknown or 0. */
 double usage_observed_ns(const struct profile *profile, uint32_t process);
 
 struct usage usage_of_thread(const struct profile *profile, const struct profile_thread *thread);

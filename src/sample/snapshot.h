@@ -1,15 +1,22 @@
-/* What is copied from a thread in one look: all that a stack walk may use. */
+/*
+ * sample/ is the plain data that the stages hand to each other. The sampler copies a snapshot of a
+ * thread (here), the unwinder finds its frames (frame.h), and the recorder says in a capture plan
+ * (plan.h) what the next snapshot should hold.
+ */
 #pragma once
 
 #include <stddef.h>
+#include <sys/uio.h>
 
 #include "arch/registers.h"
 
 /** No more than this is copied of one stack. */
 #define SNAPSHOT_MAX_STACK_BYTES ((size_t)8 << 20)
 
-/** The second is the stack that a signal handler, or the Go runtime, has switched away from. */
+/** The second is a stack that the thread has switched away from, as for a signal handler. */
 #define SNAPSHOT_MAX_RANGES 2
+#define SNAPSHOT_MAX_EXTRAS 2
+#define SNAPSHOT_MAX_PARTS (SNAPSHOT_MAX_RANGES + SNAPSHOT_MAX_EXTRAS)
 
 struct stack_range {
     uint64_t start; /* the address of bytes[0] in the target, a red zone below the stack pointer */
@@ -17,6 +24,13 @@ struct stack_range {
     const unsigned char *bytes; /* borrowed, and not necessarily aligned */
 };
 
+/** Memory that the capture plan asked for, under the tag that it gave. */
+struct snapshot_extra {
+    uint32_t tag, size;
+    const unsigned char *bytes; /* likewise */
+};
+
+/** All that a stack walk may use of a thread. */
 struct snapshot {
     int64_t time_ns; /* clock_now_ns() when it was copied; 0 means just now */
     /* A thread that was read without a stop has only its pc, its sp and its call's arguments. */
@@ -26,5 +40,25 @@ struct snapshot {
     uint64_t code_inode;     /* of the file that was mapped at the pc; 0 if none, or unknown */
     struct stack_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
-    uint64_t goroutine_sp, goroutine_pc; /* where Go left the second stack for the first, or 0 */
+    struct snapshot_extra extras[SNAPSHOT_MAX_EXTRAS];
+    size_t extra_count;
 };
+
+/** Copy the first extra with @tag to @buffer. False unless there is one of just @size bytes. */
+bool snapshot_read_extra(const struct snapshot *snapshot, uint32_t tag, void *buffer, size_t size);
+
+/** Whether one of its ranges holds @address. */
+bool snapshot_holds(const struct snapshot *snapshot, uint64_t address);
+
+/** Keep the registers, but none of the memory. */
+static inline void snapshot_drop_memory(struct snapshot *snapshot)
+{
+    snapshot->range_count = snapshot->extra_count = 0;
+}
+
+/** To send or save a snapshot, write the struct and then these parts. Returns how many. */
+size_t snapshot_list_parts(const struct snapshot *snapshot,
+                           struct iovec parts[static SNAPSHOT_MAX_PARTS]);
+
+/** Point a struct that was received at its parts, which lie one after another at @bytes. */
+void snapshot_attach_parts(struct snapshot *snapshot, const unsigned char *bytes);

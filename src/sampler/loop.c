@@ -1,39 +1,26 @@
 #include "sampler/loop.h"
 
-#include <math.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 
-#include "sampler/look.h"
+#include "sampler/capture.h"
 #include "sampler/stop.h"
-#include "sampler/watch.h"
-#include "util/clock.h"
-#include "util/random.h"
 
 #define NEVER INT64_MAX
-#define LATE_NS NS_PER_MS
-#define MAX_REST_NS (5 * NS_PER_MS)
 #define STUCK_NS (200 * NS_PER_MS)
-/* At the end, how long to wait for a thread that we hold and that has no core. */
+/* At the end, how long to wait for the stop of a thread that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
 #define LAST_SAMPLES_NS (10 * NS_PER_MS) /* for how much of that its sample is still wanted */
 #define DRAIN_STUCK_NS (20 * NS_PER_MS)
 
-static void serve(struct session *session, const struct request *request)
+void loop_serve(struct session *session, const struct request *request, bool is_early)
 {
-    struct watched_thread *thread = int_map_pointer(&session->threads, request->id);
-    if (request->type == REQUEST_WATCH)
-        watch_add(session, request->id, true);
-    else if (request->type == REQUEST_GO_STACKS)
-        watch_note_go(session, request->id);
+    if (request->type == REQUEST_PROCESS)
+        thread_table_add(&session->table, request->pid, !is_early);
+    else if (request->type == REQUEST_PLAN)
+        capture_adopt_plan(session, request);
     else if (request->type == REQUEST_FINISH)
         session->finishing = true;
-    else if (request->type == REQUEST_STACK_LIMIT && thread)
-        thread->stack_limit = request->stack_bytes;
-    else if (request->type == REQUEST_OTHER_STACKS && thread)
-        thread->watch->copies_other_stacks = true;
-    else if (request->type == REQUEST_STOP_THREAD && thread)
-        look_closer(session, thread);
 }
 
 /** Sleep until @until_ns, a request, a stop or an exit, and send the events that are due. */
@@ -41,9 +28,10 @@ static void await(struct session *session, int64_t until_ns)
 {
     struct channel *channel = &session->channel;
     /* Waking the tool now could take a core from a thread that is about to stop. */
-    int64_t flush_ns = session->flush_ns;
-    if (session->holds.count && session->flush_ns < session->tick_ns + NS_PER_MS)
-        flush_ns = session->tick_ns + NS_PER_MS;
+    int64_t flush_ns = session->outbox.flush_ns;
+    if (session->stops.pending.count &&
+        session->outbox.flush_ns < session->ticker.tick_ns + NS_PER_MS)
+        flush_ns = session->ticker.tick_ns + NS_PER_MS;
     bool flushing = clock_now_ns() >= flush_ns;
     if (flushing)
         channel_flush(channel);
@@ -68,96 +56,55 @@ static void await(struct session *session, int64_t until_ns)
         channel_fill(channel);
 }
 
-bool loop_await_start(struct session *session)
+bool loop_await_start(struct session *session, request_list *requests)
 {
     while (!session->channel.closed) {
         await(session, NEVER);
         for (const struct request *request; (request = channel_next(&session->channel));) {
             if (request->type == REQUEST_START)
                 return true;
-            VEC_PUSH(&session->early_requests, *request);
+            VEC_PUSH(requests, *request);
         }
     }
     return false;
 }
 
-/** Move on to the next slot that is not over at @time_ns. */
-static void advance_slot(struct session *session, int64_t time_ns)
-{
-    int64_t present = (time_ns - session->start_ns) / session->interval_ns;
-    /* The first tick reads every thread, and so does not count as falling behind. */
-    if (session->totals.ticks > 1)
-        session->totals.missed_ticks += MAX(present - session->slot - 1, 0);
-    session->slot = MAX(present, session->slot + 1);
-}
-
-/*
- * A tick falls anywhere in its slot, so that no periodic target can keep step with it. But where
- * threads share cores, our stops decide when their bursts start, and slots would rarely put a tick
- * right after that. Gaps that are exponential, if noisier, see every moment alike.
- */
-static void schedule_tick(struct session *session)
-{
-    /* With real-time priority we must leave others some of the core, however high the rate. */
-    int64_t now_ns = clock_now_ns(), interval_ns = session->interval_ns;
-    int64_t busy_ns = now_ns - session->tick_ns;
-    int64_t from_ns = now_ns + (busy_ns > interval_ns / 2 ? MIN(busy_ns / 2, MAX_REST_NS) : 0);
-    advance_slot(session, from_ns);
-
-    double chance = random_unit(&session->random);
-    if (session->reordered_ns && now_ns - session->reordered_ns < NS_PER_S) {
-        int64_t mean_ns = MAX(interval_ns - busy_ns, interval_ns / 2);
-        session->next_tick_ns = from_ns - (int64_t)(log(1 - chance) * mean_ns);
-        session->slot = (session->next_tick_ns - session->start_ns) / interval_ns;
-        if (!session->priority.is_real_time)
-            nudger_arm(&session->nudger, session->next_tick_ns);
-    } else {
-        int64_t slot_ns = session->start_ns + session->slot * interval_ns;
-        session->next_tick_ns = MAX(slot_ns + (int64_t)(chance * interval_ns), from_ns);
-    }
-}
-
-static void settle_watches(struct session *session)
-{
-    session->has_reaped = false;
-    for (size_t i = session->watches.count; i-- > 0;) {
-        if (!watch_settle(session, session->watches.items[i])) {
-            watch_free(session->watches.items[i]);
-            VEC_SWAP_REMOVE(&session->watches, i);
-        }
-    }
-}
-
 /** Read all counters before any stop: a stop hands the thread's core to a queued one. */
 static void tick(struct session *session, int64_t now_ns)
 {
-    session->tick_ns = now_ns;
+    struct ticker *ticker = &session->ticker;
+    ticker_begin_tick(ticker, now_ns);
     nudger_disarm(&session->nudger);
-    session->totals.late_ticks += session->totals.ticks && now_ns - session->next_tick_ns > LATE_NS;
-    session->totals.ticks++;
-    VEC_FOREACH (watch, &session->watches)
-        watch_read_counters(session, *watch);
-    VEC_FOREACH (watch, &session->watches) {
-        for (size_t i = 0; i < (*watch)->hot.count; i++) {
-            look_at(session, (*watch)->hot.items[i]);
-            stop_collect_if_holding(session);
+    thread_table_read_counters(&session->table, session->finishing);
+    VEC_FOREACH (target, &session->table.processes) {
+        for (size_t i = 0; i < (*target)->hot.count; i++) {
+            capture_thread(session, (*target)->hot.items[i]);
+            stop_collect_if_pending(session);
         }
     }
-    settle_watches(session);
+    thread_table_settle(&session->table);
     placement_settle(&session->placement);
-    if (session->totals.ticks == 1)
-        session_send(session, &(struct event){.type = EVENT_SWEPT});
-    schedule_tick(session);
+    if (ticker->ticks == 1)
+        outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
+    if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)
+        nudger_arm(&session->nudger, ticker->next_ns);
 }
 
 void loop_end(struct session *session, int errnum)
 {
-    session->finishing = true;
-    VEC_FOREACH (watch, &session->watches)
-        watch_finish(session, *watch);
-    session->watches.count = 0;
-    session_send(session,
-                 &(struct event){.type = EVENT_END, .code = errnum, .totals = session->totals});
+    session->outbox.is_closing = true;
+    thread_table_finish(&session->table);
+    struct sampler_totals totals = {
+        .ticks = session->ticker.ticks,
+        .missed_ticks = session->ticker.missed_ticks,
+        .late_ticks = session->ticker.late_ticks,
+        .captures = session->captures,
+        .skipped_captures = session->skipped_captures,
+        .refused_stops = session->stops.refused,
+        .dropped_snapshots = session->outbox.dropped_snapshots,
+    };
+    outbox_send(&session->outbox,
+                &(struct event){.type = EVENT_END, .code = errnum, .totals = totals});
     session->ended = true;
 }
 
@@ -165,7 +112,7 @@ void loop_end(struct session *session, int errnum)
 static void drain(struct session *session, int64_t limit_ns)
 {
     int64_t until_ns = clock_now_ns() + limit_ns;
-    while (session->holds.count && clock_now_ns() < until_ns &&
+    while (session->stops.pending.count && clock_now_ns() < until_ns &&
            !stop_all_are_stuck(session, DRAIN_STUCK_NS))
         await(session, MIN(until_ns, clock_now_ns() + DRAIN_STUCK_NS));
 }
@@ -174,32 +121,32 @@ static void drain(struct session *session, int64_t limit_ns)
 static bool sample_until_finished(struct session *session)
 {
     int64_t duration_ns = session->options->duration_ns;
-    int64_t end_ns = duration_ns ? session->start_ns + duration_ns : NEVER;
+    int64_t end_ns = duration_ns ? session->ticker.start_ns + duration_ns : NEVER;
     for (;;) {
-        atomic_fetch_add(&session->heartbeat, 1);
+        atomic_fetch_add(&session->stops.heartbeat, 1);
         for (const struct request *request; (request = channel_next(&session->channel));) {
-            serve(session, request);
-            stop_collect_if_holding(session);
+            loop_serve(session, request, false);
+            stop_collect_if_pending(session);
         }
         int64_t now_ns = clock_now_ns();
         if (session->channel.closed ||
-            (session->totals.ticks && (session->finishing || now_ns >= end_ns)))
+            (session->ticker.ticks && (session->finishing || now_ns >= end_ns)))
             return true;
-        if (now_ns >= session->next_tick_ns) {
+        if (now_ns >= session->ticker.next_ns) {
             tick(session, now_ns);
             if (stop_all_are_stuck(session, STUCK_NS))
                 return false;
         }
-        if (session->has_reaped)
-            settle_watches(session);
-        await(session, MIN(session->next_tick_ns, end_ns));
+        if (session->table.has_reaped)
+            thread_table_settle(&session->table);
+        await(session, MIN(session->ticker.next_ns, end_ns));
     }
 }
 
 void *loop_sample(void *opaque)
 {
     struct session *session = opaque;
-    AUTO_ERROR struct error *error = tracer_open(&session->tracer);
+    AUTO_ERROR struct error *error = tracer_open(&session->stops.tracer);
     if (error) {
         loop_end(session, error->errnum);
         return NULL;
@@ -207,17 +154,17 @@ void *loop_sample(void *opaque)
     session->priority = priority_raise();
     if (sample_until_finished(session)) {
         /* One more tick, so that the newest threads have a stack too. */
-        session->finishing = true;
+        session->finishing = session->outbox.is_closing = true;
         if (!session->channel.closed)
             tick(session, clock_now_ns());
-        drain(session, session->options->frequency_hz ? LAST_SAMPLES_NS : DRAIN_NS);
+        drain(session, session_is_single_pass(session) ? DRAIN_NS : LAST_SAMPLES_NS);
         loop_end(session, 0);
         drain(session, DRAIN_NS);
     }
     session->priority = (struct priority){0};
     nudger_disarm(&session->nudger);
     stop_forget_all(session);
-    tracer_close(&session->tracer);
+    tracer_close(&session->stops.tracer);
     return NULL;
 }
 

@@ -3,8 +3,13 @@
 
 #include "sampler/session.h"
 
-/** Collect requests until REQUEST_START. False if the tool went away first. */
-bool loop_await_start(struct session *session);
+typedef VEC(struct request) request_list;
+
+/** Collect the requests that come before REQUEST_START. False if the tool went away first. */
+bool loop_await_start(struct session *session, request_list *requests);
+
+/** Carry out @request. With @is_early it came before the start, so its process is not new. */
+void loop_serve(struct session *session, const struct request *request, bool is_early);
 
 /** The tracing thread, whose argument is the session. Returns at the end, or to be replaced. */
 void *loop_sample(void *opaque);

@@ -2,25 +2,26 @@
 #pragma once
 
 #include "proc/proc_text.h"
+#include "sample/plan.h"
 #include "sample/snapshot.h"
 
 enum request_type {
-    REQUEST_WATCH,        /* a process, from REQUEST_START on or at once */
-    REQUEST_START,        /* start the command, if there is one, and the clock */
-    REQUEST_STOP_THREAD,  /* replace its last snapshot by one with all registers, if harmless */
-    REQUEST_STACK_LIMIT,  /* copy no more than stack_bytes of this thread's stack */
-    REQUEST_OTHER_STACKS, /* in this thread's process, follow frame pointers to a second stack */
-    REQUEST_GO_STACKS,    /* this watched process runs Go, until its next exec */
+    REQUEST_PROCESS, /* sample it, from REQUEST_START on or at once */
+    REQUEST_START,   /* start the command, if there is one, and the clock */
+    REQUEST_PLAN,    /* for thread `tid` or, with 0, for the threads that have none of their own */
     REQUEST_FINISH,
 };
 
+#define FIRST_PROGRAM_SERIAL 1
+
 struct request {
     enum request_type type;
-    pid_t id; /* of the process or thread */
-    size_t stack_bytes;
+    pid_t pid, tid;
+    uint32_t program_serial; /* a plan is void once the process has left this program */
+    struct capture_plan plan;
 };
 
-/** What a look at a thread is evidence of. */
+/** What an event about a thread is evidence of. */
 enum sample_kind {
     SAMPLE_NONE,    /* only the totals are new */
     SAMPLE_RUNNING, /* it was on a core at the tick */
@@ -37,8 +38,8 @@ struct thread_totals {
 /** How long a thread runs at a time, or INT64_MAX if it is too early to tell. */
 static inline int64_t mean_burst_ns(const struct thread_totals *totals, int64_t stops)
 {
-    int64_t bursts =
-        totals->runs - stops; /* each of our stops adds a run, or two on our own core */
+    /* Each of our stops adds a run, or two on our own core. */
+    int64_t bursts = totals->runs - stops;
     return bursts > 20 ? totals->run_ns / bursts : INT64_MAX;
 }
 
@@ -46,19 +47,22 @@ struct thread_event {
     char name[PROC_NAME_SIZE];
     char state;    /* as in /proc */
     bool is_new;   /* it started during the recording */
-    bool replaces; /* the answer to REQUEST_STOP_THREAD */
+    bool replaces; /* the last snapshot, which a new plan made stale */
     enum sample_kind kind;
-    int64_t span_ns;  /* how much time the sample stands for, given the rate it was taken at */
-    int64_t pause_ns; /* 0 if the thread was not stopped */
+    uint32_t plan_serial;
+    int64_t moved_after_ns; /* the last tick that found it where it was before; 0 if unknown */
+    int64_t period_ns; /* how much time the sample stands for, given the rate it was taken at */
+    int64_t pause_ns;  /* 0 if the thread was not stopped */
     struct thread_totals totals;
-    struct snapshot snapshot; /* the bytes of its ranges follow the event */
+    struct snapshot snapshot; /* its parts follow the event */
 };
 
 /** Since the process began. */
 struct process_event {
     char name[PROC_NAME_SIZE];
     struct program_id program;
-    bool is_new; /* it started during the recording */
+    uint32_t program_serial; /* counts the programs that it was seen to run */
+    bool is_new;             /* it started during the recording */
     bool has_called_exec;
     int64_t start_ticks;
     int64_t cpu_ns, children_cpu_ns;
@@ -67,18 +71,18 @@ struct process_event {
 
 struct sampler_totals {
     int64_t ticks, missed_ticks, late_ticks;
-    int64_t looks, skipped_looks; /* at threads that had run; skipped to limit the overhead */
-    int64_t refused_stops;        /* another tracer had the thread, or we lost permission */
-    int64_t dropped_snapshots;    /* the tool did not keep up */
+    int64_t captures, skipped_captures; /* of threads that had run; skipped to limit the overhead */
+    int64_t refused_stops;              /* another tracer had the thread, or we lost permission */
+    int64_t dropped_snapshots;          /* the tool did not keep up */
 };
 
 enum event_type {
     EVENT_STARTED,      /* pid: the command, or 0; code: the errno that kept it from starting */
-    EVENT_PROCESS,      /* first on REQUEST_WATCH, then after exec and now and then */
+    EVENT_PROCESS,      /* first on REQUEST_PROCESS, then after exec and now and then */
     EVENT_PROCESS_EXIT, /* follows the exit of its threads */
     EVENT_THREAD,
     EVENT_THREAD_EXIT,
-    EVENT_SWEPT,        /* every thread has been looked at once */
+    EVENT_FIRST_TICK,   /* it is over, and so every thread has had its turn */
     EVENT_END,          /* sampling is over; code: the errno that ended it, or 0 */
     EVENT_COMMAND_EXIT, /* code: its status, as a shell gives it */
 };

@@ -82,13 +82,7 @@ bool sampler_next(struct sampler *sampler, struct event *event_ret)
     if (!event)
         return false;
     *event_ret = *event;
-    if (event->type == EVENT_THREAD) {
-        struct snapshot *snapshot = &event_ret->thread.snapshot;
-        const unsigned char *bytes = (const unsigned char *)(event + 1);
-        for (size_t i = 0; i < snapshot->range_count; i++) {
-            snapshot->ranges[i].bytes = bytes;
-            bytes += snapshot->ranges[i].size;
-        }
-    }
+    if (event->type == EVENT_THREAD)
+        snapshot_attach_parts(&event_ret->thread.snapshot, (const unsigned char *)(event + 1));
     return true;
 }

@@ -1,28 +1,17 @@
 /*
- * The tool's handle on the sampler: a small process that alone stops threads. It is outside the
- * terminal's process group and never waits for the tool, so whatever happens to the tool, no
- * thread stays stopped.
+ * sampler/ is a small process that alone stops threads, and this is the tool's handle on it. It is
+ * outside the terminal's process group and never waits for the tool, so whatever happens to the
+ * tool, no thread stays stopped. It parses no binary and knows no runtime.
+ *
+ * Its loop (loop.h) sleeps until the ticker says that a tick is due. It then has the table read the
+ * threads' counters, and captures each thread that has moved (capture.h). For one that runs this
+ * takes a stop (stop.h), whose meaning is a verdict. The events leave through the outbox.
  */
 #pragma once
 
+#include "sampler/options.h"
 #include "sampler/protocol.h"
 #include "util/error.h"
-
-struct sampler_options {
-    int frequency_hz;    /* 0: look at each thread once */
-    int64_t duration_ns; /* 0: until REQUEST_FINISH */
-    double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
-
-    char *const *command;                     /* to start as the sampler's child, or NULL */
-    void (*before_exec)(const char *context); /* runs in that child; may be NULL */
-    const char *before_exec_context;
-
-    /* With filters, a thread that `matches` rejects is never stopped. It is still read, since
-     * it can be renamed or be part of a deadlock. */
-    const char *const *thread_filters;
-    size_t thread_filter_count;
-    bool (*matches)(const char *const *filters, size_t count, int64_t tid, const char *name);
-};
 
 struct sampler;
 
@@ -40,5 +29,5 @@ void sampler_request(struct sampler *sampler, struct request request);
 /** Wait up to @timeout_ns for a batch of events, or a signal. False if the sampler has ended. */
 bool sampler_receive(struct sampler *sampler, int64_t timeout_ns);
 
-/** The next event of the batch. Its stack bytes last until the next sampler_receive(). */
+/** The next event of the batch. Its snapshot lasts until the next sampler_receive(). */
 bool sampler_next(struct sampler *sampler, struct event *event_ret);

@@ -1,29 +1,51 @@
-/* Copying a thread's stack, without reading any file: the thread may be stopped meanwhile. */
+/* Copying what a plan asks for, without reading any file: the thread may be stopped meanwhile. */
 #pragma once
 
-#include "sampler/session.h"
+#include "sampler/chase.h"
+
+#define STACK_AHEAD_BYTES (32 * KIB)
+
+/** The part of a thread's stack that held all of its recent copies; at most STACK_AHEAD_BYTES. */
+struct usual_range {
+    uint64_t start, end;
+    bool is_likely; /* to hold the next one too */
+};
+
+/** A thread whose stack is to be copied. */
+struct stack_source {
+    struct process process;
+    uint64_t main_stack_start; /* as in its program_id */
+    const struct capture_plan *plan;
+    struct usual_range *usual;
+};
+
+/** Owns the memory that a snapshot borrows, until the next copy. */
+struct stack_copier;
+
+/** It lasts as long as the process. */
+struct stack_copier *stack_copier_new(void);
 
 /**
- * Copy the part of its stack that the stopped @thread is likely to be using, before its registers
- * are known. Empty if there is no telling. It borrows the session's buffer until the next call.
+ * Copy the part of its stack that a stopped thread is likely to be using, before its registers
+ * are known. Empty if there is no telling.
  */
-struct stack_range stack_copy_ahead(struct session *session, const struct watched_thread *thread);
+struct stack_range stack_copy_ahead(struct stack_copier *copier, struct stack_source source);
 
 /**
- * Fill the ranges of @snapshot, whose stack pointer and thread pointer are set. They borrow the
- * session's buffers until the next copy. @ahead, unless empty, must be from the same stop.
+ * Fill the ranges and extras of @snapshot, whose stack pointer and thread pointer are set. @ahead,
+ * unless empty, must be from the same stop.
  */
-void stack_copy(struct session *session, struct watched_thread *thread, struct stack_range ahead,
+void stack_copy(struct stack_copier *copier, struct stack_source source, struct stack_range ahead,
                 struct snapshot *snapshot);
 
 /**
  * Go through the motions of a copy, and throw it away. Between ticks the caches go cold, and it is
  * better to refill them before a stop than during it.
  */
-void stack_copy_rehearse(struct session *session, const struct watched_thread *thread);
+void stack_copy_rehearse(struct stack_copier *copier, struct stack_source source);
 
-/** Learn the thread pointer of @thread without stopping it, where its C library allows that. */
-void stack_copy_find_thread_pointer(struct watched_thread *thread);
-
-/** Tells whether a thread is still where it was: covers the pc, the sp and the stack. */
-uint64_t stack_copy_hash(const struct snapshot *snapshot);
+/**
+ * Tells whether a thread is still where it was. It covers what a read without a stop would find of
+ * @snapshot, which must be the last that was copied.
+ */
+uint64_t stack_copy_hash(const struct stack_copier *copier, const struct snapshot *snapshot);

@@ -3,214 +3,142 @@
 #include <sys/syscall.h>
 
 #include "proc/maps.h"
-#include "sampler/stack_copy.h"
 #include "sampler/thread_files.h"
-#include "sampler/watch.h"
-#include "util/clock.h"
 
-/* A thread on another core stops within this, and waking us would take longer than spinning. */
-#define SPIN_NS (150 * NS_PER_US)
-/* How long before a tick is seen to begin the thread that had our core may have lost it. */
-#define WAKE_SLACK_NS (50 * NS_PER_US)
-/* A stop from another core lands some microseconds late, which matters in shorter bursts. */
-#define SHORT_BURST_NS (700 * NS_PER_US)
-#define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
-
-/** What is known of a stop once the thread runs again. */
-struct stop {
-    struct hold hold;
-    const struct tracer_event *event;
-    const struct syscall_state *call;
-    int64_t seen_ns;
-    struct proc_schedstat sched; /* in the stop; as at the look if it cannot have changed */
-};
-
-static bool works_in_short_bursts(const struct watched_thread *thread)
+/** The thread that @stop is for, or NULL if it has left the table since. */
+static struct sampler_thread *thread_of(const struct session *session,
+                                        const struct pending_stop *stop)
 {
-    return mean_burst_ns(&thread->totals, thread->stops) < SHORT_BURST_NS;
+    struct sampler_thread *thread = thread_table_find_thread(&session->table, stop->tid);
+    return thread && thread->is_stopping ? thread : NULL;
 }
 
-/** Whether it often has to wait for a core. */
-static bool is_crowded(const struct watched_thread *thread)
+static struct verdict judge(struct sampler_thread *thread, struct stop_facts *stop)
 {
-    return thread->totals.delay_ns > thread->totals.run_ns / 2;
-}
-
-static bool may_have_waited(const struct stop *stop)
-{
-    return stop->event->interrupted ||
-           arch_thread.syscall_traits(stop->call->number) & SYSCALL_WAITS;
-}
-
-/** Whether a thread that stopped in a call that can wait was at work in it, and not just woken. */
-static bool worked_in_call(const struct stop *stop)
-{
-    const struct hold *hold = &stop->hold;
-    /* The call had nothing to return, so the thread was asleep or about to be. */
-    if (stop->event->interrupted)
-        return false;
-    if (stop->sched.runs == hold->at_tick.runs)
-        return true;
-
-    /* It was put on a core to stop. Had it lost the last one to a sleep, or been preempted? */
-    struct thread_switches before = hold->thread->switches;
-    thread_files_read_switches(hold->thread);
-    const struct thread_switches *now = &hold->thread->switches;
-    int64_t own_stops = now->stops - before.stops;
-    /* It can get a core and lose it again without leaving the call that we last found it in. */
-    if (!before.stops || now->run_ns - before.run_ns < PROGRESS_NS * own_stops)
-        return false;
-    if (now->voluntary - before.voluntary <= own_stops)
-        return true;
-    /* It has done both, so go by whether we were the only one to preempt it. */
-    return hold->on_our_core && !hold->contended && own_stops == 1 &&
-           now->forced == before.forced + 1 &&
-           arch_thread.syscall_result(&stop->event->registers) > 0;
-}
-
-/** Whether the thread was already waiting for a core at @time_ns, when @then was read. */
-static bool was_queued(const struct stop *stop, const struct proc_schedstat *then, int64_t time_ns)
-{
-    return stop->sched.delay_ns - then->delay_ns > stop->seen_ns - time_ns + WAKE_SLACK_NS;
-}
-
-/** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
-static enum sample_kind classify(const struct session *session, const struct stop *stop)
-{
-    const struct hold *hold = &stop->hold;
-    if (hold->requested || hold->blocked || stop->event->job_control ||
-        (may_have_waited(stop) && !worked_in_call(stop)))
-        return SAMPLE_WAITING;
-
-    bool is_fair = !was_queued(stop, &hold->at_tick, hold->tick_ns);
-    /*
-     * On crowded cores, short bursts begin and end while we go through the threads. With real-time
-     * priority the thread that we preempted has not moved, and is the best sample. Without, we get
-     * a core mostly at the end of a slice, so one on another core is, as it was at its own look.
-     */
-    if (is_crowded(hold->thread) && works_in_short_bursts(hold->thread))
-        is_fair = session->priority.is_real_time
-                      ? is_fair && hold->on_our_core
-                      : !hold->on_our_core && !was_queued(stop, &hold->at_look, hold->interrupt_ns);
-    return is_fair ? SAMPLE_RUNNING : SAMPLE_QUEUED;
-}
-
-/** The ticks that passed while the thread worked in the kernel would have found it there too. */
-static int64_t span_of(const struct session *session, const struct stop *stop)
-{
-    const struct hold *hold = &stop->hold;
-    double busy = (double)(stop->sched.run_ns - hold->at_look.run_ns) /
-                  (double)(stop->seen_ns - hold->interrupt_ns + 1);
-    if (stop->call->number == SYSCALL_NONE)
-        return hold->span_ns;
-    return hold->span_ns +
-           (int64_t)(MIN(busy, 1) * (session->totals.ticks - hold->tick) * session->interval_ns);
-}
-
-/** Time that it spent in a long call, or would have waited for a core anyway, is no pause. */
-static int64_t pause_of(const struct stop *stop, enum sample_kind kind, int64_t released_ns)
-{
-    const struct hold *hold = &stop->hold;
-    if (kind != SAMPLE_RUNNING && stop->seen_ns - hold->interrupt_ns > SPIN_NS)
-        return released_ns - stop->seen_ns + 1;
-    int64_t from_ns =
-        hold->on_our_core && kind == SAMPLE_RUNNING ? hold->tick_ns : hold->interrupt_ns;
-    return released_ns - MAX(from_ns, stop->seen_ns - SPIN_NS);
-}
-
-static void send_sample(struct session *session, const struct stop *stop,
-                        const struct snapshot *snapshot, int64_t released_ns)
-{
-    struct watched_thread *thread = stop->hold.thread;
-    struct event event = session_thread_event(thread);
-    struct thread_event *sample = &event.thread;
-    event.time_ns = stop->hold.blocked ? stop->seen_ns : stop->hold.interrupt_ns;
-    sample->snapshot = *snapshot;
-    sample->snapshot.code_inode =
-        maps_query_inode(thread->watch->maps_fd, snapshot->registers.value[REGISTER_PC]);
-    sample->kind = classify(session, stop);
-    sample->span_ns = span_of(session, stop);
-    sample->pause_ns = pause_of(stop, sample->kind, released_ns);
-    sample->replaces = stop->hold.requested;
-    if (sample->kind == SAMPLE_WAITING && !sample->replaces)
-        sample->state = thread->stat.state = stop->event->job_control ? 'T' : 'S';
-
-    if (stop->hold.on_our_core && thread->switches.stops <= thread->stops)
+    stop->totals = thread->totals;
+    stop->earlier_stops = thread->stops;
+    stop->switches_before = thread->switches;
+    /* On our own core the next stop is likely to need them, to compare with. */
+    if (verdict_needs_switches(stop) || stop->asked.on_our_core)
         thread_files_read_switches(thread);
-    if ((stop->hold.on_our_core || stop->hold.contended) && thread->slept_ns &&
-        stop->seen_ns - thread->slept_ns < NS_PER_S)
-        session->reordered_ns = stop->seen_ns;
-    if (sample->kind == SAMPLE_WAITING)
-        thread->slept_ns = stop->seen_ns;
+    stop->switches = thread->switches;
+    return verdict_of(stop);
+}
+
+static void note_stop(struct session *session, struct sampler_thread *thread,
+                      const struct stop_facts *stop, const struct thread_event *sample)
+{
+    bool is_waiting = sample->kind == SAMPLE_WAITING;
+    if ((stop->asked.on_our_core || stop->asked.contended) && thread->slept_ns &&
+        stop->stopped_ns - thread->slept_ns < NS_PER_S)
+        session->ticker.reordered_ns = stop->stopped_ns;
+    if (is_waiting)
+        thread->slept_ns = stop->stopped_ns;
+    thread->stat.state = sample->state;
     thread->resting_runs = stop->sched.runs; /* it stays here until it gets a core again */
+    thread->resting_hash = is_waiting ? stack_copy_hash(session->copier, &sample->snapshot) : 0;
+    thread->moved_after_ns = 0;
+    thread->is_stale = false;
     thread->stops++;
     thread->paused_ns += sample->pause_ns;
-    thread->thread_pointer = snapshot->thread_pointer;
-    thread->woken_by_us = sample->replaces;
-    thread->resting_hash = sample->kind == SAMPLE_WAITING ? stack_copy_hash(snapshot) : 0;
+    thread->thread_pointer = sample->snapshot.thread_pointer;
+    thread->woken_by_us = stop->asked.for_registers;
+}
+
+static void send_sample(struct session *session, struct sampler_thread *thread,
+                        struct stop_facts *stop, const struct snapshot *snapshot)
+{
+    struct event event = outbox_thread_event(thread);
+    struct thread_event *sample = &event.thread;
+    event.time_ns = stop->asked.blocked ? stop->stopped_ns : stop->asked.interrupt_ns;
+    sample->snapshot = *snapshot;
+    sample->snapshot.code_inode =
+        maps_query_inode(thread->owner->maps_fd, snapshot->registers.value[REGISTER_PC]);
+    struct verdict verdict = judge(thread, stop);
+    sample->kind = verdict.kind;
+    sample->period_ns = verdict.period_ns;
+    sample->pause_ns = verdict.pause_ns;
+    sample->replaces =
+        stop->asked.for_registers || (thread->is_stale && session_is_single_pass(session));
+    if (sample->kind == SAMPLE_WAITING && !stop->asked.for_registers)
+        sample->state = stop->job_control ? 'T' : 'S';
+    note_stop(session, thread, stop, sample);
+
     /* It has left the program that the tool knows, or failed to. */
-    if (stop->call->number == SYS_execve || stop->call->number == SYS_execveat) {
+    if (stop->call == SYS_execve || stop->call == SYS_execveat) {
         sample->kind = SAMPLE_MISSED;
-        sample->snapshot.range_count = 0;
+        snapshot_drop_memory(&sample->snapshot);
         thread->thread_pointer = 0;
     }
-    session_send_thread(session, thread, &event);
+    outbox_send_thread(&session->outbox, thread, &event);
 }
 
 /** The thread is stopped for as long as this takes to reach tracer_release(). */
-static void sample_and_release(struct session *session, const struct hold *hold,
-                               const struct tracer_event *event, struct stack_range ahead)
+static void sample_and_release(struct session *session, struct sampler_thread *thread,
+                               const struct pending_stop *asked, const struct tracer_event *event,
+                               struct stack_range ahead)
 {
-    struct watched_thread *thread = hold->thread;
     struct snapshot snapshot = {0};
-    struct stop stop = {*hold, event, &snapshot.syscall, clock_now_ns(), hold->at_look};
     arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
                        &snapshot.thread_pointer);
-    stack_copy(session, thread, ahead, &snapshot);
-
-    bool was_on_a_core = !hold->on_our_core && stop.seen_ns - hold->interrupt_ns < SPIN_NS;
-    if ((!was_on_a_core || may_have_waited(&stop)) && thread_files_read_sched(session, thread))
+    struct stop_facts stop = {
+        .asked = *asked,
+        .stopped_ns = clock_now_ns(),
+        .sched = asked->at_interrupt,
+        .ticks = session->ticker.ticks,
+        .interval_ns = session->ticker.interval_ns,
+        .is_real_time = session->priority.is_real_time,
+        .job_control = event->job_control,
+        .call = snapshot.syscall.number,
+        .call_result = arch_thread.syscall_result(&event->registers),
+        .interrupted = event->interrupted,
+    };
+    stack_copy(session->copier, thread_stack_source(thread), ahead, &snapshot);
+    if (verdict_needs_sched(&stop) && thread_files_read_sched(thread))
         stop.sched = thread->sched;
-    int64_t released_ns = clock_now_ns(); /* not after: the thread may then take our core */
+    stop.released_ns = clock_now_ns(); /* not after: the thread may then take our core */
     tracer_release(event);
-    send_sample(session, &stop, &snapshot, released_ns);
+    send_sample(session, thread, &stop, &snapshot);
 }
 
-static void handle_stop(struct session *session, const struct hold *hold,
-                        struct tracer_event *event)
+/** @thread is NULL if no sample of it is wanted. */
+static void handle_stop(struct session *session, struct sampler_thread *thread,
+                        const struct pending_stop *asked, struct tracer_event *event)
 {
-    bool is_wanted = hold->thread && !session->ended;
     /* Its registers can be read only once it has left its core, and a copy fits into that wait. */
     struct stack_range ahead = {0};
-    if (is_wanted && !hold->on_our_core)
-        ahead = stack_copy_ahead(session, hold->thread);
-    if (tracer_read_registers(event) && is_wanted)
-        sample_and_release(session, hold, event, ahead);
+    if (thread && !asked->on_our_core)
+        ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
+    if (tracer_read_registers(event) && thread)
+        sample_and_release(session, thread, asked, event, ahead);
     else
         tracer_release(event);
 }
 
-static bool take_hold(struct session *session, pid_t tid, struct hold *hold_ret)
+/** End the pending stop of @tid, and return its thread if both exist. */
+static struct sampler_thread *take_pending(struct session *session, pid_t tid,
+                                           struct pending_stop *stop_ret)
 {
-    VEC_FOREACH (hold, &session->holds) {
-        if (hold->tid != tid)
+    VEC_FOREACH (stop, &session->stops.pending) {
+        if (stop->tid != tid)
             continue;
-        *hold_ret = *hold;
-        if (hold->thread)
-            hold->thread->is_held = false;
-        VEC_SWAP_REMOVE(&session->holds, hold - session->holds.items);
-        return true;
+        struct sampler_thread *thread = thread_of(session, stop);
+        if (thread)
+            thread->is_stopping = false;
+        *stop_ret = *stop;
+        VEC_SWAP_REMOVE(&session->stops.pending, stop - session->stops.pending.items);
+        return thread;
     }
-    return false;
+    return NULL;
 }
 
 static void reap(struct session *session, pid_t tid)
 {
-    watch_note_exit(session, tid);
+    thread_table_note_exit(&session->table, tid);
     int status = tracer_reap(tid);
     if (tid == session->command) {
         session->command = 0;
-        session_send(session, &(struct event){.type = EVENT_COMMAND_EXIT, .code = status});
+        outbox_send(&session->outbox, &(struct event){.type = EVENT_COMMAND_EXIT, .code = status});
     }
 }
 
@@ -218,84 +146,96 @@ void stop_collect(struct session *session)
 {
     struct tracer_event event;
     while (tracer_poll(&event)) {
-        struct hold hold = {0};
-        take_hold(session, event.tid, &hold);
+        struct pending_stop asked = {0};
+        struct sampler_thread *thread = take_pending(session, event.tid, &asked);
         if (event.kind == TRACER_EXITED)
             reap(session, event.tid);
         else
-            handle_stop(session, &hold, &event);
-        atomic_fetch_add(&session->heartbeat, 1);
+            handle_stop(session, session->ended ? NULL : thread, &asked, &event);
+        atomic_fetch_add(&session->stops.heartbeat, 1);
     }
-    atomic_store(&session->holding, session->holds.count > 0);
+    atomic_store(&session->stops.any_pending, session->stops.pending.count > 0);
 }
 
-bool stop_begin(struct session *session, struct watched_thread *thread, int64_t span_ns,
-                bool requested)
+/** @stop has the fields that tell why it is made. */
+static bool interrupt(struct session *session, struct sampler_thread *thread,
+                      struct pending_stop stop)
 {
-    struct hold hold = {
-        .tid = thread->tid,
-        .thread = thread,
-        .tick_ns = session->tick_ns,
-        .tick = session->totals.ticks,
-        .span_ns = span_ns,
-        .at_tick = thread->sched_at_tick,
-        .at_look = thread->sched,
-        .on_our_core = !requested && thread->stat.cpu == sched_getcpu(),
-        .requested = requested,
-        .interrupt_ns = clock_now_ns(),
-    };
-    int errnum = tracer_interrupt(&session->tracer, thread->tid, session->holds.count > 0);
+    struct stops *stops = &session->stops;
+    stop.tid = thread->tid;
+    stop.tick_ns = session->ticker.tick_ns;
+    stop.tick = session->ticker.ticks;
+    stop.at_tick = thread->sched_at_tick;
+    stop.at_interrupt = thread->sched;
+    stop.contended = stops->pending.count > 0;
+    stop.interrupt_ns = clock_now_ns();
+    int errnum = tracer_interrupt(&stops->tracer, thread->tid, stop.contended);
     if (errnum) {
         /* A thread that has just exited is refused in the same words. */
-        session->totals.refused_stops += errnum == EPERM &&
-                                         thread_files_read_stat(session, thread) &&
-                                         !(thread->stat.flags & PROC_FLAG_EXITING);
+        stops->refused += errnum == EPERM && thread_files_read_stat(thread) &&
+                          !(thread->stat.flags & PROC_FLAG_EXITING);
         return false;
     }
-    thread->is_held = true;
-    hold.contended = session->holds.count > 0;
-    if (hold.contended)
-        session->holds.items[0].contended = true; /* only the first can have been alone */
-    VEC_PUSH(&session->holds, hold);
-    atomic_store(&session->holding, true);
+    thread->is_stopping = true;
+    if (stop.contended)
+        stops->pending.items[0].contended = true; /* only the first can have been alone */
+    VEC_PUSH(&stops->pending, stop);
+    atomic_store(&stops->any_pending, true);
 
-    /* Spinning keeps a thread on our own core from stopping, and does not hurry a queued one. */
-    int64_t until_ns =
-        hold.on_our_core || hold.contended || is_crowded(thread) ? 0 : hold.interrupt_ns + SPIN_NS;
+    /*
+     * Waking us would take longer than spinning. But that keeps a thread on our own core from
+     * stopping, and does not hurry a queued one.
+     */
+    bool spins = !stop.on_our_core && !stop.contended && !verdict_is_crowded(&thread->totals);
     do
         stop_collect(session);
-    while (thread->is_held && clock_now_ns() < until_ns);
-    if (!requested)
-        placement_note_running(&session->placement, thread->stat.cpu,
-                               works_in_short_bursts(thread));
+    while (thread->is_stopping && spins && clock_now_ns() < stop.interrupt_ns + PROMPT_STOP_NS);
     return true;
 }
 
-void stop_note_blocked(struct session *session, const struct watched_thread *thread)
+bool stop_begin(struct session *session, struct sampler_thread *thread, int64_t period_ns)
 {
-    VEC_FOREACH (hold, &session->holds)
-        hold->blocked |= hold->thread == thread;
+    bool on_our_core = thread->stat.cpu == sched_getcpu();
+    if (!interrupt(session, thread,
+                   (struct pending_stop){.period_ns = period_ns, .on_our_core = on_our_core}))
+        return false;
+    placement_note_running(&session->placement, thread->stat.cpu,
+                           verdict_has_short_bursts(&thread->totals, thread->stops));
+    return true;
+}
+
+bool stop_begin_for_registers(struct session *session, struct sampler_thread *thread)
+{
+    return interrupt(session, thread, (struct pending_stop){.for_registers = true});
+}
+
+void stop_note_blocked(struct session *session, const struct sampler_thread *thread)
+{
+    VEC_FOREACH (stop, &session->stops.pending)
+        stop->blocked |= stop->tid == thread->tid;
 }
 
 bool stop_all_are_stuck(struct session *session, int64_t patience_ns)
 {
     int64_t now_ns = clock_now_ns();
-    VEC_FOREACH (hold, &session->holds) {
-        if (now_ns - hold->interrupt_ns < patience_ns)
+    VEC_FOREACH (stop, &session->stops.pending) {
+        if (now_ns - stop->interrupt_ns < patience_ns)
             return false;
-        if (hold->thread && thread_files_read_stat(session, hold->thread) &&
-            (hold->thread->stat.state == 'R' || hold->thread->stat.state == 't'))
+        struct sampler_thread *thread = thread_of(session, stop);
+        if (thread && thread_files_read_stat(thread) &&
+            (thread->stat.state == 'R' || thread->stat.state == 't'))
             return false;
     }
-    return session->holds.count > 0;
+    return session->stops.pending.count > 0;
 }
 
 void stop_forget_all(struct session *session)
 {
-    VEC_FOREACH (hold, &session->holds) {
-        if (hold->thread)
-            hold->thread->is_held = false;
+    VEC_FOREACH (stop, &session->stops.pending) {
+        struct sampler_thread *thread = thread_of(session, stop);
+        if (thread)
+            thread->is_stopping = false;
     }
-    session->holds.count = 0;
-    atomic_store(&session->holding, false);
+    session->stops.pending.count = 0;
+    atomic_store(&session->stops.any_pending, false);
 }

@@ -6,7 +6,6 @@
 #include <sys/signalfd.h>
 
 #include "sampler/loop.h"
-#include "sampler/watch.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -63,8 +62,8 @@ static void close_standard_streams(const struct session *session)
 }
 
 /**
- * Join the tracing thread. If it hangs in the kernel while it holds a thread, as a read of memory
- * behind a dead file system can, only the end of this process will free that thread.
+ * Join the tracing thread. If it hangs in the kernel while a stop is pending, as a read of memory
+ * behind a dead file system can, only the end of this process will free the stopped one.
  */
 static void join_or_exit(pthread_t thread, struct session *session)
 {
@@ -73,8 +72,8 @@ static void join_or_exit(pthread_t thread, struct session *session)
         struct timespec until = clock_timespec(clock_read_ns(CLOCK_REALTIME) + WATCHDOG_PERIOD_NS);
         if (pthread_timedjoin_np(thread, NULL, &until) == 0)
             return;
-        unsigned heartbeat = atomic_load(&session->heartbeat);
-        stalled = heartbeat == seen && atomic_load(&session->holding) ? stalled + 1 : 0;
+        unsigned heartbeat = atomic_load(&session->stops.heartbeat);
+        stalled = heartbeat == seen && atomic_load(&session->stops.any_pending) ? stalled + 1 : 0;
         seen = heartbeat;
     }
     _exit(1);
@@ -105,32 +104,39 @@ void supervisor_run(const struct sampler_options *options, int fd)
     /* Another name, so that suspending "attach-prof" by name does not suspend us in a stop. */
     prctl(PR_SET_NAME, "prof-sampler");
 
-    struct session session;
-    session_init(&session, options, fd);
-    if (!loop_await_start(&session))
+    struct session session = {
+        .options = options,
+        .channel.fd = fd,
+        .child_signal_fd = -1,
+        .copier = stack_copier_new(),
+        .outbox = {.channel = &session.channel, .frequency_hz = options->frequency_hz},
+    };
+    placement_init(&session.placement);
+    AUTO_VEC request_list early_requests = {0};
+    if (!loop_await_start(&session, &early_requests))
         return;
 
-    session.start_ns = session.tick_ns = clock_now_ns();
-    session.start_ticks = process_now_ticks();
+    int64_t start_ns = clock_now_ns();
+    session.ticker = ticker_start(options->frequency_hz, start_ns, start_ns);
+    session.table = (struct thread_table){.outbox = &session.outbox,
+                                          .ticker = &session.ticker,
+                                          .budget.priority = &session.priority,
+                                          .start_ticks = process_now_ticks()};
     int errnum = options->command ? start_command(&session, &inheritance) : 0;
     /* The command stays in the terminal's process group; Ctrl-Z must not reach us. */
     setpgid(0, 0);
     close_standard_streams(&session);
     session.child_signal_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-    session.descriptor_budget = process_raise_descriptor_limit() / 2;
-    session_send(&session, &(struct event){.type = EVENT_STARTED,
-                                           .pid = session.command,
-                                           .code = errnum,
-                                           .time_ns = session.start_ns});
+    session.table.budget.descriptors = process_raise_descriptor_limit() / 2;
+    outbox_send(&session.outbox, &(struct event){.type = EVENT_STARTED,
+                                                 .pid = session.command,
+                                                 .code = errnum,
+                                                 .time_ns = start_ns});
 
-    VEC_FOREACH (request, &session.early_requests) {
-        if (request->type == REQUEST_WATCH)
-            watch_add(&session, request->id, false);
-        else if (request->type == REQUEST_GO_STACKS)
-            watch_note_go(&session, request->id);
-    }
+    VEC_FOREACH (request, &early_requests)
+        loop_serve(&session, request, true);
     if (session.command)
-        watch_add(&session, session.command, true);
+        thread_table_add(&session.table, session.command, true);
     if (!errnum)
         trace(&session);
     loop_linger(&session);

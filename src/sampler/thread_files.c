@@ -3,19 +3,23 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "arch/thread.h"
+#include "libc/thread.h"
+
 /** Reading a file that is kept open takes a third of the time, but descriptors are limited. */
-static bool read_file(struct session *session, const struct watched_thread *thread, int *kept_fd,
-                      const char *name, char *buffer, size_t size)
+static bool read_file(const struct sampler_thread *thread, int *kept_fd, const char *name,
+                      char *buffer, size_t size)
 {
-    priority_pace(&session->priority);
+    struct file_budget *budget = thread->owner->budget;
+    priority_pace(budget->priority);
     AUTO_CLOSE int fd = -1;
     if (*kept_fd < 0) {
         char path[32];
         snprintf(path, sizeof(path), "%d/%s", thread->tid, name);
-        fd = openat(thread->watch->task_fd, path, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0 && thread->is_hot && session->descriptor_budget) {
+        fd = openat(thread->owner->task_fd, path, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0 && thread->is_hot && budget->descriptors) {
             *kept_fd = take_fd(&fd);
-            session->descriptor_budget--;
+            budget->descriptors--;
         }
     }
     ssize_t got = pread(*kept_fd >= 0 ? *kept_fd : fd, buffer, size - 1, 0);
@@ -23,9 +27,9 @@ static bool read_file(struct session *session, const struct watched_thread *thre
     return got > 0;
 }
 
-static bool mark_exited(struct watched_thread *thread)
+static bool mark_exited(struct sampler_thread *thread)
 {
-    thread->has_exited = thread->watch->needs_list = true;
+    thread->has_exited = thread->owner->needs_list = true;
     return false;
 }
 
@@ -35,16 +39,16 @@ static int64_t growth(int64_t before, int64_t after)
     return MAX(after - before, 0);
 }
 
-bool thread_files_read_sched(struct session *session, struct watched_thread *thread)
+bool thread_files_read_sched(struct sampler_thread *thread)
 {
     char text[80];
     struct proc_schedstat now;
-    if (!read_file(session, thread, &thread->schedstat_fd, "schedstat", text, sizeof(text)) ||
+    if (!read_file(thread, &thread->schedstat_fd, "schedstat", text, sizeof(text)) ||
         !proc_parse_schedstat(text, &now))
         return mark_exited(thread);
 
     int64_t ran_ns = growth(thread->sched.run_ns, now.run_ns);
-    thread->watch->seen_run_ns += ran_ns;
+    thread->owner->seen_run_ns += ran_ns;
     thread->totals.run_ns += ran_ns;
     thread->totals.delay_ns += growth(thread->sched.delay_ns, now.delay_ns);
     thread->totals.runs += growth(thread->sched.runs, now.runs);
@@ -52,11 +56,11 @@ bool thread_files_read_sched(struct session *session, struct watched_thread *thr
     return true;
 }
 
-bool thread_files_read_stat(struct session *session, struct watched_thread *thread)
+bool thread_files_read_stat(struct sampler_thread *thread)
 {
     char text[PROC_STAT_SIZE];
     struct proc_stat now;
-    if (!read_file(session, thread, &thread->stat_fd, "stat", text, sizeof(text)) ||
+    if (!read_file(thread, &thread->stat_fd, "stat", text, sizeof(text)) ||
         !proc_parse_stat(text, &now))
         return mark_exited(thread);
     if (thread->stat.state && now.start_ticks != thread->stat.start_ticks)
@@ -68,17 +72,19 @@ bool thread_files_read_stat(struct session *session, struct watched_thread *thre
         return mark_exited(thread);
     if (!program_id_known(now.program))
         return true;
-    thread->watch->called_exec |= !program_id_equal(now.program, thread->watch->facts.program);
-    if (thread->watch->called_exec)
+    struct sampler_process *owner = thread->owner;
+    owner->called_exec |=
+        !program_mark_matches(&owner->program, &now, thread->tid == owner->process.pid);
+    if (owner->called_exec)
         return false;
     thread->sure_totals = thread->totals;
     return true;
 }
 
-void thread_files_read_switches(struct watched_thread *thread)
+void thread_files_read_switches(struct sampler_thread *thread)
 {
     char status[PROC_STATUS_SIZE];
-    process_read_thread_file(&thread->watch->process, thread->tid, "status", status,
+    process_read_thread_file(&thread->owner->process, thread->tid, "status", status,
                              sizeof(status));
     thread->switches = (struct thread_switches){
         .voluntary = proc_status_last_number(status, "voluntary_ctxt_switches", 0),
@@ -88,9 +94,33 @@ void thread_files_read_switches(struct watched_thread *thread)
     };
 }
 
-void thread_files_close(struct session *session, struct watched_thread *thread)
+bool thread_files_read_call(const struct sampler_thread *thread, struct snapshot *snapshot)
 {
-    session->descriptor_budget += (thread->schedstat_fd >= 0) + (thread->stat_fd >= 0);
+    char text[256];
+    uint64_t sp, pc;
+    if (process_read_thread_file(&thread->owner->process, thread->tid, "syscall", text,
+                                 sizeof(text)) <= 0 ||
+        !proc_parse_syscall(text, &snapshot->syscall, &sp, &pc))
+        return false;
+    registers_set(&snapshot->registers, REGISTER_SP, sp);
+    registers_set(&snapshot->registers, REGISTER_PC, pc);
+    /* vfork() keeps its return address in one of these. */
+    for (int i = 0; i < SYSCALL_ARGUMENTS && snapshot->syscall.number != SYSCALL_NONE; i++)
+        registers_set(&snapshot->registers, arch_thread.argument_registers[i],
+                      snapshot->syscall.arguments[i]);
+    return true;
+}
+
+uint64_t thread_files_find_pointer(struct sampler_thread *thread)
+{
+    if (!thread->thread_pointer && !thread->owner->called_exec)
+        thread->thread_pointer = libc_find_thread_pointer(&thread->owner->process, thread->tid);
+    return thread->thread_pointer;
+}
+
+void thread_files_close(struct sampler_thread *thread)
+{
+    thread->owner->budget->descriptors += (thread->schedstat_fd >= 0) + (thread->stat_fd >= 0);
     cleanup_close(&thread->schedstat_fd);
     cleanup_close(&thread->stat_fd);
 }

@@ -1,16 +1,22 @@
-/* Reading a watched thread's counters from /proc, and adding them to its totals. */
+/* Reading a thread's counters from /proc, and adding them to its totals. */
 #pragma once
 
-#include "sampler/session.h"
+#include "sampler/threads.h"
 
 /** Update the thread's `sched`. False, with `has_exited` set, if it is gone. */
-bool thread_files_read_sched(struct session *session, struct watched_thread *thread);
+bool thread_files_read_sched(struct sampler_thread *thread);
 
 /** Update its `stat` likewise. Also false if it shows that the process has called exec. */
-bool thread_files_read_stat(struct session *session, struct watched_thread *thread);
+bool thread_files_read_stat(struct sampler_thread *thread);
 
 /** Update its `switches`, after a stop that is not counted in its `stops` yet. */
-void thread_files_read_switches(struct watched_thread *thread);
+void thread_files_read_switches(struct sampler_thread *thread);
+
+/** Set the call, pc and sp of @snapshot. False unless the thread is blocked. */
+bool thread_files_read_call(const struct sampler_thread *thread, struct snapshot *snapshot);
+
+/** Its thread pointer, which some C libraries give away without a stop, or 0. */
+uint64_t thread_files_find_pointer(struct sampler_thread *thread);
 
 /** Close the files that were kept open. */
-void thread_files_close(struct session *session, struct watched_thread *thread);
+void thread_files_close(struct sampler_thread *thread);

@@ -75,16 +75,16 @@ static int seize_briefly(struct tracer *tracer, pid_t tid)
     return errnum;
 }
 
-int tracer_interrupt(struct tracer *tracer, pid_t tid, bool holding_others)
+int tracer_interrupt(struct tracer *tracer, pid_t tid, bool others_pending)
 {
     int errnum = 0;
-    if (holding_others)
+    if (others_pending)
         errnum = seize_briefly(tracer, tid);
     else if (ptrace(PTRACE_SEIZE, tid, 0, 0))
         errnum = errno;
     if (!errnum && ptrace(PTRACE_INTERRUPT, tid, 0, 0))
         errnum = errno;
-    if (holding_others)
+    if (others_pending)
         set_timer(tracer, 0);
     return errnum;
 }

@@ -38,9 +38,9 @@ void tracer_close(struct tracer *tracer);
 
 /**
  * Ask @tid to stop. Returns 0 if a tracer_event for it will follow, or else an errno.
- * With @holding_others it gives up after a few milliseconds, so that they are not kept waiting.
+ * With @others_pending it gives up after a few milliseconds, so that they are not kept waiting.
  */
-int tracer_interrupt(struct tracer *tracer, pid_t tid, bool holding_others);
+int tracer_interrupt(struct tracer *tracer, pid_t tid, bool others_pending);
 
 /** Fetch an event without waiting. It comes again until it is answered. */
 bool tracer_poll(struct tracer_event *event_ret);

@@ -1,6 +1,7 @@
 #include "store/annotation.h"
 
-#include "report/wording.h"
+#include "report/wording/fixed.h"
+#include "report/wording/wording.h"
 #include "store/input.h"
 
 enum {

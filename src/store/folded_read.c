@@ -7,7 +7,7 @@
 #define MAX_COUNT 1e19
 #define QUOTED_BYTES 40
 
-struct span {
+struct slice {
     const char *start, *end;
 };
 
@@ -48,32 +48,32 @@ static struct error *decode_utf16(const uint8_t *bytes, size_t size, text_buffer
     return NULL;
 }
 
-static bool span_starts_with(struct span span, const char *prefix)
+static bool slice_starts_with(struct slice slice, const char *prefix)
 {
     size_t length = strlen(prefix);
-    return (size_t)(span.end - span.start) >= length && memcmp(span.start, prefix, length) == 0;
+    return (size_t)(slice.end - slice.start) >= length && memcmp(slice.start, prefix, length) == 0;
 }
 
-static struct span trim(struct span span)
+static struct slice trim(struct slice slice)
 {
-    while (span.start < span.end && isspace((unsigned char)*span.start))
-        span.start++;
-    while (span.start < span.end && isspace((unsigned char)span.end[-1]))
-        span.end--;
-    return span;
+    while (slice.start < slice.end && isspace((unsigned char)*slice.start))
+        slice.start++;
+    while (slice.start < slice.end && isspace((unsigned char)slice.end[-1]))
+        slice.end--;
+    return slice;
 }
 
 /** Cut the last word off the trimmed @line. */
-static struct span take_last_word(struct span *line)
+static struct slice take_last_word(struct slice *line)
 {
-    struct span word = {line->end, line->end};
+    struct slice word = {line->end, line->end};
     while (word.start > line->start && !isspace((unsigned char)word.start[-1]))
         word.start--;
-    *line = trim((struct span){line->start, word.start});
+    *line = trim((struct slice){line->start, word.start});
     return word;
 }
 
-static bool parse_count(struct span word, double *count_ret)
+static bool parse_count(struct slice word, double *count_ret)
 {
     char text[400], *end;
     size_t length = word.end - word.start;
@@ -86,36 +86,36 @@ static bool parse_count(struct span word, double *count_ret)
            *count_ret <= MAX_COUNT;
 }
 
-static uint32_t locate_name(struct folded_reader *reader, struct span name)
+static uint32_t locate_name(struct folded_reader *reader, struct slice name)
 {
     struct profile *profile = reader->profile;
     const char *function =
-        string_pool_add_bytes(&profile->strings, name.start, name.end - name.start);
-    uint64_t location = profile->locations.count;
+        string_pool_add_bytes(&profile->catalog->strings, name.start, name.end - name.start);
+    uint64_t location = profile->catalog->locations.count;
     if (!int_map_get(&reader->locations, (uintptr_t)function, &location)) {
         struct profile_frame frame = {*function ? function : NULL, NULL, PROFILE_UNKNOWN, false};
-        VEC_PUSH(&profile->locations, (struct profile_location){.module = PROFILE_NONE});
-        profile_name_location(profile, location, &frame, 1);
+        VEC_PUSH(&profile->catalog->locations, (struct profile_location){.module = PROFILE_NONE});
+        catalog_name_location(profile->catalog, location, &frame, 1);
         int_map_put(&reader->locations, (uintptr_t)function, location);
     }
     return location;
 }
 
-static struct error *add_stack(struct folded_reader *reader, struct span names, double count)
+static struct error *add_stack(struct folded_reader *reader, struct slice names, double count)
 {
     static const char truncated[] = "[truncated];";
     struct profile *profile = reader->profile;
-    bool is_truncated = span_starts_with(names, truncated);
+    bool is_truncated = slice_starts_with(names, truncated);
     names.start += is_truncated ? strlen(truncated) : 0;
 
     reader->stack.count = 0;
     for (const char *separator = names.end; separator && reader->stack.count <= READ_MAX_DEPTH;) {
         const char *end = separator;
         separator = memrchr(names.start, ';', end - names.start);
-        struct span name = {separator ? separator + 1 : names.start, end};
+        struct slice name = {separator ? separator + 1 : names.start, end};
         VEC_PUSH(&reader->stack, locate_name(reader, name));
     }
-    TRY(read_check_limit(profile->locations.count, READ_MAX_ENTRIES, "functions"));
+    TRY(read_check_limit(profile->catalog->locations.count, READ_MAX_ENTRIES, "functions"));
     TRY(read_check_stack(profile, reader->stack.items, reader->stack.count, &reader->frames));
     static const struct finding marked = {.kind = FINDING_STACK_MARKED};
     uint32_t stack = profile_find_stack(profile, 0, reader->stack.items, reader->stack.count,
@@ -124,10 +124,10 @@ static struct error *add_stack(struct folded_reader *reader, struct span names, 
     return NULL;
 }
 
-static struct error *read_line(struct folded_reader *reader, struct span line)
+static struct error *read_line(struct folded_reader *reader, struct slice line)
 {
     /* Files that were joined with cat have a byte order mark at the start of each part. */
-    if (span_starts_with(line, "\xef\xbb\xbf"))
+    if (slice_starts_with(line, "\xef\xbb\xbf"))
         line.start += 3;
     line = trim(line);
     if (line.start == line.end || *line.start == '#')
@@ -136,20 +136,20 @@ static struct error *read_line(struct folded_reader *reader, struct span line)
         return error_new(ERROR_FAILURE, "it holds a NUL byte");
 
     double count, earlier_count;
-    struct span word = take_last_word(&line);
+    struct slice word = take_last_word(&line);
     if (!parse_count(word, &count))
         return error_new(ERROR_FAILURE, "it ends in \"%.*s\", not in a count from 0 to %g",
                          (int)MIN(word.end - word.start, QUOTED_BYTES), word.start, MAX_COUNT);
     if (line.start == line.end)
         return error_new(ERROR_FAILURE, "there is a count but no stack");
-    struct span rest = line;
+    struct slice rest = line;
     if (!reader->has_single_count)
         reader->has_single_count =
             !parse_count(take_last_word(&rest), &earlier_count) || rest.start == rest.end;
     return add_stack(reader, line, count);
 }
 
-static struct error *read_lines(struct folded_reader *reader, struct span text)
+static struct error *read_lines(struct folded_reader *reader, struct slice text)
 {
     if (!text.start || text.start == text.end)
         return error_new(ERROR_FAILURE, "it is empty");
@@ -157,7 +157,7 @@ static struct error *read_lines(struct folded_reader *reader, struct span text)
     char ending = memchr(text.start, '\n', text.end - text.start) ? '\n' : '\r';
     for (const char *start = text.start; start < text.end; number++) {
         const char *end = memchr(start, ending, text.end - start) ?: text.end;
-        struct error *error = read_line(reader, (struct span){start, end});
+        struct error *error = read_line(reader, (struct slice){start, end});
         if (error)
             return error_context(error, "line %zu", number);
         start = end + (end < text.end);
@@ -173,11 +173,11 @@ static struct error *read_lines(struct folded_reader *reader, struct span text)
 
 struct error *folded_read(const char *bytes, size_t size, struct loaded_profile *loaded)
 {
-    struct span text = {bytes, bytes + size};
+    struct slice text = {bytes, bytes + size};
     AUTO_VEC text_buffer decoded = {0};
-    if (span_starts_with(text, "\xff\xfe") || span_starts_with(text, "\xfe\xff")) {
+    if (slice_starts_with(text, "\xff\xfe") || slice_starts_with(text, "\xfe\xff")) {
         TRY(decode_utf16((const uint8_t *)bytes, size, &decoded));
-        text = (struct span){decoded.items, decoded.items + decoded.count};
+        text = (struct slice){decoded.items, decoded.items + decoded.count};
     }
     struct folded_reader reader = {.profile = loaded->profile};
     profile_add_thread(reader.profile, PROFILE_NONE);

@@ -14,7 +14,7 @@ struct error *read_check_stack(const struct profile *profile, const uint32_t *lo
 {
     size_t count = 0;
     for (size_t i = 0; i < depth; i++)
-        count += MAX(profile->locations.items[locations[i]].frame_count, 1);
+        count += MAX(profile->catalog->locations.items[locations[i]].frame_count, 1);
     *frames += count;
     TRY(read_check_limit(count, READ_MAX_DEPTH, "frames in one stack"));
     TRY(read_check_limit(*frames, READ_MAX_FRAMES, "frames in all"));

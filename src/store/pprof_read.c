@@ -76,7 +76,7 @@ static void take_string(struct decoder *decoder, struct pb_reader text)
 {
     if (!decoder->strings.count && text.at != text.end)
         pb_fail(&text, "the first string is not empty");
-    VEC_PUSH(&decoder->strings, string_pool_add_bytes(&decoder->profile->strings,
+    VEC_PUSH(&decoder->strings, string_pool_add_bytes(&decoder->profile->catalog->strings,
                                                       (const char *)text.at, text.end - text.at));
 }
 
@@ -95,7 +95,7 @@ static void take_mapping(struct decoder *decoder, struct pb_reader entry)
     define_id(&decoder->mapping_ids, &entry, mapping.of[ENTRY_ID]);
     VEC_PUSH(&decoder->load_biases, mapping.of[MAPPING_START] - mapping.of[MAPPING_OFFSET]);
     /* No build id: addresses here are file offsets, which its debug file would name wrongly. */
-    VEC_PUSH(&decoder->profile->modules,
+    VEC_PUSH(&decoder->profile->catalog->modules,
              (struct profile_module){.path = string_at(decoder, &entry, mapping.of[MAPPING_FILE])});
 }
 
@@ -122,8 +122,9 @@ static void take_line(struct decoder *decoder, struct pb_reader entry)
     frame.line =
         (int64_t)line.of[LINE_NUMBER] > 0 ? (int64_t)line.of[LINE_NUMBER] : PROFILE_UNKNOWN;
     frame.inlined = true;
-    VEC_PUSH(&decoder->profile->frames, frame);
-    pb_check(&entry, read_check_limit(decoder->profile->frames.count, READ_MAX_ENTRIES, "lines"));
+    VEC_PUSH(&decoder->profile->catalog->frames, frame);
+    pb_check(&entry,
+             read_check_limit(decoder->profile->catalog->frames.count, READ_MAX_ENTRIES, "lines"));
 }
 
 static void take_location(struct decoder *decoder, struct pb_reader entry)
@@ -132,7 +133,7 @@ static void take_location(struct decoder *decoder, struct pb_reader entry)
     struct scalars scalars = take_scalars(entry);
     define_id(&decoder->location_ids, &entry, scalars.of[ENTRY_ID]);
     struct profile_location location = {.module = PROFILE_NONE,
-                                        .first_frame = profile->frames.count};
+                                        .first_frame = profile->catalog->frames.count};
     if (scalars.of[LOCATION_MAPPING])
         location.module =
             resolve_id(&decoder->mapping_ids, &entry, scalars.of[LOCATION_MAPPING], "mapping");
@@ -140,16 +141,16 @@ static void take_location(struct decoder *decoder, struct pb_reader entry)
         if (field.number == LOCATION_LINE)
             take_line(decoder, pb_content(&field));
     }
-    location.frame_count = profile->frames.count - location.first_frame;
+    location.frame_count = profile->catalog->frames.count - location.first_frame;
     if (location.frame_count) {
-        profile->frames.items[profile->frames.count - 1].inlined = false;
+        profile->catalog->frames.items[profile->catalog->frames.count - 1].inlined = false;
     } else {
         location.has_address = true;
         location.address = scalars.of[LOCATION_ADDRESS];
         if (location.module != PROFILE_NONE)
             location.address -= decoder->load_biases.items[location.module];
     }
-    VEC_PUSH(&profile->locations, location);
+    VEC_PUSH(&profile->catalog->locations, location);
 }
 
 static void add_values(struct decoder *decoder, struct profile_stack *stack,

@@ -71,8 +71,8 @@ static void put_header(struct encoder *encoder, enum profile_weight wanted)
 static void put_mappings(struct encoder *encoder)
 {
     pb_buffer *entry = &encoder->entry;
-    VEC_FOREACH (module, &encoder->profile->modules) {
-        pb_put_number(entry, ENTRY_ID, module - encoder->profile->modules.items + 1);
+    VEC_FOREACH (module, &encoder->profile->catalog->modules) {
+        pb_put_number(entry, ENTRY_ID, module - encoder->profile->catalog->modules.items + 1);
         pb_put_number(entry, MAPPING_LIMIT, INT64_MAX);
         pb_put_number(entry, MAPPING_FILE, string_index(encoder, module->path));
         pb_put_number(entry, MAPPING_BUILD_ID, string_index(encoder, module->build_id));
@@ -102,8 +102,8 @@ static void put_line(struct encoder *encoder, const char *function, const char *
 static void put_locations(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
-    VEC_FOREACH (location, &profile->locations) {
-        pb_put_number(&encoder->entry, ENTRY_ID, location - profile->locations.items + 1);
+    VEC_FOREACH (location, &profile->catalog->locations) {
+        pb_put_number(&encoder->entry, ENTRY_ID, location - profile->catalog->locations.items + 1);
         if (location->module != PROFILE_NONE)
             pb_put_number(&encoder->entry, LOCATION_MAPPING, location->module + 1);
         pb_put_number(&encoder->entry, LOCATION_ADDRESS, location->address);
@@ -116,7 +116,7 @@ static void put_locations(struct encoder *encoder)
             put_line(encoder, frames[i].function ?: placeholder, frames[i].file, frames[i].line);
         pb_put_nested(&encoder->out, PPROF_LOCATION, &encoder->entry);
     }
-    pb_put_number(&encoder->entry, ENTRY_ID, profile->locations.count + 1);
+    pb_put_number(&encoder->entry, ENTRY_ID, profile->catalog->locations.count + 1);
     put_line(encoder, "[truncated]", NULL, 0);
     pb_put_nested(&encoder->out, PPROF_LOCATION, &encoder->entry);
 }
@@ -144,7 +144,7 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
     for (size_t level = 0; level < stack->depth; level++)
         pb_put_varint(packed, profile->stack_locations.items[stack->first_location + level] + 1);
     if (stack->incomplete_reason)
-        pb_put_varint(packed, profile->locations.count + 1);
+        pb_put_varint(packed, profile->catalog->locations.count + 1);
     pb_put_nested(&encoder->entry, SAMPLE_LOCATIONS, packed);
     VEC_FOREACH (column, &encoder->columns)
         pb_put_varint(packed, *column == MEASURE_SAMPLES ? round_to_int64(stack->samples)

@@ -4,7 +4,7 @@
 
 #include "profile/fields.h"
 #include "report/repeats.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "store/annotation.h"
 #include "store/input.h"
 
@@ -129,11 +129,11 @@ void saved_encode(pb_buffer *out, const struct profile *profile)
         put_timeline(&record, &thread->timeline);
         put_record(out, SAVED_THREAD, thread_fields, thread, &record);
     }
-    VEC_FOREACH (module, &profile->modules)
+    VEC_FOREACH (module, &profile->catalog->modules)
         put_record(out, SAVED_MODULE, module_fields, module, &record);
-    VEC_FOREACH (frame, &profile->frames)
+    VEC_FOREACH (frame, &profile->catalog->frames)
         put_record(out, SAVED_FRAME, frame_fields, frame, &record);
-    VEC_FOREACH (location, &profile->locations)
+    VEC_FOREACH (location, &profile->catalog->locations)
         put_record(out, SAVED_LOCATION, location_fields, location, &record);
     VEC_FOREACH (stack, &profile->stacks) {
         put_indexes(&record, profile->stack_locations.items, stack->first_location, stack->depth);
@@ -155,7 +155,7 @@ struct decoder {
 
 static const char *take_text(struct profile *profile, const struct pb_field *value)
 {
-    return value ? pb_intern(pb_content(value), &profile->strings) : NULL;
+    return value ? pb_intern(pb_content(value), &profile->catalog->strings) : NULL;
 }
 
 /** Set @field of @record to @value, or to unknown for NULL. */
@@ -171,7 +171,7 @@ static void set_field(struct profile *profile, const struct field *field, void *
         break;
     case FIELD_FINDING:
         FIELD_OF(const struct finding *, record, field) =
-            value ? annotation_infer(&profile->findings, pb_content(value)) : NULL;
+            value ? annotation_infer(&profile->catalog->findings, pb_content(value)) : NULL;
         break;
     case FIELD_STATE:
         FIELD_OF(enum thread_state, record, field) = thread_state_named(take_text(profile, value));
@@ -200,7 +200,7 @@ static void set_field(struct profile *profile, const struct field *field, void *
 static void annotate(struct profile *profile, const struct finding **finding,
                      struct pb_reader annotation)
 {
-    *finding = annotation_take(&profile->findings, annotation) ?: *finding;
+    *finding = annotation_take(&profile->catalog->findings, annotation) ?: *finding;
 }
 
 static const struct field *find_field(const struct field *fields, uint64_t number)
@@ -284,14 +284,16 @@ static void take_thread(struct decoder *decoder)
 static void take_location(struct decoder *decoder)
 {
     struct profile *profile = decoder->profile;
-    struct profile_location *location = VEC_PUSH(&profile->locations, (struct profile_location){0});
+    struct profile_location *location =
+        VEC_PUSH(&profile->catalog->locations, (struct profile_location){0});
     take_record(decoder, location_fields, location);
-    require(decoder, is_index_or_none(location->module, profile->modules.count),
+    require(decoder, is_index_or_none(location->module, profile->catalog->modules.count),
             "a location's module");
     /* Locations may share frames, which must not multiply the work without bound. */
     decoder->frames += location->frame_count;
     require(decoder,
-            (uint64_t)location->first_frame + location->frame_count <= profile->frames.count &&
+            (uint64_t)location->first_frame + location->frame_count <=
+                    profile->catalog->frames.count &&
                 decoder->frames <= READ_MAX_FRAMES,
             "a location's frame");
 }
@@ -306,7 +308,7 @@ static void take_stack(struct decoder *decoder)
     stack.depth = decoder->lists[0].count;
     VEC_RESERVE(&profile->stack_locations, stack.depth);
     VEC_FOREACH (location, &decoder->lists[0]) {
-        if (!require(decoder, *location < profile->locations.count, "a stack's location"))
+        if (!require(decoder, *location < profile->catalog->locations.count, "a stack's location"))
             return;
         VEC_PUSH(&profile->stack_locations, *location);
     }
@@ -345,10 +347,11 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         break;
     case SAVED_MODULE:
         take_record(decoder, module_fields,
-                    VEC_PUSH(&profile->modules, (struct profile_module){0}));
+                    VEC_PUSH(&profile->catalog->modules, (struct profile_module){0}));
         break;
     case SAVED_FRAME:
-        take_record(decoder, frame_fields, VEC_PUSH(&profile->frames, (struct profile_frame){0}));
+        take_record(decoder, frame_fields,
+                    VEC_PUSH(&profile->catalog->frames, (struct profile_frame){0}));
         break;
     case SAVED_LOCATION:
         take_location(decoder);
@@ -360,7 +363,8 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         take_deadlock(decoder);
         break;
     case SAVED_WARNING:
-        VEC_PUSH(&profile->warnings, annotation_infer(&profile->findings, decoder->record));
+        VEC_PUSH(&profile->warnings,
+                 annotation_infer(&profile->catalog->findings, decoder->record));
         break;
     case SAVED_WARNING_ANNOTATION:
         if (decoder->annotated_warnings < profile->warnings.count)

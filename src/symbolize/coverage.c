@@ -2,6 +2,7 @@
 
 #include "elf/cfi.h"
 #include "elf/dwarf_index.h"
+#include "runtime/table.h"
 #include "util/text.h"
 
 static bool is_vdso(const struct module *module)
@@ -11,13 +12,13 @@ static bool is_vdso(const struct module *module)
 
 static bool is_from_memory(const struct module *module)
 {
-    return !module->found_in || strcmp(module->found_in, "memory") == 0;
+    return module->origin == FILE_NOT_FOUND || module->origin == FILE_IN_MEMORY;
 }
 
 static bool has_symbols(const struct module *module)
 {
     return module->image &&
-           (image_has_full_symbols(module->image) || image_go_table(module->image));
+           (image_has_full_symbols(module->image) || runtime_that_compiled(module->image));
 }
 
 static const struct finding *plain_fix(struct finding_pool *pool, enum finding_kind kind)
@@ -37,7 +38,7 @@ static const struct finding *symbols_fix(struct finding_pool *pool, const struct
 /** Returns the fix, or NULL if the lines can be read. */
 static const struct finding *check_lines(struct finding_pool *pool, const struct module *module)
 {
-    if (module->image && image_go_table(module->image))
+    if (module->image && runtime_that_compiled(module->image))
         return NULL;
     if (!module->image || !image_dwarf_file(module->image))
         return has_symbols(module) ? plain_fix(pool, FINDING_FIX_DEBUG_BUILD)
@@ -54,7 +55,7 @@ struct module_coverage module_coverage_of(struct finding_pool *pool, const struc
 {
     struct image *image = module->image;
     struct module_coverage coverage = {
-        .has_cfi = image && (image_go_table(image) || cfi_is_thorough(image_cfi(image))),
+        .has_cfi = image && (runtime_that_compiled(image) || cfi_is_thorough(image_cfi(image))),
         .has_symbols = has_symbols(module),
         .lines_fix = check_lines(pool, module),
         .debug_path = module->debug.path,
@@ -74,34 +75,19 @@ struct module_coverage module_coverage_of(struct finding_pool *pool, const struc
     return coverage;
 }
 
-static char *jit_switch(const struct jit_file *file)
-{
-    switch (file->runtime) {
-    case JIT_RUNTIME_NODE:
-        return mem_strdup("start node with --perf-basic-prof");
-    case JIT_RUNTIME_DOTNET:
-        return mem_strdup("start .NET with DOTNET_PerfMapEnabled=1");
-    case JIT_RUNTIME_JAVA:
-        return mem_printf("run jcmd %d Compiler.perfmap", file->pid);
-    case JIT_RUNTIME_PYTHON:
-        return mem_strdup("start Python with -X perf");
-    default:
-        return NULL;
-    }
-}
-
-static const struct finding *jit_advice(struct finding_pool *pool, const struct jit_file *file)
+const struct finding *coverage_jit_advice(struct finding_pool *pool,
+                                          const struct perf_map_file *file)
 {
     static const enum finding_map_state states[] = {
-        [JIT_FILE_MISSING] = FINDING_MAP_MISSING,
-        [JIT_FILE_STALE] = FINDING_MAP_STALE,
-        [JIT_FILE_FOREIGN] = FINDING_MAP_FOREIGN,
-        [JIT_FILE_OPEN] = FINDING_MAP_INCOMPLETE,
+        [PERF_MAP_MISSING] = FINDING_MAP_MISSING,
+        [PERF_MAP_STALE] = FINDING_MAP_STALE,
+        [PERF_MAP_FOREIGN] = FINDING_MAP_FOREIGN,
+        [PERF_MAP_OPEN] = FINDING_MAP_INCOMPLETE,
     };
-    /* Only a JVM's map is a snapshot, which can be taken again. */
-    if (file->state == JIT_FILE_OPEN && file->runtime != JIT_RUNTIME_JAVA)
+    const struct runtime_jit *jit = file->runtime ? file->runtime->jit : NULL;
+    if (file->state == PERF_MAP_OPEN && !(jit && jit->map_is_snapshot))
         return NULL;
-    AUTO_FREE char *fix = jit_switch(file);
+    AUTO_FREE char *fix = jit ? jit->map_fix(file->pid) : NULL;
     return finding_pool_add(pool, &(struct finding){FINDING_UNNAMED_JIT_CODE, file->pid,
                                                     .subject = file->path, .fix = fix,
                                                     .values = {states[file->state]}});
@@ -119,30 +105,21 @@ static bool has_code_outside_binaries(const struct address_space *space)
 
 struct jit_coverage jit_coverage_of(struct finding_pool *pool, struct address_space *space)
 {
-    static const char *const names[] = {
-        [JIT_RUNTIME_NODE] = "node",
-        [JIT_RUNTIME_DOTNET] = ".NET",
-        [JIT_RUNTIME_JAVA] = "Java",
-        [JIT_RUNTIME_PYTHON] = "Python",
-    };
-    struct jit_file *file = address_space_jit_module(space)->jit;
-    bool always_compiles =
-        file->runtime != JIT_RUNTIME_UNKNOWN && file->runtime != JIT_RUNTIME_PYTHON;
+    AUTO(perf_map_file_freep) struct perf_map_file *file = perf_map_file_new(space);
+    const struct runtime *runtime = file->runtime;
     struct jit_coverage coverage = {
-        .has_jit = always_compiles || has_code_outside_binaries(space),
-        .runtime = names[file->runtime],
-        .path = file->path,
-        .has_map = jit_file_refresh(file),
+        .has_jit = (runtime && runtime->jit->always_compiles) || has_code_outside_binaries(space),
+        .runtime = runtime ? runtime->name : NULL,
+        .path = string_pool_add(&pool->strings, file->path),
+        .has_map = perf_map_file_refresh(file),
     };
     if (coverage.has_jit && !coverage.has_map)
-        coverage.fix = jit_advice(pool, file);
+        coverage.fix = coverage_jit_advice(pool, file);
     return coverage;
 }
 
 const struct finding *coverage_names_advice(struct finding_pool *pool, const struct module *module)
 {
-    if (module->jit)
-        return jit_advice(pool, module->jit);
     const char *name = text_base_name(module->path);
     if (module->image && !elf_file_is_intact(image_file(module->image)))
         return finding_pool_add(pool,

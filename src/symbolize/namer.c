@@ -1,8 +1,8 @@
 #include "symbolize/namer.h"
 
 #include "modules/debuginfod.h"
+#include "runtime/perf_map.h"
 #include "symbolize/coverage.h"
-#include "symbolize/perf_map.h"
 #include "symbolize/symbolizer.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -18,7 +18,8 @@
 #define STARTUP_FRAMES 3
 
 struct named_module {
-    struct module *module; /* NULL for a profile's module that we were not given */
+    struct module *module; /* NULL for JIT code, and for a module that we were not given */
+    struct perf_map_file *jit;
     uint32_t index;
     struct symbolizer *symbolizer;
     VEC(uint32_t) locations;
@@ -27,19 +28,25 @@ struct named_module {
     struct download download;
     bool asked_for_debug_file, asked_for_shared_file;
     int64_t next_jit_read_ns;
+
+    double unnamed_samples; /* those that have an unnamed frame in it */
+    size_t counted_stack;   /* the last that went into them, counting from 1 */
 };
 
 struct namer {
-    struct profile *profile;
+    struct catalog *catalog;
     const struct debug_search *search;
-    VEC(struct named_module) modules; /* like the profile's */
+    VEC(struct named_module) modules; /* like the catalog's */
     size_t sorted;                    /* how many locations have been handed to their modules */
+    finding_list failed_downloads;
+    double samples;
+    size_t stacks; /* how many have been counted */
 };
 
-struct namer *namer_new(struct profile *profile, const struct debug_search *search)
+struct namer *namer_new(struct catalog *catalog, const struct debug_search *search)
 {
     struct namer *namer = MEM_NEW(struct namer);
-    namer->profile = profile;
+    namer->catalog = catalog;
     namer->search = search;
     return namer;
 }
@@ -49,11 +56,13 @@ void namer_free(struct namer *namer)
     if (!namer)
         return;
     VEC_FOREACH (named, &namer->modules) {
+        perf_map_file_free(named->jit);
         download_cancel(&named->download);
         symbolizer_free(named->symbolizer);
         VEC_FREE(&named->locations);
     }
     VEC_FREE(&namer->modules);
+    VEC_FREE(&namer->failed_downloads);
     free(namer);
 }
 
@@ -64,10 +73,16 @@ void namer_add_module(struct namer *namer, uint32_t index, struct module *module
     namer->modules.items[index] = (struct named_module){.module = module, .index = index};
 }
 
-static bool is_fully_named(const struct profile *profile, const struct profile_location *location)
+void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_file *file)
+{
+    namer_add_module(namer, index, NULL);
+    namer->modules.items[index].jit = file;
+}
+
+static bool is_fully_named(const struct catalog *catalog, const struct profile_location *location)
 {
     for (size_t i = 0; i < location->frame_count; i++) {
-        const struct profile_frame *frame = &profile->frames.items[location->first_frame + i];
+        const struct profile_frame *frame = &catalog->frames.items[location->first_frame + i];
         if (!frame->function || !frame->file)
             return false;
     }
@@ -76,11 +91,11 @@ static bool is_fully_named(const struct profile *profile, const struct profile_l
 
 static void sort_new_locations(struct namer *namer)
 {
-    const struct profile *profile = namer->profile;
-    for (; namer->sorted < profile->locations.count; namer->sorted++) {
-        const struct profile_location *location = &profile->locations.items[namer->sorted];
+    const struct catalog *catalog = namer->catalog;
+    for (; namer->sorted < catalog->locations.count; namer->sorted++) {
+        const struct profile_location *location = &catalog->locations.items[namer->sorted];
         if (location->has_address && location->module < namer->modules.count &&
-            !is_fully_named(profile, location))
+            !is_fully_named(catalog, location))
             VEC_PUSH(&namer->modules.items[location->module].locations, namer->sorted);
     }
 }
@@ -101,9 +116,9 @@ static void start_download(struct namer *namer, struct named_module *named)
     }
     AUTO_ERROR struct error *error = wanted ? download_start(&named->download, wanted) : NULL;
     if (error)
-        profile_note(namer->profile,
-                     &(struct finding){FINDING_DOWNLOAD_FAILED, .detail = error->message,
-                                       .fix = error->hint});
+        finding_list_add(&namer->failed_downloads, &namer->catalog->findings,
+                         &(struct finding){FINDING_DOWNLOAD_FAILED, .detail = error->message,
+                                           .fix = error->hint});
 }
 
 static void collect_download(struct named_module *named)
@@ -138,39 +153,39 @@ static void name_binary(struct namer *namer, struct named_module *named, bool wa
     if (!named->symbolizer)
         named->symbolizer = symbolizer_new(named->module->image);
     for (; named->named < named->locations.count; named->named++)
-        symbolizer_name(named->symbolizer, namer->profile, named->locations.items[named->named]);
+        symbolizer_name(named->symbolizer, namer->catalog, named->locations.items[named->named]);
     symbolizer_trim(named->symbolizer);
 }
 
-static void rename_location(struct profile *profile, uint32_t index, const char *name)
+static void rename_location(struct catalog *catalog, uint32_t index, const char *name)
 {
-    const struct profile_location *location = &profile->locations.items[index];
+    const struct profile_location *location = &catalog->locations.items[index];
     if (location->frame_count &&
-        strcmp(profile->frames.items[location->first_frame].function, name) == 0)
+        strcmp(catalog->frames.items[location->first_frame].function, name) == 0)
         return;
     struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
-    profile_name_location(profile, index, &frame, 1);
+    catalog_name_location(catalog, index, &frame, 1);
 }
 
 static void name_jit_code(struct namer *namer, struct named_module *named, bool last_time)
 {
-    struct profile *profile = namer->profile;
-    struct jit_file *file = named->module->jit;
+    struct catalog *catalog = namer->catalog;
+    struct perf_map_file *file = named->jit;
     int64_t start_ns = clock_now_ns();
-    if (!jit_file_refresh(file) || (!last_time && start_ns < named->next_jit_read_ns))
+    if (!perf_map_file_refresh(file) || (!last_time && start_ns < named->next_jit_read_ns))
         return;
-    profile->modules.items[named->index].found_in = profile_intern(profile, file->found_in);
+    catalog->modules.items[named->index].found_in = catalog_intern(catalog, file->found_in);
 
     AUTO_VEC VEC(struct perf_map_query) queries = {0};
     VEC_FOREACH (index, &named->locations) {
-        const struct profile_location *location = &profile->locations.items[*index];
+        const struct profile_location *location = &catalog->locations.items[*index];
         uint64_t address = location->address - location->is_return_address;
         VEC_PUSH(&queries, (struct perf_map_query){address, *index, NULL});
     }
     perf_map_search(file->fd, queries.items, queries.count);
     VEC_FOREACH (query, &queries) {
         if (query->name)
-            rename_location(profile, query->tag, query->name);
+            rename_location(catalog, query->tag, query->name);
         free(query->name);
     }
     named->next_jit_read_ns = start_ns + JIT_REST_FACTOR * (clock_now_ns() - start_ns);
@@ -184,11 +199,11 @@ static void name_all(struct namer *namer, bool last_time)
             start_download(namer, named);
     }
     VEC_FOREACH (named, &namer->modules) {
-        if (!named->module || !named->locations.count)
+        if (!named->locations.count)
             continue;
-        if (named->module->jit)
+        if (named->jit)
             name_jit_code(namer, named, last_time);
-        else
+        else if (named->module)
             name_binary(namer, named, last_time);
     }
 }
@@ -198,45 +213,58 @@ void namer_run(struct namer *namer)
     name_all(namer, false);
 }
 
-void namer_finish(struct namer *namer)
+void namer_finish(struct namer *namer, struct profile *profile)
 {
     name_all(namer, true);
+    VEC_FOREACH (failure, &namer->failed_downloads)
+        profile_note(profile, *failure);
 }
 
-struct module_gap {
-    uint32_t module;
-    double share;
-    const struct profile_stack *counted; /* the last stack that went into the share */
-};
-
-static int compare_gaps(const void *a, const void *b)
+void namer_count_gaps(struct namer *namer, const struct profile *profile)
 {
-    return COMPARE(((const struct module_gap *)b)->share, ((const struct module_gap *)a)->share);
-}
-
-/** For each module, the share of samples with an unnamed frame in it; the largest first. */
-static struct module_gap *measure_gaps(const struct profile *profile, size_t module_count)
-{
-    struct module_gap *gaps = mem_alloc(module_count + 1, sizeof(*gaps));
-    double total = 0;
-    VEC_FOREACH (stack, &profile->stacks)
-        total += MAX(stack->samples, 1);
     VEC_FOREACH (stack, &profile->stacks) {
         size_t depth = stack->depth;
         if (!stack->incomplete_reason && depth)
             depth -= MIN(depth - 1, STARTUP_FRAMES);
+        namer->stacks++;
+        namer->samples += MAX(stack->samples, 1);
         for (size_t level = 0; level < depth; level++) {
             const struct profile_location *location = profile_stack_location(profile, stack, level);
-            if (location->frame_count || location->module >= module_count ||
-                gaps[location->module].counted == stack)
+            if (location->frame_count || location->module >= namer->modules.count)
                 continue;
-            struct module_gap *gap = &gaps[location->module];
-            *gap = (struct module_gap){location->module,
-                                       gap->share + MAX(stack->samples, 1) / total, stack};
+            struct named_module *named = &namer->modules.items[location->module];
+            if (named->counted_stack != namer->stacks)
+                named->unnamed_samples += MAX(stack->samples, 1);
+            named->counted_stack = namer->stacks;
         }
     }
-    qsort(gaps, module_count, sizeof(*gaps), compare_gaps);
-    return gaps;
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+    const struct named_module *a = left, *b = right;
+    return COMPARE(b->unnamed_samples, a->unnamed_samples) ?: COMPARE(a->index, b->index);
+}
+
+static void warn_of_gaps(const struct namer *namer, struct profile *profile)
+{
+    struct finding_pool *pool = &namer->catalog->findings;
+    AUTO_VEC VEC(struct named_module) notable = {0};
+    VEC_FOREACH (named, &namer->modules) {
+        if (named->unnamed_samples > 0 && named->unnamed_samples >= NOTABLE_SHARE * namer->samples)
+            VEC_PUSH(&notable, *named);
+    }
+    VEC_SORT(&notable, compare_gaps);
+    size_t warned = 0;
+    VEC_FOREACH (named, &notable) {
+        const struct finding *advice = NULL;
+        if (named->jit)
+            advice = coverage_jit_advice(pool, named->jit);
+        else if (named->module)
+            advice = coverage_names_advice(pool, named->module);
+        if (advice && warned++ < MAX_MODULE_WARNINGS)
+            profile_note(profile, advice);
+    }
 }
 
 static void warn_of_unusable_files(struct profile *profile, const struct named_module *named)
@@ -248,22 +276,14 @@ static void warn_of_unusable_files(struct profile *profile, const struct named_m
         profile_note(profile, &(struct finding){FINDING_DWARF_UNREADABLE,
                                                 .subject = text_base_name(module->path),
                                                 .detail = error->message, .fix = error->hint});
-    profile_note(profile, coverage_debug_file_advice(&profile->findings, module));
+    profile_note(profile, coverage_debug_file_advice(&profile->catalog->findings, module));
 }
 
-void namer_warn(const struct namer *namer)
+void namer_warn(const struct namer *namer, struct profile *profile)
 {
-    size_t count = namer->modules.count, warned = 0;
-    AUTO_FREE struct module_gap *gaps = measure_gaps(namer->profile, count);
-    for (size_t i = 0; i < count && gaps[i].share >= NOTABLE_SHARE; i++) {
-        const struct module *module = namer->modules.items[gaps[i].module].module;
-        const struct finding *advice =
-            module ? coverage_names_advice(&namer->profile->findings, module) : NULL;
-        if (advice && warned++ < MAX_MODULE_WARNINGS)
-            profile_note(namer->profile, advice);
-    }
+    warn_of_gaps(namer, profile);
     VEC_FOREACH (named, &namer->modules) {
         if (named->module && named->locations.count)
-            warn_of_unusable_files(namer->profile, named);
+            warn_of_unusable_files(profile, named);
     }
 }

@@ -1,24 +1,34 @@
-/* Names a profile's locations as they appear, and says what is missing for the rest. */
+/*
+ * symbolize/ gives locations their functions and lines. The namer (here) works through a catalog as
+ * its locations appear, with a symbolizer for each binary and a perf map for JIT code. What is
+ * missing for the rest, and how to get it, is coverage.h's to say.
+ */
 #pragma once
 
 #include "modules/module_cache.h"
 #include "profile/profile.h"
+#include "runtime/perf_map_file.h"
 
 struct namer;
 
-/** @profile and @search are borrowed. */
-struct namer *namer_new(struct profile *profile, const struct debug_search *search);
+/** @catalog and @search are borrowed. */
+struct namer *namer_new(struct catalog *catalog, const struct debug_search *search);
 void namer_free(struct namer *namer);
-DEFINE_CLEANUP(struct namer *, namer_free)
 
-/** Name the profile's module @index from @module, which is borrowed. */
+/** Name the catalog's module @index from @module, which is borrowed. */
 void namer_add_module(struct namer *namer, uint32_t index, struct module *module);
+
+/** Or from @file, which is taken over. */
+void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_file *file);
 
 /** Name the new locations. Downloads are started and collected, but not waited for. */
 void namer_run(struct namer *namer);
 
-/** Wait for the downloads, read the JIT maps once more, and name whatever is left. */
-void namer_finish(struct namer *namer);
+/** Wait for the downloads, and warn in @profile of failures. Then name whatever is left. */
+void namer_finish(struct namer *namer, struct profile *profile);
 
-/** Warn, with the fix, of the modules whose missing names matter in the stacks. */
-void namer_warn(const struct namer *namer);
+/** Count, for each module, the samples of @profile that have unnamed frames in it. */
+void namer_count_gaps(struct namer *namer, const struct profile *profile);
+
+/** Warn in @profile, with the fix, of the modules whose gaps matter among all that were counted. */
+void namer_warn(const struct namer *namer, struct profile *profile);

@@ -38,27 +38,27 @@ static void update_warnings(struct profile *profile, const struct module *module
             profile->warnings.items[kept++] = *warning;
     }
     profile->warnings.count = kept;
-    profile_note(profile, coverage_debug_file_advice(&profile->findings, module));
+    profile_note(profile, coverage_debug_file_advice(&profile->catalog->findings, module));
 }
 
 void symbolize_profile(struct profile *profile, const struct debug_search *search)
 {
-    size_t count = profile->modules.count;
+    size_t count = profile->catalog->modules.count;
     AUTO_FREE bool *is_used = mem_alloc(count + 1, sizeof(*is_used));
-    VEC_FOREACH (location, &profile->locations) {
+    VEC_FOREACH (location, &profile->catalog->locations) {
         if (location->module < count)
             is_used[location->module] = true;
     }
 
     /* One at a time, so that only one module's DWARF is ever in memory. */
     for (size_t i = 0; i < count; i++) {
-        if (!is_used[i] || !is_build_id(profile->modules.items[i].build_id))
+        if (!is_used[i] || !is_build_id(profile->catalog->modules.items[i].build_id))
             continue;
         struct module module = {0};
-        open_module(&profile->modules.items[i], search, &module);
-        struct namer *namer = namer_new(profile, search);
+        open_module(&profile->catalog->modules.items[i], search, &module);
+        struct namer *namer = namer_new(profile->catalog, search);
         namer_add_module(namer, i, &module);
-        namer_finish(namer);
+        namer_finish(namer, profile);
         namer_free(namer);
         update_warnings(profile, &module);
         module_close(&module);

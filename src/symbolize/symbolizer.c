@@ -2,8 +2,8 @@
 
 #include "elf/cfi.h"
 #include "elf/dwarf_index.h"
-#include "elf/go_table.h"
 #include "elf/plt.h"
+#include "runtime/table.h"
 #include "symbolize/demangle.h"
 
 /** How far from a symbol without a size its code is looked for. */
@@ -80,45 +80,45 @@ static void find_native_frames(struct symbolizer *symbolizer, uint64_t address, 
         VEC_PUSH(frames, (struct source_frame){.function = name});
 }
 
-static const char *intern_path(struct profile *profile, const struct source_frame *frame)
+static const char *intern_path(struct catalog *catalog, const struct source_frame *frame)
 {
     /* A relative directory comes from a prefix map, and the file's name includes it already. */
     if (!frame->file || frame->file[0] == '/' || !frame->directory || frame->directory[0] != '/')
         return frame->file;
     AUTO_FREE char *path = mem_printf("%s/%s", frame->directory, frame->file);
-    return profile_intern(profile, path);
+    return catalog_intern(catalog, path);
 }
 
-static bool has_function(const struct profile *profile, const struct profile_location *location)
+static bool has_function(const struct catalog *catalog, const struct profile_location *location)
 {
     return location->frame_count &&
-           profile->frames.items[location->first_frame + location->frame_count - 1].function;
+           catalog->frames.items[location->first_frame + location->frame_count - 1].function;
 }
 
-static void store_frames(struct profile *profile, uint32_t index, const source_frames *frames,
+static void store_frames(struct catalog *catalog, uint32_t index, const source_frames *frames,
                          bool mangled)
 {
-    if (has_function(profile, &profile->locations.items[index]) &&
+    if (has_function(catalog, &catalog->locations.items[index]) &&
         !(frames->items[frames->count - 1].function && frames->items[0].file))
         return;
     AUTO_VEC VEC(struct profile_frame) named = {0};
     VEC_FOREACH (frame, frames) {
         AUTO_FREE char *readable = frame->function && mangled ? demangle(frame->function) : NULL;
         struct profile_frame stored = {
-            .function = readable ? profile_intern(profile, readable) : frame->function,
-            .file = intern_path(profile, frame),
+            .function = readable ? catalog_intern(catalog, readable) : frame->function,
+            .file = intern_path(catalog, frame),
             .line =
                 frame->line && frame->line <= INT32_MAX ? (int64_t)frame->line : PROFILE_UNKNOWN,
             .inlined = named.count + 1 < frames->count,
         };
         VEC_PUSH(&named, stored);
     }
-    profile_name_location(profile, index, named.items, named.count);
+    catalog_name_location(catalog, index, named.items, named.count);
 }
 
-static bool name_plt_entry(struct image *image, struct profile *profile, uint32_t index)
+static bool name_plt_entry(struct image *image, struct catalog *catalog, uint32_t index)
 {
-    struct profile_location *location = &profile->locations.items[index];
+    struct profile_location *location = &catalog->locations.items[index];
     struct plt_entry entry;
     if (!plt_find(image, location->address - location->is_return_address, &entry))
         return false;
@@ -127,27 +127,27 @@ static bool name_plt_entry(struct image *image, struct profile *profile, uint32_
         AUTO_FREE char *target = demangle(entry.target);
         AUTO_FREE char *name = mem_printf("%s@plt", target);
         struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
-        profile_name_location(profile, index, &frame, 1);
+        catalog_name_location(catalog, index, &frame, 1);
     }
     return true;
 }
 
-void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile, uint32_t index)
+void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
 {
     struct image *image = symbolizer->image;
-    if (name_plt_entry(image, profile, index))
+    if (name_plt_entry(image, catalog, index))
         return;
 
-    struct profile_location *location = &profile->locations.items[index];
+    struct profile_location *location = &catalog->locations.items[index];
     uint64_t address = location->address - location->is_return_address;
     AUTO_VEC source_frames frames = {0};
-    const struct go_table *go = image_go_table(image);
-    bool is_go = go && go_table_frames(go, address, &frames);
-    if (!is_go)
+    const struct runtime *runtime = runtime_that_compiled(image);
+    bool is_native = !runtime || !runtime->name_frames(image, address, &frames);
+    if (is_native)
         find_native_frames(symbolizer, location->address, location->is_return_address, &frames);
     if (frames.count)
-        store_frames(profile, index, &frames, !is_go);
-    if (!has_function(profile, location) && !location->function_start)
+        store_frames(catalog, index, &frames, is_native);
+    if (!has_function(catalog, location) && !location->function_start)
         location->function_start = cfi_function_start(image_cfi(image), address);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/image.h"
-#include "profile/profile.h"
+#include "profile/catalog.h"
 
 struct symbolizer;
 
@@ -12,10 +12,10 @@ void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(struct symbolizer *, symbolizer_free)
 
 /**
- * Give the profile's location @index its function, line and inlined calls, or else the start of its
+ * Give the catalog's location @index its function, line and inlined calls, or else the start of its
  * function. What it has already is replaced only by something that says as much.
  */
-void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile, uint32_t index);
+void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index);
 
 /** Why DWARF that was needed could not be read, or NULL. */
 const struct error *symbolizer_dwarf_error(const struct symbolizer *symbolizer);

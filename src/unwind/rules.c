@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "elf/go_table.h"
 #include "util/hash.h"
 #include "util/vec.h"
 
@@ -13,6 +12,7 @@
 
 struct rule_table {
     struct image *image;
+    const struct unwind_hooks *hooks;
     struct code_reader code;
 
     VEC(struct unwind_rule) rules;
@@ -20,10 +20,11 @@ struct rule_table {
     struct int_map fp_distances; /* by site_key() */
 };
 
-struct rule_table *rule_table_new(struct image *image)
+struct rule_table *rule_table_new(struct image *image, const struct unwind_hooks *hooks)
 {
     struct rule_table *table = MEM_NEW(struct rule_table);
     table->image = image;
+    table->hooks = hooks;
     table->code = image_code(image);
     return table;
 }
@@ -40,6 +41,11 @@ void rule_table_free(struct rule_table *table)
     int_map_free(&table->positions);
     int_map_free(&table->fp_distances);
     free(table);
+}
+
+const struct unwind_hooks *rule_table_hooks(const struct rule_table *table)
+{
+    return table->hooks;
 }
 
 static uint64_t site_key(uint64_t address, bool is_return)
@@ -113,11 +119,9 @@ static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_
 /** Where the function that holds @address starts, or 0 if no table says so. */
 static uint64_t function_start(struct rule_table *table, uint64_t address)
 {
-    const struct go_table *go = image_go_table(table->image);
-    struct go_function function;
-    if (go && go_table_function(go, address, &function))
-        return function.entry;
-    uint64_t start = cfi_function_start(image_cfi(table->image), address);
+    uint64_t start = table->hooks ? table->hooks->function_start(table->image, address) : 0;
+    if (!start)
+        start = cfi_function_start(image_cfi(table->image), address);
     struct image_symbol symbol;
     if (!start && image_symbol_at(table->image, address, &symbol) && symbol.type == STT_FUNC)
         return symbol.address;
@@ -138,58 +142,6 @@ static bool apply_idioms(const struct code_reader *code, uint64_t address, bool 
         rule->was_planted = site == RETURN_ENDS_COROUTINE;
     }
     return rule->kind != RULE_NONE;
-}
-
-static struct frame_layout go_layout(int32_t frame_size)
-{
-    /* Go preserves no register but the frame pointer, which every function with a frame saves. */
-    struct frame_layout layout = code_arch.entry_layout;
-    layout.kept = 1 << REGISTER_FP;
-    if (frame_size)
-        layout = code_arch.frame_pointer_layout;
-    layout.cfa_register = REGISTER_SP;
-    layout.cfa_offset = code_arch.entry_layout.cfa_offset + frame_size;
-    return layout;
-}
-
-static bool apply_go_table(struct rule_table *table, uint64_t address, bool is_return,
-                           struct unwind_rule *rule)
-{
-    const struct go_table *go = image_go_table(table->image);
-    struct go_function function;
-    if (!go || !go_table_function(go, address - is_return, &function) || function.frame_size < 0 ||
-        function.frame_size > INT32_MAX / 2)
-        return false;
-    const char *name = function.name;
-    rule->kind = RULE_LAYOUT;
-    rule->layout = go_layout(function.frame_size);
-    rule->may_switch_stacks = function.writes_sp;
-    /* The runtime makes it look as if the interrupted code had called these. */
-    rule->interrupts =
-        strcmp(name, "runtime.asyncPreempt") == 0 || strcmp(name, "runtime.sigpanic") == 0;
-
-    rule->is_cgo_call = strcmp(name, "runtime.cgocall") == 0;
-    rule->is_go_scheduler =
-        strcmp(name, "runtime.goschedImpl") == 0 || strcmp(name, "runtime.preemptPark") == 0;
-
-    /* Under mcall the scheduler runs, with the goroutine that called it put away. */
-    if ((function.is_outermost && strcmp(name, "runtime.sigtramp") != 0) ||
-        (is_return && strcmp(name, "runtime.mcall") == 0)) {
-        rule->kind = RULE_OUTERMOST;
-        rule->is_plausible = true;
-    } else if (function.writes_sp && !is_return) {
-        rule->kind = RULE_INFERRED;
-    } else if (is_return && strcmp(name, "runtime.morestack") == 0) {
-        rule->kind = RULE_GO_STACK_GROWTH;
-    } else if (is_return && strcmp(name, "runtime.systemstack") == 0) {
-        rule->kind = RULE_GO_SYSTEM_STACK;
-    } else if (is_return && !function.frame_size && strcmp(name, "runtime.asmcgocall") == 0) {
-        rule->kind = RULE_GO_INTO_C;
-    } else if (function.writes_sp) {
-        rule->kind = function.frame_size ? RULE_LAYOUT : RULE_STACK_SWITCH;
-        rule->layout = code_arch.frame_pointer_layout;
-    }
-    return true;
 }
 
 static bool is_in_entry_point(struct rule_table *table, uint64_t address)
@@ -226,7 +178,7 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
 {
     struct unwind_rule rule = {0};
     if (apply_idioms(&table->code, address, is_return, &rule) ||
-        apply_go_table(table, address, is_return, &rule))
+        (table->hooks && table->hooks->find_rule(table->image, address, is_return, &rule)))
         return rule;
     /* Coroutine libraries plant the address of a function that ends the coroutine. */
     if (!rule.is_plausible && function_start(table, address) == address)

@@ -38,7 +38,7 @@ struct walker {
     bool had_choice; /* between the frame pointer and what the code suggests */
     bool prefers_frame_pointer;
     bool inferred_register; /* so a stop might get further */
-    bool met_go_scheduler;
+    unsigned marks;         /* of the rules of all frames so far */
 };
 
 struct unwinder *unwinder_new(void)
@@ -246,7 +246,7 @@ static struct outcome step_without_cfi(struct walker *walker)
 
     /* In a prologue or a leaf, the frame pointer is still the caller's, and would skip a frame. */
     bool code_first = !walker->prefers_frame_pointer &&
-                      (!is_jit || !site.is_return || walker->map->jit_may_omit_frame_pointer);
+                      (!is_jit || !site.is_return || site.region.may_omit_frame_pointer);
     struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
     walker->had_choice |= by_code.goes_on;
     if (by_code.goes_on)
@@ -262,26 +262,25 @@ static struct outcome step_without_cfi(struct walker *walker)
     return by_pointer.end == WALK_LEFT_STACK ? by_code : by_pointer;
 }
 
-/** Go on from a function of Go's runtime that has left a goroutine's stack for the thread's own. */
-static struct outcome step_to_goroutine(struct walker *walker)
+/** Go on from a function that has switched stacks in a way that only its runtime can tell. */
+static struct outcome step_by_runtime(struct walker *walker)
 {
-    const struct snapshot *snapshot = walker->memory.snapshot;
     struct registers *registers = &walker->registers;
     const struct unwind_rule rule = walker->site->rule;
-    if (rule.kind == RULE_GO_STACK_GROWTH && walker->met_go_scheduler)
-        return end_with(WALK_COMPLETE);
-    if (!snapshot->goroutine_sp)
-        return end_with(WALK_LEFT_STACK);
+    struct runtime_caller caller =
+        rule_table_hooks(walker->site->region.rules)
+            ->find_caller(walker->memory.snapshot, rule.marks, walker->marks);
+    if (caller.kind == CALLER_NONE || caller.kind == CALLER_LOST)
+        return end_with(caller.kind == CALLER_NONE ? WALK_COMPLETE : WALK_LEFT_STACK);
     begin_hypothesis(walker);
     uint64_t sp = registers->value[REGISTER_SP];
     registers->known = 0;
-    registers_set(registers, REGISTER_SP, snapshot->goroutine_sp);
-    registers_set(registers, REGISTER_PC, snapshot->goroutine_pc);
-    if (rule.kind != RULE_GO_STACK_GROWTH && step_by_layout(walker, &rule.layout) != STEP_DONE)
+    registers_set(registers, REGISTER_SP, caller.sp);
+    registers_set(registers, REGISTER_PC, caller.pc);
+    if (caller.kind == CALLER_ABOVE && step_by_layout(walker, &rule.layout) != STEP_DONE)
         return end_with(WALK_LEFT_STACK);
     struct outcome outcome = enter_caller(walker, sp, true);
-    /* The runtime also calls C when it is on the thread's stack already, and then has callers. */
-    if (outcome.goes_on && rule.kind == RULE_GO_INTO_C && !walker->site->rule.is_cgo_call)
+    if (outcome.goes_on && caller.required_marks & ~walker->site->rule.marks)
         return end_with(WALK_LEFT_STACK);
     return outcome;
 }
@@ -293,10 +292,8 @@ static inline struct outcome step(struct walker *walker)
         return end_with(WALK_COMPLETE);
     case RULE_STACK_SWITCH:
         return end_with(WALK_LEFT_STACK);
-    case RULE_GO_SYSTEM_STACK:
-    case RULE_GO_INTO_C:
-    case RULE_GO_STACK_GROWTH:
-        return step_to_goroutine(walker);
+    case RULE_RUNTIME:
+        return step_by_runtime(walker);
     case RULE_NONE:
     case RULE_INFERRED:
         return step_without_cfi(walker);
@@ -310,17 +307,19 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
     uint64_t pc = walker->registers.value[REGISTER_PC];
     walker->site = find_site(walker, pc, false);
     if (!walker->site) {
-        VEC_PUSH(&walk->frames, (struct walked_frame){pc, CODE_OWNER_NONE, false});
+        VEC_PUSH(&walk->frames,
+                 (struct frame){pc, walker->registers.value[REGISTER_SP], .kind = FRAME_UNKNOWN});
         return WALK_UNKNOWN_CODE;
     }
     while (walk->frames.count < UNWIND_MAX_FRAMES) {
         const struct site *site = walker->site;
-        VEC_PUSH(&walk->frames, (struct walked_frame){site->address, site->region.owner,
-                                                      site->is_return && !site->rule.was_planted});
+        VEC_PUSH(&walk->frames, (struct frame){site->address, walker->registers.value[REGISTER_SP],
+                                               site->region.module, site->region.kind,
+                                               site->is_return && !site->rule.was_planted});
         bool may_switch_stacks = site->rule.may_switch_stacks;
-        walker->met_go_scheduler |= site->rule.is_go_scheduler;
+        walker->marks |= site->rule.marks;
         struct outcome outcome = step(walker);
-        /* Go's stacks lie side by side, so a caller just beyond the copy is still on another. */
+        /* A runtime's stacks lie side by side, so a caller just beyond the copy is on another. */
         if (!outcome.goes_on)
             return may_switch_stacks && outcome.end != WALK_COMPLETE ? WALK_LEFT_STACK
                                                                      : outcome.end;

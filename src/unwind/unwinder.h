@@ -1,20 +1,25 @@
-/* Walks a snapshot's stack. It sees the process only through a code map. */
+/*
+ * unwind/ finds the frames of a snapshot. It sees the process only through a code map, so it needs
+ * no live one. For each address, rules.h works out once how a frame there returns: from a runtime's
+ * hooks, from CFI, or from the machine code. The walk then only applies those rules.
+ */
 #pragma once
 
 #include "profile/finding.h"
+#include "sample/frame.h"
 #include "sample/snapshot.h"
 #include "unwind/rules.h"
 #include "util/vec.h"
 
 #define UNWIND_MAX_FRAMES 65536
 
-/** The owner of an address that is in no code. */
-#define CODE_OWNER_NONE UINT32_MAX
-
+/** A binary, or code that belongs to none. */
 struct code_region {
-    uint32_t owner;           /* whatever the map's maker wants to find in each frame */
-    struct rule_table *rules; /* NULL outside binaries */
+    enum frame_kind kind;
+    uint32_t module;          /* for the frames in it */
+    struct rule_table *rules; /* NULL without a file */
     uint64_t bias;
+    bool may_omit_frame_pointer; /* said of JIT code, which is otherwise trusted to keep it */
 };
 
 struct code_map {
@@ -23,13 +28,6 @@ struct code_map {
     /** False if @address is in no executable mapping. Is passed code.source. */
     bool (*locate)(void *source, uint64_t address, struct code_region *region_ret);
     struct code_reader code; /* used only outside binaries */
-    bool jit_may_omit_frame_pointer;
-};
-
-struct walked_frame {
-    uint64_t address; /* in the process */
-    uint32_t owner;
-    bool is_return_address;
 };
 
 enum walk_end {
@@ -44,7 +42,7 @@ enum walk_end {
 };
 
 struct walk {
-    VEC(struct walked_frame) frames; /* innermost first */
+    VEC(struct frame) frames; /* innermost first */
     enum walk_end end;
     size_t used_bytes;     /* how far into the first range it read */
     bool met_unknown_code; /* a newer code map might get further */

@@ -1,4 +1,8 @@
-/* Errors as objects. A function that can fail returns NULL, or an error that the caller owns. */
+/*
+ * util/ has the idioms that all other code is written in: errors as objects (here), ownership that
+ * ends with a scope (cleanup.h), allocation that does not fail (memory.h), vectors and hash tables.
+ * A function that can fail returns NULL, or an error that the caller owns.
+ */
 #pragma once
 
 #include "util/cleanup.h"

@@ -10,7 +10,7 @@
                        address)
 
 /** The item of @vec from whose `start` to whose `end` @address lies, or NULL. None may overlap. */
-#define FIND_SPAN(vec, address)                                                                    \
+#define FIND_RANGE(vec, address)                                                                   \
     ({                                                                                             \
         size_t before_ = COUNT_UP_TO((vec)->items, (vec)->count, start, address);                  \
         before_ && (address) < (vec)->items[before_ - 1].end ? &(vec)->items[before_ - 1] : NULL;  \

@@ -8,6 +8,8 @@
 #include <ucontext.h>
 
 #include "recorder/stack_builder.h"
+#include "runtime/table.h"
+#include "sink/sum.h"
 #include "target.h"
 #include "unwind/unwinder.h"
 #include "util/clock.h"
@@ -145,8 +147,9 @@ static bool locate(void *opaque, uint64_t address, struct code_region *region_re
     uint32_t index = loaded - address_space_modules(bench->space, &count);
     REQUIRE(index < ARRAY_SIZE(bench->rules));
     if (!bench->rules[index])
-        bench->rules[index] = rule_table_new(loaded->module->image);
-    *region_ret = (struct code_region){index, bench->rules[index], loaded->bias};
+        bench->rules[index] = runtime_rule_table_new(loaded->module->image);
+    *region_ret =
+        (struct code_region){FRAME_NATIVE, index, bench->rules[index], loaded->bias, false};
     return true;
 }
 
@@ -174,7 +177,12 @@ int main(void)
     REQUIRE(!process_open(getpid(), &self));
     struct module_cache *cache = module_cache_new(NULL);
     bench.space = address_space_new(&self, cache);
-    struct stack_builder *builder = stack_builder_new(profile_new(), cache);
+    struct stream stream = {.catalog = catalog_new()};
+    struct sum sum = sum_open(stream.catalog);
+    VEC_PUSH(&stream.sinks, &sum.sink);
+    struct sample_process process = stream_new_process(&stream);
+    struct sample_thread thread = stream_new_thread(&stream, &process);
+    struct stack_builder *builder = stack_builder_new(&stream, cache);
     struct unwinder *unwinder = unwinder_new();
     struct code_map map = {.version = 1, .locate = locate, .code.source = &bench};
     Dwfl *dwfl = open_dwfl(&bench);
@@ -188,8 +196,13 @@ int main(void)
         for (size_t i = 0; i < PASSES * STACKS; i++)
             unwinder_walk(unwinder, &map, &bench.snapshots[i % STACKS]);
         int64_t walked = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        for (size_t i = 0; i < PASSES * STACKS; i++)
-            stack_builder_add(builder, bench.space, 0, &bench.snapshots[i % STACKS]);
+        for (size_t i = 0; i < PASSES * STACKS; i++) {
+            struct sample sample = {.thread = &thread, .count = 1};
+            sample.stack =
+                stack_builder_add(builder, bench.space, &bench.snapshots[i % STACKS]).stack;
+            stream_send_sample(&stream, &sample);
+            stack_pool_release(&stream.stacks, sample.stack);
+        }
         int64_t stored = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         printf("{\"frames\": %.0f, \"libdwfl\": %f, \"walk\": %f, \"walk and store\": %f}\n",
                frames, (theirs - began) / frames, (walked - theirs) / frames / PASSES,

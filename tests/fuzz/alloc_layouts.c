@@ -1,6 +1,6 @@
 /* What the allocation sources parse out of a target: .NET's contract, code, and thread blocks. */
-#include "alloc/dotnet_contract.h"
 #include "arch/tls.h"
+#include "runtime/dotnet/contract.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

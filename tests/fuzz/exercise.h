@@ -3,8 +3,10 @@
 
 #include <sys/mman.h>
 
+#include "profile/profile.h"
+#include "runtime/perf_map.h"
+#include "runtime/table.h"
 #include "symbolize/coverage.h"
-#include "symbolize/perf_map.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/unwinder.h"
 #include "util/file.h"
@@ -47,7 +49,7 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
     module_coverage_of(&fixes, &(struct module){.path = "input", .image = image});
 
     AUTO(profile_freep) struct profile *profile = profile_new();
-    AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
+    AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
     AUTO(symbolizer_freep) struct symbolizer *symbolizer = symbolizer_new(image);
     uint64_t seed = 1, distance;
     size_t named = 0;
@@ -55,9 +57,9 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
         uint64_t address = exercise_code_address(image, &seed);
         rule_table_find(rules, address, i % 2);
         rule_table_fp_distance(rules, address, i % 2, &distance);
-        uint32_t location = profile_locate(profile, 0, address, i % 2);
-        symbolizer_name(symbolizer, profile, location);
-        named += profile->locations.items[location].frame_count > 0;
+        uint32_t location = catalog_locate(profile->catalog, 0, address, i % 2);
+        symbolizer_name(symbolizer, profile->catalog, location);
+        named += profile->catalog->locations.items[location].frame_count > 0;
     }
     return named;
 }
@@ -79,6 +81,7 @@ struct exercise_memory {
     const uint8_t *bytes;
     size_t size;
     struct rule_table *rules; /* if not NULL, the code is this binary's instead */
+    bool may_omit_frame_pointer;
 };
 
 static inline size_t exercise_read(void *source, uint64_t address, void *buffer, size_t size)
@@ -94,7 +97,9 @@ static inline size_t exercise_read(void *source, uint64_t address, void *buffer,
 static inline bool exercise_locate(void *source, uint64_t address, struct code_region *region_ret)
 {
     const struct exercise_memory *memory = source;
-    *region_ret = (struct code_region){.rules = memory->rules};
+    *region_ret =
+        (struct code_region){memory->rules ? FRAME_NATIVE : FRAME_JIT, .rules = memory->rules,
+                             .may_omit_frame_pointer = memory->may_omit_frame_pointer};
     return address < EXERCISE_STACK;
 }
 
@@ -108,7 +113,8 @@ static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc,
     if (knows_fp)
         registers_set(&snapshot.registers, REGISTER_FP, EXERCISE_STACK + 16);
     AUTO(unwinder_freep) struct unwinder *unwinder = unwinder_new();
-    struct code_map map = {1, exercise_locate, {exercise_read, memory}, !knows_fp};
+    struct code_map map = {1, exercise_locate, {exercise_read, memory}};
+    memory->may_omit_frame_pointer = !knows_fp;
     const struct walk *walk = unwinder_walk(unwinder, &map, &snapshot);
     if (!walk->frames.count || walk->frames.count > UNWIND_MAX_FRAMES ||
         walk->used_bytes > memory->size ||
@@ -119,7 +125,7 @@ static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc,
 
 static inline void exercise_code(const uint8_t *bytes, size_t size)
 {
-    struct exercise_memory memory = {bytes, size, NULL};
+    struct exercise_memory memory = {bytes, size, NULL, false};
     struct code_reader code = {exercise_read, &memory};
     struct entry_trace trace;
     code_arch.classify_return(&code, size / 2);

@@ -1,8 +1,8 @@
 /* The parts of reading allocation counters that need no other process. */
-#include "alloc/dotnet_context.h"
-#include "alloc/dotnet_contract.h"
 #include "arch/tls.h"
 #include "recorder/allocation_account.h"
+#include "runtime/dotnet/context.h"
+#include "runtime/dotnet/contract.h"
 #include "unit.h"
 #include "util/clock.h"
 #include "util/random.h"
@@ -116,23 +116,23 @@ END_TEST
 
 START_TEST(figures_never_shrink_and_the_timeline_adds_up)
 {
-    AUTO(profile_freep) struct profile *profile = profile_new();
-    uint32_t index = profile_add_thread(profile, profile_add_process(profile));
-    const struct profile_thread *thread = &profile->threads.items[index];
-    struct allocation_account account = allocation_account_open(profile, index);
+    struct stream stream = {0};
+    struct sample_thread sampled = stream_new_thread(&stream, NULL);
+    const struct profile_thread *thread = &sampled.figures;
+    struct allocation_account account = allocation_account_open(&stream, &sampled);
 
     uint64_t seed = 1, first = 5000, truth = first;
     struct alloc_counters reading = alloc_counters_of(truth);
-    ck_assert(allocation_account_enter(&account, profile, &reading, 0));
+    ck_assert(allocation_account_enter(&account, &reading, 0));
     for (int step = 1; step <= 1000; step++) {
         int64_t before = thread->alloc.bytes;
         truth += random_below(&seed, 1000);
         reading.bytes = step % 7 ? truth : truth - random_below(&seed, 4000);
-        ck_assert(allocation_account_enter(&account, profile, &reading, step * NS_PER_MS));
+        ck_assert(allocation_account_enter(&account, &reading, step * NS_PER_MS));
         ck_assert_int_ge(thread->alloc.bytes, before);
     }
     reading.bytes = (uint64_t)-5;
-    ck_assert(!allocation_account_enter(&account, profile, &reading, NS_PER_S));
+    ck_assert(!allocation_account_enter(&account, &reading, NS_PER_S));
 
     int64_t sum = 0;
     for (int bucket = 0; bucket < TIMELINE_BUCKETS; bucket++)
@@ -141,6 +141,7 @@ START_TEST(figures_never_shrink_and_the_timeline_adds_up)
     ck_assert_int_eq(thread->alloc.bytes, truth - first);
     ck_assert_int_eq(thread->alloc.total_bytes, truth);
     ck_assert(!profile_known(thread->alloc.freed_bytes) && !profile_known(thread->alloc.soh_bytes));
+    stream_free_thread(&stream, &sampled);
 }
 END_TEST
 

@@ -87,7 +87,7 @@ START_TEST(stacks_of_random_pointers_to_code_and_stack)
 {
     AUTO(image_freep) struct image *image = NULL;
     ck_assert(!image_open(open(SPECIMEN, O_RDONLY), &image));
-    AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
+    AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
     size_t deepest = 0;
     for (uint64_t round = 0; round < 4 * ROUNDS; round++) {
         uint64_t seed = round, words[256];
@@ -96,7 +96,7 @@ START_TEST(stacks_of_random_pointers_to_code_and_stack)
                                               : EXERCISE_STACK + 8 * random_below(&seed, 300);
         }
         struct exercise_memory memory = {(uint8_t *)words, random_below(&seed, sizeof(words)),
-                                         round % 4 ? rules : NULL};
+                                         round % 4 ? rules : NULL, false};
         size_t depth = exercise_stack(&memory, exercise_code_address(image, &seed), round % 3);
         deepest = MAX(deepest, depth);
     }
@@ -107,7 +107,7 @@ END_TEST
 START_TEST(a_frame_pointer_that_points_at_itself_ends_the_walk)
 {
     uint64_t words[] = {0, 0, EXERCISE_STACK + 16, 0x5000, 0, 0};
-    struct exercise_memory memory = {(uint8_t *)words, sizeof(words), NULL};
+    struct exercise_memory memory = {(uint8_t *)words, sizeof(words), NULL, false};
     ck_assert_uint_eq(exercise_stack(&memory, 0x4000, true), 2);
 }
 END_TEST

@@ -1,7 +1,7 @@
 /* Findings: their pool, their words, and their way through a file. */
 #include "profile/profile.h"
 #include "report/notices.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "store/annotation.h"
 #include "store/saved.h"
 #include "unit.h"
@@ -138,7 +138,7 @@ START_TEST(a_chain_that_is_too_long_loads_as_its_sentence)
         AUTO_FREE struct finding *links = mem_alloc(count, sizeof(*links));
         for (size_t i = 0; i < count; i++)
             links[i].kind = FINDING_DEADLOCK;
-        profile_note(profile, finding_pool_add_chain(&profile->findings, links, count));
+        profile_note(profile, finding_pool_add_chain(&profile->catalog->findings, links, count));
 
         AUTO(profile_freep) struct profile *copy = save_and_load(profile);
         ck_assert_int_eq(copy->warnings.items[0]->kind,

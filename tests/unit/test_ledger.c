@@ -1,47 +1,81 @@
 #include "recorder/ledger.h"
+#include "sink/sum.h"
 #include "unit.h"
 #include "util/clock.h"
 #include "util/random.h"
 
 #define MS NS_PER_MS
 
-static struct profile *profile;
+static struct stream stream;
+static struct sum sum;
+static struct sample_process process;
+static struct sample_thread thread;
 static struct ledger ledger;
 
 static void begin(void)
 {
-    profile = profile_new();
-    ledger = ledger_open(profile, profile_add_thread(profile, PROFILE_NONE), 0, 0);
-    for (uint64_t address = 0; address < 2; address++) {
-        uint32_t location = profile_locate(profile, PROFILE_NONE, address, false);
-        profile_find_stack(profile, 0, &location, 1, NULL);
-    }
+    stream = (struct stream){.catalog = catalog_new()};
+    sum = sum_open(stream.catalog);
+    VEC_PUSH(&stream.sinks, &sum.sink);
+    process = stream_new_process(&stream);
+    thread = stream_new_thread(&stream, &process);
+    ledger = ledger_open(&stream, &thread, 0);
+    stream_send_thread(&stream, &thread);
 }
 
-static void look(enum sample_kind kind, uint32_t stack, int64_t time_ns, int64_t run_ns)
+static void end(void)
 {
-    struct thread_event event = {.kind = kind, .span_ns = 10 * MS, .totals.run_ns = run_ns};
-    ledger_enter(&ledger, &event, stack, time_ns);
+    ledger_free(&ledger);
+    stream_free_thread(&stream, &thread);
+    ck_assert_msg(!stream.stacks.by_hash.count, "a stack still has a user");
+    sum_free(&sum);
+    stream_free(&stream);
+}
+
+/** A stack is known by its only location. */
+static void enter(struct thread_event event, uint32_t stack, int64_t time_ns)
+{
+    event.period_ns = 10 * MS;
+    ledger_enter(&ledger, &event,
+                 stack == PROFILE_NONE ? NULL : stack_pool_get(&stream.stacks, &stack, 1, NULL),
+                 time_ns);
+}
+
+static void tick(enum sample_kind kind, uint32_t stack, int64_t time_ns, int64_t run_ns)
+{
+    enter((struct thread_event){.kind = kind, .totals.run_ns = run_ns}, stack, time_ns);
+}
+
+static const struct profile_stack *summed(uint32_t stack)
+{
+    uint32_t index = profile_find_stack(sum.profile, 0, &stack, 1, NULL);
+    return &sum.profile->stacks.items[index];
+}
+
+static int64_t weight(uint32_t stack, enum profile_weight kind)
+{
+    int64_t amount = summed(stack)->weights[kind];
+    return MAX(amount, 0);
 }
 
 /** Close the ledger, and compare the CPU time of both stacks and what is unplaced. */
 static void expect_cpu(int64_t first_ns, int64_t second_ns, int64_t unplaced_ns)
 {
     ledger_close(&ledger, 0);
-    ck_assert_int_eq(MAX(profile->stacks.items[0].weights[WEIGHT_CPU], 0), first_ns);
-    ck_assert_int_eq(MAX(profile->stacks.items[1].weights[WEIGHT_CPU], 0), second_ns);
-    ck_assert_int_eq(profile->threads.items[0].unplaced_cpu_ns, unplaced_ns);
-    profile_free(profile);
+    ck_assert_int_eq(weight(0, WEIGHT_CPU), first_ns);
+    ck_assert_int_eq(weight(1, WEIGHT_CPU), second_ns);
+    ck_assert_int_eq(thread.figures.unplaced_cpu_ns, unplaced_ns);
+    end();
 }
 
 START_TEST(a_wait_gets_wall_time_and_no_cpu_time)
 {
     begin();
-    look(SAMPLE_RUNNING, 0, 0, 0);
-    look(SAMPLE_WAITING, 1, 10 * MS, 7 * MS);
-    ledger_settle(&ledger, 100 * MS);
-    ck_assert_int_eq(profile->stacks.items[0].weights[WEIGHT_WALL], 10 * MS);
-    ck_assert_int_eq(profile->stacks.items[1].weights[WEIGHT_WALL], 90 * MS);
+    tick(SAMPLE_RUNNING, 0, 0, 0);
+    tick(SAMPLE_WAITING, 1, 10 * MS, 7 * MS);
+    ledger_flush(&ledger, 100 * MS);
+    ck_assert_int_eq(weight(0, WEIGHT_WALL), 10 * MS);
+    ck_assert_int_eq(weight(1, WEIGHT_WALL), 90 * MS);
     expect_cpu(7 * MS, 0, 0);
 }
 END_TEST
@@ -49,7 +83,7 @@ END_TEST
 START_TEST(without_a_running_sample_cpu_time_is_unplaced)
 {
     begin();
-    look(SAMPLE_WAITING, 1, 10 * MS, 7 * MS);
+    tick(SAMPLE_WAITING, 1, 10 * MS, 7 * MS);
     expect_cpu(0, 0, 7 * MS);
 }
 END_TEST
@@ -57,8 +91,8 @@ END_TEST
 START_TEST(a_missed_sample_keeps_its_share_unplaced)
 {
     begin();
-    look(SAMPLE_RUNNING, 0, 10 * MS, 10 * MS);
-    look(SAMPLE_MISSED, PROFILE_NONE, 20 * MS, 20 * MS);
+    tick(SAMPLE_RUNNING, 0, 10 * MS, 10 * MS);
+    tick(SAMPLE_MISSED, PROFILE_NONE, 20 * MS, 20 * MS);
     expect_cpu(10 * MS, 0, 10 * MS);
 }
 END_TEST
@@ -66,10 +100,10 @@ END_TEST
 START_TEST(queued_samples_count_only_alone)
 {
     begin();
-    look(SAMPLE_QUEUED, 1, 10 * MS, 4 * MS);
-    ledger_settle(&ledger, 10 * MS);
-    look(SAMPLE_QUEUED, 1, 20 * MS, 8 * MS);
-    look(SAMPLE_RUNNING, 0, 30 * MS, 12 * MS);
+    tick(SAMPLE_QUEUED, 1, 10 * MS, 4 * MS);
+    ledger_flush(&ledger, 10 * MS);
+    tick(SAMPLE_QUEUED, 1, 20 * MS, 8 * MS);
+    tick(SAMPLE_RUNNING, 0, 30 * MS, 12 * MS);
     expect_cpu(8 * MS, 4 * MS, 0);
 }
 END_TEST
@@ -79,24 +113,73 @@ START_TEST(no_cpu_time_is_lost_or_made_up)
     uint64_t seed = 1;
     int64_t run_ns = 0, in_timeline_ns = 0;
     begin();
-    for (int64_t tick = 1; tick <= 5000; tick++) {
+    for (int64_t i = 1; i <= 5000; i++) {
         enum sample_kind kind = random_below(&seed, SAMPLE_MISSED + 1);
         bool has_stack = kind != SAMPLE_NONE && kind != SAMPLE_MISSED;
         run_ns += (int64_t)random_below(&seed, 10 * MS);
-        look(kind, has_stack ? random_below(&seed, 2) : PROFILE_NONE, tick * 10 * MS, run_ns);
+        tick(kind, has_stack ? random_below(&seed, 2) : PROFILE_NONE, i * 10 * MS, run_ns);
     }
     ledger_close(&ledger, 0);
-    const struct profile_thread *thread = &profile->threads.items[0];
     for (int bucket = 0; bucket < TIMELINE_BUCKETS; bucket++)
-        in_timeline_ns += thread->timeline.series[TIMELINE_CPU_NS][bucket];
+        in_timeline_ns += thread.figures.timeline.series[TIMELINE_CPU_NS][bucket];
     ck_assert_int_eq(in_timeline_ns, run_ns);
-    ck_assert_int_eq(profile->stacks.items[0].weights[WEIGHT_CPU] +
-                         profile->stacks.items[1].weights[WEIGHT_CPU] + thread->unplaced_cpu_ns,
+    ck_assert_int_eq(weight(0, WEIGHT_CPU) + weight(1, WEIGHT_CPU) + thread.figures.unplaced_cpu_ns,
                      run_ns);
-    profile_free(profile);
+    end();
 }
 END_TEST
 
-UNIT_MAIN("ledger", a_wait_gets_wall_time_and_no_cpu_time,
-          without_a_running_sample_cpu_time_is_unplaced, a_missed_sample_keeps_its_share_unplaced,
-          queued_samples_count_only_alone, no_cpu_time_is_lost_or_made_up)
+START_TEST(a_target_in_step_with_jittered_ticks_gets_its_true_wall_time)
+{
+    uint64_t seed = 1;
+    int64_t time_ns = 0;
+    begin();
+    for (int64_t slot = 0; slot < 20000; slot++) {
+        int64_t before_ns = time_ns, phase_ns = (int64_t)random_below(&seed, 10 * MS);
+        time_ns = slot * 10 * MS + phase_ns;
+        enter((struct thread_event){.kind = SAMPLE_WAITING, .moved_after_ns = before_ns},
+              phase_ns >= 3 * MS, time_ns);
+    }
+    ledger_close(&ledger, time_ns);
+    ck_assert_int_eq(weight(0, WEIGHT_WALL) + weight(1, WEIGHT_WALL), time_ns);
+    ck_assert_double_eq_tol((double)weight(0, WEIGHT_WALL) / time_ns, 0.3, 0.015);
+    end();
+}
+END_TEST
+
+START_TEST(a_replacement_takes_over_the_sample_and_its_time)
+{
+    begin();
+    tick(SAMPLE_WAITING, 0, 0, 0);
+    enter((struct thread_event){.kind = SAMPLE_WAITING, .replaces = true}, 1, 30 * MS);
+    ledger_close(&ledger, 50 * MS);
+    ck_assert_int_eq(sum.profile->stacks.count, 1);
+    ck_assert_double_eq(summed(1)->samples, 1);
+    ck_assert_int_eq(weight(1, WEIGHT_WALL), 50 * MS);
+    end();
+}
+END_TEST
+
+START_TEST(each_period_has_only_its_own_time)
+{
+    begin();
+    tick(SAMPLE_RUNNING, 0, 0, 0);
+    tick(SAMPLE_WAITING, 1, 10 * MS, 7 * MS);
+    ledger_flush(&ledger, 100 * MS);
+    profile_free(sum_take(&sum));
+    ledger_begin_period(&ledger);
+
+    tick(SAMPLE_RUNNING, 0, 150 * MS, 9 * MS);
+    ledger_flush(&ledger, 160 * MS);
+    ck_assert_int_eq(thread.figures.cpu_ns, 2 * MS);
+    ck_assert_int_eq(weight(1, WEIGHT_WALL), 50 * MS);
+    ck_assert_double_eq(summed(1)->samples, 0);
+    expect_cpu(2 * MS, 0, 0);
+}
+END_TEST
+
+UNIT_MAIN("ledger", a_target_in_step_with_jittered_ticks_gets_its_true_wall_time,
+          a_replacement_takes_over_the_sample_and_its_time, each_period_has_only_its_own_time,
+          a_wait_gets_wall_time_and_no_cpu_time, without_a_running_sample_cpu_time_is_unplaced,
+          a_missed_sample_keeps_its_share_unplaced, queued_samples_count_only_alone,
+          no_cpu_time_is_lost_or_made_up)

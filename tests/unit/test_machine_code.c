@@ -5,8 +5,8 @@
 #include "arch/x86_64/decode.h"
 #include "elf/fde_index.h"
 #include "proc/maps.h"
+#include "runtime/table.h"
 #include "unit.h"
-#include "unwind/rules.h"
 #include "util/text.h"
 
 static char *find_libc(void)
@@ -109,7 +109,7 @@ START_TEST(frame_sizes_are_those_of_the_cfi)
     AUTO_FREE char *path = find_libc();
     AUTO(image_freep) struct image *image = NULL;
     ck_assert(!image_open(open(path, O_RDONLY), &image));
-    AUTO(rule_table_freep) struct rule_table *rules = rule_table_new(image);
+    AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
     AUTO_VEC range_list functions = {0};
     fde_index_read(image_file(image), &functions);
 
@@ -121,4 +121,27 @@ START_TEST(frame_sizes_are_those_of_the_cfi)
 }
 END_TEST
 
-UNIT_MAIN("machine code", instruction_lengths_are_objdump_s, frame_sizes_are_those_of_the_cfi)
+START_TEST(exports_are_the_symbols_that_nm_lists_as_defined)
+{
+    AUTO_FREE char *path = find_libc();
+    AUTO(image_freep) struct image *image = NULL;
+    ck_assert(!image_open(open(path, O_RDONLY | O_CLOEXEC), &image));
+    AUTO_FREE char *command = mem_printf("nm -DP --without-symbol-versions '%s'", path);
+    FILE *listing = popen(command, "r");
+    size_t defined = 0;
+    for (char line[512]; fgets(line, sizeof(line), listing);) {
+        char *space = strchr(line, ' ');
+        bool is_defined = !strchr("Uwv", space[1]);
+        space[0] = '\0';
+        ck_assert_msg(image_exports(image, line) == is_defined, "%s", line);
+        memcpy(space, "?", 2);
+        ck_assert(!image_exports(image, line));
+        defined += is_defined;
+    }
+    ck_assert_int_eq(pclose(listing), 0);
+    ck_assert_uint_gt(defined, 1000);
+}
+END_TEST
+
+UNIT_MAIN("machine code", exports_are_the_symbols_that_nm_lists_as_defined,
+          instruction_lengths_are_objdump_s, frame_sizes_are_those_of_the_cfi)

@@ -133,12 +133,7 @@ const struct code_arch code_arch = {
                      .cfa_offset = 8,
                      .return_offset = -8,
                      .kept = CALLEE_SAVED},
-    .frame_pointer_layout = {.cfa_register = RBP,
-                             .cfa_offset = 16,
-                             .return_offset = -8,
-                             .saved_count = 1,
-                             .saved_register = {RBP},
-                             .saved_offset = {-16}},
+    .frame_pointer_layout = X86_FRAME_POINTER_LAYOUT,
     .signal_context_offset =
         {
             [R8] = CONTEXT_SLOT(0),

@@ -140,7 +140,6 @@ static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64
 const struct arch_thread arch_thread = {
     .red_zone = 128,
     .argument_registers = {5, 4, 1, 10, 8, 9}, /* rdi, rsi, rdx, r10, r8, r9 */
-    .goroutine_offset = -8,
     .decode = decode,
     .syscall_result = syscall_result,
     .set_syscall_result = set_syscall_result,

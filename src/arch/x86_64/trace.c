@@ -189,7 +189,7 @@ bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool 
     while (search_advance(&search)) {
         enum x86_flow flow = search_execute(&search);
         if (flow == X86_FLOW_LEAVE_FRAME) {
-            *layout_ret = code_arch.frame_pointer_layout;
+            *layout_ret = (struct frame_layout)X86_FRAME_POINTER_LAYOUT;
             return true;
         }
         if (flow == X86_FLOW_RETURN && layout_at_return(&search.path, layout_ret))

@@ -3,6 +3,15 @@
 
 #include "arch/code.h"
 
+/** After "push %rbp; mov %rsp,%rbp". */
+#define X86_FRAME_POINTER_LAYOUT                                                                   \
+    {                                                                                              \
+        .cfa_register = REGISTER_FP, .cfa_offset = 16, .return_offset = -8, .saved_count = 1,      \
+        .saved_register = {REGISTER_FP}, .saved_offset = {                                         \
+            -16                                                                                    \
+        }                                                                                          \
+    }
+
 bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool after_call,
                          struct frame_layout *layout_ret);
 bool x86_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64_t address,

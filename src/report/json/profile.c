@@ -111,7 +111,7 @@ static json_t *frame_json(const struct profile *profile, const struct profile_lo
     json_t *object = json_object();
     set(object, "function", json_text(frame->function));
     set(object, "module",
-        json_text(has_module ? profile->modules.items[location->module].path : NULL));
+        json_text(has_module ? profile->catalog->modules.items[location->module].path : NULL));
     set(object, "module_index", has_module ? json_integer(location->module) : json_null());
     set(object, "address", address_json(location->has_address, location->address));
     set(object, "file", json_text(frame->file));
@@ -220,7 +220,7 @@ static void write_threads(FILE *out, const struct profile *profile)
 
 static void write_stacks(FILE *out, const struct profile *profile, bool no_inline)
 {
-    AUTO_FREE char **texts = mem_alloc(profile->locations.count, sizeof(char *));
+    AUTO_FREE char **texts = mem_alloc(profile->catalog->locations.count, sizeof(char *));
     struct array array = array_begin(out, "stacks");
     VEC_FOREACH (stack, &profile->stacks) {
         json_auto_t *fields = stack_fields_json(profile, stack);
@@ -229,7 +229,7 @@ static void write_stacks(FILE *out, const struct profile *profile, bool no_inlin
         fputs(", \"frames\": [", out);
         for (size_t level = 0; level < stack->depth; level++) {
             const struct profile_location *location = profile_stack_location(profile, stack, level);
-            char **text = &texts[location - profile->locations.items];
+            char **text = &texts[location - profile->catalog->locations.items];
             if (!*text)
                 *text = location_text(profile, location, no_inline);
             fprintf(out, "%s\n      %s", level ? "," : "", *text);
@@ -237,7 +237,7 @@ static void write_stacks(FILE *out, const struct profile *profile, bool no_inlin
         fputs("]}", out);
     }
     array_end(&array);
-    for (size_t i = 0; i < profile->locations.count; i++)
+    for (size_t i = 0; i < profile->catalog->locations.count; i++)
         free(texts[i]);
 }
 
@@ -268,7 +268,7 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
     array_end(&array);
     write_threads(out, profile);
     array = array_begin(out, "modules");
-    VEC_FOREACH (module, &profile->modules)
+    VEC_FOREACH (module, &profile->catalog->modules)
         json_write(array_next(&array), module_json(module));
     array_end(&array);
     write_stacks(out, profile, options->no_inline);

@@ -1,7 +1,7 @@
 #include "report/json/value.h"
 
 #include "report/measure.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/clock.h"
 
 json_t *json_text(const char *text)

@@ -6,7 +6,7 @@
 #include "report/summary.h"
 #include "report/text/stack.h"
 #include "report/text/terminal.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/text.h"
 #include "util/text_stream.h"
 

@@ -4,8 +4,9 @@
 
 #include "report/labels.h"
 #include "report/text/terminal.h"
-#include "report/wording.h"
+#include "report/wording/wording.h"
 #include "util/text.h"
+#include "util/text_width.h"
 
 #define INDENT "    "
 #define NAME_WIDTH 36
@@ -22,7 +23,7 @@ static void print_frame(FILE *out, const struct profile *profile,
     else if (frame->inlined)
         module = "inlined";
     else if (location->module != PROFILE_NONE)
-        module = text_base_name(profile->modules.items[location->module].path ?: "");
+        module = text_base_name(profile->catalog->modules.items[location->module].path ?: "");
     if (frame->file && frame->line > 0)
         line = mem_printf("%s:%" PRId64, options->lines ? frame->file : text_base_name(frame->file),
                           frame->line);
@@ -31,8 +32,7 @@ static void print_frame(FILE *out, const struct profile *profile,
     AUTO_FREE char *place =
         mem_printf(line && module ? "%s (%s)" : "%s%s", line ?: "", module ?: "");
     AUTO_FREE char *safe_place = text_printable(place);
-    fprintf(out, INDENT "%s%*s", name, *place ? MAX(NAME_WIDTH - terminal_width(name), 0) + 2 : 0,
-            "");
+    fprintf(out, INDENT "%s%*s", name, *place ? MAX(NAME_WIDTH - text_width(name), 0) + 2 : 0, "");
     terminal_print(out, options->color, TERMINAL_DIM, safe_place);
     fputc('\n', out);
 }

@@ -15,20 +15,20 @@ static void print_notices(FILE *out, const struct report_options *options,
     static const struct {
         const char *lead, *style;
         size_t limit;
-    } looks[] = {
+    } styles[] = {
         [NOTICE_DEADLOCK] = {"DEADLOCK  ", TERMINAL_RED, MAX_DEADLOCKS},
         [NOTICE_SLOWED] = {"SLOWED  ", TERMINAL_YELLOW, MAX_NOTES},
         [NOTICE_WARNING] = {"note: ", TERMINAL_YELLOW, MAX_NOTES},
     };
     size_t count = 0;
     VEC_FOREACH (notice, &notices->all) {
-        if (notice->kind == kind && count++ < looks[kind].limit)
-            terminal_paragraph(out, options, looks[kind].style, looks[kind].lead, notice->text);
+        if (notice->kind == kind && count++ < styles[kind].limit)
+            terminal_paragraph(out, options, styles[kind].style, styles[kind].lead, notice->text);
     }
-    if (count > looks[kind].limit) {
-        terminal_print(out, options->color, looks[kind].style, looks[kind].lead);
+    if (count > styles[kind].limit) {
+        terminal_print(out, options->color, styles[kind].style, styles[kind].lead);
         fprintf(out, "and %zu more, which the JSON and HTML reports list\n",
-                count - looks[kind].limit);
+                count - styles[kind].limit);
     }
 }
 

@@ -16,15 +16,6 @@ void terminal_print(FILE *out, bool color, const char *style, const char *text);
 void terminal_paragraph(FILE *out, const struct report_options *options, const char *style,
                         const char *lead, const char *text);
 
-/** How many columns the printable @text takes. */
-int terminal_width(const char *text);
-
-/**
- * The printable @text cut to @width columns, which the caller frees. Template arguments and
- * parameters go before the name itself does.
- */
-char *terminal_fit(const char *text, int width);
-
 /** The width to lay out for: the terminal's, or a default. */
 int terminal_columns(const struct report_options *options);
 

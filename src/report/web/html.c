@@ -92,9 +92,9 @@ static json_t *labels_json(const struct labels *labels)
     return array;
 }
 
-/** Null for a series without any amount. Raises *@span_ns to where its last bucket begins. */
+/** Null for a series without any amount. Raises *@axis_ns to where its last bucket begins. */
 static json_t *series_json(const struct timeline *timeline, enum timeline_series series,
-                           int64_t *span_ns)
+                           int64_t *axis_ns)
 {
     const int64_t *amounts = timeline->series[series];
     int count = amounts ? TIMELINE_BUCKETS : 0;
@@ -102,20 +102,20 @@ static json_t *series_json(const struct timeline *timeline, enum timeline_series
         count--;
     if (!count)
         return json_null();
-    *span_ns = MAX(*span_ns, (count - 1) * timeline->bucket_ns + 1);
+    *axis_ns = MAX(*axis_ns, (count - 1) * timeline->bucket_ns + 1);
     json_t *array = json_array();
     for (int i = 0; i < count; i++)
         json_array_append_new(array, json_integer(amounts[i]));
     return array;
 }
 
-static json_t *thread_json(const struct labels *labels, uint32_t index, int64_t *span_ns)
+static json_t *thread_json(const struct labels *labels, uint32_t index, int64_t *axis_ns)
 {
     const struct profile_thread *thread = &labels->profile->threads.items[index];
     bool has_root = labels->profile->processes.count > 1 && thread->process != PROFILE_NONE;
     AUTO_FREE char *name = labels_thread_in_process(labels, index);
-    json_t *cpu = series_json(&thread->timeline, TIMELINE_CPU_NS, span_ns);
-    json_t *alloc = series_json(&thread->timeline, TIMELINE_ALLOC_BYTES, span_ns);
+    json_t *cpu = series_json(&thread->timeline, TIMELINE_CPU_NS, axis_ns);
+    json_t *alloc = series_json(&thread->timeline, TIMELINE_ALLOC_BYTES, axis_ns);
     return json_pack("{ss si so sI so so}", "name", name, "label", labels->of_thread[index],
                      "process",
                      has_root ? json_integer(labels->of_process[thread->process]) : json_null(),
@@ -169,14 +169,14 @@ static void write_data(FILE *out, const struct labels *labels, enum measure show
     struct measures measures = {MEASURE_CPU, MEASURE_ALLOC};
     if (shown == MEASURE_SAMPLES)
         measures.first = measures.last = shown;
-    int64_t span_ns = MAX(profile->duration_ns, 1);
+    int64_t axis_ns = MAX(profile->duration_ns, 1);
     json_t *threads = json_array();
     for (size_t i = 0; i < profile->threads.count; i++)
-        json_array_append_new(threads, thread_json(labels, i, &span_ns));
+        json_array_append_new(threads, thread_json(labels, i, &axis_ns));
     json_auto_t *data =
         json_pack("{so si sb sb sb sI so so}", "measures", measures_json(profile, measures),
                   "measure", shown - measures.first, "reverse", options->reverse, "inverted",
-                  options->inverted, "byThread", options->per_thread, "span", (json_int_t)span_ns,
+                  options->inverted, "byThread", options->per_thread, "span", (json_int_t)axis_ns,
                   "threads", threads, "labels", labels_json(labels));
 
     fputs("<script id=\"profile\" type=\"application/json\">{", out);

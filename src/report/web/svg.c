@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "report/summary.h"
-#include "report/text/terminal.h"
 #include "report/web/assets.h"
+#include "util/text_width.h"
 
 /* In pixels. web/flame.js reads the margin and the width of a character from the document. */
 #define WIDTH 1200
@@ -125,7 +125,7 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
     fprintf(out, "\"/><text x=\"%.2f\" y=\"%d\">", x + 3, y + ROW - 5);
     int room = (int)((width - 6) / CHARACTER);
     if (room >= 3) {
-        AUTO_FREE char *fitted = terminal_fit(label->text, room);
+        AUTO_FREE char *fitted = text_fit(label->text, room);
         markup_write(out, fitted);
     }
     fputs("</text></g>\n", out);

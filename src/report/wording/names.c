@@ -1,5 +1,5 @@
 /* Why frames lack names or lines, and how to get them. */
-#include "report/wording.h"
+#include "report/wording/fixed.h"
 #include "report/wording/topics.h"
 
 /** Enough of a build id to tell builds apart, while the sentence stays on one line. */

@@ -1,0 +1,87 @@
+#include "profile/catalog.h"
+
+struct catalog *catalog_new(void)
+{
+    return catalog_retain(MEM_NEW(struct catalog));
+}
+
+struct catalog *catalog_retain(struct catalog *catalog)
+{
+    catalog->users++;
+    return catalog;
+}
+
+void catalog_release(struct catalog *catalog)
+{
+    if (--catalog->users)
+        return;
+    VEC_FREE(&catalog->modules);
+    VEC_FREE(&catalog->frames);
+    VEC_FREE(&catalog->locations);
+    hash_index_free(&catalog->location_index);
+    string_pool_free(&catalog->strings);
+    finding_pool_free(&catalog->findings);
+    free(catalog);
+}
+
+const char *catalog_intern(struct catalog *catalog, const char *text)
+{
+    return string_pool_add(&catalog->strings, text);
+}
+
+uint32_t catalog_add_module(struct catalog *catalog, const struct profile_module *module)
+{
+    struct profile_module copy = {
+        .path = catalog_intern(catalog, module->path),
+        .build_id = catalog_intern(catalog, module->build_id),
+        .found_in = catalog_intern(catalog, module->found_in),
+    };
+    VEC_PUSH(&catalog->modules, copy);
+    return catalog->modules.count - 1;
+}
+
+struct location_key {
+    const struct catalog *catalog;
+    struct profile_location wanted;
+};
+
+static bool location_matches(const void *opaque, uint32_t position)
+{
+    const struct location_key *key = opaque;
+    const struct profile_location *location = &key->catalog->locations.items[position];
+    return location->address == key->wanted.address && location->module == key->wanted.module &&
+           location->is_return_address == key->wanted.is_return_address;
+}
+
+uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t address,
+                        bool is_return_address)
+{
+    struct location_key key = {
+        catalog,
+        {.module = module,
+         .has_address = true,
+         .is_return_address = is_return_address,
+         .address = address},
+    };
+    uint64_t hash = hash_mix(hash_mix(0, module), address);
+    uint32_t position = hash_index_find(&catalog->location_index, hash, location_matches, &key);
+    if (position == HASH_NONE) {
+        position = catalog->locations.count;
+        VEC_PUSH(&catalog->locations, key.wanted);
+        hash_index_add(&catalog->location_index, hash, position);
+    }
+    return position;
+}
+
+void catalog_name_location(struct catalog *catalog, uint32_t location,
+                           const struct profile_frame *frames, size_t count)
+{
+    catalog->locations.items[location].first_frame = catalog->frames.count;
+    catalog->locations.items[location].frame_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct profile_frame frame = frames[i];
+        frame.function = catalog_intern(catalog, frame.function);
+        frame.file = catalog_intern(catalog, frame.file);
+        VEC_PUSH(&catalog->frames, frame);
+    }
+}

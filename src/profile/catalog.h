@@ -1,0 +1,60 @@
+/*
+ * The code that stacks refer to, with its names, and the texts that go with it. It grows only with
+ * the code that is met, so the profiles that one recording gives in turn all share one.
+ */
+#pragma once
+
+#include "profile/finding.h"
+#include "profile/unknown.h"
+
+struct profile_module {
+    const char *path;
+    const char *build_id; /* in hexadecimal */
+    const char *found_in; /* "tool_namespace", "target_root", "map_files", "memory" or NULL */
+};
+
+struct profile_frame {
+    const char *function; /* NULL when unnamed */
+    const char *file;
+    int64_t line;
+    bool inlined;
+};
+
+/** One physical frame. It has no frames until it has been named, and may stay without. */
+struct profile_location {
+    uint32_t module;
+    bool has_address;        /* false for a frame that a foreign file gave by name alone */
+    bool is_return_address;  /* so look up address - 1 */
+    uint64_t address;        /* in the module's ELF addresses, or the process's without a module */
+    uint64_t function_start; /* groups the addresses of an unnamed function; 0 if unknown */
+    uint32_t first_frame, frame_count; /* in catalog.frames, the innermost inlined call first */
+};
+
+struct catalog {
+    VEC(struct profile_module) modules;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_location) locations;
+    struct hash_index location_index;
+    struct string_pool strings;
+    struct finding_pool findings;
+    size_t users;
+};
+
+/** An empty one, whose only user is the caller. It is freed when its last user releases it. */
+struct catalog *catalog_new(void);
+struct catalog *catalog_retain(struct catalog *catalog);
+void catalog_release(struct catalog *catalog);
+
+/** The catalog's own copy of @text, or NULL for NULL. Equal texts have equal addresses. */
+const char *catalog_intern(struct catalog *catalog, const char *text);
+
+/** Add a module, interning its strings, and return its index. */
+uint32_t catalog_add_module(struct catalog *catalog, const struct profile_module *module);
+
+/** The index of the location with this module and address, added without frames if it is new. */
+uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t address,
+                        bool is_return_address);
+
+/** Give @location these frames, innermost first, interning their strings. */
+void catalog_name_location(struct catalog *catalog, uint32_t location,
+                           const struct profile_frame *frames, size_t count);

@@ -1,0 +1,20 @@
+/* What reading the allocations of one process goes by. */
+#pragma once
+
+#include "recorder/stack_builder.h"
+
+struct allocation_options {
+    const char *symbol; /* --alloc-symbol, or NULL */
+    const char *source; /* --alloc-source, or NULL */
+    bool sample_sites;  /* take the preload library's lease; a single pass does not */
+};
+
+struct allocation_context {
+    struct stream *stream;
+    struct sample_process *sampled;
+    const struct int_map *threads_by_ns_tid; /* its sample_threads, with those that just exited */
+    struct address_space *space;
+    struct stack_builder *builder;
+    const struct allocation_options *options;
+    int frequency_hz;
+};

@@ -1,0 +1,90 @@
+#include "recorder/planner.h"
+
+/* Copies that are this much larger than the walk needs are worth cutting down. */
+#define SPARE_STACK_BYTES (64 * KIB)
+
+bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes)
+{
+    struct capture_plan plan = {.follows_frame_pointer = planner->met_other_stack};
+    RUNTIME_FOREACH (runtime, runtimes) {
+        if (runtime->plan)
+            runtime->plan(&plan);
+    }
+    if (!plan_copies_more(&plan, &planner->plan))
+        return false;
+    planner->plan = plan;
+    planner->plan.serial = ++planner->last_serial;
+    return true;
+}
+
+static bool misses_other_stack(const struct walk_outcome *outcome)
+{
+    return outcome->built.needs_other_stack && outcome->snapshot->range_count == 1;
+}
+
+bool planner_revise_program(struct planner *planner, const struct walk_outcome *outcome)
+{
+    planner->met_other_stack |= misses_other_stack(outcome);
+    if (!planner->met_other_stack || planner->plan.follows_frame_pointer)
+        return false;
+    planner->plan.follows_frame_pointer = true;
+    planner->plan.serial = ++planner->last_serial;
+    return true;
+}
+
+/** A coroutine's stack has no end that the sampler could know, so tell it what the walks need. */
+static uint32_t fit_stack_limit(const struct planner *planner, struct thread_planner *thread,
+                                const struct walk_outcome *outcome)
+{
+    const struct built_stack *built = &outcome->built;
+    size_t copied = outcome->snapshot->ranges[0].size, limit = thread->stack_limit;
+    /* A limit that suits a handler's stack would cut the one that it interrupted. */
+    if (outcome->snapshot->range_count > 1 && !planner->met_other_stack && !built->needs_bytes)
+        return limit;
+    thread->deepest_bytes = MAX(thread->deepest_bytes, built->used_bytes);
+    size_t ample =
+        MIN(MAX(4 * thread->deepest_bytes, SPARE_STACK_BYTES / 2), SNAPSHOT_MAX_STACK_BYTES);
+    if (built->needs_bytes)
+        return SNAPSHOT_MAX_STACK_BYTES;
+    if (!built->needs_registers && (copied > ample + SPARE_STACK_BYTES || (limit && limit < ample)))
+        return ample;
+    return limit;
+}
+
+/** A read without a stop gives neither the frame pointer nor the stack that it leads to. */
+static bool wants_registers(const struct planner *planner, struct thread_planner *thread,
+                            const struct walk_outcome *outcome)
+{
+    if (outcome->was_stopped) {
+        thread->other_stack_is_lost |=
+            outcome->built.needs_other_stack && outcome->plan_serial >= planner->plan.serial;
+        return false;
+    }
+    bool wants_pointer = outcome->lacks_thread_pointer && !thread->asked_for_pointer;
+    bool wants = outcome->built.needs_registers || wants_pointer ||
+                 (misses_other_stack(outcome) && !thread->other_stack_is_lost);
+    thread->asked_for_pointer |= wants;
+    return wants;
+}
+
+bool planner_revise_thread(struct planner *planner, struct thread_planner *thread,
+                           const struct walk_outcome *outcome, struct capture_plan *plan_ret)
+{
+    uint32_t limit = fit_stack_limit(planner, thread, outcome);
+    bool wants_stop = wants_registers(planner, thread, outcome);
+    bool is_outdated = thread->serial && thread->serial < planner->plan.serial;
+    /* The program's new plan would do, but only one of its own is sure to be answered. */
+    bool awaits_other_stack =
+        misses_other_stack(outcome) && outcome->plan_serial < planner->plan.serial;
+    if (limit == thread->stack_limit && !wants_stop && !is_outdated && !awaits_other_stack)
+        return false;
+
+    *plan_ret = planner->plan;
+    plan_ret->serial = thread->serial = ++planner->last_serial;
+    plan_ret->stack_limit = limit;
+    plan_ret->wants_registers = wants_stop;
+    if (wants_stop || awaits_other_stack || outcome->built.needs_bytes)
+        thread->awaited_serial = thread->serial;
+    thread->stack_limit = limit;
+    return true;
+}

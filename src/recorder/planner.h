@@ -1,0 +1,39 @@
+/* Works out capture plans from how the walks went. It only decides; the caller sends them. */
+#pragma once
+
+#include "recorder/stack_builder.h"
+#include "runtime/table.h"
+
+/** For one program. A zeroed one plans nothing. */
+struct planner {
+    struct capture_plan plan; /* for the threads that have none of their own */
+    uint32_t last_serial;
+    bool met_other_stack;
+};
+
+/** For one thread of it. A zeroed one has no plan of its own. */
+struct thread_planner {
+    uint32_t serial, stack_limit;
+    uint32_t awaited_serial; /* of a plan that may make the sampler replace the last snapshot */
+    size_t deepest_bytes;
+    bool asked_for_pointer, other_stack_is_lost;
+};
+
+/** A snapshot, and what became of it. */
+struct walk_outcome {
+    const struct snapshot *snapshot;
+    uint32_t plan_serial; /* under which it was taken */
+    bool was_stopped;
+    bool lacks_thread_pointer; /* which its counters cannot be read without */
+    struct built_stack built;
+};
+
+/** Plan for these runtimes. Returns whether the program's plan is new. */
+bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes);
+
+/** Learn from @outcome what every thread needs. Returns whether the program's plan is new. */
+bool planner_revise_program(struct planner *planner, const struct walk_outcome *outcome);
+
+/** Then learn what its own thread needs. Returns whether that takes a new plan. */
+bool planner_revise_thread(struct planner *planner, struct thread_planner *thread,
+                           const struct walk_outcome *outcome, struct capture_plan *plan_ret);

@@ -1,0 +1,310 @@
+#include "recorder/process.h"
+
+#include <limits.h>
+
+#include "inspect/diagnosis.h"
+#include "proc/cgroup.h"
+#include "recorder/thread.h"
+#include "util/clock.h"
+
+/** For this long after a thread's exit, samples of its allocations may still come. */
+#define LINGER_NS NS_PER_S
+
+struct recorder_process {
+    struct recording *recording;
+    struct process process;
+    struct sample_process sampled;
+    bool has_facts, in_own_namespace;
+    struct process_event first_facts, facts;
+    int64_t since_ns;
+    int64_t period_start_cpu_ns;
+    struct program *program; /* NULL while there is none to read */
+
+    VEC(struct recorder_thread *) threads;
+    struct int_map positions;             /* in `threads`, by tid */
+    VEC(struct recorder_thread *) exited; /* that linger, in order of exit */
+    struct int_map by_ns_tid;             /* the `sampled` of both kinds */
+
+    struct cgroup cpu_group;
+    struct unchecked_locks unchecked;
+};
+
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid)
+{
+    struct recorder_process *target = MEM_NEW(struct recorder_process);
+    *target = (struct recorder_process){
+        .recording = recording,
+        .process = {.pid = pid, .dir_fd = -1},
+        .sampled = stream_new_process(&recording->stream),
+    };
+    error_free(process_open(pid, &target->process));
+
+    char host[HOST_NAME_MAX + 1] = "";
+    pid_t ns_pid = process_ns_tid(&target->process, pid);
+    struct profile_process *figures = &target->sampled.figures;
+    if (gethostname(host, sizeof(host)) == 0)
+        figures->host = catalog_intern(recording->stream.catalog, host);
+    figures->pid = pid;
+    figures->ns_pid = ns_pid > 0 ? ns_pid : PROFILE_UNKNOWN;
+    figures->generation = 0;
+    target->in_own_namespace = ns_pid != pid;
+    cgroup_open(&target->process, "cpu", &target->cpu_group);
+    cgroup_mark(&target->cpu_group);
+    stream_send_process(&recording->stream, &target->sampled);
+    return target;
+}
+
+void recorder_process_free(struct recorder_process *target)
+{
+    if (target->program)
+        program_free(target->program);
+    VEC_FOREACH (thread, &target->threads)
+        recorder_thread_free(*thread);
+    VEC_FOREACH (thread, &target->exited)
+        recorder_thread_free(*thread);
+    VEC_FREE(&target->threads);
+    VEC_FREE(&target->exited);
+    int_map_free(&target->positions);
+    int_map_free(&target->by_ns_tid);
+    cgroup_free(&target->cpu_group);
+    unchecked_locks_free(&target->unchecked);
+    process_close(&target->process);
+    free(target);
+}
+
+static void open_program(struct recorder_process *target, uint32_t serial,
+                         const struct program_id *id)
+{
+    struct program_host host = {target->recording, &target->process, &target->sampled,
+                                &target->by_ns_tid};
+    target->program = program_open(&host, serial, id);
+}
+
+static void close_program(struct recorder_process *target)
+{
+    if (!target->program)
+        return;
+    program_finish(target->program, false);
+    program_free(TAKE(target->program));
+    VEC_FOREACH (thread, &target->threads)
+        (*thread)->in_program = (struct program_thread){0};
+}
+
+void recorder_process_open_files(struct recorder_process *target)
+{
+    open_program(target, FIRST_PROGRAM_SERIAL, NULL);
+    /* One that is in the middle of exec has yet to begin its first program. */
+    if (target->process.retired)
+        close_program(target);
+}
+
+const struct process_event *recorder_process_first_facts(const struct recorder_process *target)
+{
+    return &target->first_facts;
+}
+
+const struct process_event *recorder_process_last_facts(const struct recorder_process *target)
+{
+    return &target->facts;
+}
+
+/** Something that is new has lived at least as long as it has run. */
+static int64_t born_ns(const struct recorder_process *target, int64_t seen_ns, int64_t run_ns)
+{
+    return MAX(seen_ns - run_ns, target->recording->start_ns);
+}
+
+static void handle_facts(struct recorder_process *target, const struct event *event)
+{
+    const struct process_event *facts = &event->process;
+    struct profile_process *figures = &target->sampled.figures;
+    bool is_first = !target->has_facts;
+    if (is_first) {
+        target->has_facts = true;
+        target->since_ns = facts->is_new ? born_ns(target, event->time_ns, facts->cpu_ns)
+                                         : target->recording->start_ns;
+        target->first_facts = *facts;
+        if (facts->is_new)
+            target->first_facts.cpu_ns = target->first_facts.children_cpu_ns = 0;
+        target->period_start_cpu_ns = target->first_facts.cpu_ns;
+        figures->start_ticks = facts->start_ticks;
+        figures->name = target->facts.name;
+    }
+    target->facts = *facts;
+    if (facts->rss_bytes) {
+        if (!profile_known(figures->rss_start_bytes))
+            figures->rss_start_bytes = facts->rss_bytes;
+        figures->rss_end_bytes = facts->rss_bytes;
+    }
+
+    if (program_id_known(facts->program) &&
+        (!target->program || program_is_replaced(target->program, facts, is_first))) {
+        figures->generation += target->program != NULL;
+        close_program(target);
+        open_program(target, facts->program_serial, &facts->program);
+    }
+}
+
+static struct recorder_thread *add_thread(struct recorder_process *target,
+                                          const struct event *event)
+{
+    int64_t since_ns = event->thread.is_new
+                           ? born_ns(target, event->time_ns, event->thread.totals.run_ns)
+                           : target->since_ns;
+    pid_t ns_tid =
+        target->in_own_namespace ? process_ns_tid(&target->process, event->tid) : event->tid;
+    struct recorder_thread *thread =
+        recorder_thread_new(target->recording, &target->sampled, event, ns_tid, since_ns);
+    int_map_put(&target->positions, event->tid, target->threads.count);
+    int_map_put(&target->by_ns_tid, thread->sampled.figures.ns_tid, (uintptr_t)&thread->sampled);
+    return *VEC_PUSH(&target->threads, thread);
+}
+
+static enum thread_origin origin_of(const struct recorder_process *target,
+                                    const struct recorder_thread *thread)
+{
+    if (target->sampled.figures.generation)
+        return THREAD_NEW;
+    if (!thread->is_new)
+        return THREAD_EXISTING;
+    return thread->tid == target->process.pid && !target->first_facts.has_called_exec
+               ? THREAD_FORKED
+               : THREAD_NEW;
+}
+
+static void remove_thread(struct recorder_process *target, size_t position, int64_t time_ns)
+{
+    struct recorder_thread *thread = target->threads.items[position];
+    recorder_thread_end(thread, time_ns);
+    if (target->program)
+        program_remove_thread(target->program, &thread->sampled);
+    thread->sampled.figures.state = THREAD_EXITED;
+    stream_send_thread(&target->recording->stream, &thread->sampled);
+    stream_free_thread(&target->recording->stream, &thread->sampled);
+    VEC_PUSH(&target->exited, thread);
+
+    VEC_SWAP_REMOVE(&target->threads, position);
+    int_map_put(&target->positions, target->threads.items[position]->tid, position);
+    int_map_remove(&target->positions, thread->tid);
+}
+
+void recorder_process_handle(struct recorder_process *target, const struct event *event)
+{
+    uint64_t position = 0;
+    bool is_known = int_map_get(&target->positions, event->tid, &position);
+    if (event->type == EVENT_PROCESS) {
+        handle_facts(target, event);
+    } else if (event->type == EVENT_THREAD) {
+        struct recorder_thread *thread =
+            is_known ? target->threads.items[position] : add_thread(target, event);
+        recorder_thread_handle(thread, target->program, origin_of(target, thread), event);
+    } else if (is_known) {
+        remove_thread(target, position, event->time_ns);
+    }
+}
+
+static void forget_exited(struct recorder_process *target, int64_t before_ns)
+{
+    size_t count = 0;
+    for (; count < target->exited.count && target->exited.items[count]->ended_ns < before_ns;
+         count++) {
+        struct recorder_thread *thread = target->exited.items[count];
+        uint64_t ns_tid = thread->sampled.figures.ns_tid;
+        if (int_map_pointer(&target->by_ns_tid, ns_tid) == &thread->sampled)
+            int_map_remove(&target->by_ns_tid, ns_tid);
+        recorder_thread_free(thread);
+    }
+    if (count) {
+        target->exited.count -= count;
+        memmove(target->exited.items, target->exited.items + count,
+                target->exited.count * sizeof(void *));
+    }
+}
+
+void recorder_process_step(struct recorder_process *target, int64_t now_ns)
+{
+    if (target->program)
+        program_step(target->program, now_ns);
+    forget_exited(target, now_ns - LINGER_NS);
+}
+
+bool recorder_process_is_captured(const struct recorder_process *target)
+{
+    VEC_FOREACH (thread, &target->threads) {
+        if (!recorder_thread_is_captured(*thread))
+            return false;
+    }
+    return true;
+}
+
+static void send_figures(struct recorder_process *target, int64_t time_ns)
+{
+    struct stream *stream = &target->recording->stream;
+    struct profile_process *figures = &target->sampled.figures;
+    if (target->has_facts) {
+        figures->observed_ns = time_ns - MAX(target->since_ns, stream->period_start_ns);
+        figures->cpu_ns = target->facts.cpu_ns - target->period_start_cpu_ns;
+    }
+    int64_t throttled_ns = cgroup_throttled_ns(&target->cpu_group);
+    figures->throttled_ns = throttled_ns >= 0 ? throttled_ns : PROFILE_UNKNOWN;
+    stream_send_process(stream, &target->sampled);
+}
+
+void recorder_process_end_period(struct recorder_process *target, int64_t time_ns)
+{
+    VEC_FOREACH (thread, &target->threads)
+        recorder_thread_end_period(*thread, time_ns);
+    send_figures(target, time_ns);
+}
+
+void recorder_process_begin_period(struct recorder_process *target)
+{
+    struct profile_process *figures = &target->sampled.figures;
+    target->period_start_cpu_ns = target->facts.cpu_ns;
+    figures->rss_start_bytes = figures->rss_end_bytes;
+    if (profile_known(figures->alloc_site_samples))
+        figures->alloc_site_samples = 0;
+    cgroup_mark(&target->cpu_group);
+    stream_send_process(&target->recording->stream, &target->sampled);
+}
+
+void recorder_process_end(struct recorder_process *target, bool alive, int64_t time_ns)
+{
+    if (alive && target->program && program_is_running(target->program))
+        program_finish(target->program, true);
+    else
+        close_program(target);
+    VEC_FOREACH (thread, &target->threads) {
+        recorder_thread_end(*thread, time_ns);
+        stream_send_thread(&target->recording->stream, &(*thread)->sampled);
+    }
+    send_figures(target, time_ns);
+}
+
+struct profile_process *recorder_process_entry(const struct recorder_process *target,
+                                               const struct sum *sum)
+{
+    uint32_t index = sum_index_of(sum, target->sampled.id);
+    return index == PROFILE_NONE ? NULL : &sum->profile->processes.items[index];
+}
+
+void recorder_process_diagnose(struct recorder_process *target, const struct sum *sum)
+{
+    if (!target->program)
+        return;
+    AUTO(inspection_free)
+    struct inspection inspection = {.profile = sum->profile,
+                                    .process_index = sum_index_of(sum, target->sampled.id),
+                                    .space = program_space(target->program)};
+    VEC_FOREACH (thread, &target->threads)
+        inspection_add(&inspection, (*thread)->tid, sum_index_of(sum, (*thread)->sampled.id),
+                       &(*thread)->call);
+    diagnosis_make(&inspection, &target->unchecked);
+}
+
+void recorder_process_confirm(struct recorder_process *target, const struct sum *sum)
+{
+    if (target->program)
+        recorder_process_entry(target, sum)->locks_unchecked = unchecked_locks_confirm(
+            &target->unchecked, &sum->profile->catalog->findings, program_space(target->program));
+}

@@ -1,0 +1,46 @@
+/* One process of a recording: keeps up with its threads, and with the program that it runs. */
+#pragma once
+
+#include "recorder/recording.h"
+#include "sink/sum.h"
+
+struct recorder_process;
+
+/** @pid may be gone already. */
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid);
+void recorder_process_free(struct recorder_process *target);
+
+/** Open its files before the sampler starts, so that this does not delay the first readings. */
+void recorder_process_open_files(struct recorder_process *target);
+
+/** Its facts as first and as last reported, which are zeroed until there is a report. */
+const struct process_event *recorder_process_first_facts(const struct recorder_process *target);
+const struct process_event *recorder_process_last_facts(const struct recorder_process *target);
+
+/** Take in an EVENT_PROCESS, EVENT_THREAD or EVENT_THREAD_EXIT. */
+void recorder_process_handle(struct recorder_process *target, const struct event *event);
+
+/** Call after each batch of events. */
+void recorder_process_step(struct recorder_process *target, int64_t now_ns);
+
+/** Whether every thread has its stack, or never will. */
+bool recorder_process_is_captured(const struct recorder_process *target);
+
+/** Send all that belongs to the period that ends at @time_ns. */
+void recorder_process_end_period(struct recorder_process *target, int64_t time_ns);
+
+/** Be in the next period from its start. */
+void recorder_process_begin_period(struct recorder_process *target);
+
+/** The process has exited or, with @alive, sampling is over: send the rest. */
+void recorder_process_end(struct recorder_process *target, bool alive, int64_t time_ns);
+
+/** Its entry in the profile of @sum, or NULL if it ended in an earlier period. */
+struct profile_process *recorder_process_entry(const struct recorder_process *target,
+                                               const struct sum *sum);
+
+/** After the end, add to that profile what its threads wait for. Stacks should have been named. */
+void recorder_process_diagnose(struct recorder_process *target, const struct sum *sum);
+
+/** Complete that. Diagnose all processes first, so that they share the wait that this takes. */
+void recorder_process_confirm(struct recorder_process *target, const struct sum *sum);

@@ -1,0 +1,165 @@
+#include "recorder/program.h"
+
+#include "util/clock.h"
+
+#define IDLE_STEP_NS (100 * NS_PER_MS)
+
+struct program {
+    struct program_host host;
+    uint32_t serial;
+    struct program_id id;
+    struct program_mark mark;
+    struct address_space *space;
+    struct allocation_tracker *tracker;
+    struct planner planner;
+    uint64_t planned_version; /* of the space */
+    bool is_checked;          /* against the process, in this batch of events */
+    int64_t stepped_ns;
+};
+
+static void send_plan(const struct program *program, pid_t tid, const struct capture_plan *plan)
+{
+    sampler_request(
+        program->host.recording->sampler,
+        (struct request){REQUEST_PLAN, program->host.process->pid, tid, program->serial, *plan});
+}
+
+/** A runtime can come with any library that is loaded. */
+static void plan_for_runtimes(struct program *program)
+{
+    uint64_t version = address_space_version(program->space);
+    if (version == program->planned_version)
+        return;
+    program->planned_version = version;
+    struct runtime_list runtimes = runtimes_in_space(program->space);
+    if (planner_set_runtimes(&program->planner, &runtimes))
+        send_plan(program, 0, &program->planner.plan);
+}
+
+struct program *program_open(const struct program_host *host, uint32_t serial,
+                             const struct program_id *id)
+{
+    struct recording *recording = host->recording;
+    struct program *program = MEM_NEW(struct program);
+    host->process->retired = false;
+    *program = (struct program){*host, serial, .mark = program_mark_take(host->process)};
+    program->id = id ? *id : program->mark.id;
+    host->process->retired =
+        !program_id_known(program->id) || !program_id_equal(program->id, program->mark.id);
+    program->space = address_space_new(host->process, recording->cache);
+    plan_for_runtimes(program);
+    program->tracker = allocation_tracker_new(&(struct allocation_context){
+        .stream = &recording->stream,
+        .sampled = host->sampled,
+        .threads_by_ns_tid = host->threads_by_ns_tid,
+        .space = program->space,
+        .builder = recording->builder,
+        .options = recording->allocation,
+        .frequency_hz = recording->frequency_hz,
+    });
+    allocation_tracker_step(program->tracker, clock_now_ns());
+    return program;
+}
+
+void program_finish(struct program *program, bool alive)
+{
+    program->host.process->retired |= !alive;
+    allocation_tracker_finish(program->tracker, alive, clock_now_ns());
+    allocation_tracker_free(TAKE(program->tracker));
+}
+
+void program_free(struct program *program)
+{
+    if (program->tracker)
+        allocation_tracker_free(program->tracker);
+    address_space_free(program->space);
+    program_mark_close(&program->mark);
+    free(program);
+}
+
+bool program_is_running(struct program *program)
+{
+    struct process *process = program->host.process;
+    process->retired = process->retired || !program_mark_holds(&program->mark, process);
+    if (!process->retired) {
+        address_space_update(program->space);
+        plan_for_runtimes(program);
+    }
+    program->is_checked = true;
+    return !process->retired;
+}
+
+bool program_is_replaced(struct program *program, const struct process_event *facts, bool is_first)
+{
+    if (facts->program_serial != program->serial || !program_id_equal(facts->program, program->id))
+        return true;
+    /* We may have opened it before the sampler did, with an exec in between. */
+    if (!is_first || program_mark_holds(&program->mark, program->host.process))
+        return false;
+    AUTO(program_mark_close) struct program_mark now = program_mark_take(program->host.process);
+    return program_id_equal(now.id, facts->program);
+}
+
+struct address_space *program_space(const struct program *program)
+{
+    return program->space;
+}
+
+/** Snapshots can be older than an exec, after which the mappings would give them wrong names. */
+static void check_once(struct program *program)
+{
+    if (!program->is_checked)
+        program_is_running(program);
+}
+
+static struct sample_stack *walk(struct program *program, struct program_thread *thread, pid_t tid,
+                                 const struct thread_event *update)
+{
+    struct walk_outcome outcome = {
+        .snapshot = &update->snapshot,
+        .plan_serial = update->plan_serial,
+        .was_stopped = update->pause_ns != 0,
+        .lacks_thread_pointer =
+            !thread->thread_pointer && allocation_tracker_needs_thread_pointer(program->tracker),
+        .built =
+            stack_builder_add(program->host.recording->builder, program->space, &update->snapshot),
+    };
+    struct capture_plan plan;
+    if (planner_revise_program(&program->planner, &outcome))
+        send_plan(program, 0, &program->planner.plan);
+    if (planner_revise_thread(&program->planner, &thread->planner, &outcome, &plan))
+        send_plan(program, tid, &plan);
+    return outcome.built.stack;
+}
+
+struct sample_stack *program_enter(struct program *program, struct program_thread *thread,
+                                   struct sample_thread *sampled, enum thread_origin origin,
+                                   const struct thread_event *update)
+{
+    check_once(program);
+    if (update->snapshot.thread_pointer)
+        thread->thread_pointer = update->snapshot.thread_pointer;
+    if (update->plan_serial >= thread->planner.awaited_serial)
+        thread->planner.awaited_serial = 0;
+    if (!thread->is_counted)
+        allocation_tracker_add_thread(program->tracker, sampled, origin);
+    thread->is_counted = true;
+    allocation_tracker_touch(program->tracker, sampled, thread->thread_pointer);
+    return update->snapshot.range_count ? walk(program, thread, (pid_t)sampled->figures.tid, update)
+                                        : NULL;
+}
+
+void program_remove_thread(struct program *program, const struct sample_thread *sampled)
+{
+    allocation_tracker_remove_thread(program->tracker, sampled);
+}
+
+void program_step(struct program *program, int64_t now_ns)
+{
+    if (program->is_checked || now_ns - program->stepped_ns > IDLE_STEP_NS) {
+        check_once(program);
+        allocation_tracker_step(program->tracker, now_ns);
+        program->stepped_ns = now_ns;
+    }
+    program->is_checked = false;
+}

@@ -1,0 +1,53 @@
+/* All that the recorder knows of a process only until it calls exec. */
+#pragma once
+
+#include "proc/program_mark.h"
+#include "recorder/planner.h"
+#include "recorder/recording.h"
+
+/** The process that runs it. The pointers are borrowed. */
+struct program_host {
+    struct recording *recording;
+    struct process *process;
+    struct sample_process *sampled;
+    const struct int_map *threads_by_ns_tid; /* as for allocation_context */
+};
+
+struct program;
+
+/** Likewise of a thread. Zero it when the program changes. */
+struct program_thread {
+    struct thread_planner planner;
+    uint64_t thread_pointer;
+    bool is_counted; /* the allocation tracker has it */
+};
+
+/**
+ * Open the program that the sampler calls @serial. If the process no longer runs @id, or with NULL
+ * any program, its address space stays empty: no names beat wrong ones.
+ */
+struct program *program_open(const struct program_host *host, uint32_t serial,
+                             const struct program_id *id);
+
+/** Add the last allocations. With @alive, sampling is over; else the process has left it. */
+void program_finish(struct program *program, bool alive);
+void program_free(struct program *program);
+
+/** Whether @facts, which may be the sampler's first, are of another program. */
+bool program_is_replaced(struct program *program, const struct process_event *facts, bool is_first);
+
+/** Whether the process runs it at this moment. */
+bool program_is_running(struct program *program);
+
+struct address_space *program_space(const struct program *program);
+
+/** Take in @update about @sampled, and return the stack of its snapshot for the caller, or NULL. */
+struct sample_stack *program_enter(struct program *program, struct program_thread *thread,
+                                   struct sample_thread *sampled, enum thread_origin origin,
+                                   const struct thread_event *update);
+
+/** @sampled has exited. */
+void program_remove_thread(struct program *program, const struct sample_thread *sampled);
+
+/** Call after each batch of events. */
+void program_step(struct program *program, int64_t now_ns);

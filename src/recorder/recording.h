@@ -1,0 +1,17 @@
+/* What all the processes of a recording share. */
+#pragma once
+
+#include "recorder/allocations.h"
+#include "recorder/quality.h"
+#include "sampler/sampler.h"
+
+struct recording {
+    struct stream stream;
+    struct sampler *sampler;
+    struct module_cache *cache;
+    struct stack_builder *builder;
+    const struct allocation_options *allocation;
+    struct quality quality;
+    int frequency_hz; /* 0 for a single pass */
+    int64_t start_ns;
+};

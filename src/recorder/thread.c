@@ -1,0 +1,105 @@
+#include "recorder/thread.h"
+
+#include <sys/syscall.h>
+
+#include "recorder/allocation_account.h"
+
+struct recorder_thread *recorder_thread_new(struct recording *recording,
+                                            const struct sample_process *process,
+                                            const struct event *event, pid_t ns_tid,
+                                            int64_t since_ns)
+{
+    struct recorder_thread *thread = MEM_NEW(struct recorder_thread);
+    *thread = (struct recorder_thread){
+        .recording = recording,
+        .tid = event->tid,
+        .is_new = event->thread.is_new,
+        .since_ns = since_ns,
+        .call.number = SYSCALL_NONE,
+        .sampled = stream_new_thread(&recording->stream, process),
+    };
+    memcpy(thread->name, event->thread.name, sizeof(thread->name));
+    thread->sampled.figures.name = thread->name;
+    thread->sampled.figures.tid = event->tid;
+    thread->sampled.figures.ns_tid = ns_tid > 0 ? ns_tid : PROFILE_UNKNOWN;
+    thread->ledger = ledger_open(&recording->stream, &thread->sampled, since_ns);
+    stream_send_thread(&recording->stream, &thread->sampled);
+    return thread;
+}
+
+void recorder_thread_free(struct recorder_thread *thread)
+{
+    ledger_free(&thread->ledger);
+    stream_free_thread(&thread->recording->stream, &thread->sampled);
+    free(thread);
+}
+
+static enum thread_state state_of(char state)
+{
+    switch (state) {
+    case 'R':
+        return THREAD_RUNNING;
+    case 'D':
+        return THREAD_DISK_SLEEP;
+    case 'T':
+    case 't':
+        return THREAD_STOPPED;
+    case 'Z':
+    case 'X':
+        return THREAD_EXITED;
+    default:
+        return THREAD_SLEEPING;
+    }
+}
+
+static void note_call(struct recorder_thread *thread, const struct thread_event *update)
+{
+    /* After a stop, a timed wait carries on under this name, which says nothing of what it is. */
+    if (update->snapshot.syscall.number == SYS_restart_syscall &&
+        (update->kind == SAMPLE_NONE || update->replaces))
+        return;
+    if (update->state == 'R')
+        thread->call.number = SYSCALL_NONE;
+    else if (update->snapshot.registers.known)
+        thread->call = update->snapshot.syscall;
+}
+
+void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
+                            enum thread_origin origin, const struct event *event)
+{
+    const struct thread_event *update = &event->thread;
+    memcpy(thread->name, update->name, sizeof(thread->name));
+    thread->sampled.figures.state = state_of(update->state);
+    note_call(thread, update);
+    if (update->pause_ns) {
+        thread->stops++;
+        quality_add_pause(&thread->recording->quality, update->pause_ns);
+    }
+    struct sample_stack *stack =
+        program ? program_enter(program, &thread->in_program, &thread->sampled, origin, update)
+                : NULL;
+    ledger_enter(&thread->ledger, update, stack, event->time_ns);
+}
+
+bool recorder_thread_is_captured(const struct recorder_thread *thread)
+{
+    return !thread->in_program.planner.awaited_serial &&
+           (thread->sampled.last_stack || thread->sampled.figures.state != THREAD_RUNNING);
+}
+
+void recorder_thread_end_period(struct recorder_thread *thread, int64_t time_ns)
+{
+    ledger_flush(&thread->ledger, time_ns);
+    stream_send_thread(&thread->recording->stream, &thread->sampled);
+    ledger_begin_period(&thread->ledger);
+    allocation_figures_begin_period(&thread->sampled.figures.alloc);
+    timeline_free(&thread->sampled.figures.timeline);
+}
+
+void recorder_thread_end(struct recorder_thread *thread, int64_t time_ns)
+{
+    thread->ended_ns = time_ns;
+    ledger_close(&thread->ledger, time_ns);
+    quality_add_thread(&thread->recording->quality, &thread->ledger.totals, thread->stops,
+                       time_ns - thread->since_ns);
+}

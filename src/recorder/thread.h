@@ -1,0 +1,37 @@
+/* One thread of a recording: turns the sampler's events about it into samples. */
+#pragma once
+
+#include "recorder/ledger.h"
+#include "recorder/program.h"
+
+struct recorder_thread {
+    struct recording *recording;
+    pid_t tid;
+    char name[PROC_NAME_SIZE];
+    bool is_new; /* it started during the recording */
+    int64_t since_ns, ended_ns, stops;
+    struct syscall_state call; /* that it was last seen blocked in */
+    struct sample_thread sampled;
+    struct ledger ledger;
+    struct program_thread in_program;
+};
+
+/** Begin with the first @event about it. Its time counts from @since_ns. */
+struct recorder_thread *recorder_thread_new(struct recording *recording,
+                                            const struct sample_process *process,
+                                            const struct event *event, pid_t ns_tid,
+                                            int64_t since_ns);
+void recorder_thread_free(struct recorder_thread *thread);
+
+/** Take in an EVENT_THREAD. @program is NULL while its process has none. */
+void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
+                            enum thread_origin origin, const struct event *event);
+
+/** Whether it has the best stack that it is going to get without moving. */
+bool recorder_thread_is_captured(const struct recorder_thread *thread);
+
+/** Send its samples and figures up to @time_ns, and let the figures count from zero again. */
+void recorder_thread_end_period(struct recorder_thread *thread, int64_t time_ns);
+
+/** It has exited, or sampling is over: send its last samples. */
+void recorder_thread_end(struct recorder_thread *thread, int64_t time_ns);

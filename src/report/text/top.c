@@ -1,0 +1,47 @@
+#include "report/text/top.h"
+
+#include <inttypes.h>
+
+#include "report/text/terminal.h"
+
+#define PLAIN_THREADS 20
+#define PLAIN_FUNCTIONS 10
+
+void top_view_print_threads(FILE *out, const struct top_view *view, size_t first, size_t count,
+                            const struct report_options *options)
+{
+    AUTO_TABLE struct table table = {0};
+    if (view->with_pids)
+        table_add_column(&table, "PID", COLUMN_NUMBER);
+    table_add_column(&table, "TID", COLUMN_NUMBER);
+    table_add_column(&table, "THREAD", COLUMN_TEXT);
+    summary_add_usage_columns(&table, &view->total, MEASURE_CPU);
+    table_add_column(&table, "STATE", COLUMN_NUMBER);
+    table_add_column(&table, "NOW IN", COLUMN_TEXT);
+    for (size_t i = first; i < MIN(view->threads.count, first + count); i++) {
+        const struct top_thread *thread = &view->threads.items[i];
+        if (view->with_pids)
+            table_addf(&table, "%" PRId64,
+                       view->profile->processes.items[thread->entry->process].pid);
+        table_addf(&table, "%" PRId64, thread->entry->tid);
+        table_add(&table, thread->entry->name ?: "");
+        summary_add_usage(&table, &thread->usage, &view->total, MEASURE_CPU);
+        table_add(&table, thread_state_name(thread->entry->state) ?: "");
+        table_add(&table, thread->function);
+    }
+    table_print(out, &table, count, options);
+}
+
+void top_view_print(FILE *out, const struct top_view *view)
+{
+    const struct report_options *options = view->options;
+    fprintf(out, "%s\n\n", view->heading);
+    top_view_print_threads(out, view, 0, PLAIN_THREADS, options);
+    if (view->threads.count > PLAIN_THREADS)
+        fprintf(out, "and %s more\n", text_count(view->threads.count - PLAIN_THREADS).text);
+    if (table_row_count(&view->functions)) {
+        fputc('\n', out);
+        table_print(out, &view->functions, PLAIN_FUNCTIONS, options);
+    }
+    fputc('\n', out);
+}

@@ -1,0 +1,11 @@
+/* The tables of `top`. */
+#pragma once
+
+#include "report/top.h"
+
+/** Print the headings and up to @count threads, starting with the @first. */
+void top_view_print_threads(FILE *out, const struct top_view *view, size_t first, size_t count,
+                            const struct report_options *options);
+
+/** Print it as plain tables, with the busiest threads and the hottest functions. */
+void top_view_print(FILE *out, const struct top_view *view);

@@ -1,0 +1,33 @@
+#include "report/wording/fixed.h"
+
+const char *wording_of_kind(enum finding_kind kind)
+{
+    static const char *const words[FINDING_KIND_COUNT] = {
+        [FINDING_STACK_NEEDS_REGISTER] = "a frame needs a register that is unknown without a stop",
+        [FINDING_STACK_NEEDS_BYTES] = "the stack goes on beyond what was copied",
+        [FINDING_STACK_LEFT] = "the callers are on another stack",
+        [FINDING_STACK_UNKNOWN_CODE] = "an address is in no known code",
+        [FINDING_STACK_NO_RULE] = "the code has no unwind information and no frame pointer",
+        [FINDING_STACK_DAMAGED] = "a return address is damaged",
+        [FINDING_STACK_TOO_DEEP] = "the stack is deeper than 65,536 frames",
+        [FINDING_STACK_NO_MAPPINGS] = "the process ended before its mappings were read",
+        [FINDING_STACK_LIBRARY_REPLACED] = "one library took another's place around this moment",
+        [FINDING_STACK_MARKED] = "marked so in the file",
+
+        [FINDING_COUNTERS_NEED_PRELOAD] =
+            "no counters; start the program with LD_PRELOAD=libattach-prof.so",
+        [FINDING_COUNTERS_NEED_HEADER] =
+            "no counters; build the program with <attach-prof/counters.h>",
+
+        [FINDING_FIX_RUN_AS_ROOT] = "run as root",
+        [FINDING_FIX_COPY_THE_FILE] = "run as root, or pass --debug-dir with a copy",
+        [FINDING_FIX_DEBUG_PACKAGE] = "install its debug package or pass --debug-dir",
+        [FINDING_FIX_UNSTRIPPED_BUILD] = "run a build that is not stripped",
+        [FINDING_FIX_DEBUG_BUILD] = "build it with -g, or pass --debug-dir",
+        [FINDING_FIX_UNWIND_TABLES] =
+            "install its debug package, or build it with -fasynchronous-unwind-tables",
+
+        [FINDING_GLIBC_LOCKS] = "glibc's pthread mutexes, write-held rwlocks and pthread_join",
+    };
+    return words[kind];
+}

@@ -1,0 +1,281 @@
+#include "runtime/go/table.h"
+
+#include "util/bytes.h"
+
+enum {
+    FLAG_TOP_FRAME = 1,
+    FLAG_SP_WRITE = 2
+};
+enum {
+    PCDATA_INLINE_INDEX = 2,
+    FUNCDATA_INLINE_TREE = 3
+};
+
+/** The table's header, in 8-byte words. */
+enum {
+    HEADER_FUNCTION_COUNT = 1,
+    HEADER_TEXT = 3,
+    HEADER_NAMES,
+    HEADER_UNITS,
+    HEADER_FILES,
+    HEADER_VALUES,
+    HEADER_FUNCTIONS,
+    HEADER_WORDS,
+};
+
+/** Byte offsets in a function's record, runtime._func. */
+enum {
+    FUNCTION_NAME = 4,
+    FUNCTION_FRAME_SIZES = 16,
+    FUNCTION_FILES = 20,
+    FUNCTION_LINES = 24,
+    FUNCTION_PCDATA_COUNT = 28,
+    FUNCTION_UNIT = 32,
+};
+
+/** Words of runtime.moduledata. */
+enum {
+    MODULE_NAMES = 1,
+    MODULE_TEXT = 22,
+    MODULE_WORDS = 41
+};
+
+/** What differs between versions. */
+struct format {
+    uint32_t magic;
+    size_t function_size; /* its last four bytes are an id, flags, padding and a funcdata count */
+    size_t call_size, call_name, call_parent_pc; /* runtime.inlinedCall */
+    size_t module_funcdata;
+};
+
+static const struct format formats[] = {
+    {0xfffffff0, 40, 20, 12, 16, 38}, /* Go 1.18 */
+    {0xfffffff1, 44, 16, 4, 8, 40},   /* Go 1.20 */
+};
+
+struct go_table {
+    const struct elf_file *file;
+    const struct format *format;
+    uint8_t *bytes; /* followed by a NUL */
+    size_t size;
+    uint64_t header[HEADER_WORDS];
+    uint64_t text;
+    uint64_t funcdata; /* the address from which inline trees are found, or 0 */
+};
+
+struct function {
+    uint64_t record; /* its offset in the table */
+    uint64_t entry, end;
+};
+
+static uint64_t read_number(const struct go_table *table, uint64_t offset, size_t size)
+{
+    struct bytes bytes = bytes_from(table->bytes, table->size, offset);
+    return bytes_unsigned(&bytes, size);
+}
+
+static uint32_t read_u32(const struct go_table *table, uint64_t offset)
+{
+    return read_number(table, offset, sizeof(uint32_t));
+}
+
+/** The string that starts at @offset of the part @part, or NULL if none starts there. */
+static const char *read_string(const struct go_table *table, int part, uint32_t offset)
+{
+    uint64_t at = table->header[part] + offset;
+    if (!at || at >= table->size || !table->bytes[at] || (offset && table->bytes[at - 1]))
+        return NULL;
+    return (const char *)table->bytes + at;
+}
+
+/** The runtime's record of the binary has no symbol when stripped, but starts with known words. */
+static void read_module_data(struct go_table *table, uint64_t address)
+{
+    const struct elf_headers *headers = &table->file->headers;
+    for (size_t i = 0; i < headers->segment_count && !table->funcdata; i++) {
+        const GElf_Phdr *segment = &headers->segments[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        AUTO_FREE uint8_t *data = elf_file_load(table->file, segment->p_offset, segment->p_filesz);
+        uint64_t start[] = {address, [MODULE_NAMES] = address + table->header[HEADER_NAMES]};
+        const uint8_t *found = data ? memmem(data, segment->p_filesz, start, sizeof(start)) : NULL;
+        uint64_t words[MODULE_WORDS];
+        if (!found || segment->p_filesz - (found - data) < sizeof(words))
+            continue;
+        memcpy(words, found, sizeof(words));
+        table->text = words[MODULE_TEXT];
+        table->funcdata = words[table->format->module_funcdata];
+    }
+}
+
+static void free_table(void *opaque)
+{
+    struct go_table *table = opaque;
+    free(table->bytes);
+    free(table);
+}
+DEFINE_CLEANUP(struct go_table *, free_table)
+
+static void *open_table(struct image *image)
+{
+    const struct elf_file *file = image_file(image);
+    GElf_Shdr section;
+    if (!elf_file_section(file, ".gopclntab", &section) &&
+        !elf_file_section(file, ".data.rel.ro.gopclntab", &section))
+        return NULL;
+    AUTO(free_tablep) struct go_table *table = MEM_NEW(struct go_table);
+    table->file = file;
+    table->size = section.sh_size;
+    table->bytes = elf_file_load(file, section.sh_offset, section.sh_size);
+    if (!table->bytes || table->size < sizeof(table->header))
+        return NULL;
+    memcpy(table->header, table->bytes, sizeof(table->header));
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i].magic == read_u32(table, 0))
+            table->format = &formats[i];
+    }
+    if (!table->format || table->header[HEADER_FUNCTION_COUNT] > table->size)
+        return NULL;
+    table->text = table->header[HEADER_TEXT];
+    read_module_data(table, section.sh_addr);
+    return table->text ? TAKE(table) : NULL;
+}
+
+const struct go_table *go_table_of(struct image *image)
+{
+    static const struct image_extension extension = {open_table, free_table};
+    return image_extension(image, &extension);
+}
+
+/** The index is pairs of an entry and a record's offset, and then the end of the last function. */
+static bool find_function(const struct go_table *table, uint64_t address,
+                          struct function *function_ret)
+{
+    uint64_t index = table->header[HEADER_FUNCTIONS];
+    size_t low = 0, high = table->header[HEADER_FUNCTION_COUNT];
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t pair = index + middle * 8;
+        *function_ret = (struct function){index + read_u32(table, pair + 4),
+                                          table->text + read_u32(table, pair),
+                                          table->text + read_u32(table, pair + 8)};
+        if (address < function_ret->entry)
+            high = middle;
+        else if (address >= function_ret->end)
+            low = middle + 1;
+        else
+            return true;
+    }
+    return false;
+}
+
+/** Look @address up in the run-length coded values to which the record's @field leads, or -1. */
+static int32_t find_value(const struct go_table *table, const struct function *function,
+                          uint64_t field, uint64_t address)
+{
+    uint32_t offset = read_u32(table, function->record + field);
+    struct bytes runs =
+        bytes_from(table->bytes, table->size, table->header[HEADER_VALUES] + offset);
+    uint64_t instruction_size = table->bytes[6];
+    uint32_t value = UINT32_MAX;
+    for (uint64_t pc = function->entry; offset && !runs.overrun;) {
+        uint32_t zigzag = bytes_varint(&runs);
+        if (!zigzag && pc != function->entry)
+            break;
+        value += (zigzag >> 1) ^ -(zigzag & 1);
+        pc += bytes_varint(&runs) * instruction_size;
+        if (address < pc)
+            return (int32_t)value;
+    }
+    return -1;
+}
+
+static const char *function_name(const struct go_table *table, const struct function *function)
+{
+    return read_string(table, HEADER_NAMES, read_u32(table, function->record + FUNCTION_NAME));
+}
+
+bool go_table_function(const struct go_table *table, uint64_t address,
+                       struct go_function *function_ret)
+{
+    struct function function;
+    if (!find_function(table, address, &function))
+        return false;
+    unsigned flags = read_number(table, function.record + table->format->function_size - 3, 1);
+    *function_ret = (struct go_function){
+        .name = function_name(table, &function),
+        .entry = function.entry,
+        .frame_size = find_value(table, &function, FUNCTION_FRAME_SIZES, address),
+        .is_outermost = flags & FLAG_TOP_FRAME,
+        .writes_sp = flags & FLAG_SP_WRITE,
+    };
+    return function_ret->name;
+}
+
+static struct source_frame locate_source(const struct go_table *table,
+                                         const struct function *function, uint64_t address)
+{
+    int32_t file = find_value(table, function, FUNCTION_FILES, address);
+    int32_t line = find_value(table, function, FUNCTION_LINES, address);
+    if (file < 0 || line < 0)
+        return (struct source_frame){0};
+    uint64_t slot = (uint64_t)read_u32(table, function->record + FUNCTION_UNIT) + file;
+    uint32_t name = read_u32(table, table->header[HEADER_UNITS] + slot * 4);
+    return (struct source_frame){.file = read_string(table, HEADER_FILES, name), .line = line};
+}
+
+/** Which of the function's inlined calls @address is in, or -1. */
+static int32_t find_inlined_call(const struct go_table *table, const struct function *function,
+                                 uint64_t address)
+{
+    if (read_u32(table, function->record + FUNCTION_PCDATA_COUNT) <= PCDATA_INLINE_INDEX)
+        return -1;
+    return find_value(table, function, table->format->function_size + PCDATA_INLINE_INDEX * 4,
+                      address);
+}
+
+/** Name the inlined call @index, and give an address that has the position of its call. */
+static const char *read_inlined_call(const struct go_table *table, const struct function *function,
+                                     int32_t index, uint64_t *address_ret)
+{
+    const struct format *format = table->format;
+    uint64_t arrays = function->record + format->function_size;
+    if (!table->funcdata || read_number(table, arrays - 1, 1) <= FUNCDATA_INLINE_TREE)
+        return NULL;
+    uint64_t pcdata_count = read_u32(table, function->record + FUNCTION_PCDATA_COUNT);
+    uint64_t tree =
+        table->funcdata + read_u32(table, arrays + (pcdata_count + FUNCDATA_INLINE_TREE) * 4);
+    uint32_t call[5];
+    if (elf_file_read_address(table->file, tree + index * format->call_size, call,
+                              format->call_size) != format->call_size)
+        return NULL;
+    *address_ret = function->entry + call[format->call_parent_pc / 4];
+    return *address_ret < function->end
+               ? read_string(table, HEADER_NAMES, call[format->call_name / 4])
+               : NULL;
+}
+
+bool go_table_frames(const struct go_table *table, uint64_t address, source_frames *frames)
+{
+    struct function function;
+    /* C code that cgo linked in is listed too, with no sizes or lines. */
+    if (!find_function(table, address, &function) ||
+        find_value(table, &function, FUNCTION_FRAME_SIZES, address) < 0)
+        return false;
+    size_t first = frames->count;
+    struct source_frame frame = locate_source(table, &function, address);
+    for (int32_t index; (index = find_inlined_call(table, &function, address)) >= 0;) {
+        frame.function = read_inlined_call(table, &function, index, &address);
+        if (!frame.function || frames->count - first + 1 == SOURCE_MAX_FRAMES) {
+            /* The line is some inlined function's, and would mislead under another name. */
+            frames->count = first;
+            frame = (struct source_frame){0};
+            break;
+        }
+        VEC_PUSH(frames, frame);
+        frame = locate_source(table, &function, address);
+    }
+    frame.function = function_name(table, &function);
+    VEC_PUSH(frames, frame);
+    return true;
+}

@@ -1,0 +1,24 @@
+/* Go's own table of functions, lines and frame sizes (.gopclntab), which stripping leaves in. */
+#pragma once
+
+#include "elf/image.h"
+#include "elf/source_frame.h"
+
+struct go_table;
+
+struct go_function {
+    const char *name; /* lives as long as the table */
+    uint64_t entry;
+    int32_t frame_size; /* at the address asked for, less the return address; negative if unknown */
+    bool is_outermost;
+    bool writes_sp; /* it may be on another stack than its caller */
+};
+
+/** The table of a binary from Go 1.18 or later, which is kept with @image; or NULL. */
+const struct go_table *go_table_of(struct image *image);
+
+bool go_table_function(const struct go_table *table, uint64_t address,
+                       struct go_function *function_ret);
+
+/** Append the calls at @address, the innermost inlined one first. False if it is not Go code. */
+bool go_table_frames(const struct go_table *table, uint64_t address, source_frames *frames);

@@ -1,0 +1,83 @@
+#include "runtime/perf_map_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "proc/proc_text.h"
+#include "runtime/table.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+/** Start times count in ticks, and file times follow a coarse clock. */
+#define CLOCK_SLACK_NS (50 * NS_PER_MS)
+
+static int64_t read_start_time_ns(const struct process *process)
+{
+    char text[PROC_STAT_SIZE];
+    struct proc_stat status;
+    if (file_read_start(process->dir_fd, "stat", text, sizeof(text)) <= 0 ||
+        !proc_parse_stat(text, &status))
+        return 0;
+    int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    return boot_ns + (int64_t)status.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+struct perf_map_file *perf_map_file_new(const struct address_space *space)
+{
+    struct process *process = address_space_process(space);
+    const struct root *root = address_space_root(space);
+    char status[PROC_STATUS_SIZE] = "";
+    file_read_start(process->dir_fd, "status", status, sizeof(status));
+
+    struct perf_map_file *file = MEM_NEW(struct perf_map_file);
+    file->pid = process->pid;
+    file->path =
+        mem_printf("/tmp/perf-%d.map", (int)proc_status_last_number(status, "NSpid", process->pid));
+    file->runtime = runtime_that_jits(space);
+    file->fd = -1;
+    /* The directory itself, because a container's mounts come apart when it ends. */
+    file->directory_fd = root->is_ours ? AT_FDCWD : root_resolve(root->fd, "/tmp");
+    file->owner = (uid_t)proc_status_last_number(status, "Uid", 0);
+    file->process_start_ns = read_start_time_ns(process);
+    return file;
+}
+
+void perf_map_file_free(struct perf_map_file *file)
+{
+    if (!file)
+        return;
+    cleanup_close(&file->fd);
+    cleanup_close(&file->directory_fd);
+    free(file->path);
+    free(file);
+}
+
+static enum perf_map_file_state judge(const struct perf_map_file *file, int fd)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status))
+        return PERF_MAP_MISSING;
+    if (status.st_uid != file->owner && status.st_uid != 0)
+        return PERF_MAP_FOREIGN;
+    if (status.st_mtim.tv_sec < INT64_MAX / NS_PER_S - 1 &&
+        MAX(status.st_mtim.tv_sec, 0) * NS_PER_S + status.st_mtim.tv_nsec <
+            file->process_start_ns - CLOCK_SLACK_NS)
+        return PERF_MAP_STALE;
+    return PERF_MAP_OPEN;
+}
+
+bool perf_map_file_refresh(struct perf_map_file *file)
+{
+    bool is_ours = file->directory_fd == AT_FDCWD;
+    AUTO_CLOSE int fd =
+        root_open_file(file->directory_fd, is_ours ? file->path : text_base_name(file->path));
+    enum perf_map_file_state state = judge(file, fd);
+    if (state == PERF_MAP_OPEN) {
+        cleanup_close(&file->fd);
+        file->fd = take_fd(&fd);
+        file->found_in = is_ours ? "tool_namespace" : "target_root";
+    }
+    file->state = file->fd >= 0 ? PERF_MAP_OPEN : state;
+    return file->fd >= 0;
+}

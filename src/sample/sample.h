@@ -1,0 +1,34 @@
+/* What a recording produces: samples, and the threads and processes that they are of. */
+#pragma once
+
+#include "profile/profile.h"
+
+/** Never changes. Equal ones are shared, through stack_pool.h. */
+struct sample_stack {
+    uint64_t hash;
+    uint32_t users, depth;
+    const struct finding *incomplete_reason; /* NULL when the walk reached the outermost frame */
+    uint32_t locations[];                    /* in the stream's catalog, innermost first */
+};
+
+/** No two processes or threads of a stream have the same id, as they may a pid. */
+struct sample_process {
+    uint64_t id;
+    struct profile_process figures; /* over the present period of the stream */
+};
+
+struct sample_thread {
+    uint64_t id;
+    const struct sample_process *process;
+    struct profile_thread figures;   /* likewise; without the two indexes */
+    struct sample_stack *last_stack; /* or NULL */
+};
+
+struct sample {
+    int64_t time_ns; /* by clock_now_ns() */
+    const struct sample_thread *thread;
+    enum thread_state state;
+    struct sample_stack *stack;
+    int count;                     /* 0 if it only adds weight: an allocation, or a wait going on */
+    int64_t weights[WEIGHT_COUNT]; /* PROFILE_UNKNOWN for those that it says nothing of */
+};

@@ -1,0 +1,54 @@
+#include "sample/stream.h"
+
+void stream_free(struct stream *stream)
+{
+    stack_pool_free(&stream->stacks);
+    VEC_FREE(&stream->sinks);
+    VEC_FREE(&stream->warnings);
+    catalog_release(stream->catalog);
+}
+
+struct sample_process stream_new_process(struct stream *stream)
+{
+    return (struct sample_process){++stream->last_id, profile_unknown_process()};
+}
+
+struct sample_thread stream_new_thread(struct stream *stream, const struct sample_process *process)
+{
+    return (struct sample_thread){++stream->last_id, process, profile_unknown_thread(), NULL};
+}
+
+void stream_free_thread(struct stream *stream, struct sample_thread *thread)
+{
+    timeline_free(&thread->figures.timeline);
+    stack_pool_release(&stream->stacks, TAKE(thread->last_stack));
+}
+
+void stream_send_process(struct stream *stream, const struct sample_process *process)
+{
+    VEC_FOREACH (sink, &stream->sinks) {
+        if ((*sink)->set_process)
+            (*sink)->set_process(*sink, process);
+    }
+}
+
+void stream_send_thread(struct stream *stream, const struct sample_thread *thread)
+{
+    VEC_FOREACH (sink, &stream->sinks) {
+        if ((*sink)->set_thread)
+            (*sink)->set_thread(*sink, thread);
+    }
+}
+
+void stream_send_sample(struct stream *stream, const struct sample *sample)
+{
+    VEC_FOREACH (sink, &stream->sinks) {
+        if ((*sink)->add_sample)
+            (*sink)->add_sample(*sink, sample);
+    }
+}
+
+void stream_note(struct stream *stream, const struct finding *finding)
+{
+    finding_list_add(&stream->warnings, &stream->catalog->findings, finding);
+}

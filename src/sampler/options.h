@@ -1,0 +1,22 @@
+/* What the sampler is started with. It is a fork of the tool, so pointers keep their meaning. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct sampler_options {
+    int frequency_hz;    /* 0: a single pass, with one snapshot of each thread */
+    int64_t duration_ns; /* 0: until REQUEST_FINISH */
+    double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+
+    char *const *command;                     /* to start as the sampler's child, or NULL */
+    void (*before_exec)(const char *context); /* runs in that child; may be NULL */
+    const char *before_exec_context;
+
+    /* With filters, a thread that `matches` rejects is never stopped. It is still read, since
+     * it can be renamed or be part of a deadlock. */
+    const char *const *thread_filters;
+    size_t thread_filter_count;
+    bool (*matches)(const char *const *filters, size_t count, int64_t tid, const char *name);
+};

@@ -1,0 +1,132 @@
+#include "sampler/verdict.h"
+
+#include "arch/thread.h"
+#include "util/macros.h"
+
+/* How long before a tick is seen to begin the thread that had our core may have lost it. */
+#define WAKE_SLACK_NS (50 * NS_PER_US)
+/* A stop from another core lands some microseconds late, which matters in shorter bursts. */
+#define SHORT_BURST_NS (700 * NS_PER_US)
+#define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
+
+/* Until a thread has been stopped often enough to tell, its pauses are taken to be typical. */
+#define TYPICAL_PAUSE_NS (50 * NS_PER_US)
+#define TYPICAL_PAUSE_WEIGHT 16
+/* What a thread loses beyond the pause that we can see: getting back onto a core. */
+#define RESUME_NS (30 * NS_PER_US)
+
+bool verdict_has_short_bursts(const struct thread_totals *totals, int64_t stops)
+{
+    return mean_burst_ns(totals, stops) < SHORT_BURST_NS;
+}
+
+bool verdict_is_crowded(const struct thread_totals *totals)
+{
+    return totals->delay_ns > totals->run_ns / 2;
+}
+
+double verdict_affordable_share(double max_overhead, int64_t interval_ns, int64_t stops,
+                                int64_t paused_ns)
+{
+    int64_t pause_ns =
+        (paused_ns + TYPICAL_PAUSE_WEIGHT * TYPICAL_PAUSE_NS) / (stops + TYPICAL_PAUSE_WEIGHT);
+    return MIN(1, max_overhead * interval_ns / (pause_ns + RESUME_NS));
+}
+
+static bool may_have_waited(const struct stop_facts *stop)
+{
+    return stop->interrupted || arch_thread.syscall_traits(stop->call) & SYSCALL_WAITS;
+}
+
+/** A call that the stop broke off had nothing to return: the thread was asleep or about to be. */
+static bool surely_waited(const struct stop_facts *stop)
+{
+    return stop->asked.for_registers || stop->asked.blocked || stop->job_control ||
+           stop->interrupted;
+}
+
+bool verdict_needs_sched(const struct stop_facts *stop)
+{
+    bool was_on_a_core =
+        !stop->asked.on_our_core && stop->stopped_ns - stop->asked.interrupt_ns < PROMPT_STOP_NS;
+    return !was_on_a_core || may_have_waited(stop);
+}
+
+bool verdict_needs_switches(const struct stop_facts *stop)
+{
+    return !surely_waited(stop) && may_have_waited(stop) &&
+           stop->sched.runs != stop->asked.at_tick.runs;
+}
+
+/** It was put on a core to stop. Had it lost the last one by preemption, and not to a sleep? */
+static bool was_preempted(const struct stop_facts *stop)
+{
+    const struct thread_switches *before = &stop->switches_before, *now = &stop->switches;
+    int64_t own_stops = now->stops - before->stops;
+    /* It can get a core and lose it again without leaving the call that we last found it in. */
+    if (!before->stops || now->run_ns - before->run_ns < PROGRESS_NS * own_stops)
+        return false;
+    if (now->voluntary - before->voluntary <= own_stops)
+        return true;
+    /* It has done both, so go by whether we were the only one to preempt it. */
+    return stop->asked.on_our_core && !stop->asked.contended && own_stops == 1 &&
+           now->forced == before->forced + 1 && stop->call_result > 0;
+}
+
+/** Whether the thread was already waiting for a core at @time_ns, when @then was read. */
+static bool was_queued(const struct stop_facts *stop, const struct proc_schedstat *then,
+                       int64_t time_ns)
+{
+    return stop->sched.delay_ns - then->delay_ns > stop->stopped_ns - time_ns + WAKE_SLACK_NS;
+}
+
+/** "Running" in /proc also covers threads that wait for a core, and those only just woken. */
+static enum sample_kind classify(const struct stop_facts *stop)
+{
+    const struct pending_stop *asked = &stop->asked;
+    if (surely_waited(stop) || (verdict_needs_switches(stop) && !was_preempted(stop)))
+        return SAMPLE_WAITING;
+
+    bool is_fair = !was_queued(stop, &asked->at_tick, asked->tick_ns);
+    /*
+     * On crowded cores, short bursts begin and end while we go through the threads. With real-time
+     * priority the thread that we preempted has not moved, and is the best sample. Without, we get
+     * a core mostly at the end of a slice, so one on another core is, as it was at its own turn.
+     */
+    if (verdict_is_crowded(&stop->totals) &&
+        verdict_has_short_bursts(&stop->totals, stop->earlier_stops))
+        is_fair = stop->is_real_time
+                      ? is_fair && asked->on_our_core
+                      : !asked->on_our_core &&
+                            !was_queued(stop, &asked->at_interrupt, asked->interrupt_ns);
+    return is_fair ? SAMPLE_RUNNING : SAMPLE_QUEUED;
+}
+
+/** The ticks that passed while the thread worked in the kernel would have found it there too. */
+static int64_t period_of(const struct stop_facts *stop)
+{
+    const struct pending_stop *asked = &stop->asked;
+    if (stop->call == SYSCALL_NONE)
+        return asked->period_ns;
+    double busy = (double)(stop->sched.run_ns - asked->at_interrupt.run_ns) /
+                  (double)(stop->stopped_ns - asked->interrupt_ns + 1);
+    return asked->period_ns +
+           (int64_t)(MIN(busy, 1) * (stop->ticks - asked->tick) * stop->interval_ns);
+}
+
+/** Time that it spent in a long call, or would have waited for a core anyway, is no pause. */
+static int64_t pause_of(const struct stop_facts *stop, enum sample_kind kind)
+{
+    const struct pending_stop *asked = &stop->asked;
+    if (kind != SAMPLE_RUNNING && stop->stopped_ns - asked->interrupt_ns > PROMPT_STOP_NS)
+        return stop->released_ns - stop->stopped_ns + 1;
+    int64_t from_ns =
+        asked->on_our_core && kind == SAMPLE_RUNNING ? asked->tick_ns : asked->interrupt_ns;
+    return stop->released_ns - MAX(from_ns, stop->stopped_ns - PROMPT_STOP_NS);
+}
+
+struct verdict verdict_of(const struct stop_facts *stop)
+{
+    enum sample_kind kind = classify(stop);
+    return (struct verdict){kind, period_of(stop), pause_of(stop, kind)};
+}

@@ -1,0 +1,102 @@
+#include "sink/sum.h"
+
+uint32_t sum_index_of(const struct sum *sum, uint64_t id)
+{
+    uint64_t index;
+    return int_map_get(&sum->indexes, id, &index) ? index : PROFILE_NONE;
+}
+
+/** The entry is made if it is new, with all that tells who it is but no figures. */
+static uint32_t find_process(struct sum *sum, const struct sample_process *process)
+{
+    uint32_t index = sum_index_of(sum, process->id);
+    if (index == PROFILE_NONE) {
+        index = profile_add_process(sum->profile);
+        int_map_put(&sum->indexes, process->id, index);
+        struct profile_process *entry = &sum->profile->processes.items[index];
+        entry->pid = process->figures.pid;
+        entry->name = string_pool_add(&sum->profile->names, process->figures.name);
+    }
+    return index;
+}
+
+/** Likewise. An allocation's sample can come in the period after its thread's last. */
+static uint32_t find_thread(struct sum *sum, const struct sample_thread *thread)
+{
+    uint32_t index = sum_index_of(sum, thread->id);
+    if (index == PROFILE_NONE) {
+        index = profile_add_thread(sum->profile, find_process(sum, thread->process));
+        int_map_put(&sum->indexes, thread->id, index);
+        struct profile_thread *entry = &sum->profile->threads.items[index];
+        entry->tid = thread->figures.tid;
+        entry->name = string_pool_add(&sum->profile->names, thread->figures.name);
+        entry->state = thread->figures.state;
+    }
+    return index;
+}
+
+static uint32_t find_stack(struct profile *profile, uint32_t thread,
+                           const struct sample_stack *stack)
+{
+    return profile_find_stack(profile, thread, stack->locations, stack->depth,
+                              stack->incomplete_reason);
+}
+
+static void set_process(struct sink *sink, const struct sample_process *process)
+{
+    struct sum *sum = (struct sum *)sink;
+    uint32_t index = find_process(sum, process);
+    struct profile_process *entry = &sum->profile->processes.items[index];
+    *entry = process->figures;
+    entry->name = string_pool_add(&sum->profile->names, entry->name);
+}
+
+static void set_thread(struct sink *sink, const struct sample_thread *thread)
+{
+    struct sum *sum = (struct sum *)sink;
+    uint32_t index = find_thread(sum, thread);
+    struct profile_thread *entry = &sum->profile->threads.items[index];
+    uint32_t process = entry->process;
+    timeline_free(&entry->timeline);
+    *entry = thread->figures;
+    entry->process = process;
+    entry->name = string_pool_add(&sum->profile->names, entry->name);
+    entry->timeline = timeline_copy(&entry->timeline);
+    if (thread->last_stack)
+        entry->last_stack = find_stack(sum->profile, index, thread->last_stack);
+}
+
+void sum_add_sample(struct profile *profile, uint32_t thread, const struct sample *sample)
+{
+    uint32_t index = find_stack(profile, thread, sample->stack);
+    struct profile_stack *stack = &profile->stacks.items[index];
+    stack->samples += sample->count;
+    for (int weight = 0; weight < WEIGHT_COUNT; weight++)
+        profile_accumulate(&stack->weights[weight], sample->weights[weight]);
+}
+
+static void add_sample(struct sink *sink, const struct sample *sample)
+{
+    struct sum *sum = (struct sum *)sink;
+    sum_add_sample(sum->profile, find_thread(sum, sample->thread), sample);
+}
+
+struct sum sum_open(struct catalog *catalog)
+{
+    return (struct sum){{set_process, set_thread, add_sample},
+                        .profile = profile_new_with(catalog)};
+}
+
+void sum_free(struct sum *sum)
+{
+    profile_free(sum->profile);
+    int_map_free(&sum->indexes);
+}
+
+struct profile *sum_take(struct sum *sum)
+{
+    struct profile *profile = sum->profile;
+    int_map_free(&sum->indexes);
+    *sum = sum_open(profile->catalog);
+    return profile;
+}
