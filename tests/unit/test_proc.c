@@ -1,8 +1,10 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "proc/maps.h"
 #include "proc/proc_text.h"
+#include "proc/program_mark.h"
 #include "unit.h"
 #include "util/random.h"
 
@@ -102,5 +104,41 @@ START_TEST(damaged_maps_stay_sorted)
 }
 END_TEST
 
-UNIT_MAIN("proc", no_name_shifts_the_fields_of_stat, a_blocked_thread_has_a_call_or_none,
-          a_status_field_is_matched_whole, a_mapping_keeps_its_path, damaged_maps_stay_sorted)
+START_TEST(a_mark_holds_until_the_process_calls_exec)
+{
+    int to_child[2], from_child[2];
+    ck_assert(pipe(to_child) == 0 && pipe(from_child) == 0);
+    pid_t pid = fork();
+    char byte;
+    if (pid == 0) {
+        dup2(to_child[0], STDIN_FILENO);
+        dup2(from_child[1], STDOUT_FILENO);
+        close(to_child[1]);
+        if (read(STDIN_FILENO, &byte, 1) == 1)
+            execlp("sh", "sh", "-c", "echo; read line; exec sh -c 'echo; read line'", NULL);
+        _exit(1);
+    }
+    AUTO(process_close) struct process process;
+    ck_assert(!process_open(pid, &process));
+    for (int execs = 0; execs < 2; execs++) {
+        AUTO(program_mark_close) struct program_mark mark = program_mark_take(&process);
+        ck_assert(program_mark_holds(&mark, &process));
+        ck_assert(write(to_child[1], "\n", 1) == 1 && read(from_child[0], &byte, 1) == 1);
+
+        /* Without the kernel's help the addresses tell, where it places programs at random. */
+        struct program_mark by_address = {.id = mark.id, .memory_fd = -1};
+        AUTO(program_mark_close) struct program_mark now = program_mark_take(&process);
+        ck_assert(program_mark_holds(&by_address, &process) == program_id_equal(mark.id, now.id));
+
+        /* As if it did not. */
+        mark.id = now.id;
+        ck_assert(!program_mark_holds(&mark, &process));
+    }
+    close(to_child[1]);
+    waitpid(pid, NULL, 0);
+}
+END_TEST
+
+UNIT_MAIN("proc", a_mark_holds_until_the_process_calls_exec, no_name_shifts_the_fields_of_stat,
+          a_blocked_thread_has_a_call_or_none, a_status_field_is_matched_whole,
+          a_mapping_keeps_its_path, damaged_maps_stay_sorted)

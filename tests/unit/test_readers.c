@@ -25,7 +25,7 @@ static const struct finding *random_finding(struct profile *profile, uint64_t *s
         links[i].detail = random_text(profile, seed);
         links[i].values[i] = (int64_t)random_next(seed);
     }
-    return finding_pool_add_chain(&profile->findings, links,
+    return finding_pool_add_chain(&profile->catalog->findings, links,
                                   random_below(seed, ARRAY_SIZE(links) + 1));
 }
 
@@ -60,14 +60,15 @@ static struct profile *random_profile(uint64_t *seed)
         thread->timeline.bucket_ns = 0;
         thread->last_stack = 0;
         timeline_add(&thread->timeline, i % TIMELINE_SERIES_COUNT, 0, NS_PER_S, 12345);
-        fill(profile, module_fields, VEC_PUSH(&profile->modules, (struct profile_module){0}), seed);
+        fill(profile, module_fields,
+             VEC_PUSH(&profile->catalog->modules, (struct profile_module){0}), seed);
     }
     for (uint32_t i = 0; i < 8; i++) {
         struct profile_frame frames[2] = {{.inlined = true}, {0}};
         fill(profile, frame_fields, &frames[0], seed);
         fill(profile, frame_fields, &frames[1], seed);
-        profile_locate(profile, i % 4 ? i % 3 : PROFILE_NONE, random_next(seed), i & 1);
-        profile_name_location(profile, i, frames, i % 3);
+        catalog_locate(profile->catalog, i % 4 ? i % 3 : PROFILE_NONE, random_next(seed), i & 1);
+        catalog_name_location(profile->catalog, i, frames, i % 3);
 
         uint32_t locations[] = {i, random_below(seed, i + 1), random_below(seed, i + 1)};
         uint32_t index = profile_find_stack(profile, i % 3, locations, i % 4, NULL);
