@@ -29,12 +29,13 @@ counters_HEADERS = src/preload/include/attach-prof/counters.h
 # Automake builds shared libraries only through libtool, so this one is declared as a program.
 # It runs inside other people's processes, and takes neither the tool's libraries nor its
 # sanitizers. -Bsymbolic keeps its counters apart from a program's own, and -fexceptions lets
-# std::bad_alloc pass through its operators.
+# std::bad_alloc pass through its operators. Its fast paths are a few instructions each, and their
+# speed would otherwise vary with where the linker puts them in a cache line.
 preloadexecdir = $(libdir)
 preloadexec_PROGRAMS = libattach-prof.so
 libattach_prof_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/preload/include
 libattach_prof_so_CFLAGS = $(WARN_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fexceptions -fno-builtin-malloc -fno-builtin-free
+	-fexceptions -falign-functions=64 -fno-builtin-malloc -fno-builtin-free
 libattach_prof_so_LDADD = -ldl
 libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie,$(LDFLAGS)) \
 	-shared -pthread -Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@

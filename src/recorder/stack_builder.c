@@ -78,8 +78,8 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
     }
     size_t count;
     uint32_t index = loaded - address_space_modules(builder->space, &count);
-    *region_ret = (struct code_region){FRAME_NATIVE, index, meet(builder, loaded->module)->rules,
-                                       loaded->bias, false};
+    *region_ret = (struct code_region){FRAME_NATIVE, false, index,
+                                       meet(builder, loaded->module)->rules, loaded->bias};
     return true;
 }
 
@@ -148,25 +148,44 @@ static uint32_t list_jit_code(struct stack_builder *builder)
     return index;
 }
 
-/** Add the location of @frame. False if its module is in doubt, and so are all its callers. */
-static bool add_location(struct stack_builder *builder, const struct frame *frame, int64_t time_ns)
+/** What turns the address of a frame into a location. */
+struct frame_home {
+    uint32_t module; /* in the catalog, or PROFILE_NONE */
+    uint64_t bias;
+    bool is_in_doubt; /* and so are all its callers */
+};
+
+static struct frame_home find_home(struct stack_builder *builder, const struct frame *frame,
+                                   int64_t time_ns)
 {
-    struct address_space *space = builder->space;
-    uint32_t module = PROFILE_NONE;
-    uint64_t address = frame->address;
-    bool certain =
-        frame->kind != FRAME_NATIVE || address_space_was_loaded(space, frame->module, time_ns);
-    if (frame->kind == FRAME_JIT) {
-        module = list_jit_code(builder);
-    } else if (frame->kind == FRAME_NATIVE && certain) {
-        size_t count;
-        const struct loaded_module *loaded = &address_space_modules(space, &count)[frame->module];
-        module = list_module(builder, loaded->module);
-        address -= loaded->bias;
+    if (frame->kind == FRAME_JIT)
+        return (struct frame_home){.module = list_jit_code(builder)};
+    if (frame->kind == FRAME_UNKNOWN)
+        return (struct frame_home){.module = PROFILE_NONE};
+    if (!address_space_was_loaded(builder->space, frame->module, time_ns))
+        return (struct frame_home){PROFILE_NONE, .is_in_doubt = true};
+    size_t count;
+    const struct loaded_module *loaded =
+        &address_space_modules(builder->space, &count)[frame->module];
+    return (struct frame_home){list_module(builder, loaded->module), loaded->bias, false};
+}
+
+/** Fill `locations`. False if they end early, at a frame whose module is in doubt. */
+static bool locate_frames(struct stack_builder *builder, const struct walk *walk, int64_t time_ns)
+{
+    struct frame_home home = {0};
+    builder->locations.count = 0;
+    VEC_FOREACH (frame, &walk->frames) {
+        if (frame == walk->frames.items || frame->kind != frame[-1].kind ||
+            frame->module != frame[-1].module)
+            home = find_home(builder, frame, time_ns);
+        VEC_PUSH(&builder->locations,
+                 catalog_locate(builder->stream->catalog, home.module, frame->address - home.bias,
+                                frame->is_return_address));
+        if (home.is_in_doubt)
+            return false;
     }
-    VEC_PUSH(&builder->locations,
-             catalog_locate(builder->stream->catalog, module, address, frame->is_return_address));
-    return certain;
+    return true;
 }
 
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
@@ -184,13 +203,8 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     const struct finding *reason = walk_end_reason(walk->end);
     if (!address_space_maps(space)->mappings.count)
         reason = &unmapped;
-    builder->locations.count = 0;
-    VEC_FOREACH (frame, &walk->frames) {
-        if (!add_location(builder, frame, time_ns)) {
-            reason = &replaced;
-            break;
-        }
-    }
+    if (!locate_frames(builder, walk, time_ns))
+        reason = &replaced;
     return (struct built_stack){
         .stack = stack_pool_get(&builder->stream->stacks, builder->locations.items,
                                 builder->locations.count, reason),

@@ -263,7 +263,7 @@ static struct outcome step_without_cfi(struct walker *walker)
 }
 
 /** Go on from a function that has switched stacks in a way that only its runtime can tell. */
-static struct outcome step_by_runtime(struct walker *walker)
+RARE static struct outcome step_by_runtime(struct walker *walker)
 {
     struct registers *registers = &walker->registers;
     const struct unwind_rule rule = walker->site->rule;

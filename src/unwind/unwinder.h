@@ -15,11 +15,11 @@
 
 /** A binary, or code that belongs to none. */
 struct code_region {
-    enum frame_kind kind;
-    uint32_t module;          /* for the frames in it */
+    uint8_t kind;                /* an enum frame_kind, for the frames in it */
+    bool may_omit_frame_pointer; /* said of JIT code, which is otherwise trusted to keep it */
+    uint32_t module;
     struct rule_table *rules; /* NULL without a file */
     uint64_t bias;
-    bool may_omit_frame_pointer; /* said of JIT code, which is otherwise trusted to keep it */
 };
 
 struct code_map {

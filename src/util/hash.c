@@ -8,12 +8,16 @@
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
 {
     uint64_t hash = hash_mix(seed, size);
-    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + done, MIN(size - done, sizeof(word)));
+    uint64_t word;
+    size_t done = 0;
+    /* Whole words apart from the rest, since a copy of a fixed size is a single load. */
+    for (; size - done >= sizeof(word); done += sizeof(word)) {
+        memcpy(&word, (const char *)bytes + done, sizeof(word));
         hash = hash_mix(hash, word);
     }
-    return hash;
+    for (word = 0; done < size; done++)
+        word = word << 8 | ((const unsigned char *)bytes)[done];
+    return hash_mix(hash, word);
 }
 
 static bool is_crowded(size_t count, size_t capacity)

@@ -4,6 +4,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#define RARE __attribute__((noinline, cold)) /* to keep a function out of a hot loop */
 #define MUST_USE __attribute__((warn_unused_result))
 
 /** -1, 0 or 1, for qsort(). */

@@ -149,7 +149,7 @@ static bool locate(void *opaque, uint64_t address, struct code_region *region_re
     if (!bench->rules[index])
         bench->rules[index] = runtime_rule_table_new(loaded->module->image);
     *region_ret =
-        (struct code_region){FRAME_NATIVE, index, bench->rules[index], loaded->bias, false};
+        (struct code_region){FRAME_NATIVE, false, index, bench->rules[index], loaded->bias};
     return true;
 }
 

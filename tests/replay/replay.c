@@ -111,8 +111,8 @@ static bool locate(void *opaque, uint64_t address, struct code_region *region_re
     const module_list *modules = opaque;
     VEC_FOREACH (module, modules) {
         if (address >= module->saved.start && address < module->saved.end) {
-            *region_ret = (struct code_region){FRAME_NATIVE, module - modules->items, module->rules,
-                                               module->saved.bias, false};
+            *region_ret = (struct code_region){FRAME_NATIVE, false, module - modules->items,
+                                               module->rules, module->saved.bias};
             return true;
         }
     }
