@@ -33,6 +33,7 @@ struct allocation_tracker {
     uint64_t serial;                   /* of that choice */
     bool loaded_late;
     int64_t startup_end_ns;
+    uint64_t opened_id; /* the stream's last when the program began */
 
     VEC(struct counted_thread) threads;
     struct int_map positions; /* in `threads`, by the id in the stream */
@@ -44,6 +45,7 @@ struct allocation_tracker *allocation_tracker_new(const struct allocation_contex
 {
     struct allocation_tracker *tracker = MEM_NEW(struct allocation_tracker);
     tracker->context = *context;
+    tracker->opened_id = context->stream->last_id;
     struct alloc_target target = {address_space_process(context->space), context->space,
                                   context->options->symbol};
     struct alloc_source_list sources = runtimes_alloc_sources();
@@ -146,6 +148,8 @@ bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tr
 static void adopt(struct allocation_tracker *tracker, const struct alloc_choice *choice)
 {
     bool is_better = tracker->source && choice->source != tracker->source;
+    if (is_better) /* for the threads that have exited */
+        stream_void_counters(tracker->context.stream, tracker->context.sampled, tracker->opened_id);
     tracker->source = choice->source;
     tracker->serial = choice->serial;
     tracker->loaded_late = choice->loaded_late;

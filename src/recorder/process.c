@@ -284,7 +284,7 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
 struct profile_process *recorder_process_entry(const struct recorder_process *target,
                                                const struct sum *sum)
 {
-    uint32_t index = sum_index_of(sum, target->sampled.id);
+    uint32_t index = sum_process_index(sum, &target->sampled);
     return index == PROFILE_NONE ? NULL : &sum->profile->processes.items[index];
 }
 
@@ -294,10 +294,10 @@ void recorder_process_diagnose(struct recorder_process *target, const struct sum
         return;
     AUTO(inspection_free)
     struct inspection inspection = {.profile = sum->profile,
-                                    .process_index = sum_index_of(sum, target->sampled.id),
+                                    .process_index = sum_process_index(sum, &target->sampled),
                                     .space = program_space(target->program)};
     VEC_FOREACH (thread, &target->threads)
-        inspection_add(&inspection, (*thread)->tid, sum_index_of(sum, (*thread)->sampled.id),
+        inspection_add(&inspection, (*thread)->tid, sum_thread_index(sum, &(*thread)->sampled),
                        &(*thread)->call);
     diagnosis_make(&inspection, &target->unchecked);
 }

@@ -48,6 +48,15 @@ void stream_send_sample(struct stream *stream, const struct sample *sample)
     }
 }
 
+void stream_void_counters(struct stream *stream, const struct sample_process *process,
+                          uint64_t after_id)
+{
+    VEC_FOREACH (sink, &stream->sinks) {
+        if ((*sink)->void_counters)
+            (*sink)->void_counters(*sink, process, after_id + 1, stream->last_id);
+    }
+}
+
 void stream_note(struct stream *stream, const struct finding *finding)
 {
     finding_list_add(&stream->warnings, &stream->catalog->findings, finding);

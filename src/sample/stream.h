@@ -16,6 +16,10 @@ struct sink {
     void (*set_thread)(struct sink *sink, const struct sample_thread *thread);
 
     void (*add_sample)(struct sink *sink, const struct sample *sample);
+
+    /** What was sent of the counters of its threads with these ids measured something else. */
+    void (*void_counters)(struct sink *sink, const struct sample_process *process,
+                          uint64_t first_id, uint64_t last_id);
 };
 
 /** Set the first two fields; the rest start zeroed. */
@@ -40,6 +44,10 @@ void stream_free_thread(struct stream *stream, struct sample_thread *thread);
 void stream_send_process(struct stream *stream, const struct sample_process *process);
 void stream_send_thread(struct stream *stream, const struct sample_thread *thread);
 void stream_send_sample(struct stream *stream, const struct sample *sample);
+
+/** Take back the counters that were sent of the threads of @process that came after @after_id. */
+void stream_void_counters(struct stream *stream, const struct sample_process *process,
+                          uint64_t after_id);
 
 /** Add @finding to the warnings. */
 void stream_note(struct stream *stream, const struct finding *finding);

@@ -1,18 +1,28 @@
 #include "sink/sum.h"
 
-uint32_t sum_index_of(const struct sum *sum, uint64_t id)
+static uint32_t index_of(const struct int_map *indexes, uint64_t id)
 {
     uint64_t index;
-    return int_map_get(&sum->indexes, id, &index) ? index : PROFILE_NONE;
+    return int_map_get(indexes, id, &index) ? index : PROFILE_NONE;
+}
+
+uint32_t sum_process_index(const struct sum *sum, const struct sample_process *process)
+{
+    return index_of(&sum->processes, process->id);
+}
+
+uint32_t sum_thread_index(const struct sum *sum, const struct sample_thread *thread)
+{
+    return index_of(&sum->threads, thread->id);
 }
 
 /** The entry is made if it is new, with all that tells who it is but no figures. */
 static uint32_t find_process(struct sum *sum, const struct sample_process *process)
 {
-    uint32_t index = sum_index_of(sum, process->id);
+    uint32_t index = sum_process_index(sum, process);
     if (index == PROFILE_NONE) {
         index = profile_add_process(sum->profile);
-        int_map_put(&sum->indexes, process->id, index);
+        int_map_put(&sum->processes, process->id, index);
         struct profile_process *entry = &sum->profile->processes.items[index];
         entry->pid = process->figures.pid;
         entry->name = string_pool_add(&sum->profile->names, process->figures.name);
@@ -23,10 +33,10 @@ static uint32_t find_process(struct sum *sum, const struct sample_process *proce
 /** Likewise. An allocation's sample can come in the period after its thread's last. */
 static uint32_t find_thread(struct sum *sum, const struct sample_thread *thread)
 {
-    uint32_t index = sum_index_of(sum, thread->id);
+    uint32_t index = sum_thread_index(sum, thread);
     if (index == PROFILE_NONE) {
         index = profile_add_thread(sum->profile, find_process(sum, thread->process));
-        int_map_put(&sum->indexes, thread->id, index);
+        int_map_put(&sum->threads, thread->id, index);
         struct profile_thread *entry = &sum->profile->threads.items[index];
         entry->tid = thread->figures.tid;
         entry->name = string_pool_add(&sum->profile->names, thread->figures.name);
@@ -81,22 +91,39 @@ static void add_sample(struct sink *sink, const struct sample *sample)
     sum_add_sample(sum->profile, find_thread(sum, sample->thread), sample);
 }
 
+static void void_counters(struct sink *sink, const struct sample_process *process,
+                          uint64_t first_id, uint64_t last_id)
+{
+    struct sum *sum = (struct sum *)sink;
+    for (uint64_t id = first_id; id <= last_id; id++) {
+        uint32_t index = index_of(&sum->threads, id);
+        if (index == PROFILE_NONE)
+            continue;
+        struct profile_thread *entry = &sum->profile->threads.items[index];
+        if (entry->process == sum_process_index(sum, process)) {
+            entry->alloc = profile_unknown_thread().alloc;
+            free(TAKE(entry->timeline.series[TIMELINE_ALLOC_BYTES]));
+        }
+    }
+}
+
 struct sum sum_open(struct catalog *catalog)
 {
-    return (struct sum){{set_process, set_thread, add_sample},
+    return (struct sum){{set_process, set_thread, add_sample, void_counters},
                         .profile = profile_new_with(catalog)};
 }
 
 void sum_free(struct sum *sum)
 {
-    profile_free(sum->profile);
-    int_map_free(&sum->indexes);
+    profile_freep(&sum->profile);
+    int_map_free(&sum->processes);
+    int_map_free(&sum->threads);
 }
 
 struct profile *sum_take(struct sum *sum)
 {
-    struct profile *profile = sum->profile;
-    int_map_free(&sum->indexes);
+    struct profile *profile = TAKE(sum->profile);
+    sum_free(sum);
     *sum = sum_open(profile->catalog);
     return profile;
 }

@@ -9,7 +9,7 @@
 struct sum {
     struct sink sink;
     struct profile *profile;
-    struct int_map indexes; /* of its threads and processes, by their ids in the stream */
+    struct int_map processes, threads; /* their indexes in it, by their ids in the stream */
 };
 
 /** Begin an empty profile that shares @catalog. */
@@ -19,8 +19,9 @@ void sum_free(struct sum *sum);
 /** Hand over the profile, and begin an empty one. */
 struct profile *sum_take(struct sum *sum);
 
-/** Where the thread or process with @id is in the profile, or PROFILE_NONE. */
-uint32_t sum_index_of(const struct sum *sum, uint64_t id);
+/** Each gives the index in the profile, or PROFILE_NONE. */
+uint32_t sum_process_index(const struct sum *sum, const struct sample_process *process);
+uint32_t sum_thread_index(const struct sum *sum, const struct sample_thread *thread);
 
 /** Add the count and weights of @sample to its stack of @thread in @profile. */
 void sum_add_sample(struct profile *profile, uint32_t thread, const struct sample *sample);
