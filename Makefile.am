@@ -1,7 +1,7 @@
 WARN_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(WERROR_CFLAGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
-AM_CFLAGS = $(WARN_CFLAGS) $(SANITIZE_CFLAGS)
+AM_CFLAGS = $(WARN_CFLAGS) $(JUMP_CFLAGS) $(SANITIZE_CFLAGS)
 ARFLAGS = cr
 EXTRA_DIST = contrib src/preload/LICENSE
 CLEANFILES = attach-prof-static attach-prof_*.deb
@@ -34,8 +34,9 @@ counters_HEADERS = src/preload/include/attach-prof/counters.h
 preloadexecdir = $(libdir)
 preloadexec_PROGRAMS = libattach-prof.so
 libattach_prof_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/preload/include
-libattach_prof_so_CFLAGS = $(WARN_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fexceptions -falign-functions=64 -fno-builtin-malloc -fno-builtin-free
+libattach_prof_so_CFLAGS = $(WARN_CFLAGS) $(JUMP_CFLAGS) -fPIC -fvisibility=hidden \
+	-ftls-model=initial-exec -fexceptions -falign-functions=64 \
+	-fno-builtin-malloc -fno-builtin-free
 libattach_prof_so_LDADD = -ldl
 libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie,$(LDFLAGS)) \
 	-shared -pthread -Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@

@@ -79,5 +79,14 @@ AC_ARG_WITH([zsh-completion-dir],
 AC_SUBST([zshcompletiondir], [$with_zsh_completion_dir])
 AC_SUBST([bashcompletiondir], ['${datadir}/bash-completion/completions'])
 
+# On Skylake and its heirs, a jump that crosses a 32-byte boundary is not cached once decoded.
+# Whether the linker puts one in the walk's loop makes a difference of a fifth.
+JUMP_CFLAGS=-Wa,-mbranches-within-32B-boundaries
+saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS $JUMP_CFLAGS"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([])], [], [JUMP_CFLAGS=])
+CFLAGS=$saved_CFLAGS
+AC_SUBST([JUMP_CFLAGS])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
