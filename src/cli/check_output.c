@@ -71,27 +71,15 @@ static void print_fix(FILE *out, const struct checkup *checkup, const struct fin
     terminal_paragraph(out, options, TERMINAL_YELLOW, "fix: ", text);
 }
 
-typedef VEC(const struct finding *) fix_list;
-
-static void list_once(fix_list *fixes, const struct finding *fix)
-{
-    VEC_FOREACH (listed, fixes) {
-        if (*listed == fix)
-            return;
-    }
-    if (fix)
-        VEC_PUSH(fixes, fix);
-}
-
 /** The gaps that the same fix mends in the same modules share a line. */
 static void print_fixes(FILE *out, const struct checkup *checkup,
                         const struct report_options *options)
 {
-    AUTO_VEC fix_list fixes = {0};
+    AUTO_VEC finding_list fixes = {0};
     VEC_FOREACH (checked, &checkup->modules) {
-        list_once(&fixes, checked->coverage.cfi_fix);
-        list_once(&fixes, checked->coverage.symbols_fix);
-        list_once(&fixes, checked->coverage.lines_fix);
+        finding_list_add(&fixes, checked->coverage.cfi_fix);
+        finding_list_add(&fixes, checked->coverage.symbols_fix);
+        finding_list_add(&fixes, checked->coverage.lines_fix);
     }
     if (fixes.count)
         fputc('\n', out);

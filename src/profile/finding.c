@@ -147,14 +147,12 @@ void finding_pool_free(struct finding_pool *pool)
     string_pool_free(&pool->strings);
 }
 
-void finding_list_add(finding_list *list, struct finding_pool *pool, const struct finding *finding)
+void finding_list_add(finding_list *list, const struct finding *interned)
 {
-    if (!finding)
-        return;
-    const struct finding *copy = finding_pool_add(pool, finding);
     VEC_FOREACH (known, list) {
-        if (*known == copy)
+        if (*known == interned)
             return;
     }
-    VEC_PUSH(list, copy);
+    if (interned)
+        VEC_PUSH(list, interned);
 }

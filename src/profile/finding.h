@@ -145,5 +145,5 @@ void finding_pool_free(struct finding_pool *pool);
 
 typedef VEC(const struct finding *) finding_list;
 
-/** Add the pool's copy of @finding to @list, unless it is NULL or on the list already. */
-void finding_list_add(finding_list *list, struct finding_pool *pool, const struct finding *finding);
+/** Add a finding from the pool that the others on @list are in, unless it is NULL or among them. */
+void finding_list_add(finding_list *list, const struct finding *interned);

@@ -134,5 +134,5 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
 
 void profile_note(struct profile *profile, const struct finding *finding)
 {
-    finding_list_add(&profile->warnings, &profile->catalog->findings, finding);
+    finding_list_add(&profile->warnings, profile_intern_finding(profile, finding));
 }

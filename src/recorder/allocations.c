@@ -89,8 +89,8 @@ static void restart_account(const struct allocation_tracker *tracker, struct cou
         &thread->account, thread->origin == THREAD_NEW || tracker->loaded_late, thread->added_ns);
 }
 
-void allocation_tracker_add_thread(struct allocation_tracker *tracker, struct sample_thread *thread,
-                                   enum thread_origin origin)
+static struct counted_thread *add_thread(struct allocation_tracker *tracker,
+                                         struct sample_thread *thread, enum thread_origin origin)
 {
     struct counted_thread added = {
         .account = allocation_account_open(tracker->context.stream, thread),
@@ -102,7 +102,7 @@ void allocation_tracker_add_thread(struct allocation_tracker *tracker, struct sa
     if (!tracker->threads.count && origin == THREAD_NEW)
         tracker->startup_end_ns = clock_now_ns() + STARTUP_NS;
     int_map_put(&tracker->positions, thread->id, tracker->threads.count);
-    make_due(tracker, VEC_PUSH(&tracker->threads, added));
+    return VEC_PUSH(&tracker->threads, added);
 }
 
 /** How long a thread may run before it is touched: two periods, since their lengths vary. */
@@ -111,12 +111,11 @@ static int64_t longest_unnoticed_ns(const struct allocation_tracker *tracker)
     return MAX(2 * NS_PER_S / MAX(tracker->context.frequency_hz, 1), RETRY_NS);
 }
 
-void allocation_tracker_touch(struct allocation_tracker *tracker,
-                              const struct sample_thread *thread, uint64_t thread_pointer)
+void allocation_tracker_touch(struct allocation_tracker *tracker, struct sample_thread *thread,
+                              enum thread_origin origin, uint64_t thread_pointer)
 {
-    struct counted_thread *counted = find_thread(tracker, thread->id);
-    if (!counted)
-        return;
+    struct counted_thread *counted =
+        find_thread(tracker, thread->id) ?: add_thread(tracker, thread, origin);
     if (thread_pointer)
         counted->id.thread_pointer = thread_pointer;
     /* Had it run earlier we would have heard, so its new bytes are not spread over its sleep. */

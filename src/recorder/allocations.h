@@ -19,13 +19,12 @@ struct allocation_tracker *allocation_tracker_new(const struct allocation_contex
 /** Gives up the lease. */
 void allocation_tracker_free(struct allocation_tracker *tracker);
 
-/** Begin to count for @thread, which is borrowed and whose ns_tid is set. */
-void allocation_tracker_add_thread(struct allocation_tracker *tracker, struct sample_thread *thread,
-                                   enum thread_origin origin);
-
-/** @thread has run since it was last read. @thread_pointer is 0 if it is not known. */
-void allocation_tracker_touch(struct allocation_tracker *tracker,
-                              const struct sample_thread *thread, uint64_t thread_pointer);
+/**
+ * @thread, which is borrowed and whose ns_tid is set, is new to the tracker or has run since it was
+ * last read. @thread_pointer is 0 if it is not known.
+ */
+void allocation_tracker_touch(struct allocation_tracker *tracker, struct sample_thread *thread,
+                              enum thread_origin origin, uint64_t thread_pointer);
 
 /** @thread has exited, and keeps what was last read. */
 void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
@@ -33,7 +32,7 @@ void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
 
 /**
  * Called about every 10 ms: look for a source if the modules changed, read the counters of the
- * threads that were added or touched, renew the lease and collect site samples.
+ * threads that were touched, renew the lease and collect site samples.
  */
 void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns);
 

@@ -141,10 +141,7 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
         thread->thread_pointer = update->snapshot.thread_pointer;
     if (update->plan_serial >= thread->planner.awaited_serial)
         thread->planner.awaited_serial = 0;
-    if (!thread->is_counted)
-        allocation_tracker_add_thread(program->tracker, sampled, origin);
-    thread->is_counted = true;
-    allocation_tracker_touch(program->tracker, sampled, thread->thread_pointer);
+    allocation_tracker_touch(program->tracker, sampled, origin, thread->thread_pointer);
     return update->snapshot.range_count ? walk(program, thread, (pid_t)sampled->figures.tid, update)
                                         : NULL;
 }

@@ -19,7 +19,6 @@ struct program;
 struct program_thread {
     struct thread_planner planner;
     uint64_t thread_pointer;
-    bool is_counted; /* the allocation tracker has it */
 };
 
 /**

@@ -59,5 +59,5 @@ void stream_void_counters(struct stream *stream, const struct sample_process *pr
 
 void stream_note(struct stream *stream, const struct finding *finding)
 {
-    finding_list_add(&stream->warnings, &stream->catalog->findings, finding);
+    finding_list_add(&stream->warnings, finding_pool_add(&stream->catalog->findings, finding));
 }

@@ -116,9 +116,11 @@ static void start_download(struct namer *namer, struct named_module *named)
     }
     AUTO_ERROR struct error *error = wanted ? download_start(&named->download, wanted) : NULL;
     if (error)
-        finding_list_add(&namer->failed_downloads, &namer->catalog->findings,
-                         &(struct finding){FINDING_DOWNLOAD_FAILED, .detail = error->message,
-                                           .fix = error->hint});
+        finding_list_add(
+            &namer->failed_downloads,
+            finding_pool_add(&namer->catalog->findings,
+                             &(struct finding){FINDING_DOWNLOAD_FAILED, .detail = error->message,
+                                               .fix = error->hint}));
 }
 
 static void collect_download(struct named_module *named)
