@@ -228,9 +228,12 @@ def test_the_recording_ends_whole(start, habit):
     # A program that lasts for milliseconds is often gone before its mappings have been read.
     # Its stacks must then say so, and all others must be right.
     stacks = [s for s in stacks_of(report, "steady") if s["complete"] or habit != "exec"]
-    assert shares(stacks)["steady"] > (99 if habit == "exec" else 50)
+    assert shares(stacks)["steady"] > 50
     assert is_free(target.pid)
     if habit == "exec":
+        # The others are of a thread that libc is still setting up.
+        others = [s for s in stacks if "steady" not in functions(s)]
+        assert all("/libc.so" in frame["module"] for s in others for frame in s["frames"])
         assert target.process.poll() is None
     else:
         assert_runs_on(target)
