@@ -13,6 +13,8 @@ struct recorder_options attach_options(const struct options *options)
         .sampling = {.frequency_hz = options->frequency_hz,
                      .duration_ns = options->duration_ns,
                      .max_overhead = options->max_overhead,
+                     .never_stops = options->no_stop,
+                     .wants_kernel_frames = options->kernel,
                      .command = options->operand_count ? options->operands : NULL,
                      .thread_filters = options->thread_filters.items,
                      .thread_filter_count = options->thread_filters.count,

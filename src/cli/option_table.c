@@ -42,6 +42,8 @@ const struct option_entry option_table[] = {
     {OPTION_ALLOC_SOURCE, LIVE, "alloc-source", "NAME", NULL /* their names */},
     {OPTION_MAX_OVERHEAD, RECORD | TOP, "max-overhead", "PERCENT",
      "limit on a thread's pauses; default 2, none with -F"},
+    {OPTION_NO_STOP, LIVE, "no-stop", NULL, "never stop or trace a thread; needs perf events"},
+    {OPTION_KERNEL, RECORD | DUMP | TOP, "kernel", NULL, "add kernel frames, where permitted"},
     {OPTION_FAIL_ON, RECORD | DUMP | REPORT, "fail-on", "CONDITION",
      "exit 7 on deadlock, cpu>N or alloc>SIZE; repeatable"},
     {OPTION_TITLE, DRAWS, "title", "TEXT", "the title of a flame graph"},

@@ -135,6 +135,8 @@ static void apply_flag(struct options *options, int key)
     options->help |= key == 'h';
     options->version |= key == OPTION_VERSION;
     options->debuginfod |= key == OPTION_DEBUGINFOD;
+    options->no_stop |= key == OPTION_NO_STOP;
+    options->kernel |= key == OPTION_KERNEL;
     options->report.per_thread |= key == 't';
     options->report.lines |= key == OPTION_LINES;
     options->report.no_inline |= key == OPTION_NO_INLINE;

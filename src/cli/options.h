@@ -21,6 +21,7 @@ struct options {
     int64_t duration_ns; /* 0: until the target exits or a signal comes */
     int frequency_hz;
     double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+    bool no_stop, kernel;
     struct allocation_options allocation;
     string_list debug_directories;
     bool debuginfod;

@@ -37,6 +37,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat_ret)
         .parent = (pid_t)field[4],
         .flags = field[9],
         .minor_faults = field[10],
+        .major_faults = field[12],
+        .system_ticks = field[15],
         .cpu_ticks = field[14] + field[15],
         .children_cpu_ticks = field[16] + field[17],
         .thread_count = field[20],

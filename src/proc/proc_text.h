@@ -37,8 +37,9 @@ struct proc_stat {
     char state; /* R, S, D, T, t, Z, X, I, P */
     pid_t parent;
     uint64_t flags;
-    uint64_t minor_faults;
-    uint64_t cpu_ticks;          /* user and system */
+    uint64_t minor_faults, major_faults;
+    uint64_t cpu_ticks; /* user and system */
+    uint64_t system_ticks;
     uint64_t children_cpu_ticks; /* of the descendants that were waited for */
     uint64_t thread_count;
     uint64_t start_ticks;

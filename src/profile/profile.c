@@ -17,7 +17,7 @@ struct profile *profile_new_with(struct catalog *catalog)
     profile->catalog = catalog_retain(catalog);
     profile->start_time_ns = profile->duration_ns = profile->frequency_hz = unknown;
     profile->quality =
-        (struct profile_quality){unknown, unknown, unknown, unknown, unknown, unknown};
+        (struct profile_quality){unknown, unknown, unknown, unknown, unknown, unknown, unknown};
     return profile;
 }
 
@@ -83,7 +83,7 @@ struct profile_thread profile_unknown_thread(void)
         .alloc = {unknown, unknown, unknown, unknown, unknown, unknown},
     };
     thread.tid = thread.ns_tid = thread.cpu_ns = thread.unplaced_cpu_ns = thread.run_delay_ns =
-        thread.minor_faults = unknown;
+        thread.minor_faults = thread.major_faults = thread.system_ns = unknown;
     return thread;
 }
 

@@ -57,7 +57,8 @@ struct profile_thread {
     int64_t tid, ns_tid;
     const char *name;
     enum thread_state state;
-    int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults;
+    int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults, major_faults;
+    int64_t system_ns;   /* the part of cpu_ns in the kernel */
     uint32_t last_stack; /* where it was when last seen */
     struct profile_wait wait;
     struct profile_alloc alloc;
@@ -81,6 +82,7 @@ struct profile_deadlock {
 
 struct profile_quality {
     int64_t missed_ticks, stops;
+    int64_t disturbed_calls; /* that a stop may have cut short or failed */
     int64_t pause_p50_ns, pause_p99_ns, pause_max_ns, pause_total_ns;
 };
 

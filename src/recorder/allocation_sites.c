@@ -75,8 +75,12 @@ static void enter_sample(struct allocation_sites *sites, const struct sample_thr
     struct sample_stack *stack =
         stack_builder_add(context->builder, context->space, &snapshot).stack;
     struct sample weighed = {
-        sample->collected_ns, thread, THREAD_RUNNING, stack,
-        .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, (int64_t)record->weight_bytes}};
+        sample->collected_ns,
+        thread,
+        THREAD_RUNNING,
+        stack,
+        .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, (int64_t)record->weight_bytes},
+        .system_ns = PROFILE_UNKNOWN};
     if (record->weight_bytes)
         stream_send_sample(context->stream, &weighed);
     stack_pool_release(&context->stream->stacks, stack);

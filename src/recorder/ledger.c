@@ -11,6 +11,15 @@ static void update_figures(struct ledger *ledger)
     figures->cpu_ns = MAX(now->run_ns - start->run_ns, 0);
     figures->run_delay_ns = MAX(now->delay_ns - start->delay_ns, 0);
     figures->minor_faults = MAX(now->minor_faults - start->minor_faults, 0);
+    figures->major_faults = MAX(now->major_faults - start->major_faults, 0);
+
+    /* The kernel tells the two apart only in coarse ticks, so those give just the proportion. */
+    int64_t ticks = now->cpu_ticks - start->cpu_ticks;
+    int64_t system_ticks = MIN(MAX(now->system_ticks - start->system_ticks, 0), ticks);
+    if (ticks > 0)
+        figures->system_ns = (int64_t)((__int128_t)figures->cpu_ns * system_ticks / ticks);
+    else
+        figures->system_ns = figures->cpu_ns ? PROFILE_UNKNOWN : 0;
 }
 
 void ledger_begin_period(struct ledger *ledger)
@@ -88,8 +97,9 @@ static void end_current(struct ledger *ledger, int64_t time_ns)
 static struct sample new_sample(const struct ledger *ledger, struct sample_stack *stack, int count,
                                 int64_t time_ns)
 {
-    return (struct sample){time_ns, ledger->thread, ledger->thread->figures.state,
-                           stack,   count,          {[WEIGHT_ALLOC] = PROFILE_UNKNOWN}};
+    return (struct sample){time_ns,        ledger->thread, ledger->thread->figures.state,
+                           stack,          count,          {[WEIGHT_ALLOC] = PROFILE_UNKNOWN},
+                           PROFILE_UNKNOWN};
 }
 
 static void enter_totals(struct ledger *ledger, const struct thread_totals *totals, int64_t time_ns)

@@ -31,4 +31,5 @@ struct sample {
     struct sample_stack *stack;
     int count;                     /* 0 if it only adds weight: an allocation, or a wait going on */
     int64_t weights[WEIGHT_COUNT]; /* PROFILE_UNKNOWN for those that it says nothing of */
+    int64_t system_ns;             /* the part of its CPU time in the kernel; likewise */
 };

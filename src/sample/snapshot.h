@@ -15,7 +15,7 @@
 
 /** The second is a stack that the thread has switched away from, as for a signal handler. */
 #define SNAPSHOT_MAX_RANGES 2
-#define SNAPSHOT_MAX_EXTRAS 2
+#define SNAPSHOT_MAX_EXTRAS 3
 #define SNAPSHOT_MAX_PARTS (SNAPSHOT_MAX_RANGES + SNAPSHOT_MAX_EXTRAS)
 
 struct stack_range {
@@ -28,6 +28,12 @@ struct stack_range {
 struct snapshot_extra {
     uint32_t tag, size;
     const unsigned char *bytes; /* likewise */
+};
+
+/** The tags of the extras that the sampler adds of its own accord. */
+enum {
+    EXTRA_KERNEL_CHAIN = 0x6b000001, /* 64-bit addresses in the kernel, innermost first */
+    EXTRA_KERNEL_TEXT,               /* the `stack` file of a blocked thread */
 };
 
 /** All that a stack walk may use of a thread. */

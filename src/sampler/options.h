@@ -9,6 +9,7 @@ struct sampler_options {
     int frequency_hz;    /* 0: a single pass, with one snapshot of each thread */
     int64_t duration_ns; /* 0: until REQUEST_FINISH */
     double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+    bool never_stops, wants_kernel_frames;
 
     char *const *command;                     /* to start as the sampler's child, or NULL */
     void (*before_exec)(const char *context); /* runs in that child; may be NULL */

@@ -32,7 +32,8 @@ enum sample_kind {
 
 /** Since the recording began. */
 struct thread_totals {
-    int64_t run_ns, delay_ns, runs, minor_faults;
+    int64_t run_ns, delay_ns, runs, minor_faults, major_faults;
+    int64_t cpu_ticks, system_ticks; /* as in proc_stat */
 };
 
 /** How long a thread runs at a time, or INT64_MAX if it is too early to tell. */

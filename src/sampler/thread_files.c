@@ -67,6 +67,9 @@ bool thread_files_read_stat(struct sampler_thread *thread)
         return mark_exited(thread); /* the tid was reused */
 
     thread->totals.minor_faults += growth(thread->stat.minor_faults, now.minor_faults);
+    thread->totals.major_faults += growth(thread->stat.major_faults, now.major_faults);
+    thread->totals.cpu_ticks += growth(thread->stat.cpu_ticks, now.cpu_ticks);
+    thread->totals.system_ticks += growth(thread->stat.system_ticks, now.system_ticks);
     thread->stat = now;
     if (now.state == 'Z' || now.state == 'X')
         return mark_exited(thread);
