@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/finding.h"
+#include "profile/states.h"
 #include "profile/unknown.h"
 
 struct profile_module {
@@ -25,6 +26,7 @@ struct profile_location {
     uint32_t module;
     bool has_address;        /* false for a frame that a foreign file gave by name alone */
     bool is_return_address;  /* so look up address - 1 */
+    uint8_t language;        /* enum language */
     uint64_t address;        /* in the module's ELF addresses, or the process's without a module */
     uint64_t function_start; /* groups the addresses of an unnamed function; 0 if unknown */
     uint32_t first_frame, frame_count; /* in catalog.frames, the innermost inlined call first */

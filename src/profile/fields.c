@@ -13,6 +13,7 @@ const struct field profile_fields[] = {
     {8, FIELD_NUMBER, offsetof(struct profile, quality.pause_p99_ns), MERGE_BY_HAND},
     {9, FIELD_NUMBER, offsetof(struct profile, quality.pause_max_ns), MERGE_MAX},
     {10, FIELD_NUMBER, offsetof(struct profile, quality.pause_total_ns), MERGE_SUM},
+    {11, FIELD_NUMBER, offsetof(struct profile, quality.disturbed_calls), MERGE_SUM},
     {0},
 };
 
@@ -59,6 +60,8 @@ const struct field thread_fields[] = {
     {19, FIELD_NUMBER, offsetof(struct profile_thread, alloc.soh_bytes), MERGE_MAX},
     {20, FIELD_NUMBER, offsetof(struct profile_thread, alloc.uoh_bytes), MERGE_MAX},
     {21, FIELD_NUMBER, offsetof(struct profile_thread, timeline.bucket_ns), MERGE_BY_HAND},
+    {22, FIELD_NUMBER, offsetof(struct profile_thread, system_ns), MERGE_BY_HAND},
+    {23, FIELD_NUMBER, offsetof(struct profile_thread, major_faults), MERGE_SUM},
     {0},
 };
 
@@ -85,6 +88,7 @@ const struct field location_fields[] = {
     {5, FIELD_ADDRESS, offsetof(struct profile_location, function_start), MERGE_BY_HAND},
     {6, FIELD_INDEX, offsetof(struct profile_location, first_frame), MERGE_BY_HAND},
     {7, FIELD_INDEX, offsetof(struct profile_location, frame_count), MERGE_BY_HAND},
+    {8, FIELD_LANGUAGE, offsetof(struct profile_location, language), MERGE_BY_HAND},
     {0},
 };
 
@@ -95,6 +99,7 @@ const struct field stack_fields[] = {
     {4, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_CPU]), MERGE_SUM},
     {5, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_WALL]), MERGE_SUM},
     {6, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_ALLOC]), MERGE_SUM},
+    {7, FIELD_NUMBER, offsetof(struct profile_stack, system_ns), MERGE_BY_HAND},
     {0},
 };
 

@@ -7,15 +7,16 @@
 #include "profile/profile.h"
 
 enum field_type {
-    FIELD_NUMBER,  /* int64_t, or PROFILE_UNKNOWN */
-    FIELD_TEXT,    /* an interned string, or NULL */
-    FIELD_FINDING, /* an interned finding, or NULL */
-    FIELD_STATE,   /* enum thread_state */
-    FIELD_ENDING,  /* enum profile_ending */
-    FIELD_INDEX,   /* uint32_t, or PROFILE_NONE */
-    FIELD_ADDRESS, /* uint64_t */
-    FIELD_FLAG,    /* bool */
-    FIELD_REAL,    /* double */
+    FIELD_NUMBER,   /* int64_t, or PROFILE_UNKNOWN */
+    FIELD_TEXT,     /* an interned string, or NULL */
+    FIELD_FINDING,  /* an interned finding, or NULL */
+    FIELD_STATE,    /* enum thread_state */
+    FIELD_ENDING,   /* enum profile_ending */
+    FIELD_LANGUAGE, /* enum language, in a uint8_t */
+    FIELD_INDEX,    /* uint32_t, or PROFILE_NONE */
+    FIELD_ADDRESS,  /* uint64_t */
+    FIELD_FLAG,     /* bool */
+    FIELD_REAL,     /* double */
 };
 
 /** What becomes of a field when the same thing was recorded again later. */

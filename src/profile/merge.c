@@ -109,6 +109,22 @@ static void merge_fields(struct profile *profile, const struct field *fields, vo
     }
 }
 
+/**
+ * Add @added_ns, the system time within @added_cpu_ns, to *@system_ns, that within @cpu_ns. The sum
+ * is unknown if it would pass off more than a tenth of the CPU time as user time.
+ */
+static void merge_system_time(int64_t *system_ns, int64_t cpu_ns, int64_t added_ns,
+                              int64_t added_cpu_ns)
+{
+    double before = (double)MAX(cpu_ns, 0), added = (double)MAX(added_cpu_ns, 0);
+    double unsplit =
+        (profile_known(*system_ns) ? 0 : before) + (profile_known(added_ns) ? 0 : added);
+    if (unsplit > (before + added) / 10)
+        *system_ns = PROFILE_UNKNOWN;
+    else
+        profile_accumulate(system_ns, added_ns);
+}
+
 static uint32_t merge_process(struct merger *merger, const struct profile_process *process)
 {
     struct profile *into = merger->into;
@@ -143,8 +159,10 @@ static uint32_t merge_thread(struct merger *merger, const struct profile_thread 
     uint32_t index = number_key(&merger->threads, &merger->key);
     if (index == into->threads.count)
         profile_add_thread(into, process);
-    merge_fields(into, thread_fields, &into->threads.items[index], thread);
-    merge_timeline(&into->threads.items[index].timeline, &thread->timeline, offset_ns);
+    struct profile_thread *sum = &into->threads.items[index];
+    merge_system_time(&sum->system_ns, sum->cpu_ns, thread->system_ns, thread->cpu_ns);
+    merge_fields(into, thread_fields, sum, thread);
+    merge_timeline(&sum->timeline, &thread->timeline, offset_ns);
     return index;
 }
 
@@ -179,6 +197,9 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
         VEC_PUSH(&merger->into->catalog->locations, location);
         catalog_name_location(merger->into->catalog, index, frames, location.frame_count);
     }
+    /* The language is no part of the key, since the files of the first release lack it. */
+    if (location.language)
+        merger->into->catalog->locations.items[index].language = location.language;
     return index;
 }
 
@@ -195,8 +216,11 @@ static void merge_stacks(struct merger *merger, const struct profile *from)
         uint32_t index =
             profile_find_stack(into, translate(merger->new_thread, stack->thread), locations.items,
                                stack->depth, stack->incomplete_reason);
-        into->stacks.items[index].samples += stack->samples;
-        merge_fields(into, stack_fields, &into->stacks.items[index], stack);
+        struct profile_stack *sum = &into->stacks.items[index];
+        sum->samples += stack->samples;
+        merge_system_time(&sum->system_ns, sum->weights[WEIGHT_CPU], stack->system_ns,
+                          stack->weights[WEIGHT_CPU]);
+        merge_fields(into, stack_fields, sum, stack);
         merger->new_stack[stack - from->stacks.items] = index;
     }
     for (size_t i = 0; i < from->threads.count; i++)

@@ -119,7 +119,8 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
          .first_location = profile->stack_locations.count,
          .depth = depth,
          .incomplete_reason = profile_intern_finding(profile, incomplete_reason),
-         .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN}},
+         .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN},
+         .system_ns = PROFILE_UNKNOWN},
     };
     uint64_t hash = hash_bytes(hash_mix(0, thread), locations, depth * sizeof(*locations));
     uint32_t position = hash_index_find(&profile->stack_index, hash, stack_matches, &key);

@@ -71,6 +71,7 @@ struct profile_stack {
     const struct finding *incomplete_reason; /* NULL when the walk reached the outermost frame */
     double samples;                          /* fractional only when read from a folded file */
     int64_t weights[WEIGHT_COUNT];
+    int64_t system_ns; /* the part of its CPU time in the kernel */
 };
 
 /** Each thread waits for the next and the last for the first, or its owner has exited. */

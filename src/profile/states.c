@@ -16,6 +16,12 @@ static const char *const endings[] = {
     [ENDED_BY_SIGNAL] = "signal",
 };
 
+static const char *const languages[LANGUAGE_COUNT] = {
+    [LANGUAGE_NATIVE] = "native",
+    [LANGUAGE_KERNEL] = "kernel",
+    [LANGUAGE_GO] = "go",
+};
+
 const char *thread_state_name(enum thread_state state)
 {
     return states[state];
@@ -24,6 +30,11 @@ const char *thread_state_name(enum thread_state state)
 const char *profile_ending_name(enum profile_ending ending)
 {
     return endings[ending];
+}
+
+const char *language_name(enum language language)
+{
+    return languages[language];
 }
 
 static size_t find_name(const char *const *names, size_t count, const char *name)
@@ -43,4 +54,9 @@ enum thread_state thread_state_named(const char *name)
 enum profile_ending profile_ending_named(const char *name)
 {
     return find_name(endings, ARRAY_SIZE(endings), name);
+}
+
+enum language language_named(const char *name)
+{
+    return find_name(languages, ARRAY_SIZE(languages), name);
 }

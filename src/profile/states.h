@@ -1,4 +1,4 @@
-/* What a thread was doing and why a recording ended, with the words that files and JSON use. */
+/* A thread's state, a recording's ending and a frame's language, in the words of files and JSON. */
 #pragma once
 
 enum thread_state {
@@ -17,10 +17,20 @@ enum profile_ending {
     ENDED_BY_SIGNAL,
 };
 
-/** Such as "disk_sleep" and "target_exit"; NULL for unknown. */
+enum language {
+    LANGUAGE_UNKNOWN,
+    LANGUAGE_NATIVE,
+    LANGUAGE_KERNEL,
+    LANGUAGE_GO,
+    LANGUAGE_COUNT,
+};
+
+/** Such as "disk_sleep", "target_exit" and "native"; NULL for unknown. */
 const char *thread_state_name(enum thread_state state);
 const char *profile_ending_name(enum profile_ending ending);
+const char *language_name(enum language language);
 
 /** The reverse. Any other @name, and NULL, is unknown. */
 enum thread_state thread_state_named(const char *name);
 enum profile_ending profile_ending_named(const char *name);
+enum language language_named(const char *name);

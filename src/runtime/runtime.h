@@ -7,6 +7,7 @@
 
 #include "alloc/source.h"
 #include "elf/source_frame.h"
+#include "profile/states.h"
 #include "sample/plan.h"
 #include "unwind/hooks.h"
 
@@ -43,6 +44,7 @@ struct runtime {
     const struct unwind_hooks *unwind;
     /** Append the calls at @address, the innermost inlined one first. False if it has none. */
     bool (*name_frames)(struct image *image, uint64_t address, source_frames *frames);
+    enum language language; /* of those calls */
 
     const struct alloc_source *const *counters; /* the best first, and then NULL */
     const struct runtime_jit *jit;

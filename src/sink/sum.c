@@ -83,6 +83,7 @@ void sum_add_sample(struct profile *profile, uint32_t thread, const struct sampl
     stack->samples += sample->count;
     for (int weight = 0; weight < WEIGHT_COUNT; weight++)
         profile_accumulate(&stack->weights[weight], sample->weights[weight]);
+    profile_accumulate(&stack->system_ns, sample->system_ns);
 }
 
 static void add_sample(struct sink *sink, const struct sample *sample)

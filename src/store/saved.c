@@ -62,6 +62,9 @@ static void put_field(pb_buffer *out, const struct field *field, const void *rec
         pb_put_text(out, field->number,
                     profile_ending_name(FIELD_OF(enum profile_ending, record, field)));
         break;
+    case FIELD_LANGUAGE:
+        pb_put_text(out, field->number, language_name(FIELD_OF(uint8_t, record, field)));
+        break;
     case FIELD_INDEX:
         if (FIELD_OF(uint32_t, record, field) != PROFILE_NONE)
             pb_put_number(out, field->number, FIELD_OF(uint32_t, record, field));
@@ -179,6 +182,9 @@ static void set_field(struct profile *profile, const struct field *field, void *
     case FIELD_ENDING:
         FIELD_OF(enum profile_ending, record, field) =
             profile_ending_named(take_text(profile, value));
+        break;
+    case FIELD_LANGUAGE:
+        FIELD_OF(uint8_t, record, field) = language_named(take_text(profile, value));
         break;
     case FIELD_INDEX:
         FIELD_OF(uint32_t, record, field) =

@@ -135,16 +135,20 @@ static bool name_plt_entry(struct image *image, struct catalog *catalog, uint32_
 void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
 {
     struct image *image = symbolizer->image;
+    struct profile_location *location = &catalog->locations.items[index];
+    if (!location->language)
+        location->language = LANGUAGE_NATIVE;
     if (name_plt_entry(image, catalog, index))
         return;
 
-    struct profile_location *location = &catalog->locations.items[index];
     uint64_t address = location->address - location->is_return_address;
     AUTO_VEC source_frames frames = {0};
     const struct runtime *runtime = runtime_that_compiled(image);
     bool is_native = !runtime || !runtime->name_frames(image, address, &frames);
     if (is_native)
         find_native_frames(symbolizer, location->address, location->is_return_address, &frames);
+    else
+        location->language = runtime->language;
     if (frames.count)
         store_frames(catalog, index, &frames, is_native);
     if (!has_function(catalog, location) && !location->function_start)

@@ -40,6 +40,8 @@ static void fill(struct profile *profile, const struct field *fields, void *reco
             FIELD_OF(enum thread_state, record, field) = random_below(seed, THREAD_EXITED + 1);
         else if (field->type == FIELD_ENDING)
             FIELD_OF(enum profile_ending, record, field) = random_below(seed, ENDED_BY_SIGNAL + 1);
+        else if (field->type == FIELD_LANGUAGE)
+            FIELD_OF(uint8_t, record, field) = random_below(seed, LANGUAGE_COUNT);
         else if (field->type == FIELD_NUMBER)
             FIELD_OF(int64_t, record, field) = random_below(seed, 5)
                                                    ? (int64_t)random_below(seed, 100 * NS_PER_S)
@@ -69,6 +71,7 @@ static struct profile *random_profile(uint64_t *seed)
         fill(profile, frame_fields, &frames[1], seed);
         catalog_locate(profile->catalog, i % 4 ? i % 3 : PROFILE_NONE, random_next(seed), i & 1);
         catalog_name_location(profile->catalog, i, frames, i % 3);
+        fill(profile, location_fields, &profile->catalog->locations.items[i], seed);
 
         uint32_t locations[] = {i, random_below(seed, i + 1), random_below(seed, i + 1)};
         uint32_t index = profile_find_stack(profile, i % 3, locations, i % 4, NULL);
@@ -128,8 +131,10 @@ static pb_buffer plain_pprof(const struct profile *profile, bool as_foreign)
 static size_t covered(const struct field *fields)
 {
     size_t bytes = 0;
-    for (; fields->number; fields++)
-        bytes += fields->type == FIELD_FLAG ? 1 : fields->type == FIELD_INDEX ? 4 : 8;
+    for (; fields->number; fields++) {
+        bool is_byte = fields->type == FIELD_FLAG || fields->type == FIELD_LANGUAGE;
+        bytes += is_byte ? 1 : fields->type == FIELD_INDEX ? 4 : 8;
+    }
     return (bytes + 7) / 8 * 8;
 }
 

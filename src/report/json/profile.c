@@ -82,7 +82,9 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "name", json_text(thread->name));
     set(object, "samples", json_amount(samples));
     set(object, "cpu_ns", json_known(thread->cpu_ns));
+    set(object, "system_ns", json_known(thread->system_ns));
     set(object, "minor_faults", json_known(thread->minor_faults));
+    set(object, "major_faults", json_known(thread->major_faults));
     set(object, "unplaced_cpu_ns", json_known(thread->unplaced_cpu_ns));
     set(object, "run_delay_ns", json_known(thread->run_delay_ns));
     set(object, "state", json_text(thread_state_name(thread->state)));
@@ -117,6 +119,7 @@ static json_t *frame_json(const struct profile *profile, const struct profile_lo
     set(object, "file", json_text(frame->file));
     set(object, "line", frame->line > 0 ? json_integer(frame->line) : json_null());
     set(object, "inlined", json_boolean(frame->inlined));
+    set(object, "language", json_text(language_name(location->language)));
     return object;
 }
 
@@ -144,6 +147,7 @@ static json_t *stack_fields_json(const struct profile *profile, const struct pro
     set(object, "incomplete_reason", json_finding(stack->incomplete_reason));
     set(object, "samples", json_amount(stack->samples));
     set(object, "cpu_ns", json_known(stack->weights[WEIGHT_CPU]));
+    set(object, "system_ns", json_known(stack->system_ns));
     set(object, "wall_ns", json_known(stack->weights[WEIGHT_WALL]));
     set(object, "alloc_bytes", json_known(stack->weights[WEIGHT_ALLOC]));
     return object;
@@ -170,6 +174,7 @@ static json_t *quality_json(const struct profile *profile)
     set(object, "unnamed_frames", json_integer(round_to_int64(totals.unnamed_frames)));
     set(object, "missed_ticks", json_known(quality->missed_ticks));
     set(object, "stops", json_known(quality->stops));
+    set(object, "disturbed_calls", json_known(quality->disturbed_calls));
     set(object, "pause_ns",
         json_pack("{so so so so}", "p50", json_known(quality->pause_p50_ns), "p99",
                   json_known(quality->pause_p99_ns), "max", json_known(quality->pause_max_ns),

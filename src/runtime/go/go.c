@@ -24,5 +24,6 @@ const struct runtime go_runtime = {
     .plan = go_records_plan,
     .unwind = &go_unwind_hooks,
     .name_frames = name_frames,
+    .language = LANGUAGE_GO,
     .locks.are_hidden = true,
 };
