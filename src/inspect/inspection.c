@@ -21,11 +21,12 @@ static char *list_callers(const struct profile *profile, uint32_t entry)
     VEC(char) names = {0};
     uint32_t index =
         entry == PROFILE_NONE ? PROFILE_NONE : profile->threads.items[entry].last_stack;
-    const struct profile_stack *stack =
-        index == PROFILE_NONE ? NULL : &profile->stacks.items[index];
-    for (size_t level = 0; stack && level < MIN(stack->depth, CALLER_DEPTH); level++) {
-        const struct profile_location *location = profile_stack_location(profile, stack, level);
-        if (location->module != profile_stack_location(profile, stack, 0)->module)
+    struct profile_stack stack = {0};
+    if (index != PROFILE_NONE)
+        stack = profile_user_stack(profile, &profile->stacks.items[index]);
+    for (size_t level = 0; level < MIN(stack.depth, CALLER_DEPTH); level++) {
+        const struct profile_location *location = profile_stack_location(profile, &stack, level);
+        if (location->module != profile_stack_location(profile, &stack, 0)->module)
             break;
         if (!location->frame_count)
             VEC_PUSH(&names, ' ');

@@ -73,6 +73,14 @@ uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t addre
     return position;
 }
 
+size_t catalog_kernel_depth(const struct catalog *catalog, const uint32_t *locations, size_t depth)
+{
+    size_t level = 0;
+    while (level < depth && catalog->locations.items[locations[level]].language == LANGUAGE_KERNEL)
+        level++;
+    return level;
+}
+
 void catalog_name_location(struct catalog *catalog, uint32_t location,
                            const struct profile_frame *frames, size_t count)
 {

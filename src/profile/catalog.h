@@ -8,10 +8,12 @@
 #include "profile/states.h"
 #include "profile/unknown.h"
 
+#define CATALOG_KERNEL_PATH "[kernel]"
+
 struct profile_module {
     const char *path;
     const char *build_id; /* in hexadecimal */
-    const char *found_in; /* "tool_namespace", "target_root", "map_files", "memory" or NULL */
+    const char *found_in; /* such as "target_root" or "kallsyms"; or NULL */
 };
 
 struct profile_frame {
@@ -21,7 +23,10 @@ struct profile_frame {
     bool inlined;
 };
 
-/** One physical frame. It has no frames until it has been named, and may stay without. */
+/**
+ * One physical frame. It has no frames until it has been named, and may stay without. In the kernel
+ * its address is the offset from its symbol.
+ */
 struct profile_location {
     uint32_t module;
     bool has_address;        /* false for a frame that a foreign file gave by name alone */
@@ -56,6 +61,9 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct profile_module
 /** The index of the location with this module and address, added without frames if it is new. */
 uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t address,
                         bool is_return_address);
+
+/** How many of the @depth @locations of a stack, from the innermost on, are in the kernel. */
+size_t catalog_kernel_depth(const struct catalog *catalog, const uint32_t *locations, size_t depth);
 
 /** Give @location these frames, innermost first, interning their strings. */
 void catalog_name_location(struct catalog *catalog, uint32_t location,

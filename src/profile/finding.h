@@ -64,6 +64,13 @@ enum finding_kind {
     FINDING_DOWNLOAD_FAILED,    /* detail and fix: the error and its hint */
     FINDING_UNNAMED_JIT_CODE,   /* pid; subject: the map's path; [enum finding_map_state]; fix */
 
+    /* Why kernel frames, or their names, are missing. */
+    FINDING_KERNEL_STACKS_DENIED,     /* those of blocked threads */
+    FINDING_KERNEL_STACKS_ABSENT,     /* likewise */
+    FINDING_KERNEL_STACKS_UNREADABLE, /* likewise; detail: the error */
+    FINDING_KERNEL_SYMBOLS_HIDDEN,
+    FINDING_KERNEL_SYMBOLS_UNREADABLE, /* detail: the error */
+
     /* What would mend a gap in a module. */
     FINDING_FIX_RUN_AS_ROOT,
     FINDING_FIX_COPY_THE_FILE,

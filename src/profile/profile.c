@@ -133,6 +133,21 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
     return position;
 }
 
+struct profile_stack profile_user_stack(const struct profile *profile,
+                                        const struct profile_stack *stack)
+{
+    struct profile_stack user = *stack;
+    if (!stack->depth)
+        return user;
+    size_t in_kernel = catalog_kernel_depth(
+        profile->catalog, &profile->stack_locations.items[stack->first_location], stack->depth);
+    if (in_kernel < stack->depth) {
+        user.first_location += in_kernel;
+        user.depth -= in_kernel;
+    }
+    return user;
+}
+
 void profile_note(struct profile *profile, const struct finding *finding)
 {
     finding_list_add(&profile->warnings, profile_intern_finding(profile, finding));

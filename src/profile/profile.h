@@ -143,5 +143,9 @@ profile_stack_location(const struct profile *profile, const struct profile_stack
                 .items[profile->stack_locations.items[stack->first_location + level]];
 }
 
+/** A copy of @stack without its kernel frames. One that has no others keeps them. */
+struct profile_stack profile_user_stack(const struct profile *profile,
+                                        const struct profile_stack *stack);
+
 /** Add a copy of @finding to the warnings, unless it is NULL or among them already. */
 void profile_note(struct profile *profile, const struct finding *finding);

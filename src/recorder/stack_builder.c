@@ -1,5 +1,6 @@
 #include "recorder/stack_builder.h"
 
+#include "recorder/kernel_frames.h"
 #include "runtime/table.h"
 #include "symbolize/namer.h"
 #include "unwind/unwinder.h"
@@ -18,9 +19,10 @@ struct stack_builder {
     struct module_cache *cache;
     struct unwinder *unwinder;
     struct namer *namer;
+    struct kernel_frames *kernel;
     VEC(struct met_module) met;  /* by module id, with gaps */
     struct int_map jit_modules;  /* in the catalog, by address_space_id() */
-    VEC(uint32_t) locations;     /* of the stack being built */
+    location_list locations;     /* of the stack being built */
     struct address_space *space; /* of the snapshot being walked */
 };
 
@@ -31,6 +33,7 @@ struct stack_builder *stack_builder_new(struct stream *stream, struct module_cac
     builder->cache = cache;
     builder->unwinder = unwinder_new();
     builder->namer = namer_new(stream->catalog, module_cache_search(cache));
+    builder->kernel = kernel_frames_new(stream, "/proc/kallsyms");
     return builder;
 }
 
@@ -45,6 +48,7 @@ void stack_builder_free(struct stack_builder *builder)
     VEC_FREE(&builder->locations);
     unwinder_free(builder->unwinder);
     namer_free(builder->namer);
+    kernel_frames_free(builder->kernel);
     free(builder);
 }
 
@@ -170,11 +174,10 @@ static struct frame_home find_home(struct stack_builder *builder, const struct f
     return (struct frame_home){list_module(builder, loaded->module), loaded->bias, false};
 }
 
-/** Fill `locations`. False if they end early, at a frame whose module is in doubt. */
+/** Add to `locations`. False if they end early, at a frame whose module is in doubt. */
 static bool locate_frames(struct stack_builder *builder, const struct walk *walk, int64_t time_ns)
 {
     struct frame_home home = {0};
-    builder->locations.count = 0;
     VEC_FOREACH (frame, &walk->frames) {
         if (frame == walk->frames.items || frame->kind != frame[-1].kind ||
             frame->module != frame[-1].module)
@@ -203,6 +206,8 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     const struct finding *reason = walk_end_reason(walk->end);
     if (!address_space_maps(space)->mappings.count)
         reason = &unmapped;
+    builder->locations.count = 0;
+    kernel_frames_append(builder->kernel, snapshot, &builder->locations);
     if (!locate_frames(builder, walk, time_ns))
         reason = &replaced;
     return (struct built_stack){
@@ -213,6 +218,42 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
         .needs_other_stack = walk->end == WALK_LEFT_STACK,
         .used_bytes = walk->used_bytes,
     };
+}
+
+static size_t kernel_depth(const struct stack_builder *builder, const struct sample_stack *stack)
+{
+    return catalog_kernel_depth(builder->stream->catalog, stack->locations, stack->depth);
+}
+
+/** The kernel frames in `locations`, called from the user frames of @caller. */
+static struct sample_stack *join(struct stack_builder *builder, const struct sample_stack *caller)
+{
+    size_t skipped = kernel_depth(builder, caller);
+    VEC_APPEND(&builder->locations, caller->locations + skipped, caller->depth - skipped);
+    return stack_pool_get(&builder->stream->stacks, builder->locations.items,
+                          builder->locations.count, caller->incomplete_reason);
+}
+
+struct sample_stack *stack_builder_amend(struct stack_builder *builder, struct sample_stack *walked,
+                                         const struct sample_stack *replaced,
+                                         const struct snapshot *snapshot)
+{
+    if (!replaced)
+        return walked;
+    builder->locations.count = 0;
+    if (!walked) {
+        kernel_frames_append(builder->kernel, snapshot, &builder->locations);
+        return builder->locations.count ? join(builder, replaced) : NULL;
+    }
+    /* The kernel frames still hold only if the thread is at the same instruction. */
+    size_t depth = kernel_depth(builder, replaced);
+    if (!depth || depth == replaced->depth || !walked->depth ||
+        walked->locations[0] != replaced->locations[depth])
+        return walked;
+    VEC_APPEND(&builder->locations, replaced->locations, depth);
+    struct sample_stack *joined = join(builder, walked);
+    stack_pool_release(&builder->stream->stacks, walked);
+    return joined;
 }
 
 void stack_builder_name(struct stack_builder *builder)

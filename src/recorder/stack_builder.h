@@ -19,9 +19,18 @@ struct built_stack {
 struct stack_builder *stack_builder_new(struct stream *stream, struct module_cache *cache);
 void stack_builder_free(struct stack_builder *builder);
 
-/** Walk @snapshot. Rereads the mappings on an unknown address. */
+/** Walk @snapshot, and add its kernel frames. Rereads the mappings on an unknown address. */
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
                                      const struct snapshot *snapshot);
+
+/**
+ * The stack for a @snapshot that replaces the one that gave @replaced, which may be NULL. A stop
+ * gives no kernel frames, and the reading after it nothing else, so the missing part is carried
+ * over. @walked, the snapshot's own stack or NULL, is taken over. NULL if nothing is new.
+ */
+struct sample_stack *stack_builder_amend(struct stack_builder *builder, struct sample_stack *walked,
+                                         const struct sample_stack *replaced,
+                                         const struct snapshot *snapshot);
 
 /** Name the locations that were added since the last call. Needs no live process. */
 void stack_builder_name(struct stack_builder *builder);

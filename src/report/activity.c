@@ -45,7 +45,8 @@ static const char *public_name(const char *name)
 char *activity_call_site(const struct labels *labels, const struct profile_stack *stack)
 {
     AUTO_VEC label_path path = {0};
-    labels_append_stack(labels, stack, &path);
+    struct profile_stack user = profile_user_stack(labels->profile, stack);
+    labels_append_stack(labels, &user, &path);
     const struct label *all = labels->all.items;
     size_t outermost = stack->incomplete_reason ? 1 : 0, call = path.count - 1;
 

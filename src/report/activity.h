@@ -5,7 +5,7 @@
 
 /**
  * "epoll_wait < event_loop": the library call in which @stack ends, without the library's own
- * helpers, and the function that made it.
+ * helpers or the kernel's, and the function that made it.
  */
 char *activity_call_site(const struct labels *labels, const struct profile_stack *stack);
 

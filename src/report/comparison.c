@@ -9,8 +9,7 @@ uint32_t comparison_label(const struct comparison *comparison, int side, uint32_
     const struct label *label = &comparison->sides[side].labels->all.items[number];
     if (side == DIFF_BEFORE)
         return number;
-    return labels_add(comparison->sides[DIFF_BEFORE].labels, label->text, label->kind,
-                      label->module);
+    return labels_add(comparison->sides[DIFF_BEFORE].labels, label);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -35,8 +34,8 @@ static void find_changes(struct comparison *comparison)
             uint64_t row = comparison->changes.count;
             if (!int_map_get(&rows, label, &row)) {
                 int_map_put(&rows, label, row);
-                VEC_PUSH(&comparison->changes,
-                         (struct change){.function = labels_text(side->labels, function->label)});
+                VEC_PUSH(&comparison->changes, (struct change){.function = labels_marked_text(
+                                                                   side->labels, function->label)});
             }
             comparison->changes.items[row].self[i] = function->self / side->total;
             comparison->changes.items[row].total[i] = function->total / side->total;
@@ -53,10 +52,25 @@ void comparison_free(struct comparison *comparison)
     VEC_FREE(&comparison->changes);
 }
 
+static bool has_kernel_frames(const struct profile *profile, enum measure measure)
+{
+    VEC_FOREACH (stack, &profile->stacks) {
+        if (measure_stack(measure, stack) > 0 &&
+            profile_user_stack(profile, stack).depth < stack->depth)
+            return true;
+    }
+    return false;
+}
+
 struct error *comparison_make(struct comparison *comparison, const struct diff *diff,
                               const struct report_options *options)
 {
     *comparison = (struct comparison){.diff = diff};
+    /* Against a profile without them, kernel frames would seem to take their callers' share. */
+    struct report_options shown = *options;
+    for (int i = 0; i < DIFF_SIDES; i++)
+        shown.no_kernel |= !has_kernel_frames(diff->profiles[i],
+                                              measure_choose(diff->profiles[i], options->weight));
     for (int i = 0; i < DIFF_SIDES; i++) {
         const struct profile *profile = diff->profiles[i];
         enum measure measure = measure_choose(profile, options->weight);
@@ -64,7 +78,7 @@ struct error *comparison_make(struct comparison *comparison, const struct diff *
         if (error)
             return error_context(error, "%s", diff->names[i]);
         comparison->sides[i] =
-            (struct side){labels_new(profile, options), measure, measure_total(measure, profile)};
+            (struct side){labels_new(profile, &shown), measure, measure_total(measure, profile)};
     }
     find_changes(comparison);
     return NULL;

@@ -7,7 +7,7 @@ static int compare_totals(const void *left, const void *right, void *labels)
     const struct function_total *a = left, *b = right;
     return COMPARE(b->self, a->self)
                ?: COMPARE(b->total, a->total)
-                      ?: strcmp(labels_text(labels, a->label), labels_text(labels, b->label));
+                      ?: strcmp(labels_marked_text(labels, a->label), labels_marked_text(labels, b->label));
 }
 
 void functions_total(const struct labels *labels, enum measure measure, function_totals *totals)

@@ -80,16 +80,24 @@ static const char *intern_printable(struct labels *labels, const char *text)
     return string_pool_add(&labels->texts, printable);
 }
 
-uint32_t labels_add(struct labels *labels, const char *text, enum label_kind kind,
-                    const char *module)
+uint32_t labels_add(struct labels *labels, const struct label *label)
 {
-    text = intern_printable(labels, text);
+    const char *text = intern_printable(labels, label->text);
+    AUTO_FREE char *marked = label->is_kernel ? mem_printf("%s" LABEL_KERNEL_MARK, text) : NULL;
+    const char *key = marked ? string_pool_add(&labels->texts, marked) : text;
     uint64_t number = labels->all.count;
-    if (!int_map_get(&labels->by_text, (uintptr_t)text, &number)) {
-        VEC_PUSH(&labels->all, (struct label){text, kind, intern_printable(labels, module)});
-        int_map_put(&labels->by_text, (uintptr_t)text, number);
+    if (!int_map_get(&labels->by_text, (uintptr_t)key, &number)) {
+        struct label copy = {text, label->kind, intern_printable(labels, label->module),
+                             label->is_kernel, key};
+        VEC_PUSH(&labels->all, copy);
+        int_map_put(&labels->by_text, (uintptr_t)key, number);
     }
     return number;
+}
+
+uint32_t labels_add_marker(struct labels *labels, const char *text)
+{
+    return labels_add(labels, &(struct label){.text = text, .kind = LABEL_MARKER});
 }
 
 static uint32_t label_frame(struct labels *labels, const struct profile_location *location,
@@ -105,7 +113,8 @@ static uint32_t label_frame(struct labels *labels, const struct profile_location
     if (labels->lines && frame->file && frame->line > 0)
         text = with_line =
             mem_printf("%s (%s:%" PRId64 ")", text, text_base_name(frame->file), frame->line);
-    return labels_add(labels, text, kind, module_name(labels->profile, location));
+    return labels_add(labels, &(struct label){text, kind, module_name(labels->profile, location),
+                                              .is_kernel = location->language == LANGUAGE_KERNEL});
 }
 
 static void label_locations(struct labels *labels)
@@ -133,12 +142,12 @@ static void label_roots(struct labels *labels)
     labels->of_process = mem_alloc(profile->processes.count, sizeof(uint32_t));
     for (size_t i = 0; i < profile->processes.count; i++) {
         AUTO_FREE char *title = process_title(&profile->processes.items[i], with_host);
-        labels->of_process[i] = labels_add(labels, title, LABEL_MARKER, NULL);
+        labels->of_process[i] = labels_add_marker(labels, title);
     }
     labels->of_thread = mem_alloc(profile->threads.count, sizeof(uint32_t));
     for (size_t i = 0; labels->per_thread && i < profile->threads.count; i++) {
         AUTO_FREE char *title = thread_title(&profile->threads.items[i]);
-        labels->of_thread[i] = labels_add(labels, title, LABEL_MARKER, NULL);
+        labels->of_thread[i] = labels_add_marker(labels, title);
     }
 }
 
@@ -148,9 +157,10 @@ struct labels *labels_new(const struct profile *profile, const struct report_opt
     labels->profile = profile;
     labels->lines = options->lines;
     labels->no_inline = options->no_inline;
+    labels->no_kernel = options->no_kernel;
     labels->per_thread = options->per_thread;
-    labels->truncated = labels_add(labels, "[truncated]", LABEL_MARKER, NULL);
-    labels->no_stack = labels_add(labels, "[no stack]", LABEL_MARKER, NULL);
+    labels->truncated = labels_add_marker(labels, "[truncated]");
+    labels->no_stack = labels_add_marker(labels, "[no stack]");
     label_locations(labels);
     label_roots(labels);
     return labels;
@@ -168,7 +178,7 @@ void labels_free(struct labels *labels)
     free(labels);
 }
 
-uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack)
+static uint32_t innermost_label(const struct labels *labels, const struct profile_stack *stack)
 {
     if (!stack->depth)
         return labels->no_stack;
@@ -176,9 +186,25 @@ uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *st
     return labels->of_locations.items[labels->first_of_location[location]];
 }
 
+uint32_t labels_user_leaf(const struct labels *labels, const struct profile_stack *stack)
+{
+    struct profile_stack user = profile_user_stack(labels->profile, stack);
+    return innermost_label(labels, &user);
+}
+
+uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack)
+{
+    return labels->no_kernel ? labels_user_leaf(labels, stack) : innermost_label(labels, stack);
+}
+
 void labels_append_stack(const struct labels *labels, const struct profile_stack *stack,
                          label_path *path)
 {
+    struct profile_stack user;
+    if (labels->no_kernel) {
+        user = profile_user_stack(labels->profile, stack);
+        stack = &user;
+    }
     if (stack->incomplete_reason)
         VEC_PUSH(path, labels->truncated);
     if (!stack->depth)

@@ -6,6 +6,9 @@
 
 #include "report/report.h"
 
+/** What FlameGraph's tools put behind the name of a kernel frame. */
+#define LABEL_KERNEL_MARK "_[k]"
+
 enum label_kind {
     LABEL_FUNCTION,
     LABEL_INLINED,
@@ -13,18 +16,20 @@ enum label_kind {
     LABEL_MARKER,  /* no frame: a process, a thread, [truncated] or [no stack] */
 };
 
-/** Frames of the same name share a label, which describes the first of them. */
+/** Frames of the same marked text share a label, which describes the first of them. */
 struct label {
     const char *text;
     enum label_kind kind;
     const char *module; /* its base name, or NULL */
+    bool is_kernel;
+    const char *marked_text; /* with LABEL_KERNEL_MARK if it is: glibc has a futex_wait too */
 };
 
 typedef VEC(uint32_t) label_path;
 
 struct labels {
     const struct profile *profile;
-    bool lines, no_inline, per_thread;
+    bool lines, no_inline, no_kernel, per_thread;
     VEC(struct label) all;
 
     label_path of_locations; /* those of each location in turn, the innermost first */
@@ -45,12 +50,22 @@ static inline const char *labels_text(const struct labels *labels, uint32_t labe
     return labels->all.items[label].text;
 }
 
-/** The number of the label with this @text, which is added if it is new. */
-uint32_t labels_add(struct labels *labels, const char *text, enum label_kind kind,
-                    const char *module);
+static inline const char *labels_marked_text(const struct labels *labels, uint32_t label)
+{
+    return labels->all.items[label].marked_text;
+}
+
+/** The number of @label, which is added if it is new. Its marked text is worked out. */
+uint32_t labels_add(struct labels *labels, const struct label *label);
+
+/** Likewise for a LABEL_MARKER. */
+uint32_t labels_add_marker(struct labels *labels, const char *text);
 
 /** The label of the innermost frame of @stack. */
 uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack);
+
+/** Likewise for the innermost outside the kernel. */
+uint32_t labels_user_leaf(const struct labels *labels, const struct profile_stack *stack);
 
 /** Append the frames of @stack, outermost first, behind [truncated] if it is incomplete. */
 void labels_append_stack(const struct labels *labels, const struct profile_stack *stack,

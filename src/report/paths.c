@@ -69,8 +69,8 @@ static int compare_paths(const void *left, const void *right, void *opaque)
     uint32_t shared = paths_shared_length(context->paths, a, b);
     if (shared == a->length || shared == b->length)
         return COMPARE(a->length, b->length);
-    return strcmp(labels_text(context->labels, paths_steps(context->paths, a)[shared]),
-                  labels_text(context->labels, paths_steps(context->paths, b)[shared]));
+    return strcmp(labels_marked_text(context->labels, paths_steps(context->paths, a)[shared]),
+                  labels_marked_text(context->labels, paths_steps(context->paths, b)[shared]));
 }
 
 void paths_collect(struct paths *paths, const struct labels *labels, enum measure measure,

@@ -13,6 +13,7 @@ struct report_options {
     enum profile_weight weight; /* -m */
     bool per_thread;            /* -t */
     bool lines, no_inline;
+    bool no_kernel; /* leave kernel frames out of the labels */
     bool reverse, inverted;
     const char *title; /* or NULL */
     bool color;        /* set for a terminal */

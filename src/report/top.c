@@ -12,7 +12,7 @@ static char *current_function(const struct labels *labels, const struct profile_
         return mem_strdup("");
     const struct profile_stack *stack = &labels->profile->stacks.items[thread->last_stack];
     if (thread->state == THREAD_RUNNING || !stack->depth)
-        return mem_strdup(labels_text(labels, labels_leaf(labels, stack)));
+        return mem_strdup(labels_text(labels, labels_user_leaf(labels, stack)));
     return activity_call_site(labels, stack);
 }
 

@@ -76,7 +76,8 @@ struct usage *usage_of_processes(const struct profile *profile)
 struct sample_totals sample_totals(const struct profile *profile)
 {
     struct sample_totals totals = {0};
-    VEC_FOREACH (stack, &profile->stacks) {
+    VEC_FOREACH (whole, &profile->stacks) {
+        const struct profile_stack user = profile_user_stack(profile, whole), *stack = &user;
         size_t frames = 0, unnamed = 0;
         for (size_t level = 0; level < stack->depth; level++) {
             const struct profile_location *location = profile_stack_location(profile, stack, level);

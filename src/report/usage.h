@@ -24,7 +24,7 @@ struct usage usage_of_thread(const struct profile *profile, const struct profile
 /** One for each process of @profile. The caller frees the array. */
 struct usage *usage_of_processes(const struct profile *profile);
 
-/** Sums over all stacks. Frames are counted once for each sample. */
+/** Sums over all stacks. Frames, apart from the kernel's, are counted once for each sample. */
 struct sample_totals {
     double samples, incomplete, frames, unnamed_frames;
 };

@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+const struct snapshot_extra *snapshot_find_extra(const struct snapshot *snapshot, uint32_t tag)
+{
+    for (size_t i = 0; i < snapshot->extra_count; i++) {
+        if (snapshot->extras[i].tag == tag)
+            return &snapshot->extras[i];
+    }
+    return NULL;
+}
+
 bool snapshot_read_extra(const struct snapshot *snapshot, uint32_t tag, void *buffer, size_t size)
 {
     for (size_t i = 0; i < snapshot->extra_count; i++) {

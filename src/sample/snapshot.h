@@ -34,6 +34,7 @@ struct snapshot_extra {
 enum {
     EXTRA_KERNEL_CHAIN = 0x6b000001, /* 64-bit addresses in the kernel, innermost first */
     EXTRA_KERNEL_TEXT,               /* the `stack` file of a blocked thread */
+    EXTRA_KERNEL_REFUSAL,            /* in its place: the errno, an int, of reading it */
 };
 
 /** All that a stack walk may use of a thread. */
@@ -49,6 +50,9 @@ struct snapshot {
     struct snapshot_extra extras[SNAPSHOT_MAX_EXTRAS];
     size_t extra_count;
 };
+
+/** The first extra with @tag, or NULL. */
+const struct snapshot_extra *snapshot_find_extra(const struct snapshot *snapshot, uint32_t tag);
 
 /** Copy the first extra with @tag to @buffer. False unless there is one of just @size bytes. */
 bool snapshot_read_extra(const struct snapshot *snapshot, uint32_t tag, void *buffer, size_t size);

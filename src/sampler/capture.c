@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "sampler/kernel_stack.h"
 #include "sampler/stop.h"
 #include "sampler/thread_files.h"
 #include "util/random.h"
@@ -20,14 +21,23 @@ static void read_blocked(struct session *session, struct sampler_thread *thread)
         return;
     snapshot->thread_pointer = thread_files_find_pointer(thread);
     stack_copy(session->copier, thread_stack_source(thread), (struct stack_range){0}, snapshot);
+    struct kernel_stack kernel;
+    if (session->options->wants_kernel_frames)
+        kernel_stack_read(&kernel, thread, snapshot);
     if (!thread_files_read_sched(thread) || thread->sched.runs != runs)
         return;
 
-    uint64_t hash = stack_copy_hash(session->copier, snapshot);
-    if (hash == thread->resting_hash)
+    uint64_t user_hash = stack_copy_hash(session->copier, snapshot);
+    uint64_t hash = kernel_stack_hash(user_hash, snapshot);
+    if (hash == thread->resting_hash) {
         snapshot_drop_memory(snapshot);
-    else
+    } else if (user_hash == thread->resting_hash) {
+        /* A stop gave this user stack, with registers that we lack. Add only the kernel's. */
+        snapshot->range_count = 0;
+        event.thread.replaces = true;
+    } else {
         event.thread.kind = SAMPLE_WAITING;
+    }
     event.thread.totals = thread->totals;
     if (!thread_rests(thread))
         thread->slept_ns = thread->has_snapshot ? session->ticker.tick_ns : 0;

@@ -1,6 +1,7 @@
 /* Folded stacks, as people really save them. */
 #include <ctype.h>
 
+#include "report/labels.h"
 #include "store/folded_read.h"
 #include "util/text.h"
 
@@ -86,6 +87,22 @@ static bool parse_count(struct slice word, double *count_ret)
            *count_ret <= MAX_COUNT;
 }
 
+static void add_location(struct catalog *catalog, const char *name)
+{
+    struct profile_location location = {.module = PROFILE_NONE};
+    size_t length = strlen(name), mark = strlen(LABEL_KERNEL_MARK);
+    if (length > mark && text_ends_with(name, LABEL_KERNEL_MARK)) {
+        name = string_pool_add_bytes(&catalog->strings, name, length - mark);
+        /* Such a file has no other module. */
+        if (!catalog->modules.count)
+            catalog_add_module(catalog, &(struct profile_module){.path = CATALOG_KERNEL_PATH});
+        location = (struct profile_location){.module = 0, .language = LANGUAGE_KERNEL};
+    }
+    struct profile_frame frame = {*name ? name : NULL, NULL, PROFILE_UNKNOWN, false};
+    VEC_PUSH(&catalog->locations, location);
+    catalog_name_location(catalog, catalog->locations.count - 1, &frame, 1);
+}
+
 static uint32_t locate_name(struct folded_reader *reader, struct slice name)
 {
     struct profile *profile = reader->profile;
@@ -93,9 +110,7 @@ static uint32_t locate_name(struct folded_reader *reader, struct slice name)
         string_pool_add_bytes(&profile->catalog->strings, name.start, name.end - name.start);
     uint64_t location = profile->catalog->locations.count;
     if (!int_map_get(&reader->locations, (uintptr_t)function, &location)) {
-        struct profile_frame frame = {*function ? function : NULL, NULL, PROFILE_UNKNOWN, false};
-        VEC_PUSH(&profile->catalog->locations, (struct profile_location){.module = PROFILE_NONE});
-        catalog_name_location(profile->catalog, location, &frame, 1);
+        add_location(profile->catalog, function);
         int_map_put(&reader->locations, (uintptr_t)function, location);
     }
     return location;

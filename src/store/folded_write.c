@@ -49,7 +49,7 @@ struct error *report_write_folded(FILE *out, const struct profile *profile,
         for (uint32_t i = 0; i < path->length; i++) {
             if (i)
                 fputc(';', out);
-            write_name(out, labels_text(labels, paths_steps(&paths, path)[i]), i == 0);
+            write_name(out, labels_marked_text(labels, paths_steps(&paths, path)[i]), i == 0);
         }
         write_count(out, is_time ? MAX(round(path->weight / NS_PER_US), 1) : path->weight);
     }

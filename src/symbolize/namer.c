@@ -224,7 +224,8 @@ void namer_finish(struct namer *namer, struct profile *profile)
 
 void namer_count_gaps(struct namer *namer, const struct profile *profile)
 {
-    VEC_FOREACH (stack, &profile->stacks) {
+    VEC_FOREACH (whole, &profile->stacks) {
+        const struct profile_stack user = profile_user_stack(profile, whole), *stack = &user;
         size_t depth = stack->depth;
         if (!stack->incomplete_reason && depth)
             depth -= MIN(depth - 1, STARTUP_FRAMES);

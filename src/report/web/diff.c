@@ -16,7 +16,7 @@ static void add_paths(struct paths *paths, const struct comparison *comparison, 
         const char *thread = profile->threads.items[stack->thread].name;
         steps.count = 0;
         if (options->per_thread && thread)
-            VEC_PUSH(&steps, labels_add(side->labels, thread, LABEL_MARKER, NULL));
+            VEC_PUSH(&steps, labels_add_marker(side->labels, thread));
         path_append_frames(side->labels, stack, options->reverse, &steps);
         VEC_FOREACH (step, &steps)
             *step = comparison_label(comparison, i, *step);

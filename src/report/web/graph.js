@@ -6,6 +6,7 @@
 const ROW_HEIGHT = 18;
 const NARROWEST_PIXELS = 1;
 const MAX_BOXES = 20000;
+const KERNEL_HUE = 245;
 
 function frameColor(label, hue)
 {
@@ -16,8 +17,9 @@ function frameColor(label, hue)
         hash = (hash * 31 + label.name.charCodeAt(i)) >>> 0;
     const inLibrary = (label.module || '').includes('.so');
     const saturation = label.kind === 'unnamed' ? 18 : 85;
-    const lightness = (label.kind === 'function' ? 64 : 74) + (hash >>> 8) % 8;
-    return `hsl(${hue + (inLibrary ? 30 : 0) + hash % 20} ${saturation}% ${lightness}%)`;
+    const lightness = (label.kind === 'function' && !label.kernel ? 64 : 74) + (hash >>> 8) % 8;
+    const base = label.kernel ? KERNEL_HUE : hue + (inLibrary ? 30 : 0);
+    return `hsl(${base + hash % 20} ${saturation}% ${lightness}%)`;
 }
 
 class FlameGraph

@@ -87,8 +87,9 @@ static json_t *labels_json(const struct labels *labels)
     static const char *const kinds[] = {"function", "inlined", "unnamed", "marker"};
     json_t *array = json_array();
     VEC_FOREACH (label, &labels->all)
-        json_array_append_new(array, json_pack("{ss ss ss*}", "name", label->text, "kind",
-                                               kinds[label->kind], "module", label->module));
+        json_array_append_new(array, json_pack("{ss ss ss* so*}", "name", label->text, "kind",
+                                               kinds[label->kind], "module", label->module,
+                                               "kernel", label->is_kernel ? json_true() : NULL));
     return array;
 }
 

@@ -17,6 +17,9 @@
 #define NARROWEST 0.05
 #define MAX_BOXES 200000
 
+/* Violet, which no measure uses. web/graph.js has the same. */
+#define KERNEL_HUE 245
+
 struct box {
     uint32_t label, depth; /* the root has no label */
     double start, weight, growth;
@@ -91,8 +94,11 @@ static void write_fill(FILE *out, const struct flame_graph *graph, const struct 
     bool in_library = label->module && strstr(label->module, ".so");
     unsigned hash = hash_bytes(0, label->text, strlen(label->text));
     unsigned saturation = label->kind == LABEL_MARKER ? 0 : label->kind == LABEL_UNNAMED ? 18 : 85;
-    fprintf(out, "hsl(%u,%u%%,%u%%)", flame_graph_hue(graph->measure) + in_library * 30 + hash % 20,
-            saturation, (label->kind == LABEL_FUNCTION ? 64 : 75) + (hash >> 8) % 8);
+    unsigned hue =
+        label->is_kernel ? KERNEL_HUE : flame_graph_hue(graph->measure) + in_library * 30;
+    bool is_pale = label->kind != LABEL_FUNCTION || label->is_kernel;
+    fprintf(out, "hsl(%u,%u%%,%u%%)", hue + hash % 20, saturation,
+            (is_pale ? 75 : 64) + (hash >> 8) % 8);
 }
 
 static void write_figures(FILE *out, const struct flame_graph *graph, const struct box *box,
@@ -109,7 +115,7 @@ static void write_figures(FILE *out, const struct flame_graph *graph, const stru
 static void write_box(FILE *out, const struct flame_graph *graph, const struct box *box, int y,
                       double total, double most_growth)
 {
-    static const struct label root = {"all", LABEL_MARKER, NULL};
+    static const struct label root = {.text = "all", .kind = LABEL_MARKER};
     const struct label *label =
         box->label == PROFILE_NONE ? &root : &graph->labels->all.items[box->label];
     double x = MARGIN + (WIDTH - 2 * MARGIN) * (box->start / total);

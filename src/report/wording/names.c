@@ -55,6 +55,14 @@ char *wording_of_names(const struct finding *finding)
     case FINDING_UNNAMED_JIT_CODE:
         return mem_printf("unnamed JIT code: %s %s: %s", subject, map_trouble(finding->values[0]),
                           fix ?: "have the runtime write a perf map");
+    case FINDING_KERNEL_STACKS_UNREADABLE:
+        return mem_printf("some blocked threads have no kernel frames: cannot read their stack "
+                          "files in /proc: %s",
+                          detail);
+    case FINDING_KERNEL_SYMBOLS_UNREADABLE:
+        return mem_printf("kernel frames of running threads are unnamed: cannot read "
+                          "/proc/kallsyms: %s; run as root on the host",
+                          detail);
     case FINDING_FIX_DWARF:
         return mem_printf("%s: %s", detail, fix ?: wording_of_kind(FINDING_FIX_DEBUG_PACKAGE));
     default:
