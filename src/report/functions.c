@@ -1,6 +1,10 @@
 #include "report/functions.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+#define LEAST_SPLIT_SAMPLES 10
+#define LEAST_COVERAGE 0.8
 
 static int compare_totals(const void *left, const void *right, void *labels)
 {
@@ -29,6 +33,11 @@ void functions_total(const struct labels *labels, enum measure measure, function
         }
         struct function_total *leaf = &by_label[labels_leaf(labels, stack)];
         leaf->self += weight;
+        if (measure == MEASURE_CPU && stack->system_ns >= 0) {
+            leaf->split_ns += weight;
+            leaf->split_samples += stack->samples;
+            leaf->system_ns += MIN((double)stack->system_ns, weight);
+        }
         if (!leaf->heaviest || weight > measure_stack(measure, leaf->heaviest))
             leaf->heaviest = stack;
     }
@@ -41,6 +50,13 @@ void functions_total(const struct labels *labels, enum measure measure, function
     }
     if (totals->count)
         qsort_r(totals->items, totals->count, sizeof(*by_label), compare_totals, (void *)labels);
+}
+
+double function_kernel_share(const struct function_total *function)
+{
+    bool is_sure = function->split_samples >= LEAST_SPLIT_SAMPLES &&
+                   function->split_ns >= function->self * LEAST_COVERAGE;
+    return is_sure ? function->system_ns / function->split_ns : NAN;
 }
 
 char *function_place(const struct labels *labels, const struct function_total *function)

@@ -3,6 +3,7 @@
 #include "report/labels.h"
 #include "report/measure.h"
 #include "report/repeats.h"
+#include "report/system_time.h"
 #include "report/usage.h"
 #include "report/wording/wording.h"
 #include "util/clock.h"
@@ -130,6 +131,9 @@ void notices_collect(const struct profile *profile, struct notices *notices)
         add(notices, NOTICE_DEADLOCK, notices_deadlock(deadlock));
     find_throttling(profile, notices);
     find_run_delay(profile, notices);
+    char *storm = system_time_fault_notice(profile);
+    if (storm)
+        add(notices, NOTICE_SLOWED, storm);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};

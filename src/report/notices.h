@@ -6,7 +6,7 @@
 /** From the most to the least pressing. */
 enum notice_kind {
     NOTICE_DEADLOCK,
-    NOTICE_SLOWED,  /* the target was kept from running */
+    NOTICE_SLOWED,  /* the target was kept from running its own code */
     NOTICE_WARNING, /* the profile is incomplete or may mislead */
 };
 

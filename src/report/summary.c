@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "report/system_time.h"
 #include "report/wording/wording.h"
 
 typedef VEC(char) sentence;
@@ -65,8 +66,9 @@ static char *describe_figures(const struct profile *profile, const struct usage 
         say(&text, "  ", "%s", measure_text(measure, weight).text);
     else
         say(&text, "  ", "%s: %s", measure_name(measure), measure_text(measure, weight).text);
+    AUTO_FREE char *cpu = system_time_cpu_text(total);
     if (!isnan(total->cores))
-        say(&text, "  ", "%s CPU", percent_text(total->cores, 1).text);
+        say(&text, "  ", "%s", cpu);
     if (!isnan(total->rss_bytes))
         say(&text, "  ", "RSS %s", text_bytes(total->rss_bytes).text);
     if (fabs(total->rss_growth_bytes) > 0)

@@ -5,13 +5,15 @@
 
 #include "report/activity.h"
 #include "report/functions.h"
+#include "report/system_time.h"
 
 #define PROCESS_ROWS 5
 #define THREAD_ROWS 11
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BUSY_CORES 0.005
-#define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
+#define NOTABLE_KERNEL_TIME 0.02 /* a function's, as a share of all CPU time */
+#define WAITING_SHARE 0.05       /* a stack with less of its time on a core is a wait */
 
 /** A process, a thread, or a group of them. */
 struct row {
@@ -70,10 +72,28 @@ static void add_bytes(struct table *table, double bytes, bool with_sign)
                    text_bytes(round(bytes)).text);
 }
 
-void summary_add_usage_columns(struct table *table, const struct usage *total, enum measure measure)
+static void add_share(struct table *table, double share)
 {
+    table_add(table, isnan(share) ? "-" : percent_text(share, 1).text);
+}
+
+static bool has_notable_system_time(const row_list *rows)
+{
+    VEC_FOREACH (row, rows) {
+        if (system_time_is_notable(&row->usage))
+            return true;
+    }
+    struct usage sum = sum_from(rows, 0);
+    return system_time_is_notable(&sum);
+}
+
+void summary_add_usage_columns(struct table *table, const struct usage_columns *columns)
+{
+    const struct usage *total = columns->total;
     table_add_column(table, "CPU", COLUMN_NUMBER);
-    if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
+    if (columns->with_system)
+        table_add_column(table, "SYSTEM", COLUMN_NUMBER);
+    if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
         table_add_column(table, "ALLOCATED", COLUMN_NUMBER);
     if (!isnan(total->alloc_rate))
         table_add_column(table, "ALLOC/s", COLUMN_NUMBER);
@@ -83,11 +103,14 @@ void summary_add_usage_columns(struct table *table, const struct usage *total, e
         table_add_column(table, "NET/s", COLUMN_NUMBER);
 }
 
-void summary_add_usage(struct table *table, const struct usage *usage, const struct usage *total,
-                       enum measure measure)
+void summary_add_usage(struct table *table, const struct usage *usage,
+                       const struct usage_columns *columns)
 {
-    table_add(table, isnan(usage->cores) ? "-" : percent_text(usage->cores, 1).text);
-    if (measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
+    const struct usage *total = columns->total;
+    add_share(table, usage->cores);
+    if (columns->with_system)
+        add_share(table, usage->cores == 0 ? 0 : system_time_share(usage) * usage->cores);
+    if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
         add_bytes(table, usage->alloc_bytes, false);
     if (!isnan(total->alloc_rate))
         add_bytes(table, usage->alloc_rate, false);
@@ -100,10 +123,10 @@ void summary_add_usage(struct table *table, const struct usage *usage, const str
 }
 
 static void add_process_figures(struct table *table, const struct usage *usage,
-                                const struct usage *total, enum measure measure)
+                                const struct usage_columns *columns)
 {
     table_add(table, text_count(usage->threads).text);
-    summary_add_usage(table, usage, total, measure);
+    summary_add_usage(table, usage, columns);
     add_bytes(table, usage->rss_bytes, false);
     add_bytes(table, usage->rss_growth_bytes, true);
 }
@@ -120,7 +143,8 @@ void summary_list_processes(struct table *table, const struct profile *profile,
     table_add_column(table, "PID", COLUMN_NUMBER);
     table_add_column(table, "PROCESS", COLUMN_TEXT);
     table_add_column(table, "THREADS", COLUMN_NUMBER);
-    summary_add_usage_columns(table, total, measure);
+    struct usage_columns columns = {total, measure, has_notable_system_time(&rows)};
+    summary_add_usage_columns(table, &columns);
     table_add_column(table, "RSS", COLUMN_NUMBER);
     table_add_column(table, "GROWTH", COLUMN_NUMBER);
 
@@ -133,21 +157,20 @@ void summary_list_processes(struct table *table, const struct profile *profile,
             table_addf(table, "%s on %s", process->name ?: "", process->host);
         else
             table_add(table, process->name ?: "");
-        add_process_figures(table, &rows.items[i].usage, total, measure);
+        add_process_figures(table, &rows.items[i].usage, &columns);
     }
     if (shown < rows.count) {
         struct usage rest = sum_from(&rows, shown);
         table_add(table, "");
         table_addf(table, "%s more processes", text_count(rows.count - shown).text);
-        add_process_figures(table, &rest, total, measure);
+        add_process_figures(table, &rest, &columns);
     }
 }
 
 struct thread_listing {
     struct table *table;
     const struct labels *labels;
-    const struct usage *total;
-    enum measure measure;
+    struct usage_columns columns;
     bool with_host;
 };
 
@@ -247,7 +270,7 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
         table_add(table, thread->name ?: "");
     else
         table_addf(table, "%s %s threads", text_count(usage->threads).text, group);
-    summary_add_usage(table, usage, listing->total, listing->measure);
+    summary_add_usage(table, usage, &listing->columns);
     table_add(table, activity);
 }
 
@@ -256,9 +279,9 @@ static void add_busy_row(const struct thread_listing *listing, const struct row 
 {
     const struct profile *profile = listing->labels->profile;
     /* Without sites, CPU stacks would read as the places that allocate. */
-    bool no_sites = listing->measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
-    AUTO_FREE char *activity =
-        mostly_in(listing, rows, count, no_sites ? MEASURE_CPU : listing->measure);
+    enum measure measure = listing->columns.measure;
+    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
+    AUTO_FREE char *activity = mostly_in(listing, rows, count, no_sites ? MEASURE_CPU : measure);
     if (!activity && count == 1)
         activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
     add_thread_row(listing, rows->index, usage, "more busy", activity ?: "");
@@ -332,18 +355,6 @@ void summary_list_threads(struct table *table, const struct labels *labels,
                           const struct usage *total, enum measure measure)
 {
     const struct profile *profile = labels->profile;
-    struct thread_listing listing = {table, labels, total, measure,
-                                     profile_has_several_hosts(profile)};
-    if (listing.with_host)
-        table_add_column(table, "HOST", COLUMN_TEXT);
-    if (profile->processes.count > 1)
-        table_add_column(table, "PID", COLUMN_NUMBER);
-    table_add_column(table, "TID", COLUMN_NUMBER);
-    table_add_column(table, "THREAD", COLUMN_TEXT);
-    summary_add_usage_columns(table, total, measure);
-    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
-    table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
-
     AUTO_VEC row_list busy = {0};
     AUTO_VEC row_list idle = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
@@ -351,9 +362,33 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         row_list *list = is_busy(&row, total, measure) ? &busy : &idle;
         VEC_PUSH(list, row);
     }
+
+    struct thread_listing listing = {table,
+                                     labels,
+                                     {total, measure, has_notable_system_time(&busy)},
+                                     profile_has_several_hosts(profile)};
+    if (listing.with_host)
+        table_add_column(table, "HOST", COLUMN_TEXT);
+    if (profile->processes.count > 1)
+        table_add_column(table, "PID", COLUMN_NUMBER);
+    table_add_column(table, "TID", COLUMN_NUMBER);
+    table_add_column(table, "THREAD", COLUMN_TEXT);
+    summary_add_usage_columns(table, &listing.columns);
+    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
+    table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
+
     size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
     add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS));
     add_idle_threads(&listing, &idle, lines - table_row_count(table));
+}
+
+/** That a function of the kernel runs there is no news. */
+static bool has_notable_kernel_time(const struct labels *labels,
+                                    const struct function_total *function, double total)
+{
+    return !labels->all.items[function->label].is_kernel &&
+           function_kernel_share(function) >= SYSTEM_TIME_NOTABLE_SHARE &&
+           function->system_ns >= total * NOTABLE_KERNEL_TIME;
 }
 
 void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
@@ -365,16 +400,25 @@ void summary_list_functions(struct table *table, const struct labels *labels, en
     functions_total(labels, measure, &functions);
     double total = measure_total(measure, labels->profile);
 
+    size_t shown = 0;
+    bool with_kernel = false;
+    for (; shown < MIN(functions.count, rows) && functions.items[shown].self > 0; shown++)
+        with_kernel |= has_notable_kernel_time(labels, &functions.items[shown], total);
+
     table_add_column(table, "SELF", COLUMN_NUMBER);
     table_add_column(table, "TOTAL", COLUMN_NUMBER);
     table_add_column(table, headings[measure], COLUMN_TEXT);
     table_add_column(table, "WHERE", COLUMN_DETAIL);
-    for (size_t i = 0; i < MIN(functions.count, rows) && functions.items[i].self > 0; i++) {
+    if (with_kernel)
+        table_add_column(table, "IN KERNEL", COLUMN_NUMBER);
+    for (size_t i = 0; i < shown; i++) {
         const struct function_total *function = &functions.items[i];
         AUTO_FREE char *place = function_place(labels, function);
         table_add(table, percent_text(function->self, total).text);
         table_add(table, percent_text(function->total, total).text);
         table_add(table, labels_text(labels, function->label));
         table_add(table, place);
+        if (with_kernel)
+            add_share(table, function_kernel_share(function));
     }
 }

@@ -17,8 +17,14 @@ void summary_list_threads(struct table *table, const struct labels *labels,
 void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
                             size_t rows);
 
-/** The columns for CPU and allocation, and their cells. What @total knows decides which. */
-void summary_add_usage_columns(struct table *table, const struct usage *total,
-                               enum measure measure);
-void summary_add_usage(struct table *table, const struct usage *usage, const struct usage *total,
-                       enum measure measure);
+/** What decides which columns there are for CPU and allocation. */
+struct usage_columns {
+    const struct usage *total; /* there are none for what it does not know */
+    enum measure measure;
+    bool with_system;
+};
+
+/** Those columns, and their cells. */
+void summary_add_usage_columns(struct table *table, const struct usage_columns *columns);
+void summary_add_usage(struct table *table, const struct usage *usage,
+                       const struct usage_columns *columns);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/activity.h"
+#include "report/system_time.h"
 
 #define MAX_FUNCTIONS 200
 
@@ -25,9 +26,11 @@ static void list_threads(struct top_view *view, const struct labels *labels)
             continue;
         struct usage usage = usage_of_thread(view->profile, thread);
         usage_add(&view->total, &usage);
+        view->with_system |= system_time_is_notable(&usage);
         VEC_PUSH(&view->threads,
                  (struct top_thread){thread, usage, current_function(labels, thread)});
     }
+    view->with_system |= system_time_is_notable(&view->total);
 }
 
 static char *make_heading(const struct top_view *view, int64_t elapsed_ns)
@@ -46,11 +49,16 @@ static char *make_heading(const struct top_view *view, int64_t elapsed_ns)
     AUTO_FREE char *allocation =
         isnan(total->alloc_rate) ? NULL
                                  : mem_printf("  alloc %s/s", text_bytes(total->alloc_rate).text);
-    return mem_printf("%s  %s  %s thread%s  %s CPU%s  RSS %s", subject,
+    AUTO_FREE char *cpu = system_time_cpu_text(total);
+    /* Without counters the threads' rows have the page faults. */
+    AUTO_FREE char *faults =
+        allocation && system_time_is_fault_storm(total)
+            ? mem_printf("  %s page faults/s", text_count(round_to_int64(total->fault_rate)).text)
+            : NULL;
+    return mem_printf("%s  %s  %s thread%s  %s%s%s  RSS %s", subject,
                       text_duration(elapsed_ns).text, text_count(total->threads).text,
-                      text_plural(total->threads),
-                      isnan(total->cores) ? "-" : percent_text(total->cores, 1).text,
-                      allocation ?: "", rss_bytes > 0 ? text_bytes(rss_bytes).text : "-");
+                      text_plural(total->threads), cpu, faults ?: "", allocation ?: "",
+                      rss_bytes > 0 ? text_bytes(rss_bytes).text : "-");
 }
 
 void top_view_update(struct top_view *view, struct profile *recent, const struct profile *stacks,

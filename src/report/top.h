@@ -23,6 +23,7 @@ struct top_view {
 
     struct profile *profile; /* of the time since the refresh before */
     bool with_pids;          /* once there have been several processes */
+    bool with_system;        /* once there has been notable system time */
     char *heading;           /* printable */
     struct usage total;
     VEC(struct top_thread) threads;

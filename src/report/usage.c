@@ -17,7 +17,7 @@ static void add_known(double *sum, double part)
 
 struct usage usage_none(void)
 {
-    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
 }
 
 void usage_add(struct usage *sum, const struct usage *part)
@@ -30,6 +30,9 @@ void usage_add(struct usage *sum, const struct usage *part)
     add_known(&sum->alloc_bytes, part->alloc_bytes);
     add_known(&sum->rss_bytes, part->rss_bytes);
     add_known(&sum->rss_growth_bytes, part->rss_growth_bytes);
+    add_known(&sum->split_ns, part->split_ns);
+    add_known(&sum->split_cores, part->split_cores);
+    add_known(&sum->system_cores, part->system_cores);
 }
 
 double usage_observed_ns(const struct profile *profile, uint32_t process)
@@ -50,6 +53,12 @@ struct usage usage_of_thread(const struct profile *profile, const struct profile
     usage.alloc_rate = usage.alloc_bytes / seconds;
     usage.net_rate = (usage.alloc_bytes - known_or_nan(thread->alloc.freed_bytes)) / seconds;
     usage.fault_rate = known_or_nan(thread->minor_faults) / seconds;
+    add_known(&usage.fault_rate, known_or_nan(thread->major_faults) / seconds);
+    if (thread->system_ns >= 0 && thread->system_ns <= thread->cpu_ns) {
+        usage.split_ns = (double)thread->cpu_ns;
+        usage.split_cores = usage.cores;
+        usage.system_cores = (double)thread->system_ns / observed_ns;
+    }
     return usage;
 }
 

@@ -8,9 +8,12 @@ struct usage {
     size_t threads;
     double cores;                /* CPU time over the time sampled */
     double alloc_rate, net_rate; /* bytes per second */
-    double fault_rate;           /* minor page faults per second */
+    double fault_rate;           /* page faults per second */
     double alloc_bytes;
     double rss_bytes, rss_growth_bytes; /* of processes */
+
+    /* Of the threads whose CPU time is known to be split into user and system time. */
+    double split_ns, split_cores, system_cores;
 };
 
 struct usage usage_none(void);

@@ -15,7 +15,8 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
         table_add_column(&table, "PID", COLUMN_NUMBER);
     table_add_column(&table, "TID", COLUMN_NUMBER);
     table_add_column(&table, "THREAD", COLUMN_TEXT);
-    summary_add_usage_columns(&table, &view->total, MEASURE_CPU);
+    struct usage_columns columns = {&view->total, MEASURE_CPU, view->with_system};
+    summary_add_usage_columns(&table, &columns);
     table_add_column(&table, "STATE", COLUMN_NUMBER);
     table_add_column(&table, "NOW IN", COLUMN_TEXT);
     for (size_t i = first; i < MIN(view->threads.count, first + count); i++) {
@@ -25,7 +26,7 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
                        view->profile->processes.items[thread->entry->process].pid);
         table_addf(&table, "%" PRId64, thread->entry->tid);
         table_add(&table, thread->entry->name ?: "");
-        summary_add_usage(&table, &thread->usage, &view->total, MEASURE_CPU);
+        summary_add_usage(&table, &thread->usage, &columns);
         table_add(&table, thread_state_name(thread->entry->state) ?: "");
         table_add(&table, thread->function);
     }
