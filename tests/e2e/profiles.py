@@ -14,7 +14,7 @@ PROCESS = ("host name pid ns_pid start_ticks execs observed_ns cpu_ns unseen_chi
            "rss_start rss_end throttled_ns alloc_source alloc_unavailable").split()
 THREAD = ("process tid ns_tid name state cpu_ns unplaced_cpu_ns run_delay_ns minor_faults "
           "last_stack call object owner_tid kernel_function bytes freed_bytes count total_bytes "
-          "soh_bytes uoh_bytes bucket_ns").split()
+          "soh_bytes uoh_bytes bucket_ns system_ns major_faults").split()
 
 
 class Plain(int):
@@ -50,6 +50,7 @@ class Profile:
         self.duration = seconds * SECOND
         self.processes, self.threads, self.stacks, self.extra = [], [], [], b""
         self.frames, self.locations, self.known = [], [], {}
+        self.modules = [message("/opt/app", "ab12")]
 
     def process(self, name="app", pid=100, host="web-1", **fields):
         self.processes.append(
@@ -61,10 +62,16 @@ class Profile:
                                  state="sleeping", cpu_ns=0, timeline=timeline) | fields)
 
     def locate(self, frame):
-        """A name, "outer>>inlined", or an unnamed (address, function start)."""
+        """A name, "outer>>inlined", "in_the_kernel_[k]", or an unnamed (address, function start)."""
         if frame not in self.known:
             self.known[frame] = len(self.locations)
             named = isinstance(frame, str)
+            if named and frame.endswith("_[k]"):
+                self.locations.append(
+                    message(*map(Plain, [1, 1, 0, 8, 0, len(self.frames), 1]), "kernel"))
+                self.frames.append(message(frame.removesuffix("_[k]")))
+                self.modules[1:] = [message("[kernel]")]
+                return self.known[frame]
             names = (frame.split(">>")[::-1] if named else [])
             address, start = (0x1000 + len(self.locations), 0) if named else frame
             self.locations.append(message(*map(
@@ -73,13 +80,14 @@ class Profile:
                             for i, name in enumerate(names)]
         return self.known[frame]
 
-    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None):
+    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None, system=None, samples=1):
         """Add a stack, outermost first, to the latest thread."""
         self.threads[-1]["last_stack"] = Plain(len(self.stacks))
         self.threads[-1]["cpu_ns"] += cpu
-        (one,) = struct.unpack("Q", struct.pack("d", 1))
+        (bits,) = struct.unpack("Q", struct.pack("d", samples))
         self.stacks.append(
-            message(Plain(len(self.threads) - 1), cut, Plain(one), cpu, wall or cpu, alloc) +
+            message(Plain(len(self.threads) - 1), cut, Plain(bits), cpu, wall or cpu, alloc,
+                    system) +
             packed(100, [self.locate(frame) for frame in frames][::-1]))
 
     def save(self, path):
@@ -89,7 +97,7 @@ class Profile:
             for thread in self.threads]
         tables = [[Plain(self.version)], [self.header],
                   [message(*map(process.get, PROCESS)) for process in self.processes], threads,
-                  [message("/opt/app", "ab12")], self.frames, self.locations, self.stacks]
+                  self.modules, self.frames, self.locations, self.stacks]
         recording = b"".join(field(number, entry) for number, table in enumerate(tables, 1)
                              for entry in table)
         path.write_bytes(field(6, "") + field(7001, recording + self.extra))

@@ -1,5 +1,7 @@
 """The SVG and the HTML report, used in a real browser."""
 
+import re
+
 import pytest
 
 from browser import chromium, prefer
@@ -52,6 +54,15 @@ def choose(driver, select, text):
 def press(driver, *keys):
     for key in keys:
         driver.switch_to.active_element.send_keys(key)
+
+
+def test_html_colours_a_kernel_frame_apart(driver, show, tmp_path):
+    (tmp_path / "in.folded").write_text("read;vfs_read_[k] 1\n")
+    show(tmp_path / "in.folded", "a.html")
+    for name, in_kernel in ("read", False), ("vfs_read", True):
+        colour = frame(driver, name).value_of_css_property("background-color")
+        red, _, blue = map(int, re.findall(r"\d+", colour)[:3])
+        assert (blue > red) == in_kernel
 
 
 def test_svg_hover_zoom_and_search(driver, show):

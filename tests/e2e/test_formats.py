@@ -74,6 +74,9 @@ def test_we_see_gos_totals_and_keep_its_units_apart(tmp_path):
 
 def test_the_kept_sample_of_version_1_still_reads():
     data = report_json(SOURCE / "tests/samples/redis-v1.pb.gz")
+    stack = data["stacks"][0]
+    assert {data["threads"][0]["system_ns"], data["quality"]["disturbed_calls"],
+            stack["system_ns"], stack["frames"][0]["language"]} == {None}
     (process,) = data["processes"]
     assert (process["host"], process["name"]) == ("cache-1", "redis-server")
     assert process["alloc_source"] == "jemalloc" and data["threads"][0]["alloc"]["bytes"] > 0

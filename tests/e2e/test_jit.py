@@ -53,6 +53,8 @@ def check_hot(report):
 def check_advice(pid, advice):
     report = record_until(pid, in_jit_code)
     assert all(functions(stack)[0] is None for stack in filter(in_jit_code, report["stacks"]))
+    assert {stack["frames"][0]["language"] for stack in report["stacks"]
+            if in_jit_code(stack)} == {None}
     assert any(advice in line for line in report["warnings"]), report["warnings"]
 
 

@@ -175,7 +175,11 @@ def test_go_is_followed_back_from_c(start):
         return lambda stack: stack["complete"] and [
             name for name in functions(stack) if name in names] == list(names)
 
-    record_until(target.pid, ends_in("in_c", "runtime.cgocall", "main.work", "runtime.goexit"))
+    report = record_until(target.pid,
+                          ends_in("in_c", "runtime.cgocall", "main.work", "runtime.goexit"))
+    languages = {frame["function"]: frame["language"]
+                 for stack in report["stacks"] for frame in stack["frames"]}
+    assert (languages["in_c"], languages["main.work"]) == ("native", "go")
     record_until(target.pid, ends_in("runtime.cgocall", "main.nap", "runtime.goexit"))
 
 

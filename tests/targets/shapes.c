@@ -3,6 +3,7 @@
  * One thread for each named shape of stack. Every function that belongs in a stack starts with in_.
  */
 #include <alloca.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -236,6 +237,16 @@ static NOINLINE void *in_unknowable(void *unused)
     return unused;
 }
 
+/** Likewise, but in a call that a stop leaves alone, so that the frame pointer can be fetched. */
+static NOINLINE void *in_dozing(void *unused)
+{
+    USE(alloca(unknown_size));
+    arrived++;
+    while (forever)
+        poll(NULL, 0, -1);
+    return unused;
+}
+
 static const struct shape {
     const char *name;
     void *(*run)(void *);
@@ -244,7 +255,7 @@ static const struct shape {
     {"signal", in_signal},       {"altstack", in_altstack},     {"plt", in_plt},
     {"vdso", in_vdso},           {"alloca", in_alloca},         {"noreturn", in_noreturn},
     {"deep", in_deep},           {"callback", in_callback},     {"smashed", in_smashed},
-    {"misled", in_misled},       {"unknowable", in_unknowable},
+    {"misled", in_misled},       {"unknowable", in_unknowable}, {"dozing", in_dozing},
 #ifdef __GLIBC__
     {"coroutine", in_coroutine},
 #endif

@@ -8,7 +8,8 @@ static void send_wall(struct stream *stream, const struct sample_thread *thread,
     struct sample sample = {.thread = thread,
                             .stack = stack_pool_get(&stream->stacks, (uint32_t[]){0}, 1, NULL),
                             .count = 1,
-                            .weights = {[WEIGHT_WALL] = wall_ns}};
+                            .weights = {[WEIGHT_WALL] = wall_ns},
+                            .system_ns = wall_ns / 10};
     stream_send_sample(stream, &sample);
     stack_pool_release(&stream->stacks, sample.stack);
 }
@@ -34,6 +35,7 @@ START_TEST(a_sum_keeps_threads_apart_for_a_period_and_a_tally_adds_the_chosen_on
         ck_assert_uint_eq(recent->stacks.count, 10);
         ck_assert_uint_eq(tally.profile->stacks.count, 1);
         ck_assert_int_eq(tally.profile->stacks.items[0].weights[WEIGHT_WALL], period * 500);
+        ck_assert_int_eq(tally.profile->stacks.items[0].system_ns, period * 50);
     }
     /* Nothing of a thread is left in what outlasts a period. */
     ck_assert_uint_eq(stream.catalog->strings.strings.count, 0);
