@@ -1,5 +1,6 @@
 #include "report/activity.h"
 
+#include "report/measure.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
 
@@ -94,4 +95,40 @@ char *activity_last_seen(const struct labels *labels, const struct profile_threa
         return mem_printf("%s in %s (%s)", state, place, object);
     }
     return mem_printf("%s in %s", state, place);
+}
+
+static uint64_t hash_user_place(const struct profile *profile, const struct profile_stack *stack)
+{
+    struct profile_stack user = profile_user_stack(profile, stack);
+    uint64_t hash = hash_mix(hash_mix(0, user.thread), (uintptr_t)user.incomplete_reason);
+    for (size_t level = 0; level < user.depth; level++)
+        hash = hash_mix(hash, profile->stack_locations.items[user.first_location + level]);
+    return hash;
+}
+
+struct activity_place activity_longest_place(const struct profile *profile, const bool *chosen)
+{
+    AUTO_VEC VEC(struct activity_place) places = {0};
+    AUTO(int_map_free) struct int_map by_hash = {0};
+    VEC_RESERVE(&places, 1);
+    VEC_FOREACH (stack, &profile->stacks) {
+        if (!chosen[stack->thread])
+            continue;
+        uint64_t hash = hash_user_place(profile, stack), index = places.count;
+        if (!int_map_get(&by_hash, hash, &index)) {
+            int_map_put(&by_hash, hash, index);
+            VEC_PUSH(&places, (struct activity_place){.stack = stack});
+        }
+        struct activity_place *place = &places.items[index];
+        place->wall_ns += measure_stack(MEASURE_WALL, stack);
+        place->cpu_ns += measure_stack(MEASURE_CPU, stack);
+        if (profile->threads.items[stack->thread].last_stack == stack - profile->stacks.items)
+            place->stack = stack;
+    }
+    struct activity_place longest = {0};
+    VEC_FOREACH (place, &places) {
+        if (place->wall_ns > longest.wall_ns)
+            longest = *place;
+    }
+    return longest;
 }

@@ -11,3 +11,12 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
 
 /** "waiting in read < main", "stopped in ..." or "exited": where @thread was when last seen. */
 char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread);
+
+/** The stacks of one thread that differ only in the kernel. */
+struct activity_place {
+    const struct profile_stack *stack; /* the one that the thread was last seen in, or the first */
+    double wall_ns, cpu_ns;
+};
+
+/** Where one of the @chosen threads spends the most wall time. Zeroed if none has any. */
+struct activity_place activity_longest_place(const struct profile *profile, const bool *chosen);

@@ -10,8 +10,7 @@ struct function_total {
     double total;                         /* anywhere in a stack, a recursive one counted once */
     const struct profile_stack *heaviest; /* of those in which it is innermost, or NULL */
 
-    /* By CPU time only: the part of `self` whose system time is known, its samples, and that time.
-     */
+    /* By CPU time: the part of `self` whose system time is known, its samples, and that time. */
     double split_ns, split_samples, system_ns;
 };
 

@@ -174,48 +174,6 @@ struct thread_listing {
     bool with_host;
 };
 
-/** The stacks of one thread that differ only in the kernel. */
-struct user_place {
-    const struct profile_stack *stack; /* the one that the thread was last seen in, or the first */
-    double wall_ns, cpu_ns;
-};
-
-static uint64_t hash_user_place(const struct profile *profile, const struct profile_stack *stack)
-{
-    struct profile_stack user = profile_user_stack(profile, stack);
-    uint64_t hash = hash_mix(hash_mix(0, user.thread), (uintptr_t)user.incomplete_reason);
-    for (size_t level = 0; level < user.depth; level++)
-        hash = hash_mix(hash, profile->stack_locations.items[user.first_location + level]);
-    return hash;
-}
-
-/** Where one of the @chosen threads spends the most wall time. Zeroed if none has any. */
-static struct user_place longest_place(const struct profile *profile, const bool *chosen)
-{
-    AUTO_VEC VEC(struct user_place) places = {0};
-    AUTO(int_map_free) struct int_map by_hash = {0};
-    VEC_FOREACH (stack, &profile->stacks) {
-        if (!chosen[stack->thread])
-            continue;
-        uint64_t hash = hash_user_place(profile, stack), index = places.count;
-        if (!int_map_get(&by_hash, hash, &index)) {
-            int_map_put(&by_hash, hash, index);
-            VEC_PUSH(&places, (struct user_place){.stack = stack});
-        }
-        struct user_place *place = &places.items[index];
-        place->wall_ns += measure_stack(MEASURE_WALL, stack);
-        place->cpu_ns += measure_stack(MEASURE_CPU, stack);
-        if (profile->threads.items[stack->thread].last_stack == stack - profile->stacks.items)
-            place->stack = stack;
-    }
-    struct user_place longest = {0};
-    VEC_FOREACH (place, &places) {
-        if (place->wall_ns > longest.wall_ns)
-            longest = *place;
-    }
-    return longest;
-}
-
 /** Where the threads of @rows spend most of their weight, or NULL if they have none. */
 static char *mostly_in(const struct thread_listing *listing, const struct row *rows, size_t count,
                        enum measure measure)
@@ -239,9 +197,9 @@ static char *mostly_in(const struct thread_listing *listing, const struct row *r
     if (total <= 0)
         return NULL;
 
-    struct user_place place = {0};
+    struct activity_place place = {0};
     if (measure == MEASURE_WALL)
-        place = longest_place(labels->profile, chosen);
+        place = activity_longest_place(labels->profile, chosen);
     if (place.stack && profile_known(place.stack->weights[WEIGHT_CPU]) &&
         place.cpu_ns < place.wall_ns * WAITING_SHARE) {
         AUTO_FREE char *site = activity_call_site(labels, place.stack);

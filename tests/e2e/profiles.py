@@ -62,7 +62,7 @@ class Profile:
                                  state="sleeping", cpu_ns=0, timeline=timeline) | fields)
 
     def locate(self, frame):
-        """A name, "outer>>inlined", "in_the_kernel_[k]", or an unnamed (address, function start)."""
+        """A name, "outer>>inlined", "in_kernel_[k]", or an unnamed (address, function start)."""
         if frame not in self.known:
             self.known[frame] = len(self.locations)
             named = isinstance(frame, str)

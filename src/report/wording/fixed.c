@@ -19,16 +19,6 @@ const char *wording_of_kind(enum finding_kind kind)
         [FINDING_COUNTERS_NEED_HEADER] =
             "no counters; build the program with <attach-prof/counters.h>",
 
-        [FINDING_KERNEL_STACKS_DENIED] =
-            "blocked threads have no kernel frames: reading them takes CAP_SYS_ADMIN; "
-            "run as root on the host",
-        [FINDING_KERNEL_STACKS_ABSENT] =
-            "blocked threads have no kernel frames: /proc has no stack files; "
-            "use a kernel built with CONFIG_STACKTRACE",
-        [FINDING_KERNEL_SYMBOLS_HIDDEN] =
-            "kernel frames of running threads are unnamed: /proc/kallsyms hides its addresses; "
-            "run as root or with CAP_SYSLOG, and set kernel.kptr_restrict below 2",
-
         [FINDING_FIX_RUN_AS_ROOT] = "run as root",
         [FINDING_FIX_COPY_THE_FILE] = "run as root, or pass --debug-dir with a copy",
         [FINDING_FIX_DEBUG_PACKAGE] = "install its debug package or pass --debug-dir",

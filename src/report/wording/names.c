@@ -55,10 +55,20 @@ char *wording_of_names(const struct finding *finding)
     case FINDING_UNNAMED_JIT_CODE:
         return mem_printf("unnamed JIT code: %s %s: %s", subject, map_trouble(finding->values[0]),
                           fix ?: "have the runtime write a perf map");
+    case FINDING_KERNEL_STACKS_DENIED:
+        return mem_strdup("blocked threads have no kernel frames: reading them takes "
+                          "CAP_SYS_ADMIN; run as root on the host");
+    case FINDING_KERNEL_STACKS_ABSENT:
+        return mem_strdup("blocked threads have no kernel frames: /proc has no stack files; use a "
+                          "kernel built with CONFIG_STACKTRACE");
     case FINDING_KERNEL_STACKS_UNREADABLE:
         return mem_printf("some blocked threads have no kernel frames: cannot read their stack "
                           "files in /proc: %s",
                           detail);
+    case FINDING_KERNEL_SYMBOLS_HIDDEN:
+        return mem_strdup(
+            "kernel frames of running threads are unnamed: /proc/kallsyms hides its addresses; run "
+            "as root or with CAP_SYSLOG, and set kernel.kptr_restrict below 2");
     case FINDING_KERNEL_SYMBOLS_UNREADABLE:
         return mem_printf("kernel frames of running threads are unnamed: cannot read "
                           "/proc/kallsyms: %s; run as root on the host",
