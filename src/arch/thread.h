@@ -26,6 +26,10 @@ struct arch_thread {
     size_t red_zone; /* bytes below the stack pointer that a function may use */
     unsigned argument_registers[SYSCALL_ARGUMENTS]; /* of a system call, which keeps them */
 
+    /* What a perf event is to record, and which register each word of its record then is. */
+    uint64_t perf_register_mask;
+    unsigned perf_registers[REGISTER_COUNT];
+
     void (*decode)(const raw_registers *raw, struct registers *registers_ret,
                    struct syscall_state *syscall_ret, uint64_t *thread_pointer_ret);
     int64_t (*syscall_result)(const raw_registers *raw);

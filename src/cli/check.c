@@ -28,7 +28,7 @@ int command_check(const struct options *options)
     struct module_cache *cache = module_cache_new(&settings.debug);
     AUTO_VEC checkup_list checkups = {0};
     VEC_FOREACH (id, &options->pids)
-        VEC_PUSH(&checkups, checkup_run(*id, cache, &settings.allocation));
+        VEC_PUSH(&checkups, checkup_run(*id, settings.sampling, cache, &settings.allocation));
     int written = outputs_write_with(outputs, NULL, write_check, &checkups);
 
     AUTO_VEC error_list refusals = {0};

@@ -89,6 +89,24 @@ static void print_fixes(FILE *out, const struct checkup *checkup,
     }
 }
 
+static const char *const method_names[] = {[METHOD_INTERRUPT] = "interrupts",
+                                           [METHOD_EVENTS] = "perf_events",
+                                           [METHOD_NO_STOP] = "no_stop"};
+
+static char *describe_method(const struct checkup *checkup)
+{
+    const struct error *limit = checkup->perf_limit;
+    if (!limit)
+        return mem_strdup(checkup->method == METHOD_NO_STOP
+                              ? "with perf events alone: no thread is stopped or traced"
+                              : "with perf events: no stop lands in a system call");
+    return mem_printf(checkup->method == METHOD_NO_STOP
+                          ? "with perf events alone, which miss the time in the kernel since %s: %s"
+                          : "by interrupts, with guards: one system call of each thread may be cut "
+                            "short. Perf events would rule that out, but %s: %s",
+                      limit->message, limit->hint);
+}
+
 static void print_checkup(FILE *out, const struct checkup *checkup,
                           const struct report_options *options)
 {
@@ -101,6 +119,8 @@ static void print_checkup(FILE *out, const struct checkup *checkup,
     fprintf(out, " (pid %d)  %s thread%s\n", checkup->pid, text_count(checkup->thread_count).text,
             text_plural(checkup->thread_count));
     fputs("attach:      yes\n", out);
+    AUTO_FREE char *method = describe_method(checkup);
+    terminal_paragraph(out, options, NULL, "sampling:    ", method);
 
     AUTO_FREE char *unavailable = wording_of(checkup->alloc_unavailable);
     AUTO_FREE char *allocation = checkup->alloc_source
@@ -152,6 +172,16 @@ static json_t *jit_json(const struct jit_coverage *jit)
                      json_text(jit->has_map ? jit->path : NULL), "fix", json_finding(jit->fix));
 }
 
+static json_t *sampling_json(const struct checkup *checkup)
+{
+    const struct error *limit = checkup->perf_limit;
+    if (checkup->refusal)
+        return json_null();
+    return json_pack("{s:s, s:o, s:o}", "method", method_names[checkup->method], "cause",
+                     json_text(limit ? limit->message : NULL), "fix",
+                     json_text(limit ? limit->hint : NULL));
+}
+
 static json_t *checkup_json(const struct checkup *checkup)
 {
     const struct error *refusal = checkup->refusal;
@@ -165,6 +195,7 @@ static json_t *checkup_json(const struct checkup *checkup)
                                   refusal ? (int)refusal->kind : 0, "cause",
                                   json_text(refusal ? refusal->message : NULL), "fix",
                                   json_text(refusal ? refusal->hint : NULL)));
+    json_object_set_new(object, "sampling", sampling_json(checkup));
     json_object_set_new(object, "alloc_source", json_text(checkup->alloc_source));
     json_object_set_new(object, "alloc_unavailable", json_finding(checkup->alloc_unavailable));
     json_object_set_new(object, "jit", jit_json(&checkup->jit));

@@ -7,8 +7,6 @@
 #include "cli/outputs.h"
 #include "cli/preloading.h"
 #include "cli/signals.h"
-#include "proc/access.h"
-#include "sampler/tracer.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -63,7 +61,7 @@ static int record_and_write(const struct options *options, struct recorder *reco
 static struct error *check_command(const struct recorder *recorder)
 {
     pid_t pid = recorder_command(recorder);
-    AUTO_ERROR struct error *error = pid ? access_check(pid, tracer_is_allowed()) : NULL;
+    AUTO_ERROR struct error *error = pid ? recorder_check_access(recorder, pid) : NULL;
     return error && error->kind != ERROR_NO_PROCESS && error->kind != ERROR_TRACED ? TAKE(error)
                                                                                    : NULL;
 }

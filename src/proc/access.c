@@ -201,8 +201,9 @@ static int open_if_readable(struct process *process)
     return -1;
 }
 
-struct error *access_check(pid_t pid, bool ptrace_is_allowed)
+struct error *access_check(pid_t pid, enum tracing tracing)
 {
+    bool ptrace_is_allowed = tracing != TRACING_FORBIDDEN;
     AUTO(process_close) struct process process = {.dir_fd = -1};
     char head[STATUS_HEAD_SIZE];
     TRY(open_visible(pid, &process, head));
@@ -216,5 +217,5 @@ struct error *access_check(pid_t pid, bool ptrace_is_allowed)
         return error_hint(
             error_new(ERROR_FAILURE, "cannot profile %d (%s): it is a 32-bit program", pid, name),
             "attach-prof reads 64-bit programs only; perf and gdb read this one");
-    return check_tracers(&process, name);
+    return tracing == TRACING_NOT_NEEDED ? NULL : check_tracers(&process, name);
 }

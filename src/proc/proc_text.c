@@ -37,6 +37,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat_ret)
         .parent = (pid_t)field[4],
         .flags = field[9],
         .minor_faults = field[10],
+        .children_faults = field[11],
         .major_faults = field[12],
         .system_ticks = field[15],
         .cpu_ticks = field[14] + field[15],
@@ -44,6 +45,9 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat_ret)
         .thread_count = field[20],
         .start_ticks = field[22],
         .program = {field[26], field[28]},
+        .blocked_signals = field[32],
+        .ignored_signals = field[33],
+        .caught_signals = field[34],
         .cpu = (int)field[39],
     };
     memcpy(stat_ret->name, open + 1, MIN(close - open - 1, PROC_NAME_SIZE - 1));
@@ -93,4 +97,26 @@ int64_t proc_status_last_number(const char *text, const char *key, int64_t fallb
     const char *field = proc_status_field(text, key);
     size_t count = field ? parse_numbers(field, 10, numbers, ARRAY_SIZE(numbers)) : 0;
     return count ? (int64_t)numbers[count - 1] : fallback;
+}
+
+static uint64_t status_mask(const char *text, const char *key, uint64_t fallback)
+{
+    const char *field = proc_status_field(text, key);
+    return field ? strtoull(field, NULL, 16) : fallback;
+}
+
+bool proc_parse_status(const char *text, struct proc_status *status_ret)
+{
+    const char *queue = proc_status_field(text, "SigQ") ?: "";
+    char *slash;
+    *status_ret = (struct proc_status){
+        .voluntary_switches = proc_status_last_number(text, "voluntary_ctxt_switches", 0),
+        .forced_switches = proc_status_last_number(text, "nonvoluntary_ctxt_switches", -1),
+        .blocked_signals = status_mask(text, "SigBlk", UINT64_MAX),
+        .caught_signals = status_mask(text, "SigCgt", 0),
+        .queued_signals = strtoull(queue, &slash, 10),
+        .has_seccomp = proc_status_last_number(text, "Seccomp", 0) != 0,
+    };
+    status_ret->signal_limit = *slash == '/' ? strtoull(slash + 1, NULL, 10) : 0;
+    return status_ret->forced_switches >= 0;
 }

@@ -26,12 +26,21 @@ enum finding_kind {
     FINDING_REFUSED_STOPS,     /* [count] */
     FINDING_DROPPED_SNAPSHOTS, /* [count] */
     FINDING_SHORT_BURSTS,      /* [threads, the length that their bursts stay under] */
-    FINDING_FROZEN,            /* subject: the cgroup's directory */
-    FINDING_FOREIGN_UNIT,      /* subject: the type and unit of another tool's values */
+    FINDING_THREADS_UNSAMPLED, /* [runnable threads without a stack] */
+    FINDING_CLOCKS_REFUSED, /* detail: the error; [threads, whether for descriptors, for memory] */
+
+    /* For want of perf events that reach the kernel. detail and fix: why, and what would help. */
+    FINDING_LEFT_ALONE, /* [threads, disturbed calls, whether their own code is still sampled] */
+    FINDING_KERNEL_TIME_UNSEEN,   /* [system time, CPU time] */
+    FINDING_KERNEL_CHAINS_DENIED, /* the kernel frames of running threads */
+
+    FINDING_FROZEN,       /* subject: the cgroup's directory */
+    FINDING_FOREIGN_UNIT, /* subject: the type and unit of another tool's values */
 
     /* Why a stack is incomplete. */
     FINDING_STACK_NEEDS_REGISTER,
     FINDING_STACK_NEEDS_BYTES,
+    FINDING_STACK_BEYOND_CLOCK,
     FINDING_STACK_LEFT,
     FINDING_STACK_UNKNOWN_CODE,
     FINDING_STACK_NO_RULE,

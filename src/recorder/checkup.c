@@ -1,7 +1,7 @@
 #include "recorder/checkup.h"
 
 #include "proc/access.h"
-#include "sampler/tracer.h"
+#include "sampler/sampler.h"
 #include "util/clock.h"
 
 static void check_modules(struct checkup *checkup, struct address_space *space)
@@ -40,12 +40,17 @@ static void check_allocation(struct checkup *checkup, struct address_space *spac
         finding_pool_add(&checkup->findings, sampled.figures.alloc_unavailable);
 }
 
-static struct error *examine(struct checkup *checkup, struct module_cache *cache,
+static struct error *examine(struct checkup *checkup, struct sampler_options *sampling,
+                             struct module_cache *cache,
                              const struct allocation_options *allocation)
 {
     AUTO(process_close) struct process process = {.dir_fd = -1};
     TRY(access_resolve(checkup->pid, &checkup->pid));
-    TRY(access_check(checkup->pid, tracer_is_allowed()));
+    TRY(sampler_probe(sampling));
+    TRY(sampler_check_access(sampling, checkup->pid));
+    checkup->method = sampler_method(sampling);
+    if (sampling->perf.reach != PERF_REACH_KERNEL)
+        checkup->perf_limit = perf_access_explain(sampling->perf);
     TRY(process_open(checkup->pid, &process));
     struct proc_stat stat;
     if (!process_read_stat(&process, checkup->pid, &stat))
@@ -60,11 +65,11 @@ static struct error *examine(struct checkup *checkup, struct module_cache *cache
     return NULL;
 }
 
-struct checkup checkup_run(pid_t id, struct module_cache *cache,
+struct checkup checkup_run(pid_t id, struct sampler_options sampling, struct module_cache *cache,
                            const struct allocation_options *allocation)
 {
     struct checkup checkup = {.pid = id};
-    checkup.refusal = examine(&checkup, cache, allocation);
+    checkup.refusal = examine(&checkup, &sampling, cache, allocation);
     return checkup;
 }
 
@@ -72,5 +77,6 @@ void checkup_free(struct checkup *checkup)
 {
     VEC_FREE(&checkup->modules);
     error_free(checkup->refusal);
+    error_free(checkup->perf_limit);
     finding_pool_free(&checkup->findings);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/allocations.h"
+#include "sampler/options.h"
 #include "symbolize/coverage.h"
 
 struct checked_module {
@@ -15,6 +16,8 @@ struct checkup {
     struct error *refusal;
     char name[PROC_NAME_SIZE];
     size_t thread_count;
+    enum sampling_method method;
+    struct error *perf_limit; /* why perf events do not reach the kernel, or NULL if they do */
     VEC(struct checked_module) modules; /* the program first */
     struct jit_coverage jit;
     const char *alloc_source;
@@ -23,6 +26,6 @@ struct checkup {
 };
 
 /** Examine the process of thread @id. The result points into @cache. */
-struct checkup checkup_run(pid_t id, struct module_cache *cache,
+struct checkup checkup_run(pid_t id, struct sampler_options sampling, struct module_cache *cache,
                            const struct allocation_options *allocation);
 void checkup_free(struct checkup *checkup);

@@ -1,8 +1,6 @@
 #include "recorder/ledger.h"
 
 #define BATCH_SAMPLES 128
-/* A sample that would have to stand for more than this many times its period says too little. */
-#define MAX_STRETCH 16
 
 static void update_figures(struct ledger *ledger)
 {
@@ -40,6 +38,7 @@ struct ledger ledger_open(struct stream *stream, struct sample_thread *thread, i
 void ledger_free(struct ledger *ledger)
 {
     stack_pool_release(&ledger->stream->stacks, TAKE(ledger->current.sample.stack));
+    stack_pool_release(&ledger->stream->stacks, TAKE(ledger->work_stack));
     VEC_FOREACH (entry, &ledger->batch)
         stack_pool_release(&ledger->stream->stacks, entry->sample.stack);
     VEC_FREE(&ledger->batch);
@@ -53,53 +52,67 @@ static void send(struct ledger *ledger, const struct sample *sample)
     stack_pool_release(&ledger->stream->stacks, sample->stack);
 }
 
-/** Where a thread waits for a core is biased, so such samples serve only as a last resort. */
-static void send_batch(struct ledger *ledger)
-{
-    int64_t periods_ns[2] = {0};
-    VEC_FOREACH (entry, &ledger->batch)
-        periods_ns[entry->on_core] += entry->period_ns;
-    bool on_core = periods_ns[true] > 0;
-    int64_t period_ns = periods_ns[on_core];
-
-    int64_t unplaced_ns = ledger->totals.run_ns - ledger->shared_run_ns;
-    int64_t to_share_ns = MIN(unplaced_ns, period_ns * MAX_STRETCH);
-    ledger->shared_run_ns = ledger->totals.run_ns;
-    VEC_FOREACH (entry, &ledger->batch) {
-        if (entry->on_core == on_core && period_ns) {
-            int64_t share_ns = (int64_t)((__int128_t)to_share_ns * entry->period_ns / period_ns);
-            to_share_ns -= share_ns;
-            period_ns -= entry->period_ns;
-            entry->sample.weights[WEIGHT_CPU] = share_ns;
-            unplaced_ns -= entry->sample.stack ? share_ns : 0;
-        }
-        send(ledger, &entry->sample);
-    }
-    ledger->thread->figures.unplaced_cpu_ns += unplaced_ns;
-    ledger->batch.count = 0;
-}
-
-/** Give the current sample the wall time up to @time_ns, and be done with it. */
-static void end_current(struct ledger *ledger, int64_t time_ns)
-{
-    struct ledger_entry *current = &ledger->current;
-    if (!current->sample.stack)
-        return;
-    current->sample.weights[WEIGHT_WALL] = MAX(time_ns - ledger->wall_ns, 0);
-    ledger->wall_ns = MAX(ledger->wall_ns, time_ns);
-    if (current->shows_work)
-        VEC_PUSH(&ledger->batch, *current);
-    else
-        send(ledger, &current->sample);
-    *current = (struct ledger_entry){0};
-}
-
 static struct sample new_sample(const struct ledger *ledger, struct sample_stack *stack, int count,
                                 int64_t time_ns)
 {
     return (struct sample){time_ns,        ledger->thread, ledger->thread->figures.state,
                            stack,          count,          {[WEIGHT_ALLOC] = PROFILE_UNKNOWN},
                            PROFILE_UNKNOWN};
+}
+
+static void send_batch(struct ledger *ledger)
+{
+    ledger->thread->figures.unplaced_cpu_ns += batch_weigh(
+        &ledger->batch, ledger->totals.run_ns - ledger->shared_run_ns, ledger->pooled_wall_ns);
+    ledger->shared_run_ns = ledger->totals.run_ns;
+    ledger->pooled_wall_ns = 0;
+    VEC_FOREACH (entry, &ledger->batch)
+        send(ledger, &entry->sample);
+    ledger->batch.count = 0;
+}
+
+/** With no sample of its work to share it, pooled time goes to where the thread was last seen. */
+static void send_pooled_time(struct ledger *ledger, int64_t time_ns)
+{
+    if (ledger->batch.count || !ledger->thread->last_stack)
+        return;
+    struct sample rest =
+        new_sample(ledger, stack_pool_retain(ledger->thread->last_stack), 0, time_ns);
+    rest.weights[WEIGHT_WALL] = ledger->pooled_wall_ns;
+    ledger->pooled_wall_ns = 0;
+    send(ledger, &rest);
+}
+
+static bool shows_work(enum sample_kind kind)
+{
+    return kind != SAMPLE_NONE && kind != SAMPLE_WAITING && kind != SAMPLE_RUNNABLE;
+}
+
+/** Give the current sample the wall time up to @time_ns, and be done with it. */
+static void end_current(struct ledger *ledger, int64_t time_ns)
+{
+    struct batch_entry *current = &ledger->current;
+    if (!current->sample.stack && current->kind != SAMPLE_RUNNABLE)
+        return;
+    int64_t wall_ns = MAX(time_ns - ledger->wall_ns, 0);
+    ledger->wall_ns += wall_ns;
+    current->sample.weights[WEIGHT_WALL] = wall_ns;
+    if (current->kind == SAMPLE_RUNNABLE)
+        ledger->pooled_wall_ns += wall_ns;
+    else if (shows_work(current->kind))
+        VEC_PUSH(&ledger->batch, *current);
+    else
+        send(ledger, &current->sample);
+    *current = (struct batch_entry){0};
+}
+
+/** Bring the pool up to @time_ns, if the thread is runnable. */
+static void pool_until(struct ledger *ledger, int64_t time_ns)
+{
+    if (ledger->current.kind == SAMPLE_RUNNABLE && time_ns > ledger->wall_ns) {
+        ledger->pooled_wall_ns += time_ns - ledger->wall_ns;
+        ledger->wall_ns = time_ns;
+    }
 }
 
 static void enter_totals(struct ledger *ledger, const struct thread_totals *totals, int64_t time_ns)
@@ -129,17 +142,31 @@ static int64_t change_ns(const struct ledger *ledger, const struct thread_event 
     return from_ns + (time_ns - from_ns) / 2;
 }
 
-static void set_last_stack(struct ledger *ledger, struct sample_stack *stack)
+static void keep_stack(struct ledger *ledger, struct sample_stack **slot,
+                       struct sample_stack *stack)
 {
-    stack_pool_release(&ledger->stream->stacks, ledger->thread->last_stack);
-    ledger->thread->last_stack = stack_pool_retain(stack);
+    stack_pool_retain(stack);
+    stack_pool_release(&ledger->stream->stacks, *slot);
+    *slot = stack;
+}
+
+/** A clock's sample is read late, and so may be older than a wait that was entered before it. */
+static void note_place(struct ledger *ledger, enum sample_kind kind, struct sample_stack *stack)
+{
+    struct sample_stack **last = &ledger->thread->last_stack;
+    if (stack && shows_work(kind) && (kind != SAMPLE_SPARE || !ledger->work_stack))
+        keep_stack(ledger, &ledger->work_stack, stack);
+    bool is_runnable = kind == SAMPLE_RUNNABLE || ledger->current.kind == SAMPLE_RUNNABLE;
+    if (stack && !sample_kind_is_clocked(kind))
+        keep_stack(ledger, last, stack);
+    else if (ledger->work_stack && (is_runnable || !*last))
+        keep_stack(ledger, last, ledger->work_stack);
 }
 
 void ledger_enter(struct ledger *ledger, const struct thread_event *update,
                   struct sample_stack *stack, int64_t time_ns)
 {
-    if (stack)
-        set_last_stack(ledger, stack);
+    note_place(ledger, update->kind, stack);
     if (stack && update->replaces && ledger->current.sample.stack) {
         stack_pool_release(&ledger->stream->stacks, ledger->current.sample.stack);
         ledger->current.sample.stack = stack;
@@ -147,23 +174,27 @@ void ledger_enter(struct ledger *ledger, const struct thread_event *update,
         return;
     }
 
-    struct ledger_entry entry = {
-        .sample = new_sample(ledger, stack, 1, time_ns),
-        .shows_work = update->kind != SAMPLE_NONE && update->kind != SAMPLE_WAITING,
-        .on_core = update->kind != SAMPLE_QUEUED,
-        .period_ns = update->period_ns,
-    };
-    if (stack || entry.shows_work)
+    struct batch_entry entry = {new_sample(ledger, stack, 1, time_ns), update->kind,
+                                update->period_ns};
+    bool is_clocked = sample_kind_is_clocked(entry.kind);
+    bool takes_wall_time = !is_clocked && (stack || entry.kind == SAMPLE_RUNNABLE);
+    if (is_clocked) {
+        entry.sample.state = THREAD_RUNNING;
+        time_ns = MAX(time_ns, ledger->totals_ns);
+    } else if (takes_wall_time || shows_work(entry.kind)) {
         end_current(ledger, change_ns(ledger, update, time_ns));
+    }
     if (update->kind == SAMPLE_MISSED)
         ledger->wall_ns = MAX(ledger->wall_ns, time_ns);
     /* Before the new sample goes in, so that there is always one for the time that follows. */
-    if (entry.shows_work && ledger->batch.count >= BATCH_SAMPLES)
+    if (shows_work(entry.kind) && ledger->batch.count >= BATCH_SAMPLES) {
+        pool_until(ledger, time_ns);
         send_batch(ledger);
+    }
     enter_totals(ledger, &update->totals, time_ns);
-    if (stack)
+    if (takes_wall_time)
         ledger->current = entry;
-    else if (entry.shows_work)
+    else if (shows_work(entry.kind))
         VEC_PUSH(&ledger->batch, entry);
 }
 
@@ -175,6 +206,8 @@ void ledger_flush(struct ledger *ledger, int64_t time_ns)
         end_current(ledger, time_ns);
         ledger->current.sample = rest;
     }
+    pool_until(ledger, time_ns);
+    send_pooled_time(ledger, time_ns);
     if (ledger->batch.count)
         send_batch(ledger);
 }
@@ -182,6 +215,8 @@ void ledger_flush(struct ledger *ledger, int64_t time_ns)
 void ledger_close(struct ledger *ledger, int64_t time_ns)
 {
     end_current(ledger, time_ns);
+    send_pooled_time(ledger, time_ns);
     send_batch(ledger);
     VEC_FREE(&ledger->batch);
+    stack_pool_release(&ledger->stream->stacks, TAKE(ledger->work_stack));
 }

@@ -8,24 +8,23 @@
  * CPU time, which the kernel measures, is split over a batch of the samples that found the thread
  * on a core. A batch, and not each sample's own interval, because the first sample of a burst would
  * be charged for the previous burst's end.
+ *
+ * A clock's samples do not fall on ticks. The wall time of a thread that is just known to be
+ * runnable is therefore pooled, and split over the batch as the CPU time is.
  */
 #pragma once
 
+#include "recorder/batch.h"
 #include "sample/stream.h"
-#include "sampler/protocol.h"
-
-struct ledger_entry {
-    struct sample sample; /* without a stack if it was missed; its share then stays unplaced */
-    bool shows_work, on_core;
-    int64_t period_ns;
-};
 
 struct ledger {
     struct stream *stream;
     struct sample_thread *thread;
-    struct ledger_entry current;    /* which gets the wall time, if it has a stack */
-    VEC(struct ledger_entry) batch; /* earlier ones that wait for their CPU time */
-    int64_t wall_ns;                /* up to when wall time has been given out */
+    struct batch_entry current; /* which gets the wall time, if it has a stack */
+    batch_entries batch;        /* earlier ones that wait for their CPU time */
+    int64_t wall_ns;            /* up to when wall time has been given out or pooled */
+    int64_t pooled_wall_ns;
+    struct sample_stack *work_stack; /* of the latest sample of its work, or NULL */
 
     struct thread_totals totals, at_period_start;
     int64_t totals_ns;     /* when the first were read */

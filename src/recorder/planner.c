@@ -67,23 +67,35 @@ static bool wants_registers(const struct planner *planner, struct thread_planner
     return wants;
 }
 
+static bool wants_stops(const struct walk_outcome *outcome)
+{
+    const struct built_stack *built = &outcome->built;
+    return outcome->snapshot->is_from_clock &&
+           (built->needs_bytes || built->needs_other_stack || outcome->lacks_thread_pointer);
+}
+
 bool planner_revise_thread(struct planner *planner, struct thread_planner *thread,
                            const struct walk_outcome *outcome, struct capture_plan *plan_ret)
 {
-    uint32_t limit = fit_stack_limit(planner, thread, outcome);
-    bool wants_stop = wants_registers(planner, thread, outcome);
+    /* No plan changes what a clock copies. */
+    bool is_planned = !outcome->snapshot->is_from_clock;
+    uint32_t limit = is_planned ? fit_stack_limit(planner, thread, outcome) : thread->stack_limit;
+    bool wants_stop = is_planned && wants_registers(planner, thread, outcome);
     bool is_outdated = thread->serial && thread->serial < planner->plan.serial;
     /* The program's new plan would do, but only one of its own is sure to be answered. */
-    bool awaits_other_stack =
-        misses_other_stack(outcome) && outcome->plan_serial < planner->plan.serial;
-    if (limit == thread->stack_limit && !wants_stop && !is_outdated && !awaits_other_stack)
+    bool awaits_snapshot =
+        is_planned ? misses_other_stack(outcome) && outcome->plan_serial < planner->plan.serial
+                   : wants_stops(outcome) && !thread->wants_stops;
+    if (limit == thread->stack_limit && !wants_stop && !is_outdated && !awaits_snapshot)
         return false;
 
+    thread->wants_stops |= wants_stops(outcome);
     *plan_ret = planner->plan;
     plan_ret->serial = thread->serial = ++planner->last_serial;
     plan_ret->stack_limit = limit;
     plan_ret->wants_registers = wants_stop;
-    if (wants_stop || awaits_other_stack || outcome->built.needs_bytes)
+    plan_ret->wants_stops = thread->wants_stops;
+    if (wants_stop || awaits_snapshot || (is_planned && outcome->built.needs_bytes))
         thread->awaited_serial = thread->serial;
     thread->stack_limit = limit;
     return true;

@@ -16,7 +16,7 @@ struct thread_planner {
     uint32_t serial, stack_limit;
     uint32_t awaited_serial; /* of a plan that may make the sampler replace the last snapshot */
     size_t deepest_bytes;
-    bool asked_for_pointer, other_stack_is_lost;
+    bool asked_for_pointer, other_stack_is_lost, wants_stops;
 };
 
 /** A snapshot, and what became of it. */

@@ -142,8 +142,11 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
     if (update->plan_serial >= thread->planner.awaited_serial)
         thread->planner.awaited_serial = 0;
     allocation_tracker_touch(program->tracker, sampled, origin, thread->thread_pointer);
-    return update->snapshot.range_count ? walk(program, thread, (pid_t)sampled->figures.tid, update)
-                                        : NULL;
+    struct sample_stack *stack = update->snapshot.range_count
+                                     ? walk(program, thread, (pid_t)sampled->figures.tid, update)
+                                     : NULL;
+    return stack_builder_amend(program->host.recording->builder, stack,
+                               update->replaces ? sampled->last_stack : NULL, &update->snapshot);
 }
 
 void program_remove_thread(struct program *program, const struct sample_thread *sampled)

@@ -4,6 +4,7 @@
 
 #include "util/clock.h"
 
+#define TICK_NS (10 * NS_PER_MS) /* in which the kernel counts system time */
 #define BUCKETS_PER_DOUBLING 32
 /* In shorter bursts, the time that it takes to wake or stop a thread shifts the shares. */
 #define BLURRED_BURST_NS (75 * NS_PER_US)
@@ -17,8 +18,8 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
     quality->longest_ns = MAX(quality->longest_ns, pause_ns);
 }
 
-void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
-                        int64_t observed_ns)
+void quality_add_interrupted_thread(struct quality *quality, const struct thread_totals *totals,
+                                    int64_t stops, int64_t observed_ns)
 {
     if (totals->run_ns > observed_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
         quality->short_burst_threads++;
@@ -58,12 +59,80 @@ static void warn_of_rate(const struct sampler_totals *totals, struct profile *pr
                                                   totals->captures}});
 }
 
-void quality_report(const struct quality *quality, const struct sampler_totals *totals,
-                    struct profile *profile)
+/** Note @finding with the cause of the limit on perf events as its detail, and the fix. */
+static void note_with_perf_limit(struct profile *profile, struct perf_access access,
+                                 struct finding finding)
+{
+    AUTO_ERROR struct error *limit = perf_access_explain(access);
+    finding.detail = limit->message;
+    finding.fix = limit->hint;
+    profile_note(profile, &finding);
+}
+
+static void warn_of_method(const struct sampler_options *options,
+                           const struct sampler_totals *totals, struct profile *profile)
+{
+    struct perf_access access = options->perf;
+    if (access.reach == PERF_REACH_KERNEL)
+        return;
+    if (totals->threads_left_alone || totals->disturbed_calls)
+        note_with_perf_limit(
+            profile, access,
+            (struct finding){FINDING_LEFT_ALONE,
+                             .values = {totals->threads_left_alone, totals->disturbed_calls,
+                                        access.reach == PERF_REACH_USER}});
+    if (options->wants_kernel_frames)
+        note_with_perf_limit(profile, access,
+                             (struct finding){.kind = FINDING_KERNEL_CHAINS_DENIED});
+
+    int64_t cpu_ns = 0, system_ns = 0;
+    VEC_FOREACH (thread, &profile->threads) {
+        cpu_ns += MAX(thread->cpu_ns, 0);
+        system_ns += MAX(thread->system_ns, 0);
+    }
+    if (options->never_stops && options->frequency_hz &&
+        matters(system_ns / TICK_NS, cpu_ns / TICK_NS))
+        note_with_perf_limit(
+            profile, access,
+            (struct finding){FINDING_KERNEL_TIME_UNSEEN, .values = {system_ns, cpu_ns}});
+}
+
+static void warn_of_clocks(const struct clock_totals *clocks, struct profile *profile)
+{
+    if (clocks->refused_threads)
+        profile_note(profile,
+                     &(struct finding){FINDING_CLOCKS_REFUSED, .detail = strerror(clocks->errnum),
+                                       .values = {clocks->refused_threads, clocks->errnum == EMFILE,
+                                                  clocks->errnum == ENOMEM}});
+    if (!profile_known(profile->frequency_hz))
+        return;
+    if (matters(clocks->lost_firings, clocks->firings + clocks->lost_firings))
+        profile_note(profile, &(struct finding){FINDING_DROPPED_SNAPSHOTS,
+                                                .values = {clocks->lost_firings}});
+    int64_t interval_ns = NS_PER_S / profile->frequency_hz;
+    if (clocks->firings && matters(clocks->period_ns - interval_ns, clocks->period_ns))
+        profile_note(profile, &(struct finding){FINDING_RATE_DROPPED,
+                                                .values = {profile->frequency_hz, interval_ns,
+                                                           clocks->period_ns}});
+}
+
+/** The threads that ran or waited for a core, but of which there is no stack. */
+static void warn_of_missing_stacks(struct profile *profile)
+{
+    int64_t count = 0;
+    VEC_FOREACH (thread, &profile->threads)
+        count += thread->state == THREAD_RUNNING && thread->last_stack == PROFILE_NONE;
+    if (count)
+        profile_note(profile, &(struct finding){FINDING_THREADS_UNSAMPLED, .values = {count}});
+}
+
+void quality_report(const struct quality *quality, const struct sampler_options *options,
+                    const struct sampler_totals *totals, struct profile *profile)
 {
     profile->quality = (struct profile_quality){
         .missed_ticks = totals->missed_ticks,
         .stops = quality->stops,
+        .disturbed_calls = totals->disturbed_calls,
         .pause_p50_ns = percentile(quality, 50),
         .pause_p99_ns = percentile(quality, 99),
         .pause_max_ns = quality->stops ? quality->longest_ns : PROFILE_UNKNOWN,
@@ -75,6 +144,10 @@ void quality_report(const struct quality *quality, const struct sampler_totals *
     if (totals->dropped_snapshots)
         profile_note(profile, &(struct finding){FINDING_DROPPED_SNAPSHOTS,
                                                 .values = {totals->dropped_snapshots}});
+    warn_of_method(options, totals, profile);
+    warn_of_clocks(&totals->clocks, profile);
+    if (!options->thread_filter_count && !totals->threads_left_alone && !totals->refused_stops)
+        warn_of_missing_stacks(profile);
     if (!profile_known(profile->frequency_hz))
         return;
     warn_of_rate(totals, profile);

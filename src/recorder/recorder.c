@@ -1,14 +1,12 @@
 #include "recorder/recorder.h"
 
-#include "proc/access.h"
 #include "recorder/tree.h"
-#include "sampler/tracer.h"
 #include "util/clock.h"
 
 #define STEP_NS (50 * NS_PER_MS)
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
 #define NAMING_NS (40 * NS_PER_MS)
-#define SINGLE_PASS_NS (500 * NS_PER_MS) /* how long to try for a stack of every thread */
+#define SINGLE_PASS_NS NS_PER_S /* how long to try for a stack of every thread */
 /* How long a sampler that owes us an answer may be silent, counted in our own waits for it. */
 #define SILENCE_NS (15 * NS_PER_S)
 
@@ -32,17 +30,21 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     if (access("/proc/self/schedstat", R_OK))
         return error_hint(error_errno("cannot read /proc/self/schedstat"),
                           "/proc must be mounted, and the kernel built with CONFIG_SCHED_INFO");
+    struct sampler_options sampling = options->sampling;
+    TRY(sampler_probe(&sampling));
     struct sampler *sampler;
-    TRY(sampler_new(&options->sampling, &sampler));
+    TRY(sampler_new(&sampling, &sampler));
     process_raise_descriptor_limit();
 
     struct recorder *recorder = *recorder_ret = MEM_NEW(struct recorder);
     struct recording *recording = &recorder->recording;
     recorder->options = *options;
+    recorder->options.sampling = sampling;
     recorder->command_status = -1;
     recorder->tree =
         (struct tree){.recording = recording, .samples_descendants = options->subprocesses};
     recording->sampler = sampler;
+    recording->sampling = &recorder->options.sampling;
     recording->start_ns = clock_now_ns();
     recording->stream = (struct stream){catalog_new(), .period_start_ns = recording->start_ns};
     recording->cache = module_cache_new(&recorder->options.debug);
@@ -67,9 +69,14 @@ void recorder_free(struct recorder *recorder)
     free(recorder);
 }
 
+struct error *recorder_check_access(const struct recorder *recorder, pid_t pid)
+{
+    return sampler_check_access(&recorder->options.sampling, pid);
+}
+
 struct error *recorder_add(struct recorder *recorder, pid_t pid)
 {
-    TRY(access_check(pid, tracer_is_allowed()));
+    TRY(recorder_check_access(recorder, pid));
     struct recorder_process *target = tree_add_root(&recorder->tree, pid, false);
     if (target) {
         sampler_request(recorder->recording.sampler,
@@ -161,7 +168,8 @@ static void handle(struct recorder *recorder, const struct event *event)
     }
     if (target) {
         recorder_process_handle(target, event);
-        recorder->samples += event->type == EVENT_THREAD && event->thread.snapshot.range_count;
+        recorder->samples += event->type == EVENT_THREAD && event->thread.snapshot.range_count &&
+                             event->thread.kind != SAMPLE_TRIGGERED;
     }
 }
 
@@ -298,7 +306,7 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
     profile->ended_by = recording->frequency_hz ? recorder->ended_by : ENDING_UNKNOWN;
     VEC_APPEND(&profile->warnings, recording->stream.warnings.items,
                recording->stream.warnings.count);
-    quality_report(&recording->quality, &recorder->totals, profile);
+    quality_report(&recording->quality, &recorder->options.sampling, &recorder->totals, profile);
     stack_builder_finish(recording->builder, profile);
     VEC_FOREACH (member, &recorder->tree.members)
         recorder_process_diagnose(member->target, &recorder->sum);

@@ -29,6 +29,9 @@ struct error *recorder_new(const struct recorder_options *options, struct record
 void recorder_free(struct recorder *recorder);
 DEFINE_CLEANUP(struct recorder *, recorder_free)
 
+/** Why the process @pid could not be profiled, or NULL. */
+struct error *recorder_check_access(const struct recorder *recorder, pid_t pid);
+
 /** Add the process @pid, or say why it cannot be profiled. */
 struct error *recorder_add(struct recorder *recorder, pid_t pid);
 

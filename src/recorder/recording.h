@@ -8,6 +8,7 @@
 struct recording {
     struct stream stream;
     struct sampler *sampler;
+    const struct sampler_options *sampling;
     struct module_cache *cache;
     struct stack_builder *builder;
     const struct allocation_options *allocation;

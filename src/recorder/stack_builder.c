@@ -203,7 +203,10 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
 
     static const struct finding unmapped = {.kind = FINDING_STACK_NO_MAPPINGS};
     static const struct finding replaced = {.kind = FINDING_STACK_LIBRARY_REPLACED};
+    static const struct finding beyond_clock = {.kind = FINDING_STACK_BEYOND_CLOCK};
     const struct finding *reason = walk_end_reason(walk->end);
+    if (snapshot->is_from_clock && walk->end == WALK_NEEDS_BYTES)
+        reason = &beyond_clock;
     if (!address_space_maps(space)->mappings.count)
         reason = &unmapped;
     builder->locations.count = 0;

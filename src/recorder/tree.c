@@ -1,7 +1,5 @@
 #include "recorder/tree.h"
 
-#include "proc/access.h"
-#include "sampler/tracer.h"
 #include "util/clock.h"
 
 struct bystander {
@@ -41,7 +39,7 @@ struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_com
 
 static void add_descendant(struct tree *tree, pid_t pid)
 {
-    AUTO_ERROR struct error *error = access_check(pid, tracer_is_allowed());
+    AUTO_ERROR struct error *error = sampler_check_access(tree->recording->sampling, pid);
     if (error) {
         if (error->kind != ERROR_NO_PROCESS)
             stream_note(&tree->recording->stream,

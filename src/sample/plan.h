@@ -60,6 +60,8 @@ struct capture_plan {
     uint32_t stack_limit;       /* in bytes; 0 leaves it to the sampler */
     bool follows_frame_pointer; /* to a second stack, where the registers are known */
     bool wants_registers;       /* once: stop a blocked thread for them, if that is harmless */
+    bool wants_stops;           /* what a clock copies of the running thread is not enough */
+    bool runs_signal_handlers;  /* all the time, so a sandbox must allow what one needs */
     uint8_t read_count, stack_count;
     struct plan_read reads[PLAN_MAX_READS];
     struct plan_stack stacks[PLAN_MAX_STACKS];

@@ -22,13 +22,22 @@ bool snapshot_read_extra(const struct snapshot *snapshot, uint32_t tag, void *bu
     return false;
 }
 
-bool snapshot_holds(const struct snapshot *snapshot, uint64_t address)
+bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buffer, size_t size)
 {
     for (size_t i = 0; i < snapshot->range_count; i++) {
-        if (address - snapshot->ranges[i].start < snapshot->ranges[i].size)
+        const struct stack_range *range = &snapshot->ranges[i];
+        if (size <= range->size && address - range->start <= range->size - size) {
+            memcpy(buffer, range->bytes + (address - range->start), size);
             return true;
+        }
     }
     return false;
+}
+
+bool snapshot_holds(const struct snapshot *snapshot, uint64_t address)
+{
+    char byte;
+    return snapshot_read(snapshot, address, &byte, 1);
 }
 
 size_t snapshot_list_parts(const struct snapshot *snapshot,

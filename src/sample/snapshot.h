@@ -45,6 +45,7 @@ struct snapshot {
     struct syscall_state syscall;
     uint64_t thread_pointer; /* 0 if unknown */
     uint64_t code_inode;     /* of the file that was mapped at the pc; 0 if none, or unknown */
+    bool is_from_clock; /* the kernel copied it, from the stack pointer up and within its limit */
     struct stack_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
     struct snapshot_extra extras[SNAPSHOT_MAX_EXTRAS];
@@ -56,6 +57,9 @@ const struct snapshot_extra *snapshot_find_extra(const struct snapshot *snapshot
 
 /** Copy the first extra with @tag to @buffer. False unless there is one of just @size bytes. */
 bool snapshot_read_extra(const struct snapshot *snapshot, uint32_t tag, void *buffer, size_t size);
+
+/** Copy @size bytes at @address to @buffer. False unless one of its ranges holds them all. */
+bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buffer, size_t size);
 
 /** Whether one of its ranges holds @address. */
 bool snapshot_holds(const struct snapshot *snapshot, uint64_t address);

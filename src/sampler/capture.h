@@ -1,4 +1,4 @@
-/* Taking a snapshot of one thread: read it if it is blocked, and stop it only if it runs. */
+/* Taking a snapshot of one thread: read it if it is blocked (blocked.h), or else see running.h. */
 #pragma once
 
 #include "sampler/session.h"

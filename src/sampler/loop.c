@@ -2,15 +2,19 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include "sampler/capture.h"
+#include "sampler/running.h"
 #include "sampler/stop.h"
+#include "sampler/task_clock.h"
 
 #define NEVER INT64_MAX
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for the stop of a thread that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
 #define LAST_SAMPLES_NS (10 * NS_PER_MS) /* for how much of that its sample is still wanted */
+#define LAST_FIRINGS_NS (300 * NS_PER_US)
 #define DRAIN_STUCK_NS (20 * NS_PER_MS)
 
 void loop_serve(struct session *session, const struct request *request, bool is_early)
@@ -27,6 +31,7 @@ void loop_serve(struct session *session, const struct request *request, bool is_
 static void await(struct session *session, int64_t until_ns)
 {
     struct channel *channel = &session->channel;
+    until_ns = MIN(until_ns, stop_next_deadline_ns(session));
     /* Waking the tool now could take a core from a thread that is about to stop. */
     int64_t flush_ns = session->outbox.flush_ns;
     if (session->stops.pending.count &&
@@ -50,7 +55,8 @@ static void await(struct session *session, int64_t until_ns)
     priority_note_wake(&session->priority);
 
     struct signalfd_siginfo signal;
-    if (sources[1].revents && read(session->child_signal_fd, &signal, sizeof(signal)) > 0)
+    if ((sources[1].revents && read(session->child_signal_fd, &signal, sizeof(signal)) > 0) ||
+        session->stops.pending.count)
         stop_collect(session);
     if (sources[0].revents & ~POLLOUT)
         channel_fill(channel);
@@ -82,8 +88,9 @@ static void tick(struct session *session, int64_t now_ns)
             stop_collect_if_pending(session);
         }
     }
+    running_make_stops(session);
     thread_table_settle(&session->table);
-    placement_settle(&session->placement);
+    placement_settle(&session->placement, &session->priority);
     if (ticker->ticks == 1)
         outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
     if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)
@@ -102,6 +109,9 @@ void loop_end(struct session *session, int errnum)
         .skipped_captures = session->skipped_captures,
         .refused_stops = session->stops.refused,
         .dropped_snapshots = session->outbox.dropped_snapshots,
+        .disturbed_calls = session->stops.disturbed_calls,
+        .threads_left_alone = session->threads_left_alone,
+        .clocks = session->clocks->totals,
     };
     outbox_send(&session->outbox,
                 &(struct event){.type = EVENT_END, .code = errnum, .totals = totals});
@@ -132,11 +142,10 @@ static bool sample_until_finished(struct session *session)
         if (session->channel.closed ||
             (session->ticker.ticks && (session->finishing || now_ns >= end_ns)))
             return true;
-        if (now_ns >= session->ticker.next_ns) {
+        if (now_ns >= session->ticker.next_ns && !stop_all_are_stuck(session, STUCK_NS))
             tick(session, now_ns);
-            if (stop_all_are_stuck(session, STUCK_NS))
-                return false;
-        }
+        if (stop_all_are_stuck(session, STUCK_NS))
+            return false;
         if (session->table.has_reaped)
             thread_table_settle(&session->table);
         await(session, MIN(session->ticker.next_ns, end_ns));
@@ -151,13 +160,17 @@ void *loop_sample(void *opaque)
         loop_end(session, error->errnum);
         return NULL;
     }
+    session->tracing_tid = (pid_t)syscall(SYS_gettid);
     session->priority = priority_raise();
+    placement_resume(&session->placement);
     if (sample_until_finished(session)) {
         /* One more tick, so that the newest threads have a stack too. */
         session->finishing = session->outbox.is_closing = true;
         if (!session->channel.closed)
             tick(session, clock_now_ns());
         drain(session, session_is_single_pass(session) ? DRAIN_NS : LAST_SAMPLES_NS);
+        if (session->clocks->ring_bytes && !session->stops.pending.count)
+            await(session, clock_now_ns() + LAST_FIRINGS_NS);
         loop_end(session, 0);
         drain(session, DRAIN_NS);
     }

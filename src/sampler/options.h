@@ -5,11 +5,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sampler/perf_event.h"
+
+/** How running threads are sampled. Blocked ones are read in the same way by all. */
+enum sampling_method {
+    METHOD_INTERRUPT, /* stops wherever they are, with a guard against harm (guard.h) */
+    METHOD_EVENTS,    /* stops only in their own code (trigger.h), and a clock for the rest */
+    METHOD_NO_STOP,   /* the clock alone (task_clock.h) */
+};
+
 struct sampler_options {
     int frequency_hz;    /* 0: a single pass, with one snapshot of each thread */
     int64_t duration_ns; /* 0: until REQUEST_FINISH */
     double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
     bool never_stops, wants_kernel_frames;
+    struct perf_access perf;
 
     char *const *command;                     /* to start as the sampler's child, or NULL */
     void (*before_exec)(const char *context); /* runs in that child; may be NULL */
@@ -21,3 +31,11 @@ struct sampler_options {
     size_t thread_filter_count;
     bool (*matches)(const char *const *filters, size_t count, int64_t tid, const char *name);
 };
+
+/** A clock that cannot fire in the kernel would leave the time there unexplained. */
+static inline enum sampling_method sampler_method(const struct sampler_options *options)
+{
+    if (options->never_stops)
+        return METHOD_NO_STOP;
+    return options->perf.reach == PERF_REACH_KERNEL ? METHOD_EVENTS : METHOD_INTERRUPT;
+}

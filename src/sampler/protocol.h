@@ -23,12 +23,26 @@ struct request {
 
 /** What an event about a thread is evidence of. */
 enum sample_kind {
-    SAMPLE_NONE,    /* only the totals are new */
-    SAMPLE_RUNNING, /* it was on a core at the tick */
-    SAMPLE_QUEUED,  /* it was runnable, but at a place that is no fair sample of its work */
-    SAMPLE_WAITING, /* it was blocked, or had been woken and had not left the call yet */
-    SAMPLE_MISSED,  /* it was running, but there is no snapshot */
+    SAMPLE_NONE,     /* only the totals are new */
+    SAMPLE_RUNNING,  /* it was on a core at the tick */
+    SAMPLE_QUEUED,   /* it was runnable, but at a place that is no fair sample of its work */
+    SAMPLE_WAITING,  /* it was blocked, or had been woken and had not left the call yet */
+    SAMPLE_MISSED,   /* it was running, but there is no snapshot */
+    SAMPLE_RUNNABLE, /* it was running or queued at the tick, and other samples tell where */
+
+    /* These do not fall on ticks, and each stands for a period of its CPU time. */
+    SAMPLE_KERNEL,    /* its clock fired in the kernel */
+    SAMPLE_USER,      /* or in its own code */
+    SAMPLE_SPARE,     /* likewise, but stops may stand in for it */
+    SAMPLE_TRIGGERED, /* such a stop */
+    SAMPLE_ONLY_USER, /* its own code, while nothing samples its time in the kernel */
+    SAMPLE_KIND_COUNT,
 };
+
+static inline bool sample_kind_is_clocked(enum sample_kind kind)
+{
+    return kind >= SAMPLE_KERNEL;
+}
 
 /** Since the recording began. */
 struct thread_totals {
@@ -58,6 +72,14 @@ struct thread_event {
     struct snapshot snapshot; /* its parts follow the event */
 };
 
+/** Turn it into a sample that was missed, if it is one at all. */
+static inline void thread_event_drop_snapshot(struct thread_event *event)
+{
+    if (event->kind != SAMPLE_NONE)
+        event->kind = SAMPLE_MISSED;
+    snapshot_drop_memory(&event->snapshot);
+}
+
 /** Since the process began. */
 struct process_event {
     char name[PROC_NAME_SIZE];
@@ -70,11 +92,20 @@ struct process_event {
     int64_t rss_bytes; /* 0 once it has exited */
 };
 
+struct clock_totals {
+    int64_t period_ns;
+    int64_t firings, lost_firings; /* the second because a ring was full */
+    int64_t refused_threads;       /* that could not be given a clock */
+    int errnum;                    /* why the last of those could not */
+};
+
 struct sampler_totals {
     int64_t ticks, missed_ticks, late_ticks;
     int64_t captures, skipped_captures; /* of threads that had run; skipped to limit the overhead */
     int64_t refused_stops;              /* another tracer had the thread, or we lost permission */
     int64_t dropped_snapshots;          /* the tool did not keep up */
+    int64_t disturbed_calls, threads_left_alone; /* by interrupts, and by the guard */
+    struct clock_totals clocks;
 };
 
 enum event_type {

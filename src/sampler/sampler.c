@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "proc/access.h"
 #include "sampler/channel.h"
 #include "sampler/supervisor.h"
 #include "sampler/tracer.h"
@@ -14,6 +15,21 @@ struct sampler {
     pid_t pid;
     struct channel channel;
 };
+
+struct error *sampler_probe(struct sampler_options *options)
+{
+    options->perf = perf_access_probe();
+    if (options->never_stops && options->perf.reach == PERF_REACH_NONE)
+        return error_context(perf_access_explain(options->perf), "--no-stop needs perf events");
+    return NULL;
+}
+
+struct error *sampler_check_access(const struct sampler_options *options, pid_t pid)
+{
+    if (options->never_stops)
+        return access_check(pid, TRACING_NOT_NEEDED);
+    return access_check(pid, tracer_is_allowed() ? TRACING_ALLOWED : TRACING_FORBIDDEN);
+}
 
 struct error *sampler_new(const struct sampler_options *options, struct sampler **sampler_ret)
 {

@@ -15,6 +15,12 @@
 
 struct sampler;
 
+/** Set `perf` in @options. Fails if they cannot be met without the perf events that it lacks. */
+struct error *sampler_probe(struct sampler_options *options);
+
+/** Why the process @pid cannot be sampled with @options, or NULL. */
+struct error *sampler_check_access(const struct sampler_options *options, pid_t pid);
+
 /** Fork the sampler. Call this before starting a thread or handling a signal. */
 struct error *sampler_new(const struct sampler_options *options, struct sampler **sampler_ret);
 

@@ -12,6 +12,7 @@
 #define SLICE_NS (100 * NS_PER_US) /* the shortest that the kernel grants */
 #define REAL_TIME_NS (2 * NS_PER_MS)
 #define RAISED_NICENESS (-10)
+#define TURN_NS (30 * NS_PER_MS)
 #define NUDGE_DELAY_NS (50 * NS_PER_US)
 #define NUDGE_AGAIN_NS (200 * NS_PER_US)
 
@@ -84,16 +85,52 @@ void placement_note_running(struct placement *placement, int cpu, bool in_short_
         CPU_SET(cpu, in_short_bursts ? &placement->to_join : &placement->to_avoid);
 }
 
-void placement_settle(struct placement *placement)
+bool placement_ask_to_leave(struct placement *placement)
+{
+    placement->wants_to_leave = CPU_COUNT(&placement->allowed) > 1;
+    return placement->wants_to_leave;
+}
+
+void placement_settle(struct placement *placement, const struct priority *priority)
 {
     int cpu = sched_getcpu();
     cpu_set_t wanted = placement->to_join;
     if (!CPU_COUNT(&wanted))
         CPU_XOR(&wanted, &placement->allowed, &placement->to_avoid);
-    if (CPU_COUNT(&wanted) && cpu >= 0 && cpu < CPU_SETSIZE && !CPU_ISSET(cpu, &wanted))
-        sched_setaffinity(0, sizeof(wanted), &wanted);
+    if (!CPU_COUNT(&wanted) && placement->wants_to_leave)
+        wanted = placement->allowed;
+    if (cpu >= 0 && cpu < CPU_SETSIZE && clock_now_ns() >= placement->stay_until_ns) {
+        if (placement->wants_to_leave && CPU_COUNT(&wanted) > 1)
+            CPU_CLR(cpu, &wanted);
+        if (CPU_COUNT(&wanted) && !CPU_ISSET(cpu, &wanted)) {
+            placement->chosen = wanted;
+            placement_resume(placement);
+            /* Without priority, each move to a crowded core means waiting in its queue. */
+            if (placement->wants_to_leave && !priority->is_real_time)
+                placement->stay_until_ns = clock_now_ns() + TURN_NS;
+        }
+    }
+    placement->wants_to_leave = false;
     CPU_ZERO(&placement->to_join);
     CPU_ZERO(&placement->to_avoid);
+}
+
+void placement_resume(const struct placement *placement)
+{
+    if (CPU_COUNT(&placement->chosen))
+        sched_setaffinity(0, sizeof(placement->chosen), &placement->chosen);
+}
+
+void placement_keep_beside(pthread_t thread, int *cpu)
+{
+    int ours = sched_getcpu();
+    if (ours == *cpu || ours < 0 || ours >= CPU_SETSIZE)
+        return;
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(ours, &here);
+    pthread_setaffinity_np(thread, sizeof(here), &here);
+    *cpu = ours;
 }
 
 static void *wake_up_when_told(void *opaque)
@@ -112,16 +149,9 @@ void nudger_arm(struct nudger *nudger, int64_t time_ns)
         if (pthread_create(&nudger->thread, NULL, wake_up_when_told, nudger))
             cleanup_close(&nudger->timer_fd);
     }
-    int cpu = sched_getcpu();
-    if (nudger->timer_fd < 0 || cpu < 0 || cpu >= CPU_SETSIZE)
+    if (nudger->timer_fd < 0)
         return;
-    if (cpu != nudger->cpu) {
-        cpu_set_t here;
-        CPU_ZERO(&here);
-        CPU_SET(cpu, &here);
-        pthread_setaffinity_np(nudger->thread, sizeof(here), &here);
-        nudger->cpu = cpu;
-    }
+    placement_keep_beside(nudger->thread, &nudger->cpu);
     struct itimerspec when = {clock_timespec(NUDGE_AGAIN_NS),
                               clock_timespec(time_ns + NUDGE_DELAY_NS)};
     nudger->is_armed = timerfd_settime(nudger->timer_fd, TFD_TIMER_ABSTIME, &when, NULL) == 0;

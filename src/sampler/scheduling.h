@@ -35,13 +35,25 @@ void priority_resume(struct priority *priority);
 struct placement {
     cpu_set_t allowed;           /* as we were started */
     cpu_set_t to_avoid, to_join; /* where threads were running in this tick */
+    cpu_set_t chosen;
+    bool wants_to_leave;
+    int64_t stay_until_ns;
 };
 
 void placement_init(struct placement *placement);
 void placement_note_running(struct placement *placement, int cpu, bool in_short_bursts);
 
+/** Take turns on the cores, to see who is running on this one. False if there is no other. */
+bool placement_ask_to_leave(struct placement *placement);
+
 /** At the end of a tick: move, if there is a better core. */
-void placement_settle(struct placement *placement);
+void placement_settle(struct placement *placement, const struct priority *priority);
+
+/** Put a new tracing thread where the last one was. */
+void placement_resume(const struct placement *placement);
+
+/** Keep @thread on the caller's core. *@cpu is where it was put last, or -1. */
+void placement_keep_beside(pthread_t thread, int *cpu);
 
 /**
  * Without real-time priority, a thread that we release can take our core before we have gone to

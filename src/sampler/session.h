@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "sampler/errand.h"
 #include "sampler/options.h"
 #include "sampler/thread_table.h"
 #include "sampler/tracer.h"
@@ -11,13 +12,23 @@
 struct stops {
     struct tracer tracer;
     VEC(struct pending_stop) pending;
-    int64_t refused;
+    int64_t refused, disturbed_calls;
+    struct errand errand;
+    bool is_stalled;       /* that errand waits for a lock, so no memory can be read */
     atomic_uint heartbeat; /* these two are for the watchdog */
     atomic_bool any_pending;
 };
 
+/** A running thread that is to be stopped in this tick. */
+struct due_stop {
+    struct sampler_thread *thread;
+    int64_t period_ns;
+    bool by_trigger;
+};
+
 struct session {
     const struct sampler_options *options;
+    enum sampling_method method;
     struct channel channel;
     int child_signal_fd;
     pid_t command; /* 0 if there is none, or no longer */
@@ -26,9 +37,13 @@ struct session {
     struct ticker ticker;
     struct thread_table table;
     struct stops stops;
+    VEC(struct due_stop) due_stops;
+    struct task_clocks *clocks;
     struct stack_copier *copier;
     struct outbox outbox;
-    int64_t captures, skipped_captures;
+    int64_t captures, skipped_captures, threads_left_alone;
+    int64_t steady_threads, steady_threads_before; /* in this tick, and in the last */
+    pid_t tracing_tid;
 
     struct priority priority;
     struct placement placement;

@@ -37,18 +37,33 @@ struct stack_copier *stack_copier_new(void)
  * The main thread's stack ends at the program's arguments, and C libraries put the thread block
  * above any other. Neither lies inside a stack, so the nearest one is always far enough.
  */
+static uint64_t bytes_to_end(const struct stack_source *source, uint64_t thread_pointer,
+                             uint64_t sp)
+{
+    uint64_t arguments = source->main_stack_start + 2 * sizeof(uint64_t);
+    uint64_t to_block = thread_pointer - sp;
+    /* A runtime that makes its own threads may keep their blocks anywhere in its heap. */
+    if (to_block > OPEN_ENDED_BYTES && !libc_may_own_thread(thread_pointer))
+        to_block = UINT64_MAX;
+    return MIN(arguments - sp, to_block);
+}
+
+bool stack_copy_trim(struct stack_source source, struct snapshot *snapshot)
+{
+    struct stack_range *range = &snapshot->ranges[0];
+    uint64_t to_end = bytes_to_end(&source, snapshot->thread_pointer, range->start);
+    range->size = MIN(range->size, to_end);
+    return range->size == to_end || to_end > SNAPSHOT_MAX_STACK_BYTES;
+}
+
 static size_t bytes_to_copy(struct stack_copier *copier, uint64_t sp)
 {
     uint64_t planned_end = chase_stack_end(&copier->chase, sp);
     if (planned_end)
         return planned_end - sp;
 
-    uint64_t arguments = copier->source.main_stack_start + 2 * sizeof(uint64_t);
-    uint64_t thread_pointer = copier->snapshot->thread_pointer, to_block = thread_pointer - sp;
-    /* A runtime that makes its own threads may keep their blocks anywhere in its heap. */
-    if (to_block > OPEN_ENDED_BYTES && !libc_may_own_thread(thread_pointer))
-        to_block = UINT64_MAX;
-    uint64_t to_end = MIN(arguments - sp, to_block), limit = copier->source.plan->stack_limit;
+    uint64_t to_end = bytes_to_end(&copier->source, copier->snapshot->thread_pointer, sp);
+    uint64_t limit = copier->source.plan->stack_limit;
     if (limit)
         return MIN(to_end, limit);
     return to_end <= SNAPSHOT_MAX_STACK_BYTES ? to_end : OPEN_ENDED_BYTES;

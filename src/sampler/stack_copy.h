@@ -39,6 +39,12 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
                 struct snapshot *snapshot);
 
 /**
+ * Drop what a clock copied beyond the end of the stack from @snapshot, whose thread pointer is set.
+ * False if the copy is known to fall short of that end.
+ */
+bool stack_copy_trim(struct stack_source source, struct snapshot *snapshot);
+
+/**
  * Go through the motions of a copy, and throw it away. Between ticks the caches go cold, and it is
  * better to refill them before a stop than during it.
  */

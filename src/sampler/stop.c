@@ -1,9 +1,11 @@
 #include "sampler/stop.h"
 
-#include <sys/syscall.h>
-
-#include "proc/maps.h"
+#include "sampler/stopped.h"
 #include "sampler/thread_files.h"
+#include "sampler/trigger.h"
+
+/* A thread on our own core first has to get it back. */
+#define SHARED_CORE_STOP_NS (400 * NS_PER_US)
 
 /** The thread that @stop is for, or NULL if it has left the table since. */
 static struct sampler_thread *thread_of(const struct session *session,
@@ -11,108 +13,6 @@ static struct sampler_thread *thread_of(const struct session *session,
 {
     struct sampler_thread *thread = thread_table_find_thread(&session->table, stop->tid);
     return thread && thread->is_stopping ? thread : NULL;
-}
-
-static struct verdict judge(struct sampler_thread *thread, struct stop_facts *stop)
-{
-    stop->totals = thread->totals;
-    stop->earlier_stops = thread->stops;
-    stop->switches_before = thread->switches;
-    /* On our own core the next stop is likely to need them, to compare with. */
-    if (verdict_needs_switches(stop) || stop->asked.on_our_core)
-        thread_files_read_switches(thread);
-    stop->switches = thread->switches;
-    return verdict_of(stop);
-}
-
-static void note_stop(struct session *session, struct sampler_thread *thread,
-                      const struct stop_facts *stop, const struct thread_event *sample)
-{
-    bool is_waiting = sample->kind == SAMPLE_WAITING;
-    if ((stop->asked.on_our_core || stop->asked.contended) && thread->slept_ns &&
-        stop->stopped_ns - thread->slept_ns < NS_PER_S)
-        session->ticker.reordered_ns = stop->stopped_ns;
-    if (is_waiting)
-        thread->slept_ns = stop->stopped_ns;
-    thread->stat.state = sample->state;
-    thread->resting_runs = stop->sched.runs; /* it stays here until it gets a core again */
-    thread->resting_hash = is_waiting ? stack_copy_hash(session->copier, &sample->snapshot) : 0;
-    thread->moved_after_ns = 0;
-    thread->is_stale = false;
-    thread->stops++;
-    thread->paused_ns += sample->pause_ns;
-    thread->thread_pointer = sample->snapshot.thread_pointer;
-    thread->woken_by_us = stop->asked.for_registers;
-}
-
-static void send_sample(struct session *session, struct sampler_thread *thread,
-                        struct stop_facts *stop, const struct snapshot *snapshot)
-{
-    struct event event = outbox_thread_event(thread);
-    struct thread_event *sample = &event.thread;
-    event.time_ns = stop->asked.blocked ? stop->stopped_ns : stop->asked.interrupt_ns;
-    sample->snapshot = *snapshot;
-    sample->snapshot.code_inode =
-        maps_query_inode(thread->owner->maps_fd, snapshot->registers.value[REGISTER_PC]);
-    struct verdict verdict = judge(thread, stop);
-    sample->kind = verdict.kind;
-    sample->period_ns = verdict.period_ns;
-    sample->pause_ns = verdict.pause_ns;
-    sample->replaces =
-        stop->asked.for_registers || (thread->is_stale && session_is_single_pass(session));
-    if (sample->kind == SAMPLE_WAITING && !stop->asked.for_registers)
-        sample->state = stop->job_control ? 'T' : 'S';
-    note_stop(session, thread, stop, sample);
-
-    /* It has left the program that the tool knows, or failed to. */
-    if (stop->call == SYS_execve || stop->call == SYS_execveat) {
-        sample->kind = SAMPLE_MISSED;
-        snapshot_drop_memory(&sample->snapshot);
-        thread->thread_pointer = 0;
-    }
-    outbox_send_thread(&session->outbox, thread, &event);
-}
-
-/** The thread is stopped for as long as this takes to reach tracer_release(). */
-static void sample_and_release(struct session *session, struct sampler_thread *thread,
-                               const struct pending_stop *asked, const struct tracer_event *event,
-                               struct stack_range ahead)
-{
-    struct snapshot snapshot = {0};
-    arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
-                       &snapshot.thread_pointer);
-    struct stop_facts stop = {
-        .asked = *asked,
-        .stopped_ns = clock_now_ns(),
-        .sched = asked->at_interrupt,
-        .ticks = session->ticker.ticks,
-        .interval_ns = session->ticker.interval_ns,
-        .is_real_time = session->priority.is_real_time,
-        .job_control = event->job_control,
-        .call = snapshot.syscall.number,
-        .call_result = arch_thread.syscall_result(&event->registers),
-        .interrupted = event->interrupted,
-    };
-    stack_copy(session->copier, thread_stack_source(thread), ahead, &snapshot);
-    if (verdict_needs_sched(&stop) && thread_files_read_sched(thread))
-        stop.sched = thread->sched;
-    stop.released_ns = clock_now_ns(); /* not after: the thread may then take our core */
-    tracer_release(event);
-    send_sample(session, thread, &stop, &snapshot);
-}
-
-/** @thread is NULL if no sample of it is wanted. */
-static void handle_stop(struct session *session, struct sampler_thread *thread,
-                        const struct pending_stop *asked, struct tracer_event *event)
-{
-    /* Its registers can be read only once it has left its core, and a copy fits into that wait. */
-    struct stack_range ahead = {0};
-    if (thread && !asked->on_our_core)
-        ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
-    if (tracer_read_registers(event) && thread)
-        sample_and_release(session, thread, asked, event, ahead);
-    else
-        tracer_release(event);
 }
 
 /** End the pending stop of @tid, and return its thread if both exist. */
@@ -142,7 +42,31 @@ static void reap(struct session *session, pid_t tid)
     }
 }
 
-void stop_collect(struct session *session)
+/** Wait out an errand that has stalled, and meanwhile let go of each thread that stops. */
+static void sit_out_errand(struct session *session)
+{
+    session->stops.is_stalled = true;
+    do
+        stop_collect(session);
+    while (!errand_await(&session->stops.errand));
+    session->stops.is_stalled = false;
+}
+
+void stop_read_memory(struct session *session, const struct sampler_process *process,
+                      void (*job)(void *argument), void *argument)
+{
+    struct errand *errand = &session->stops.errand;
+    if (!session->stops.pending.count || !stopped_needs_errand(session, process) ||
+        !errand_prepare(errand)) {
+        job(argument);
+        return;
+    }
+    errand_begin(errand, job, argument);
+    if (!errand_await(errand))
+        sit_out_errand(session);
+}
+
+static void collect_events(struct session *session)
 {
     struct tracer_event event;
     while (tracer_poll(&event)) {
@@ -151,15 +75,41 @@ void stop_collect(struct session *session)
         if (event.kind == TRACER_EXITED)
             reap(session, event.tid);
         else
-            handle_stop(session, session->ended ? NULL : thread, &asked, &event);
+            stopped_handle(session, session->ended ? NULL : thread, &asked, &event, sit_out_errand);
         atomic_fetch_add(&session->stops.heartbeat, 1);
     }
+}
+
+/** Returns whether it gave up any. */
+static bool give_up_overdue(struct session *session)
+{
+    int64_t now_ns = clock_now_ns();
+    bool found = false;
+    VEC_FOREACH (stop, &session->stops.pending) {
+        if (stop->is_given_up || !stop->give_up_ns || now_ns < stop->give_up_ns)
+            continue;
+        struct sampler_thread *thread = thread_of(session, stop);
+        if (thread && stop->trigger_signal) {
+            trigger_close(thread);
+            thread->trigger.misses++;
+        }
+        found = stop->is_given_up = true;
+    }
+    return found;
+}
+
+void stop_collect(struct session *session)
+{
+    /* Once more afterwards, for a trigger that fired just before it was called off. */
+    do
+        collect_events(session);
+    while (give_up_overdue(session));
     atomic_store(&session->stops.any_pending, session->stops.pending.count > 0);
 }
 
-/** @stop has the fields that tell why it is made. */
-static bool interrupt(struct session *session, struct sampler_thread *thread,
-                      struct pending_stop stop)
+/** @stop has the fields that tell why it is made. Returns it as pending and given up, or NULL. */
+static struct pending_stop *seize(struct session *session, struct sampler_thread *thread,
+                                  struct pending_stop stop)
 {
     struct stops *stops = &session->stops;
     stop.tid = thread->tid;
@@ -168,45 +118,97 @@ static bool interrupt(struct session *session, struct sampler_thread *thread,
     stop.at_tick = thread->sched_at_tick;
     stop.at_interrupt = thread->sched;
     stop.contended = stops->pending.count > 0;
+    stop.is_given_up = true;
     stop.interrupt_ns = clock_now_ns();
-    int errnum = tracer_interrupt(&stops->tracer, thread->tid, stop.contended);
-    if (errnum) {
+    int errnum = tracer_seize(&stops->tracer, thread->tid, stop.contended);
+    if (errnum && errnum != ETIMEDOUT) {
         /* A thread that has just exited is refused in the same words. */
         stops->refused += errnum == EPERM && thread_files_read_stat(thread) &&
                           !(thread->stat.flags & PROC_FLAG_EXITING);
-        return false;
+        return NULL;
     }
     thread->is_stopping = true;
     if (stop.contended)
         stops->pending.items[0].contended = true; /* only the first can have been alone */
-    VEC_PUSH(&stops->pending, stop);
+    struct pending_stop *pending = VEC_PUSH(&stops->pending, stop);
     atomic_store(&stops->any_pending, true);
+    return errnum ? NULL : pending;
+}
+
+/*
+ * An interrupt would cut a core dump short. A seized thread stops for the signal before it begins
+ * one, so if its flags show none now, none can come in between.
+ */
+static bool is_still(struct sampler_thread *thread, char state)
+{
+    return thread_files_read_stat(thread) && (!state || thread->stat.state == state) &&
+           !(thread->stat.flags & (PROC_FLAG_DUMPING_CORE | PROC_FLAG_KILLED_BY_SIGNAL));
+}
+
+/** Make the seized thread of @stop stop, and give up after @patience_ns, unless that is 0. */
+static void ask(struct session *session, struct sampler_thread *thread, struct pending_stop *stop,
+                int64_t patience_ns)
+{
+    int64_t asked_ns = stop->interrupt_ns = clock_now_ns();
+    if (stop->trigger_signal ? !trigger_arm(thread) : !tracer_interrupt(thread->tid))
+        return;
+    stop->is_given_up = false;
+    stop->give_up_ns = patience_ns ? clock_now_ns() + patience_ns : 0;
 
     /*
      * Waking us would take longer than spinning. But that keeps a thread on our own core from
      * stopping, and does not hurry a queued one.
      */
-    bool spins = !stop.on_our_core && !stop.contended && !verdict_is_crowded(&thread->totals);
-    do
+    bool spins =
+        !stop->on_our_core && (stop->trigger_signal || habits_queues_long(&thread->habits) ||
+                               (!stop->contended && !verdict_is_crowded(&thread->totals)));
+    int64_t until_ns = stop->trigger_signal ? stop->give_up_ns : asked_ns + PROMPT_STOP_NS;
+    for (bool is_due = false; !is_due;) {
+        is_due = !spins || clock_now_ns() >= until_ns;
         stop_collect(session);
-    while (thread->is_stopping && spins && clock_now_ns() < stop.interrupt_ns + PROMPT_STOP_NS);
-    return true;
+        is_due |= !thread->is_stopping;
+    }
 }
 
-bool stop_begin(struct session *session, struct sampler_thread *thread, int64_t period_ns)
+/*
+ * An interrupt that is given up still takes effect, and we would not be there to repair or even
+ * notice what it does to a call.
+ */
+static int64_t patience_for(const struct sampler_thread *thread, const struct pending_stop *stop)
 {
-    bool on_our_core = thread->stat.cpu == sched_getcpu();
-    if (!interrupt(session, thread,
-                   (struct pending_stop){.period_ns = period_ns, .on_our_core = on_our_core}))
-        return false;
-    placement_note_running(&session->placement, thread->stat.cpu,
-                           verdict_has_short_bursts(&thread->totals, thread->stops));
-    return true;
+    if (stop->trigger_signal)
+        return stop->on_our_core ? SHARED_CORE_STOP_NS : PROMPT_STOP_NS;
+    return habits_queues_long(&thread->habits) && habits_only_computes(&thread->habits)
+               ? SHARED_CORE_STOP_NS
+               : 0;
+}
+
+bool stop_begin(struct session *session, const struct due_stop *due)
+{
+    struct sampler_thread *thread = due->thread;
+    if (stopped_needs_errand(session, thread->owner))
+        errand_prepare(&session->stops.errand);
+    struct pending_stop *stop =
+        seize(session, thread,
+              (struct pending_stop){.period_ns = due->period_ns,
+                                    .trigger_signal = due->by_trigger ? thread->trigger.signal : 0,
+                                    .on_our_core = thread->stat.cpu == sched_getcpu()});
+    /* Beside other stops we could not let go at once, so one that has gone to sleep is woken. */
+    if (stop && is_still(thread, stop->contended && !due->by_trigger ? 0 : 'R'))
+        ask(session, thread, stop, patience_for(thread, stop));
+    return thread->is_stopping || stop;
 }
 
 bool stop_begin_for_registers(struct session *session, struct sampler_thread *thread)
 {
-    return interrupt(session, thread, (struct pending_stop){.for_registers = true});
+    struct pending_stop *stop =
+        seize(session, thread, (struct pending_stop){.for_registers = true});
+    /* Last of all, so that it has no time to wake up and begin another call. */
+    if (!stop ||
+        (thread->stat.state != 'T' && !(thread_files_read_sched(thread) && thread_rests(thread))))
+        return false;
+    ask(session, thread, stop, 0);
+    return true;
 }
 
 void stop_note_blocked(struct session *session, const struct sampler_thread *thread)
@@ -215,10 +217,22 @@ void stop_note_blocked(struct session *session, const struct sampler_thread *thr
         stop->blocked |= stop->tid == thread->tid;
 }
 
+int64_t stop_next_deadline_ns(const struct session *session)
+{
+    int64_t next_ns = INT64_MAX;
+    VEC_FOREACH (stop, &session->stops.pending) {
+        if (stop->give_up_ns && !stop->is_given_up)
+            next_ns = MIN(next_ns, stop->give_up_ns);
+    }
+    return next_ns;
+}
+
 bool stop_all_are_stuck(struct session *session, int64_t patience_ns)
 {
     int64_t now_ns = clock_now_ns();
     VEC_FOREACH (stop, &session->stops.pending) {
+        if (stop->is_given_up)
+            continue;
         if (now_ns - stop->interrupt_ns < patience_ns)
             return false;
         struct sampler_thread *thread = thread_of(session, stop);
@@ -233,8 +247,11 @@ void stop_forget_all(struct session *session)
 {
     VEC_FOREACH (stop, &session->stops.pending) {
         struct sampler_thread *thread = thread_of(session, stop);
-        if (thread)
+        if (thread) {
             thread->is_stopping = false;
+            if (!stop->is_given_up)
+                trigger_close(thread);
+        }
     }
     session->stops.pending.count = 0;
     atomic_store(&session->stops.any_pending, false);

@@ -4,13 +4,16 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include "sampler/loop.h"
+#include "sampler/task_clock.h"
 #include "util/clock.h"
 #include "util/file.h"
 
 #define WATCHDOG_PERIOD_NS (250 * NS_PER_MS)
 #define WATCHDOG_PERIODS 8
+#define RELEASE_POLL_NS (20 * NS_PER_US)
 
 /** What the command inherits from the tool's caller, as if we were not in between. */
 struct inheritance {
@@ -79,9 +82,18 @@ static void join_or_exit(pthread_t thread, struct session *session)
     _exit(1);
 }
 
+/** A thread can be joined a moment before it has let go of what it traced. */
+static void await_release(pid_t tid)
+{
+    const struct timespec moment = clock_timespec(RELEASE_POLL_NS);
+    while (syscall(SYS_tgkill, getpid(), tid, 0) == 0)
+        nanosleep(&moment, NULL);
+}
+
 /** The end of a tracing thread is the only way to let go of a thread that never stops. */
 static void trace(struct session *session)
 {
+    priority_raise(); /* or beside busy threads the next one would start late */
     while (!session->ended) {
         pthread_t thread;
         int errnum = pthread_create(&thread, NULL, loop_sample, session);
@@ -89,6 +101,7 @@ static void trace(struct session *session)
             loop_end(session, errnum);
         else
             join_or_exit(thread, session);
+        await_release(session->tracing_tid);
     }
 }
 
@@ -106,11 +119,13 @@ void supervisor_run(const struct sampler_options *options, int fd)
 
     struct session session = {
         .options = options,
+        .method = sampler_method(options),
         .channel.fd = fd,
         .child_signal_fd = -1,
         .copier = stack_copier_new(),
         .outbox = {.channel = &session.channel, .frequency_hz = options->frequency_hz},
     };
+    session.clocks = task_clocks_new(options, &session.outbox);
     placement_init(&session.placement);
     AUTO_VEC request_list early_requests = {0};
     if (!loop_await_start(&session, &early_requests))
@@ -120,6 +135,7 @@ void supervisor_run(const struct sampler_options *options, int fd)
     session.ticker = ticker_start(options->frequency_hz, start_ns, start_ns);
     session.table = (struct thread_table){.outbox = &session.outbox,
                                           .ticker = &session.ticker,
+                                          .clocks = session.clocks,
                                           .budget.priority = &session.priority,
                                           .start_ticks = process_now_ticks()};
     int errnum = options->command ? start_command(&session, &inheritance) : 0;

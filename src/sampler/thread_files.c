@@ -84,14 +84,24 @@ bool thread_files_read_stat(struct sampler_thread *thread)
     return true;
 }
 
+bool thread_files_read_status(struct sampler_thread *thread)
+{
+    char text[PROC_STATUS_SIZE];
+    struct proc_status now;
+    if (process_read_thread_file(&thread->owner->process, thread->tid, "status", text,
+                                 sizeof(text)) <= 0 ||
+        !proc_parse_status(text, &now))
+        return false;
+    thread->status = now;
+    return true;
+}
+
 void thread_files_read_switches(struct sampler_thread *thread)
 {
-    char status[PROC_STATUS_SIZE];
-    process_read_thread_file(&thread->owner->process, thread->tid, "status", status,
-                             sizeof(status));
+    thread_files_read_status(thread);
     thread->switches = (struct thread_switches){
-        .voluntary = proc_status_last_number(status, "voluntary_ctxt_switches", 0),
-        .forced = proc_status_last_number(status, "nonvoluntary_ctxt_switches", 0),
+        .voluntary = thread->status.voluntary_switches,
+        .forced = thread->status.forced_switches,
         .run_ns = thread->sched.run_ns,
         .stops = thread->stops + 1,
     };

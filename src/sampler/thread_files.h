@@ -9,6 +9,9 @@ bool thread_files_read_sched(struct sampler_thread *thread);
 /** Update its `stat` likewise. Also false if it shows that the process has called exec. */
 bool thread_files_read_stat(struct sampler_thread *thread);
 
+/** Update its `status`, which is slow to read. */
+bool thread_files_read_status(struct sampler_thread *thread);
+
 /** Update its `switches`, after a stop that is not counted in its `stops` yet. */
 void thread_files_read_switches(struct sampler_thread *thread);
 

@@ -1,14 +1,19 @@
 #include "sampler/thread_table.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
+#include "sampler/inherited_clock.h"
+#include "sampler/task_clock.h"
 #include "sampler/thread_files.h"
+#include "sampler/trigger.h"
 #include "util/clock.h"
 #include "util/file.h"
 
 #define ALWAYS_HOT_THREADS 32 /* with no more than these, all are hot */
 #define HOT_NS (3 * NS_PER_S)
+#define MEASURE_NS (20 * NS_PER_MS)
 #define REPORT_NS (100 * NS_PER_MS)
 /* Reading the process's clock, or its stat file, takes time in proportion to its threads. */
 #define CHECK_NS_PER_THREAD (30 * NS_PER_US)
@@ -31,6 +36,10 @@ static bool report_process(struct thread_table *table, struct sampler_process *t
         facts->start_ticks = (int64_t)stat.start_ticks;
         facts->cpu_ns = MAX(facts->cpu_ns, cpu_ns);
         facts->children_cpu_ns = stat.children_cpu_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+        target->gets_ignored_signals |= target->listed &&
+                                        stat.children_faults != target->children_faults &&
+                                        !(stat.caught_signals & signal_bit(SIGCHLD));
+        target->children_faults = stat.children_faults;
     }
     facts->cpu_ns = MAX(facts->cpu_ns, target->seen_run_ns);
     facts->rss_bytes = process_rss_bytes(&target->process);
@@ -103,15 +112,33 @@ struct sampler_thread *thread_table_find_thread(const struct thread_table *table
     return int_map_pointer(&table->threads, tid);
 }
 
-static void add_thread(struct thread_table *table, struct sampler_process *target, pid_t tid)
+static struct sampler_thread unread_thread(const struct thread_table *table,
+                                           struct sampler_process *target, pid_t tid)
 {
-    struct sampler_thread thread = {
+    return (struct sampler_thread){
         .owner = target,
         .tid = tid,
         .schedstat_fd = -1,
         .stat_fd = -1,
+        .found_ns = table->ticker->tick_ns,
         .resting_runs = -1,
+        .clock.fd = -1,
+        .trigger.fd = -1,
     };
+}
+
+static void insert_thread(struct thread_table *table, const struct sampler_thread *thread)
+{
+    struct sampler_thread *added =
+        *VEC_PUSH(&thread->owner->threads, MEM_NEW(struct sampler_thread));
+    *added = *thread;
+    int_map_put(&table->threads, thread->tid, (uintptr_t)added);
+    thread_make_hot(added);
+}
+
+static void add_thread(struct thread_table *table, struct sampler_process *target, pid_t tid)
+{
+    struct sampler_thread thread = unread_thread(table, target, tid);
     if (!thread_files_read_sched(&thread))
         return;
     thread_files_read_stat(&thread);
@@ -126,11 +153,23 @@ static void add_thread(struct thread_table *table, struct sampler_process *targe
         thread.totals = thread.sure_totals = (struct thread_totals){0};
     thread.sched_at_tick = thread.sched;
     thread.active_ns = thread.is_new ? table->ticker->tick_ns : 0;
+    insert_thread(table, &thread);
+}
 
-    struct sampler_thread *added = *VEC_PUSH(&target->threads, MEM_NEW(struct sampler_thread));
-    *added = thread;
-    int_map_put(&table->threads, tid, (uintptr_t)added);
-    thread_make_hot(added);
+/** Of a thread that came and went between two ticks, a clock's samples are all that is known. */
+static struct sampler_thread *find_sampled_thread(struct thread_table *table,
+                                                  struct sampler_process *target, pid_t tid)
+{
+    if (!thread_table_find_thread(table, tid))
+        add_thread(table, target, tid);
+    if (!thread_table_find_thread(table, tid)) {
+        struct sampler_thread gone = unread_thread(table, target, tid);
+        gone.is_new = gone.has_exited = true;
+        gone.stat.state = 'X';
+        insert_thread(table, &gone);
+    }
+    struct sampler_thread *thread = thread_table_find_thread(table, tid);
+    return thread->owner == target ? thread : NULL;
 }
 
 /** The link count of the directory of threads goes up and down with their number. */
@@ -168,13 +207,29 @@ static void sweep_cold_threads(struct sampler_process *target)
     target->needs_sweep = false;
 }
 
+/** @cpu_ns is the process's clock, read before its threads' counters. */
+static void measure_brief_threads(const struct thread_table *table, struct sampler_process *target,
+                                  int64_t cpu_ns, bool is_first)
+{
+    if (is_first) {
+        target->first_cpu_ns = cpu_ns;
+        target->first_unseen_ns = cpu_ns - target->seen_run_ns;
+    }
+    target->measured_ns = cpu_ns - target->first_cpu_ns;
+    target->brief_run_ns = cpu_ns - target->seen_run_ns - target->first_unseen_ns;
+    target->next_measure_ns =
+        table->ticker->tick_ns + MEASURE_NS + (int64_t)target->threads.count * REPORT_NS_PER_THREAD;
+}
+
 static void read_counters(struct thread_table *table, struct sampler_process *target, bool is_last)
 {
     bool is_first = !target->listed;
+    bool measures = table->clocks->serves_all && !target->inherited_clock &&
+                    table->ticker->tick_ns >= target->next_measure_ns;
     bool check = target->threads.count > target->hot.count &&
-                 (table->ticker->tick_ns >= target->next_check_ns || is_last);
+                 (table->ticker->tick_ns >= target->next_check_ns || is_last || measures);
     /* The clock comes first: a hot thread that runs on meanwhile must not look like a cold one. */
-    int64_t cpu_ns = check ? clock_read_ns(target->cpu_clock) : 0;
+    int64_t cpu_ns = check || measures ? clock_read_ns(target->cpu_clock) : 0;
     VEC_FOREACH (thread, &target->hot) {
         thread_files_read_sched(*thread);
         (*thread)->sched_at_tick = (*thread)->sched;
@@ -190,6 +245,10 @@ static void read_counters(struct thread_table *table, struct sampler_process *ta
     if (check || is_first)
         target->next_check_ns =
             table->ticker->tick_ns + (int64_t)target->threads.count * CHECK_NS_PER_THREAD;
+    if (measures)
+        measure_brief_threads(table, target, cpu_ns, is_first);
+    inherited_clock_drain(table, target, find_sampled_thread);
+    inherited_clock_review(table, target);
 }
 
 void thread_table_read_counters(struct thread_table *table, bool is_last)
@@ -198,8 +257,16 @@ void thread_table_read_counters(struct thread_table *table, bool is_last)
         read_counters(table, *target, is_last);
 }
 
+static void close_events(struct thread_table *table, struct sampler_thread *thread)
+{
+    task_clock_close(table->clocks, thread);
+    trigger_close(thread);
+}
+
 static void remove_thread(struct thread_table *table, struct sampler_thread *thread)
 {
+    /* What it did after its files were last read shows in no other way. */
+    thread->totals.run_ns = MAX(thread->totals.run_ns, thread->clock.run_ns);
     outbox_send_totals(table->outbox, thread);
     if (thread->announced)
         outbox_send(table->outbox, &(struct event){.type = EVENT_THREAD_EXIT,
@@ -223,6 +290,7 @@ static void prune_threads(struct thread_table *table, struct sampler_process *ta
         if (thread->has_exited || (rests && target->threads.count > ALWAYS_HOT_THREADS)) {
             thread->is_hot = false;
             thread->sched_at_tick = thread->sched;
+            close_events(table, thread);
             thread_files_close(thread);
             VEC_SWAP_REMOVE(&target->hot, i);
         }
@@ -253,6 +321,9 @@ static void start_afresh(struct thread_table *table, struct sampler_process *tar
     }
     mark_all_exited(target, target->process.pid);
     prune_threads(table, target);
+    inherited_clock_close(table, target);
+    VEC_FOREACH (thread, &target->threads)
+        close_events(table, *thread);
     note_program(target, program);
     target->needs_list = true;
     VEC_FOREACH (each, &target->threads) {
@@ -262,7 +333,8 @@ static void start_afresh(struct thread_table *table, struct sampler_process *tar
         thread->totals = thread->sure_totals;
         thread->resting_runs = -1;
         thread->resting_hash = thread->thread_pointer = 0;
-        thread->has_snapshot = thread->is_stale = false;
+        thread->has_snapshot = thread->is_stale = thread->is_runnable = thread->is_deep = false;
+        thread->clock = (struct thread_clock){.fd = -1};
         free(TAKE(thread->plan));
     }
     report_process(table, target);
@@ -277,6 +349,7 @@ static bool settle(struct thread_table *table, struct sampler_process *target)
     if ((target->threads.count && table->ticker->tick_ns < target->next_report_ns) ||
         report_process(table, target))
         return true;
+    inherited_clock_close(table, target);
     mark_all_exited(target, 0);
     prune_threads(table, target);
     outbox_send(table->outbox,
@@ -311,8 +384,11 @@ void thread_table_note_exit(struct thread_table *table, pid_t pid)
 
 static void finish(struct thread_table *table, struct sampler_process *target)
 {
+    inherited_clock_drain(table, target, find_sampled_thread);
+    inherited_clock_close(table, target);
     VEC_FOREACH (each, &target->hot) {
         struct sampler_thread *thread = *each;
+        close_events(table, thread);
         thread_files_read_sched(thread);
         if (thread_rests(thread) && thread->stat.state != 'R' && thread->announced)
             continue;

@@ -8,10 +8,11 @@
 #include "sampler/ticker.h"
 #include "util/hash.h"
 
-/** Set the first four fields; the rest start zeroed. */
+/** Set the first five fields; the rest start zeroed. */
 struct thread_table {
     struct outbox *outbox;
     const struct ticker *ticker;
+    struct task_clocks *clocks;
     struct file_budget budget;
     uint64_t start_ticks; /* of the recording, in the unit of proc_stat.start_ticks */
 

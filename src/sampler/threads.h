@@ -4,7 +4,9 @@
 #include <time.h>
 
 #include "proc/program_mark.h"
+#include "sampler/habits.h"
 #include "sampler/protocol.h"
+#include "sampler/ring.h"
 #include "sampler/scheduling.h"
 #include "sampler/stack_copy.h"
 #include "sampler/verdict.h"
@@ -14,6 +16,15 @@ struct file_budget {
     size_t descriptors;        /* how many more may be kept open */
     struct priority *priority; /* which is given up during a long run of reads */
 };
+
+static inline bool file_budget_take(void)
+{
+    return true;
+}
+
+static inline void file_budget_give_back(void)
+{
+}
 
 struct sampler_process {
     struct process process;
@@ -39,6 +50,51 @@ struct sampler_process {
     int64_t seen_run_ns;              /* the sum of all run time that was read from its threads */
     int64_t unseen_run_ns;            /* what its own clock had beyond that after the last sweep */
     int64_t next_check_ns;
+
+    /* Its CPU time since the first listing, and the part that no thread was seen to spend. */
+    int64_t measured_ns, brief_run_ns;
+    int64_t first_cpu_ns, first_unseen_ns, next_measure_ns;
+    struct inherited_clock *inherited_clock; /* or NULL */
+
+    bool has_slow_lock;        /* a read of its memory has had to wait for long */
+    bool gets_ignored_signals; /* which a tracer's presence keeps the kernel from dropping */
+    uint64_t children_faults;  /* as last read */
+    int64_t probed_tick;       /* when its lock was last tried */
+    bool is_locked;            /* and was held */
+};
+
+/** See task_clock.h. */
+struct thread_clock {
+    int fd; /* or -1 */
+    struct ring ring;
+    int64_t first_period_ns; /* until it has fired once; then 0 */
+    int64_t run_ns;          /* what its firings prove of totals.run_ns */
+    bool was_refused, is_handed_down;
+};
+
+/** See trigger.h. */
+struct trigger {
+    int fd; /* or -1 */
+    int signal;
+    int distrust; /* for how many more readings SIGURG has to look ignored */
+    int misses;   /* how often in a row it has not brought a stop */
+};
+
+struct transfer_totals {
+    int64_t read_bytes, reads, streamed_bytes, writes; /* streamed: written, but not to a disk */
+};
+
+/** See guard.h. */
+struct guard {
+    bool is_off_limits, has_looked, has_intervened;
+    int64_t wary_until_ns, next_look_ns;
+    int64_t started_over; /* 1 + the call that the last stop made do that, or 0 */
+    struct transfer_totals transfers;
+};
+
+struct last_stop {
+    int64_t asked_ns, released_ns;
+    uint64_t pc, sp;
 };
 
 struct sampler_thread {
@@ -46,12 +102,14 @@ struct sampler_thread {
     pid_t tid;
     int schedstat_fd, stat_fd; /* kept open while it is hot, or -1 */
     bool is_new, is_hot, has_exited;
-    bool announced;    /* the tool has heard of it */
+    bool announced; /* the tool has heard of it */
+    int64_t found_ns;
     int64_t active_ns; /* when it was last seen to have run */
     int64_t slept_ns;  /* when it was last seen to have gone to sleep */
 
     struct proc_stat stat;
     struct proc_schedstat sched, sched_at_tick;
+    struct proc_status status;
     struct thread_totals totals;
     struct thread_totals sure_totals; /* as of the last sign that there has been no exec */
 
@@ -69,11 +127,30 @@ struct sampler_thread {
     bool woken_by_us; /* its latest run was only for a stop of ours */
     struct thread_switches switches;
     int64_t stops, paused_ns;
+    struct last_stop last_stop;
+
+    struct habits habits;
+    int64_t next_review_ns;
+    bool is_runnable;                   /* as the tool was last told */
+    struct proc_schedstat passed_sched; /* while `sched` equals this, there is nothing to do */
+    int64_t queued_excess;              /* see is_on_a_core() */
+    bool is_deep;                       /* a clock could not copy all of its stack */
+    bool stops_stand_in;                /* for its clock's samples of its own code */
+    struct thread_clock clock;
+    struct trigger trigger;
+    struct guard guard;
 };
 
 static inline const struct capture_plan *thread_plan(const struct sampler_thread *thread)
 {
     return thread->plan ? thread->plan : &thread->owner->plan;
+}
+
+/** Whether a clock's samples would lack something that a stop gives. */
+static inline bool thread_needs_stops(const struct sampler_thread *thread)
+{
+    const struct capture_plan *plan = thread_plan(thread);
+    return plan->wants_stops || plan->read_count || thread->is_deep || thread->clock.was_refused;
 }
 
 /** Whether it is still where its last snapshot found it, as of the last reading of `sched`. */

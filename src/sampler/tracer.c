@@ -1,20 +1,18 @@
 #include "sampler/tracer.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "proc/proc_text.h"
+#include "sampler/fragile.h"
 #include "util/clock.h"
-
-/* Kernel-internal results, which a tracer sees in a call that is about to restart. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-};
+#include "util/file.h"
 
 #define SEIZE_PATIENCE_NS (5 * NS_PER_MS)
 
@@ -65,33 +63,47 @@ static void set_timer(struct tracer *tracer, int64_t ns)
  */
 static int seize_briefly(struct tracer *tracer, pid_t tid)
 {
-    volatile int errnum = 0;
+    volatile int errnum = ETIMEDOUT;
     set_timer(tracer, SEIZE_PATIENCE_NS);
     if (!sigsetjmp(tracer->give_up, false)) {
         tracer->seizing = true;
         errnum = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
         tracer->seizing = false;
     }
+    set_timer(tracer, 0);
     return errnum;
 }
 
-int tracer_interrupt(struct tracer *tracer, pid_t tid, bool others_pending)
+int tracer_seize(struct tracer *tracer, pid_t tid, bool others_pending)
 {
-    int errnum = 0;
     if (others_pending)
-        errnum = seize_briefly(tracer, tid);
-    else if (ptrace(PTRACE_SEIZE, tid, 0, 0))
-        errnum = errno;
-    if (!errnum && ptrace(PTRACE_INTERRUPT, tid, 0, 0))
-        errnum = errno;
-    if (others_pending)
-        set_timer(tracer, 0);
-    return errnum;
+        return seize_briefly(tracer, tid);
+    return ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
+}
+
+bool tracer_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+}
+
+static bool is_stop_signal(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+static bool may_be_in_sandbox(pid_t tid)
+{
+    char path[48], text[PROC_STATUS_SIZE];
+    struct proc_status status;
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/status", tid, tid);
+    return file_read_start(AT_FDCWD, path, text, sizeof(text)) <= 0 ||
+           !proc_parse_status(text, &status) || status.has_seccomp;
 }
 
 /*
- * The kernel fails some calls with EINTR after any stop. ERESTARTNOHAND restarts them instead,
- * and still turns into EINTR if a signal handler runs.
+ * After any stop the kernel fails some calls with EINTR, and goes on with others by way of
+ * restart_syscall(), for which a seccomp filter may kill the process. ERESTARTNOHAND repeats the
+ * call itself instead, and still turns into EINTR if a signal handler runs.
  */
 static void restart_broken_call(struct tracer_event *event)
 {
@@ -103,19 +115,16 @@ static void restart_broken_call(struct tracer_event *event)
         return;
 
     int64_t result = arch_thread.syscall_result(&event->registers);
-    event->interrupted =
-        result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
-    if (result == -EINTR && !event->job_control &&
-        arch_thread.syscall_traits(call.number) & SYSCALL_LEAKS_EINTR) {
+    event->interrupted = result == -EINTR || fragile_is_restart(result);
+    bool is_broken = result == -EINTR
+                         ? arch_thread.syscall_traits(call.number) & SYSCALL_LEAKS_EINTR
+                         : result == -ERESTART_RESTARTBLOCK && call.number != SYS_restart_syscall &&
+                               !is_stop_signal(event->signal) && may_be_in_sandbox(event->tid);
+    if (is_broken && !event->job_control) {
         struct iovec set = {&event->registers, sizeof(event->registers)};
         arch_thread.set_syscall_result(&event->registers, -ERESTARTNOHAND);
         ptrace(PTRACE_SETREGSET, event->tid, NT_PRSTATUS, &set);
     }
-}
-
-static bool is_stop_signal(int signal)
-{
-    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
 bool tracer_poll(struct tracer_event *event_ret)
@@ -143,6 +152,9 @@ bool tracer_poll(struct tracer_event *event_ret)
 
 bool tracer_read_registers(struct tracer_event *event)
 {
+    siginfo_t info;
+    event->is_from_descriptor = event->signal && !ptrace(PTRACE_GETSIGINFO, event->tid, 0, &info) &&
+                                (info.si_code == POLL_IN || info.si_code == POLL_HUP);
     struct iovec set = {&event->registers, sizeof(event->registers)};
     if (ptrace(PTRACE_GETREGSET, event->tid, NT_PRSTATUS, &set) ||
         set.iov_len != sizeof(event->registers))

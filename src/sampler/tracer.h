@@ -1,6 +1,6 @@
 /*
  * The only code that calls ptrace() and wait*(). A thread is seized for one sample and let go
- * again; it is never sent a signal, and nothing about it outlasts the tracing thread.
+ * again, and nothing about it outlasts the tracing thread.
  */
 #pragma once
 
@@ -27,9 +27,10 @@ enum tracer_event_kind {
 struct tracer_event {
     enum tracer_event_kind kind;
     pid_t tid;
-    int signal;       /* that the thread was about to receive, or 0 */
-    bool job_control; /* its process is stopped, and will stay so */
-    bool interrupted; /* the stop broke off a system call, which will restart */
+    int signal;              /* that the thread was about to receive, or 0 */
+    bool is_from_descriptor; /* that signal is one that O_ASYNC raised, as for a trigger */
+    bool job_control;        /* its process is stopped, and will stay so */
+    bool interrupted;        /* the stop broke off a system call, which will restart */
     raw_registers registers;
 };
 
@@ -37,16 +38,20 @@ struct error *tracer_open(struct tracer *tracer);
 void tracer_close(struct tracer *tracer);
 
 /**
- * Ask @tid to stop. Returns 0 if a tracer_event for it will follow, or else an errno.
- * With @others_pending it gives up after a few milliseconds, so that they are not kept waiting.
+ * Trace @tid, which runs on: it stops for the next signal that it takes. Returns 0 or an errno.
+ * With @others_pending it gives up after a few milliseconds, so that they are not kept waiting;
+ * that gives ETIMEDOUT, and the thread may or may not be traced.
  */
-int tracer_interrupt(struct tracer *tracer, pid_t tid, bool others_pending);
+int tracer_seize(struct tracer *tracer, pid_t tid, bool others_pending);
+
+/** Make the seized @tid stop, wherever it is. */
+bool tracer_interrupt(pid_t tid);
 
 /** Fetch an event without waiting. It comes again until it is answered. */
 bool tracer_poll(struct tracer_event *event_ret);
 
 /**
- * Fill in `registers` and `interrupted`, and repair a call that the stop broke. Every stop needs
+ * Fill in the rest of @event, and repair a call that the stop broke. Every stop needs
  * this before its release. False if the thread was killed meanwhile, or runs 32-bit code.
  */
 bool tracer_read_registers(struct tracer_event *event);

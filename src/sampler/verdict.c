@@ -12,8 +12,10 @@
 /* Until a thread has been stopped often enough to tell, its pauses are taken to be typical. */
 #define TYPICAL_PAUSE_NS (50 * NS_PER_US)
 #define TYPICAL_PAUSE_WEIGHT 16
-/* What a thread loses beyond the pause that we can see: getting back onto a core. */
-#define RESUME_NS (30 * NS_PER_US)
+/* What a firing of a clock takes from its thread. It is no pause, and we cannot measure it. */
+#define TYPICAL_FIRING_NS (15 * NS_PER_US)
+/* A clock's period is fixed, so it is put a little off the round ones that programs have. */
+#define CLOCK_DETUNING 0.9838
 
 bool verdict_has_short_bursts(const struct thread_totals *totals, int64_t stops)
 {
@@ -30,7 +32,13 @@ double verdict_affordable_share(double max_overhead, int64_t interval_ns, int64_
 {
     int64_t pause_ns =
         (paused_ns + TYPICAL_PAUSE_WEIGHT * TYPICAL_PAUSE_NS) / (stops + TYPICAL_PAUSE_WEIGHT);
-    return MIN(1, max_overhead * interval_ns / (pause_ns + RESUME_NS));
+    return MIN(1, max_overhead * interval_ns / pause_ns);
+}
+
+int64_t verdict_clock_period_ns(int frequency_hz, double max_overhead)
+{
+    double period_ns = CLOCK_DETUNING * NS_PER_S / MAX(frequency_hz, 1);
+    return (int64_t)MAX(period_ns, max_overhead > 0 ? TYPICAL_FIRING_NS / max_overhead : 0);
 }
 
 static bool may_have_waited(const struct stop_facts *stop)
@@ -45,6 +53,11 @@ static bool surely_waited(const struct stop_facts *stop)
            stop->interrupted;
 }
 
+bool verdict_is_first_firing(const struct stop_facts *stop)
+{
+    return stop->trigger_ns >= 0 && stop->trigger_ns < 2 * TRIGGER_PERIOD_NS;
+}
+
 bool verdict_needs_sched(const struct stop_facts *stop)
 {
     bool was_on_a_core =
@@ -54,7 +67,7 @@ bool verdict_needs_sched(const struct stop_facts *stop)
 
 bool verdict_needs_switches(const struct stop_facts *stop)
 {
-    return !surely_waited(stop) && may_have_waited(stop) &&
+    return !stop->asked.trigger_signal && !surely_waited(stop) && may_have_waited(stop) &&
            stop->sched.runs != stop->asked.at_tick.runs;
 }
 
@@ -84,6 +97,8 @@ static bool was_queued(const struct stop_facts *stop, const struct proc_schedsta
 static enum sample_kind classify(const struct stop_facts *stop)
 {
     const struct pending_stop *asked = &stop->asked;
+    if (asked->trigger_signal)
+        return verdict_is_first_firing(stop) ? SAMPLE_TRIGGERED : SAMPLE_NONE;
     if (surely_waited(stop) || (verdict_needs_switches(stop) && !was_preempted(stop)))
         return SAMPLE_WAITING;
 
@@ -114,15 +129,34 @@ static int64_t period_of(const struct stop_facts *stop)
            (int64_t)(MIN(busy, 1) * (stop->ticks - asked->tick) * stop->interval_ns);
 }
 
-/** Time that it spent in a long call, or would have waited for a core anyway, is no pause. */
+/*
+ * We may notice a stop long after it began, so the pause is all the time since we asked, less what
+ * the thread spent on going on with its work, or on waiting for a core as it would have anyway.
+ */
 static int64_t pause_of(const struct stop_facts *stop, enum sample_kind kind)
 {
     const struct pending_stop *asked = &stop->asked;
-    if (kind != SAMPLE_RUNNING && stop->stopped_ns - asked->interrupt_ns > PROMPT_STOP_NS)
-        return stop->released_ns - stop->stopped_ns + 1;
-    int64_t from_ns =
-        asked->on_our_core && kind == SAMPLE_RUNNING ? asked->tick_ns : asked->interrupt_ns;
-    return stop->released_ns - MAX(from_ns, stop->stopped_ns - PROMPT_STOP_NS);
+    int64_t seen_ns = stop->released_ns - stop->stopped_ns + 1;
+    bool went_to_sleep = asked->blocked || stop->sched.runs > asked->at_interrupt.runs + 1;
+    if (went_to_sleep || (asked->trigger_signal && stop->trigger_ns < 0))
+        return seen_ns;
+
+    /* What a trigger counts beyond whole periods is the interrupt that it fires in. */
+    int64_t worked_ns = stop->trigger_ns - stop->trigger_ns % TRIGGER_PERIOD_NS;
+    if (!asked->trigger_signal)
+        worked_ns = stop->call == SYSCALL_NONE && stop->sched.runs == asked->at_interrupt.runs
+                        ? 0
+                        : stop->sched.run_ns - asked->at_interrupt.run_ns;
+    int64_t queued_ns = stop->sched.delay_ns - asked->at_interrupt.delay_ns;
+    int64_t pause_ns = stop->released_ns - asked->interrupt_ns - worked_ns - queued_ns;
+
+    /* The kernel's run time lags by up to its own tick, so that can take off too much. */
+    bool was_at_work = kind == SAMPLE_RUNNING || asked->trigger_signal;
+    int64_t from_ns = asked->on_our_core && was_at_work ? asked->tick_ns : asked->interrupt_ns;
+    if (was_at_work || stop->stopped_ns - asked->interrupt_ns <= PROMPT_STOP_NS)
+        seen_ns = stop->released_ns - MAX(from_ns + (asked->trigger_signal ? worked_ns : 0),
+                                          stop->stopped_ns - PROMPT_STOP_NS);
+    return MAX(MAX(pause_ns, seen_ns), 1);
 }
 
 struct verdict verdict_of(const struct stop_facts *stop)

@@ -7,6 +7,9 @@
 /** A thread on another core stops within this. */
 #define PROMPT_STOP_NS (150 * NS_PER_US)
 
+/** How much CPU time passes from arming a trigger to its first firing, and to each further try. */
+#define TRIGGER_PERIOD_NS (30 * NS_PER_US)
+
 /** How often a thread has left a core, read at the end of a stop. */
 struct thread_switches {
     int64_t voluntary, forced; /* each of our stops is a voluntary one */
@@ -21,6 +24,9 @@ struct pending_stop {
     int64_t tick;      /* the count of ticks at the time */
     int64_t period_ns; /* what the sample will stand for */
     struct proc_schedstat at_tick, at_interrupt;
+    int trigger_signal; /* 0 for an interrupt */
+    int64_t give_up_ns; /* when to stop waiting for it; 0 for never */
+    bool is_given_up;   /* it is only seized, which the end of the tracing thread will undo */
     bool on_our_core;
     bool for_registers; /* it was blocked, and its plan wants them */
     bool contended;     /* other stops were pending meanwhile */
@@ -38,7 +44,8 @@ struct stop_facts {
     bool job_control; /* its process is stopped, and will stay so */
     int64_t call;     /* the system call that it was in, or SYSCALL_NONE */
     int64_t call_result;
-    bool interrupted; /* the stop broke off that call */
+    bool interrupted;   /* the stop broke off that call */
+    int64_t trigger_ns; /* how much CPU time the trigger took to fire; -1 if the stop is not its */
 
     struct thread_totals totals;
     int64_t earlier_stops;
@@ -52,6 +59,10 @@ struct verdict {
 
 struct verdict verdict_of(const struct stop_facts *stop);
 
+/** Whether its trigger brought it about at the first try. A later one favours the code after a
+ * call. */
+bool verdict_is_first_firing(const struct stop_facts *stop);
+
 /** Whether the verdict depends on `sched`, which then has to be read before the release. */
 bool verdict_needs_sched(const struct stop_facts *stop);
 
@@ -62,6 +73,9 @@ bool verdict_has_short_bursts(const struct thread_totals *totals, int64_t stops)
 
 /** Whether a thread often has to wait for a core. */
 bool verdict_is_crowded(const struct thread_totals *totals);
+
+/** The period of a clock that samples at @frequency_hz, as far as @max_overhead allows. */
+int64_t verdict_clock_period_ns(int frequency_hz, double max_overhead);
 
 /**
  * The share of ticks at which a thread can be sampled, if its pauses may take up @max_overhead of

@@ -37,8 +37,9 @@ struct walker {
     unsigned switches;
     bool had_choice; /* between the frame pointer and what the code suggests */
     bool prefers_frame_pointer;
-    bool inferred_register; /* so a stop might get further */
-    unsigned marks;         /* of the rules of all frames so far */
+    bool inferred_register;  /* so a stop might get further */
+    uint64_t assumed_popped; /* a bit for each register whose value rests on that */
+    unsigned marks;          /* of the rules of all frames so far */
 };
 
 struct unwinder *unwinder_new(void)
@@ -89,6 +90,28 @@ static inline struct site *find_site(struct walker *walker, uint64_t address, bo
     return fill_site(walker, site, address, is_return);
 }
 
+/** Until the walk has finished, the callers of the present frame are only a hypothesis. */
+static void begin_hypothesis(struct walker *walker)
+{
+    if (!walker->proven_frames)
+        walker->proven_frames = walker->unwinder->walk.frames.count;
+}
+
+/*
+ * In an epilogue the rules still name the slots of registers that have been popped, and a clock
+ * copies nothing below the stack pointer. But a leaf may also have saved a register there.
+ */
+RARE static void assume_popped(struct walker *walker, unsigned number, uint64_t slot,
+                               uint64_t known_before)
+{
+    const struct snapshot *snapshot = walker->memory.snapshot;
+    if (snapshot->is_from_clock && walker->unwinder->walk.frames.count == 1 &&
+        slot < snapshot->registers.value[REGISTER_SP]) {
+        walker->registers.known |= known_before & UINT64_C(1) << number;
+        walker->assumed_popped |= UINT64_C(1) << number;
+    }
+}
+
 /** Like the other steps, it changes the registers only if it succeeds. */
 static inline enum step_result step_by_layout(struct walker *walker,
                                               const struct frame_layout *layout)
@@ -96,16 +119,23 @@ static inline enum step_result step_by_layout(struct walker *walker,
     struct registers *registers = &walker->registers;
     if (!registers_has(registers, layout->cfa_register))
         return STEP_NEEDS_REGISTER;
+    if (walker->assumed_popped >> layout->cfa_register & 1)
+        begin_hypothesis(walker);
     uint64_t cfa = registers->value[layout->cfa_register] + layout->cfa_offset, value;
     if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &value))
         return STEP_UNREADABLE;
 
+    uint64_t known_before = registers->known;
     registers->known &= layout->kept;
+    walker->assumed_popped &= layout->kept;
     registers_set(registers, REGISTER_PC, value);
     registers_set(registers, REGISTER_SP, cfa);
     for (unsigned i = 0; i < layout->saved_count; i++) {
-        if (stack_memory_read(&walker->memory, cfa + layout->saved_offset[i], &value))
+        uint64_t slot = cfa + layout->saved_offset[i];
+        if (stack_memory_read(&walker->memory, slot, &value))
             registers_set(registers, layout->saved_register[i], value);
+        else
+            assume_popped(walker, layout->saved_register[i], slot, known_before);
     }
     return STEP_DONE;
 }
@@ -164,13 +194,6 @@ static inline struct outcome enter_caller(struct walker *walker, uint64_t callee
     if (!walker->site)
         return end_with(WALK_UNKNOWN_CODE);
     return (struct outcome){walker->site->rule.is_plausible, WALK_DAMAGED};
-}
-
-/** Until the walk has finished, the callers of the present frame are only a hypothesis. */
-static void begin_hypothesis(struct walker *walker)
-{
-    if (!walker->proven_frames)
-        walker->proven_frames = walker->unwinder->walk.frames.count;
 }
 
 /** A thread that was read without a stop has no frame pointer, but the code may fix its value. */

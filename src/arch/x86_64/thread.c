@@ -73,6 +73,7 @@ static unsigned syscall_traits(int64_t number)
     case SYS_sendmmsg:
     case SYS_sendfile:
     case SYS_splice:
+    case SYS_fallocate: /* which has undone its work */
         return SYSCALL_LEAKS_EINTR;
     case SYS_futex:
     case NR_FUTEX_WAITV:
@@ -140,6 +141,8 @@ static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64
 const struct arch_thread arch_thread = {
     .red_zone = 128,
     .argument_registers = {5, 4, 1, 10, 8, 9}, /* rdi, rsi, rdx, r10, r8, r9 */
+    .perf_register_mask = 0xff01ff,            /* all but the flags and the segments */
+    .perf_registers = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15},
     .decode = decode,
     .syscall_result = syscall_result,
     .set_syscall_result = set_syscall_result,

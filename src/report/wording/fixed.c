@@ -5,6 +5,8 @@ const char *wording_of_kind(enum finding_kind kind)
     static const char *const words[FINDING_KIND_COUNT] = {
         [FINDING_STACK_NEEDS_REGISTER] = "a frame needs a register that is unknown without a stop",
         [FINDING_STACK_NEEDS_BYTES] = "the stack goes on beyond what was copied",
+        [FINDING_STACK_BEYOND_CLOCK] =
+            "the stack goes on beyond what the kernel copies without a stop",
         [FINDING_STACK_LEFT] = "the callers are on another stack",
         [FINDING_STACK_UNKNOWN_CODE] = "an address is in no known code",
         [FINDING_STACK_NO_RULE] = "the code has no unwind information and no frame pointer",

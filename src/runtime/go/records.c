@@ -72,6 +72,7 @@ void go_records_plan(struct capture_plan *plan)
 
     /* A callback from C runs on a goroutine's stack, and its callers are on the thread's. */
     plan->follows_frame_pointer = true;
+    plan->runs_signal_handlers = true; /* that is how it preempts a goroutine */
 }
 
 bool go_records_left_goroutine(const struct snapshot *snapshot, uint64_t *sp_ret, uint64_t *pc_ret)

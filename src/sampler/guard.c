@@ -1,0 +1,134 @@
+#include "sampler/guard.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "sampler/fragile.h"
+#include "sampler/thread_files.h"
+#include "util/file.h"
+
+#define WARY_NS NS_PER_S
+#define LOOK_AGAIN_NS (100 * NS_PER_MS)
+#define HEAVY_SYSTEM_SHARE 0.25
+#define DESCRIPTORS_SEARCHED 32
+#define CALL_GLIMPSES 32
+#define MEMORY_DEVICES_MAJOR 1
+#define NULL_DEVICE_MINOR 3
+
+struct descriptor {
+    enum descriptor_kind kind;
+    bool is_socket, is_writable;
+};
+
+static struct descriptor look_up_descriptor(const struct sampler_thread *thread, int fd)
+{
+    char path[64], text[128];
+    struct stat file;
+    int dir_fd = thread->owner->process.dir_fd;
+    snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
+    if (fd < 0 || fstatat(dir_fd, path, &file, 0))
+        return (struct descriptor){DESCRIPTOR_UNKNOWN, false, false};
+    if (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES_MAJOR)
+        return (struct descriptor){minor(file.st_rdev) == NULL_DEVICE_MINOR ? DESCRIPTOR_FILE
+                                                                            : DESCRIPTOR_ENDLESS,
+                                   false, false};
+    if (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode) || S_ISDIR(file.st_mode))
+        return (struct descriptor){DESCRIPTOR_FILE, false, false};
+
+    snprintf(path, sizeof(path), "task/%d/fdinfo/%d", thread->tid, fd);
+    file_read_start(dir_fd, path, text, sizeof(text));
+    const char *field = proc_status_field(text, "flags");
+    if (!field)
+        return (struct descriptor){DESCRIPTOR_UNKNOWN, false, false};
+    long flags = strtol(field, NULL, 8);
+    return (struct descriptor){flags & O_NONBLOCK ? DESCRIPTOR_NONBLOCKING : DESCRIPTOR_BLOCKING,
+                               S_ISSOCK(file.st_mode), (flags & O_ACCMODE) != O_RDONLY};
+}
+
+/** Which way its transfers since the last look were larger than a pipe takes in one piece. */
+static void read_transfers(struct sampler_thread *thread, bool *reads_ret, bool *writes_ret)
+{
+    char text[256] = "";
+    process_read_thread_file(&thread->owner->process, thread->tid, "io", text, sizeof(text));
+    struct transfer_totals before = thread->guard.transfers;
+    struct transfer_totals now = {
+        .read_bytes = proc_status_last_number(text, "rchar", 0),
+        .reads = proc_status_last_number(text, "syscr", 0),
+        .streamed_bytes = proc_status_last_number(text, "wchar", 0) -
+                          proc_status_last_number(text, "write_bytes", 0),
+        .writes = proc_status_last_number(text, "syscw", 0),
+    };
+    thread->guard.transfers = now;
+    *reads_ret = now.read_bytes - before.read_bytes > (now.reads - before.reads) * PIPE_BUF;
+    *writes_ret =
+        now.streamed_bytes - before.streamed_bytes > (now.writes - before.writes) * PIPE_BUF;
+}
+
+/** A server with non-blocking sockets makes large transfers too, but takes no harm in them. */
+static bool makes_fragile_transfers(struct sampler_thread *thread)
+{
+    bool reads, writes, is_fragile = false;
+    read_transfers(thread, &reads, &writes);
+    for (int fd = 0; fd < DESCRIPTORS_SEARCHED && (reads || writes); fd++) {
+        struct descriptor found = look_up_descriptor(thread, fd);
+        if (found.kind == DESCRIPTOR_NONBLOCKING && found.is_socket)
+            return false;
+        is_fragile |= (reads && found.kind == DESCRIPTOR_ENDLESS) ||
+                      (writes && found.kind == DESCRIPTOR_BLOCKING && found.is_writable);
+    }
+    return is_fragile;
+}
+
+/** A thread that sleeps often shows within moments which call it does that in. */
+static void glimpse_call(struct sampler_thread *thread, int64_t now_ns)
+{
+    struct snapshot seen = {0};
+    for (int i = 0; i < CALL_GLIMPSES; i++) {
+        if (thread_files_read_call(thread, &seen)) {
+            guard_note_wait(thread, &seen.syscall, now_ns);
+            return;
+        }
+    }
+}
+
+bool guard_allows(struct sampler_thread *thread, int64_t now_ns)
+{
+    struct guard *guard = &thread->guard;
+    if (!guard->is_off_limits && now_ns >= guard->next_look_ns) {
+        if (!guard->has_looked && !habits_is_steady(&thread->habits))
+            glimpse_call(thread, now_ns);
+        guard->has_looked = true;
+        /* A young thread has too few ticks to show where its time goes. */
+        bool is_young = thread->stat.cpu_ticks < 4;
+        if (is_young || habits_system_share(&thread->habits) > HEAVY_SYSTEM_SHARE) {
+            guard->next_look_ns = is_young ? 0 : now_ns + LOOK_AGAIN_NS;
+            if (makes_fragile_transfers(thread))
+                guard->wary_until_ns = now_ns + (is_young ? LOOK_AGAIN_NS : WARY_NS);
+        }
+    }
+    return !guard->is_off_limits && now_ns >= guard->wary_until_ns;
+}
+
+void guard_note_wait(struct sampler_thread *thread, const struct syscall_state *call,
+                     int64_t now_ns)
+{
+    if (fragile_is_batch(call))
+        thread->guard.wary_until_ns = now_ns + WARY_NS;
+}
+
+bool guard_note_stop(struct sampler_thread *thread, const struct snapshot *snapshot, int64_t result)
+{
+    struct guard *guard = &thread->guard;
+    const struct syscall_state *call = &snapshot->syscall;
+    bool is_disturbed = fragile_may_be_disturbed(
+        snapshot, result, look_up_descriptor(thread, fragile_descriptor(snapshot, result)).kind);
+    /* A call that has been made to start over twice in a row may take longer than our interval. */
+    bool starts_over = fragile_may_lose_work(call, result);
+    guard->is_off_limits |=
+        is_disturbed || (starts_over && guard->started_over == call->number + 1);
+    guard->started_over = starts_over ? call->number + 1 : 0;
+    return is_disturbed;
+}

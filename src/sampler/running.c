@@ -1,0 +1,256 @@
+#include "sampler/running.h"
+
+#include <sys/resource.h>
+
+#include "sampler/guard.h"
+#include "sampler/inherited_clock.h"
+#include "sampler/stop.h"
+#include "sampler/task_clock.h"
+#include "sampler/thread_files.h"
+#include "sampler/trigger.h"
+#include "util/random.h"
+
+#define REVIEW_NS (20 * NS_PER_MS)
+#define SLOW_LOCK_NS (200 * NS_PER_US)
+#define STOP_COST_NS (200 * NS_PER_US) /* twice what one takes of a tick */
+#define MISSES_TO_SLOW_DOWN 8
+#define MISSES_TO_GIVE_UP 32 /* in a single pass */
+
+bool running_is_clocked(const struct session *session, const struct sampler_thread *thread)
+{
+    return session->method != METHOD_INTERRUPT || thread->clock.fd >= 0;
+}
+
+void running_wind_clock(struct session *session, struct sampler_thread *thread)
+{
+    if (!inherited_clock_covers(thread, session->ticker.tick_ns) &&
+        !(session_is_single_pass(session) && thread->has_snapshot))
+        task_clock_start(session->clocks, thread);
+}
+
+double running_affordable_share(const struct session *session, const struct sampler_thread *thread)
+{
+    double limit = session->options->max_overhead;
+    if (limit == 0 || !thread->has_snapshot || session_is_single_pass(session))
+        return 1;
+    return verdict_affordable_share(limit, session->ticker.interval_ns, thread->stops,
+                                    thread->paused_ns);
+}
+
+static void review_habits(const struct session *session, struct sampler_thread *thread)
+{
+    if (session->ticker.tick_ns < thread->next_review_ns || !thread_files_read_status(thread))
+        return;
+    thread->next_review_ns = session->ticker.tick_ns + REVIEW_NS;
+    habits_update(&thread->habits, (struct habit_counters){
+                                       .run_ns = thread->sched.run_ns,
+                                       .delay_ns = thread->sched.delay_ns,
+                                       .runs = thread->sched.runs - thread->stops,
+                                       .sleeps = thread->status.voluntary_switches - thread->stops,
+                                       .cpu_ticks = (int64_t)thread->stat.cpu_ticks,
+                                       .system_ticks = (int64_t)thread->stat.system_ticks,
+                                   });
+}
+
+static void send_state(struct session *session, struct sampler_thread *thread,
+                       enum sample_kind kind, int64_t period_ns)
+{
+    struct event event = outbox_thread_event(thread);
+    event.thread.kind = kind;
+    event.thread.period_ns = period_ns;
+    thread->is_runnable = kind == SAMPLE_RUNNABLE;
+    thread->resting_runs = -1;
+    thread->resting_hash = 0;
+    thread->moved_after_ns = 0;
+    outbox_send_thread(&session->outbox, thread, &event);
+}
+
+void running_pass_over(struct session *session, struct sampler_thread *thread, int64_t period_ns)
+{
+    thread->is_stale = false;
+    send_state(session, thread, SAMPLE_MISSED, period_ns);
+}
+
+/** With @is_settled, nothing more is to be done about it until it has run again. */
+static void send_runnable(struct session *session, struct sampler_thread *thread, bool is_settled)
+{
+    thread->passed_sched = is_settled ? thread->sched : (struct proc_schedstat){.runs = -1};
+    /* In a single pass the snapshot that it has stays the current one. */
+    if (!(session_is_single_pass(session) && thread->has_snapshot))
+        send_state(session, thread, SAMPLE_RUNNABLE, 0);
+}
+
+/*
+ * A thread has been put on a core once more than it has been taken off exactly while it is on one.
+ * The kernel misses some of the first, so compare with the lowest excess that it has shown.
+ */
+static bool is_on_a_core(struct sampler_thread *thread)
+{
+    if (!thread_files_read_status(thread) || !thread_files_read_sched(thread))
+        return false;
+    int64_t excess =
+        thread->sched.runs - thread->status.voluntary_switches - thread->status.forced_switches;
+    thread->queued_excess = MIN(thread->queued_excess, excess);
+    return excess > thread->queued_excess;
+}
+
+/** A thread that is seized while it waits for a core stays so, and no debugger can attach. */
+static bool can_stop_soon(struct session *session, struct sampler_thread *thread)
+{
+    if (!habits_queues_long(&thread->habits))
+        return true;
+    if (thread->stat.cpu != sched_getcpu())
+        return is_on_a_core(thread);
+    /* It has run since the last tick, so it may be the one that we have just preempted. */
+    return !placement_ask_to_leave(&session->placement);
+}
+
+/** Stops that the clock could replace are made only where nothing at all speaks against them. */
+static bool suits_stops(struct session *session, const struct sampler_thread *thread)
+{
+    const struct sampler_process *owner = thread->owner;
+    if (!habits_is_steady(&thread->habits) || owner->gets_ignored_signals || owner->has_slow_lock)
+        return false;
+    session->steady_threads++;
+    return running_affordable_share(session, thread) >= 1 &&
+           session->steady_threads_before <= MAX(session->ticker.interval_ns / STOP_COST_NS, 1);
+}
+
+static bool wants_trigger(struct session *session, struct sampler_thread *thread)
+{
+    if (session->method != METHOD_EVENTS)
+        return false;
+    if (session_is_single_pass(session))
+        return (thread->is_stale || thread->clock.was_refused) &&
+               thread->trigger.misses < MISSES_TO_GIVE_UP;
+    return thread_needs_stops(thread) ? habits_can_be_caught(&thread->habits)
+                                      : suits_stops(session, thread);
+}
+
+/** Whether to leave out this tick's stop, which is by chance and so biases nothing. */
+static bool skips_trigger(struct session *session, const struct sampler_thread *thread)
+{
+    double chance = random_unit(&session->ticker.random);
+    if (thread->trigger.misses >= MISSES_TO_SLOW_DOWN && !session_is_single_pass(session))
+        return chance * thread->trigger.misses > MISSES_TO_SLOW_DOWN / 2.0;
+    bool is_too_dear = chance >= running_affordable_share(session, thread);
+    session->captures++;
+    session->skipped_captures += is_too_dear;
+    return is_too_dear;
+}
+
+static void capture_by_clock(struct session *session, struct sampler_thread *thread)
+{
+    running_wind_clock(session, thread);
+    placement_note_running(&session->placement, thread->stat.cpu, false);
+    thread->stops_stand_in = wants_trigger(session, thread) && trigger_prepare(thread);
+    if (!thread->stops_stand_in && thread->is_stale) {
+        thread->is_stale = false;
+        outbox_send_totals(&session->outbox, thread); /* the tool waits for an answer */
+    }
+    bool can_stop = thread->stops_stand_in && can_stop_soon(session, thread);
+    send_runnable(session, thread, !can_stop);
+    if (can_stop && !skips_trigger(session, thread))
+        VEC_PUSH(&session->due_stops, (struct due_stop){thread, session->ticker.interval_ns, true});
+}
+
+/** What the guard forbids, a clock may still see, if only in the thread's own code. */
+static void leave_alone(struct session *session, struct sampler_thread *thread, int64_t period_ns)
+{
+    session->threads_left_alone += !thread->guard.has_intervened;
+    thread->guard.has_intervened = true;
+    if (session->options->perf.reach != PERF_REACH_NONE && !thread->clock.was_refused)
+        capture_by_clock(session, thread);
+    else
+        running_pass_over(session, thread, period_ns);
+}
+
+static void capture_by_interrupt(struct session *session, struct sampler_thread *thread,
+                                 int64_t period_ns)
+{
+    if (!guard_allows(thread, session->ticker.tick_ns)) {
+        leave_alone(session, thread, period_ns);
+        return;
+    }
+    task_clock_close(session->clocks, thread);
+    placement_note_running(&session->placement, thread->stat.cpu,
+                           verdict_has_short_bursts(&thread->totals, thread->stops) &&
+                               !habits_queues_long(&thread->habits));
+    if (can_stop_soon(session, thread))
+        VEC_PUSH(&session->due_stops, (struct due_stop){thread, period_ns, false});
+    else
+        send_runnable(session, thread, true);
+}
+
+void running_capture(struct session *session, struct sampler_thread *thread, int64_t period_ns)
+{
+    if (session->method != METHOD_NO_STOP)
+        review_habits(session, thread);
+    if (session->method == METHOD_INTERRUPT)
+        capture_by_interrupt(session, thread, period_ns);
+    else
+        capture_by_clock(session, thread);
+}
+
+static long own_sleeps(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+}
+
+/** Any read takes the lock. Only one that slept shows that it was held, and not that we lost the
+ * core. */
+static void try_lock(void *opaque)
+{
+    struct sampler_thread *thread = opaque;
+    struct process process = thread_stack_source(thread).process;
+    long sleeps = own_sleeps();
+    int64_t start_ns = clock_now_ns();
+    char byte;
+    process_read(&process, 0, &byte, 1);
+    if (clock_now_ns() - start_ns > SLOW_LOCK_NS && own_sleeps() != sleeps)
+        thread->owner->has_slow_lock = thread->owner->is_locked = true;
+}
+
+/** Before any of the stops, so that none is kept waiting. */
+static void try_locks(struct session *session)
+{
+    VEC_FOREACH (due, &session->due_stops) {
+        struct sampler_process *owner = due->thread->owner;
+        if (owner->probed_tick == session->ticker.ticks)
+            continue;
+        owner->probed_tick = session->ticker.ticks;
+        owner->is_locked = false;
+        if (owner->threads.count > 1)
+            stop_read_memory(session, owner, try_lock, due->thread);
+    }
+}
+
+/** Only where the delay harms no one: not on the thread's own core, and not within a burst. */
+static void rehearse(struct session *session, struct sampler_thread *thread)
+{
+    if (thread->stops && thread->stat.cpu != sched_getcpu() && !session->stops.pending.count &&
+        session->ticker.tick_ns - thread->slept_ns > NS_PER_S && !thread->owner->has_slow_lock)
+        stack_copy_rehearse(session->copier, thread_stack_source(thread));
+}
+
+void running_make_stops(struct session *session)
+{
+    try_locks(session);
+    VEC_FOREACH (due, &session->due_stops) {
+        struct sampler_thread *thread = due->thread;
+        /* What we saw of it is out of date after a wait for the lock. */
+        if (thread->owner->is_locked || thread->has_exited)
+            continue;
+        rehearse(session, thread);
+        /* Other threads may have been stopped since the counters were read. */
+        if (thread->owner->hot.count + session->table.processes.count > 2 &&
+            !thread_files_read_sched(thread))
+            continue;
+        if (!stop_begin(session, due) && !due->by_trigger)
+            running_pass_over(session, thread, due->period_ns);
+    }
+    session->due_stops.count = 0;
+    session->steady_threads_before = session->steady_threads;
+    session->steady_threads = 0;
+}

@@ -1,0 +1,22 @@
+/* Choosing how to sample a thread that a tick finds running, and making the stops that are due. */
+#pragma once
+
+#include "sampler/session.h"
+
+/** Whether a clock samples @thread while it runs, rather than interrupts. */
+bool running_is_clocked(const struct session *session, const struct sampler_thread *thread);
+
+/** Give @thread a clock if it is to have one. It has run lately. */
+void running_wind_clock(struct session *session, struct sampler_thread *thread);
+
+/** Its `stat` was just read. A stop, if it is to have one, stands for @period_ns. */
+void running_capture(struct session *session, struct sampler_thread *thread, int64_t period_ns);
+
+/** Send that it was running, and that there is no sample for @period_ns of that. */
+void running_pass_over(struct session *session, struct sampler_thread *thread, int64_t period_ns);
+
+/** Make the stops that running_capture() has asked for in this tick. */
+void running_make_stops(struct session *session);
+
+/** The share of ticks at which @thread can be stopped within the limit on overhead. */
+double running_affordable_share(const struct session *session, const struct sampler_thread *thread);

@@ -1,0 +1,210 @@
+#include "sampler/task_clock.h"
+
+#include <sys/resource.h>
+
+#include "sampler/thread_files.h"
+#include "util/random.h"
+
+/* A firing takes up 64 KiB of its ring, however little of the stack there was to copy. */
+#define SMALLEST_RING_BYTES (64 * KIB)
+#define LARGEST_RING_BYTES (512 * KIB)
+#define RING_ALLOWANCE_BYTES (32 * MIB)
+#define RING_LIMIT_BYTES (256 * MIB) /* beyond the allowance, the smallest ones up to this */
+#define FREE_RING_BYTES                                                                            \
+    (512 * KIB) /* what a user may lock for each core besides RLIMIT_MEMLOCK                       \
+                 */
+
+#define PROMPT_PERIOD_NS (20 * NS_PER_US)
+/* A clock that may not fire in the kernel keeps trying for as long as a call lasts. */
+#define PROMPT_USER_PERIOD_NS (200 * NS_PER_US)
+/* How long after a stop its thread may still be on the way back to its own code. */
+#define RESUME_NS (500 * NS_PER_US)
+
+static size_t ring_allowance(enum perf_reach reach)
+{
+    struct rlimit limit;
+    if (reach == PERF_REACH_KERNEL || getrlimit(RLIMIT_MEMLOCK, &limit))
+        return RING_ALLOWANCE_BYTES;
+    size_t free_bytes = FREE_RING_BYTES * sysconf(_SC_NPROCESSORS_ONLN);
+    return MIN(MIN(limit.rlim_cur, RING_ALLOWANCE_BYTES) + free_bytes, RING_ALLOWANCE_BYTES);
+}
+
+struct task_clocks *task_clocks_new(const struct sampler_options *options, struct outbox *outbox)
+{
+    struct task_clocks *clocks = MEM_NEW(struct task_clocks);
+    enum perf_reach reach = options->perf.reach;
+    clocks->outbox = outbox;
+    clocks->setting = (struct perf_clock){
+        .reach = reach,
+        .with_kernel_chain = options->wants_kernel_frames && reach == PERF_REACH_KERNEL,
+        .stack_bytes = PERF_STACK_BYTES,
+        .period_ns = verdict_clock_period_ns(options->frequency_hz, options->max_overhead),
+    };
+    clocks->totals.period_ns = clocks->setting.period_ns;
+    clocks->fires_once = !options->frequency_hz;
+    clocks->serves_all = sampler_method(options) != METHOD_INTERRUPT && !clocks->fires_once;
+    clocks->stops_may_stand_in = sampler_method(options) == METHOD_EVENTS;
+    clocks->ring_allowance = ring_allowance(reach);
+    clocks->random = clock_now_ns();
+    return clocks;
+}
+
+bool task_clocks_map(struct task_clocks *clocks, struct ring *ring, int fd, size_t size)
+{
+    errno = ENOMEM;
+    if (clocks->ring_bytes >= RING_LIMIT_BYTES)
+        return false;
+    /* Each takes a small part of what is left, so that there is room for many more. */
+    size_t left = clocks->ring_allowance - MIN(clocks->ring_bytes, clocks->ring_allowance);
+    while (size > SMALLEST_RING_BYTES && size > left / 16)
+        size /= 2;
+    while (!ring_map(ring, fd, size)) {
+        size /= 2;
+        if (size < SMALLEST_RING_BYTES) {
+            errno = ENOMEM; /* EPERM would stand for the limit on locked memory */
+            return false;
+        }
+    }
+    clocks->ring_bytes += size;
+    return true;
+}
+
+void task_clocks_unmap(struct task_clocks *clocks, struct ring *ring)
+{
+    clocks->ring_bytes -= ring->size;
+    ring_unmap(ring);
+}
+
+/*
+ * With a whole first period, threads that each work for less would never be seen. A tick that finds
+ * a thread running is a fair moment already; any other thread begins at a random point.
+ */
+static int64_t first_period_ns(struct task_clocks *clocks, const struct sampler_thread *thread)
+{
+    const struct perf_clock *setting = &clocks->setting;
+    int64_t prompt_ns =
+        setting->reach == PERF_REACH_KERNEL ? PROMPT_PERIOD_NS : PROMPT_USER_PERIOD_NS;
+    if (thread->stat.state == 'R')
+        return prompt_ns;
+    return prompt_ns + (int64_t)random_below(&clocks->random, setting->period_ns);
+}
+
+static bool open_clock(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    struct perf_clock first = clocks->setting;
+    first.period_ns = first_period_ns(clocks, thread);
+    struct thread_clock *clock = &thread->clock;
+    clock->fd = perf_open_clock(&first, thread->tid);
+    clock->first_period_ns = first.period_ns;
+    clock->run_ns = MAX(clock->run_ns, thread->totals.run_ns);
+    return clock->fd >= 0 &&
+           task_clocks_map(clocks, &clock->ring, clock->fd,
+                           clocks->fires_once ? SMALLEST_RING_BYTES : LARGEST_RING_BYTES) &&
+           perf_run_once(clock->fd);
+}
+
+static void release(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    task_clocks_unmap(clocks, &thread->clock.ring);
+    cleanup_close(&thread->clock.fd);
+    file_budget_give_back();
+}
+
+void task_clock_start(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    if (thread->clock.fd >= 0 || thread->clock.was_refused)
+        return;
+    int errnum = EMFILE;
+    if (file_budget_take()) {
+        if (open_clock(clocks, thread)) {
+            thread_files_read_stat(thread); /* an exec just before it opened leaves no record */
+            return;
+        }
+        errnum = errno;
+        release(clocks, thread);
+    }
+    if (errnum == ESRCH || !thread_files_read_stat(thread))
+        return;
+    thread->clock.was_refused = true;
+    clocks->totals.refused_threads++;
+    clocks->totals.errnum = errnum;
+}
+
+/** Stopping a thread and letting it go on is work in the kernel, but not the program's. */
+static bool is_our_doing(const struct sampler_thread *thread, const struct firing *firing)
+{
+    const struct last_stop *stop = &thread->last_stop;
+    const struct snapshot *snapshot = &firing->snapshot;
+    return firing->in_kernel && snapshot->time_ns >= stop->asked_ns &&
+           snapshot->time_ns < stop->released_ns + RESUME_NS &&
+           snapshot->registers.value[REGISTER_PC] == stop->pc &&
+           snapshot->registers.value[REGISTER_SP] == stop->sp;
+}
+
+static enum sample_kind kind_of(const struct task_clocks *clocks,
+                                const struct sampler_thread *thread, const struct firing *firing,
+                                bool is_cut)
+{
+    if (clocks->fires_once)
+        return SAMPLE_RUNNING;
+    if (firing->in_kernel)
+        return SAMPLE_KERNEL;
+    if (clocks->setting.reach != PERF_REACH_KERNEL)
+        return SAMPLE_ONLY_USER;
+    return thread->stops_stand_in || (is_cut && clocks->stops_may_stand_in) ? SAMPLE_SPARE
+                                                                            : SAMPLE_USER;
+}
+
+void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
+                     struct firing *firing, int64_t period_ns)
+{
+    clocks->totals.firings++;
+    if (thread->owner->called_exec || is_our_doing(thread, firing) ||
+        (clocks->fires_once && thread->has_snapshot))
+        return;
+
+    firing->snapshot.thread_pointer = thread_files_find_pointer(thread);
+    bool is_cut = !stack_copy_trim(thread_stack_source(thread), &firing->snapshot);
+    thread->is_deep |= is_cut;
+
+    struct event event = outbox_thread_event(thread);
+    event.time_ns = firing->snapshot.time_ns;
+    event.thread.kind = kind_of(clocks, thread, firing, is_cut);
+    event.thread.period_ns = period_ns;
+    event.thread.snapshot = firing->snapshot;
+    if (clocks->fires_once)
+        event.thread.state = 'R';
+    outbox_send_thread(clocks->outbox, thread, &event);
+}
+
+void task_clock_drain(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    struct thread_clock *clock = &thread->clock;
+    const struct perf_clock *setting = &clocks->setting;
+    bool has_fired = false;
+    size_t size;
+    ring_begin(&clock->ring);
+    for (const void *record; (record = ring_next(&clock->ring, clocks->scratch, &size));) {
+        struct firing firing;
+        enum record_kind kind = firing_parse(record, size, setting->with_kernel_chain, &firing);
+        thread->owner->called_exec |= kind == RECORD_EXEC;
+        clocks->totals.lost_firings += firing.lost;
+        has_fired = true;
+        if (kind == RECORD_FIRING) {
+            clock->run_ns += clock->first_period_ns ?: setting->period_ns;
+            task_clock_send(clocks, thread, &firing, setting->period_ns);
+        }
+    }
+    if (has_fired && clock->first_period_ns && !clocks->fires_once) {
+        clock->first_period_ns = 0;
+        perf_run(clock->fd, setting->period_ns);
+    }
+}
+
+void task_clock_close(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    if (thread->clock.fd < 0)
+        return;
+    task_clock_drain(clocks, thread);
+    release(clocks, thread);
+}
