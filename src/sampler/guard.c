@@ -8,7 +8,6 @@
 
 #include "sampler/fragile.h"
 #include "sampler/thread_files.h"
-#include "util/file.h"
 
 #define WARY_NS NS_PER_S
 #define LOOK_AGAIN_NS (100 * NS_PER_MS)
@@ -20,32 +19,33 @@
 
 struct descriptor {
     enum descriptor_kind kind;
-    bool is_socket, is_writable;
+    bool is_socket, is_readable, is_writable;
 };
+
+static enum descriptor_kind kind_of(const struct stat *file, long flags)
+{
+    if (S_ISCHR(file->st_mode) && major(file->st_rdev) == MEMORY_DEVICES_MAJOR)
+        return minor(file->st_rdev) == NULL_DEVICE_MINOR ? DESCRIPTOR_NONBLOCKING
+                                                         : DESCRIPTOR_ENDLESS;
+    if (S_ISREG(file->st_mode) || S_ISBLK(file->st_mode))
+        return DESCRIPTOR_FILE;
+    return flags & O_NONBLOCK || S_ISDIR(file->st_mode) ? DESCRIPTOR_NONBLOCKING
+                                                        : DESCRIPTOR_BLOCKING;
+}
 
 static struct descriptor look_up_descriptor(const struct sampler_thread *thread, int fd)
 {
-    char path[64], text[128];
+    char name[32], path[64], text[128];
     struct stat file;
-    int dir_fd = thread->owner->process.dir_fd;
+    const struct process *process = &thread->owner->process;
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
     snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
-    if (fd < 0 || fstatat(dir_fd, path, &file, 0))
-        return (struct descriptor){DESCRIPTOR_UNKNOWN, false, false};
-    if (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES_MAJOR)
-        return (struct descriptor){minor(file.st_rdev) == NULL_DEVICE_MINOR ? DESCRIPTOR_FILE
-                                                                            : DESCRIPTOR_ENDLESS,
-                                   false, false};
-    if (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode) || S_ISDIR(file.st_mode))
-        return (struct descriptor){DESCRIPTOR_FILE, false, false};
-
-    snprintf(path, sizeof(path), "task/%d/fdinfo/%d", thread->tid, fd);
-    file_read_start(dir_fd, path, text, sizeof(text));
-    const char *field = proc_status_field(text, "flags");
-    if (!field)
-        return (struct descriptor){DESCRIPTOR_UNKNOWN, false, false};
-    long flags = strtol(field, NULL, 8);
-    return (struct descriptor){flags & O_NONBLOCK ? DESCRIPTOR_NONBLOCKING : DESCRIPTOR_BLOCKING,
-                               S_ISSOCK(file.st_mode), (flags & O_ACCMODE) != O_RDONLY};
+    if (fd < 0 || fstatat(process->dir_fd, path, &file, 0) ||
+        process_read_thread_file(process, thread->tid, name, text, sizeof(text)) <= 0)
+        return (struct descriptor){.kind = DESCRIPTOR_UNKNOWN};
+    long flags = strtol(proc_status_field(text, "flags") ?: "", NULL, 8);
+    return (struct descriptor){kind_of(&file, flags), S_ISSOCK(file.st_mode),
+                               (flags & O_ACCMODE) != O_WRONLY, (flags & O_ACCMODE) != O_RDONLY};
 }
 
 /** Which way its transfers since the last look were larger than a pipe takes in one piece. */
@@ -67,19 +67,21 @@ static void read_transfers(struct sampler_thread *thread, bool *reads_ret, bool 
         now.streamed_bytes - before.streamed_bytes > (now.writes - before.writes) * PIPE_BUF;
 }
 
-/** A server with non-blocking sockets makes large transfers too, but takes no harm in them. */
+/** Large transfers take no harm on files and non-blocking sockets, so only if it has none. */
 static bool makes_fragile_transfers(struct sampler_thread *thread)
 {
-    bool reads, writes, is_fragile = false;
+    bool reads, writes, has_source = false, has_sink = false;
     read_transfers(thread, &reads, &writes);
     for (int fd = 0; fd < DESCRIPTORS_SEARCHED && (reads || writes); fd++) {
         struct descriptor found = look_up_descriptor(thread, fd);
-        if (found.kind == DESCRIPTOR_NONBLOCKING && found.is_socket)
-            return false;
-        is_fragile |= (reads && found.kind == DESCRIPTOR_ENDLESS) ||
-                      (writes && found.kind == DESCRIPTOR_BLOCKING && found.is_writable);
+        bool is_safe = found.kind == DESCRIPTOR_FILE ||
+                       (found.kind == DESCRIPTOR_NONBLOCKING && found.is_socket);
+        reads &= !(is_safe && found.is_readable);
+        writes &= !(is_safe && found.is_writable && fd != STDERR_FILENO);
+        has_source |= found.kind == DESCRIPTOR_ENDLESS;
+        has_sink |= found.kind == DESCRIPTOR_BLOCKING && found.is_writable && fd != STDERR_FILENO;
     }
-    return is_fragile;
+    return (reads && has_source) || (writes && has_sink);
 }
 
 /** A thread that sleeps often shows within moments which call it does that in. */
@@ -101,8 +103,7 @@ bool guard_allows(struct sampler_thread *thread, int64_t now_ns)
         if (!guard->has_looked && !habits_is_steady(&thread->habits))
             glimpse_call(thread, now_ns);
         guard->has_looked = true;
-        /* A young thread has too few ticks to show where its time goes. */
-        bool is_young = thread->stat.cpu_ticks < 4;
+        bool is_young = thread->stat.cpu_ticks < HABITS_TELLING_TICKS;
         if (is_young || habits_system_share(&thread->habits) > HEAVY_SYSTEM_SHARE) {
             guard->next_look_ns = is_young ? 0 : now_ns + LOOK_AGAIN_NS;
             if (makes_fragile_transfers(thread))

@@ -69,5 +69,6 @@ bool habits_can_be_caught(const struct habits *habits)
 
 bool habits_only_computes(const struct habits *habits)
 {
-    return rarely_sleeps(habits) && habits_system_share(habits) < NO_SYSTEM_SHARE;
+    return habits->last.cpu_ticks >= HABITS_TELLING_TICKS && rarely_sleeps(habits) &&
+           habits_system_share(habits) < NO_SYSTEM_SHARE;
 }

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/** A younger thread has too few ticks to show where its time goes. */
+#define HABITS_TELLING_TICKS 5
+
 /** Counters that only grow, as they stand since the thread began. */
 struct habit_counters {
     int64_t run_ns, delay_ns, runs;

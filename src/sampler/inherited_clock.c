@@ -1,7 +1,5 @@
 #include "sampler/inherited_clock.h"
 
-#include "sampler/task_clock.h"
-
 /* A thread's last part of a period is never sampled, so the period has to be short. */
 #define LONGEST_PERIOD_NS NS_PER_MS
 #define SHORTEST_PERIOD_NS (200 * NS_PER_US)
@@ -24,16 +22,16 @@ struct inherited_clock {
     struct core_ring *cores;
 };
 
-static bool is_worthwhile(const struct thread_table *table, const struct sampler_process *process)
+static bool is_worthwhile(const struct task_clocks *clocks, const struct sampler_process *process)
 {
-    return table->clocks->serves_all && process->brief_run_ns > WORTHWHILE_NS &&
+    return clocks->serves_all && process->brief_run_ns > WORTHWHILE_NS &&
            process->brief_run_ns > process->measured_ns / WORTHWHILE_PART;
 }
 
-static struct inherited_clock *begin(const struct thread_table *table)
+static struct inherited_clock *begin(const struct task_clocks *clocks)
 {
     struct inherited_clock *clock = MEM_NEW(struct inherited_clock);
-    clock->setting = table->clocks->setting;
+    clock->setting = clocks->setting;
     clock->setting.stack_bytes = STACK_BYTES;
     clock->setting.period_ns =
         MIN(MAX(clock->setting.period_ns / 2, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
@@ -59,12 +57,12 @@ static bool open_on_core(struct task_clocks *clocks, struct inherited_clock *clo
     return true;
 }
 
-void inherited_clock_review(struct thread_table *table, struct sampler_process *process)
+void inherited_clock_review(struct task_clocks *clocks, struct sampler_process *process)
 {
-    if (!process->inherited_clock && !is_worthwhile(table, process))
+    if (!process->inherited_clock && !is_worthwhile(clocks, process))
         return;
     if (!process->inherited_clock)
-        process->inherited_clock = begin(table);
+        process->inherited_clock = begin(clocks);
     struct inherited_clock *clock = process->inherited_clock;
     VEC_FOREACH (each, &process->hot) {
         struct sampler_thread *thread = *each;
@@ -74,7 +72,7 @@ void inherited_clock_review(struct thread_table *table, struct sampler_process *
             continue;
         thread->clock.is_handed_down = true;
         for (int cpu = 0; cpu < clock->core_count && file_budget_take(); cpu++) {
-            if (!open_on_core(table->clocks, clock, thread->tid, cpu))
+            if (!open_on_core(clocks, clock, thread->tid, cpu))
                 file_budget_give_back();
         }
     }
@@ -87,38 +85,38 @@ bool inherited_clock_covers(const struct sampler_thread *thread, int64_t now_ns)
            now_ns - thread->found_ns < BRIEF_LIFE_NS;
 }
 
-void inherited_clock_drain(struct thread_table *table, struct sampler_process *process,
-                           thread_finder *find)
+void inherited_clock_drain(struct task_clocks *clocks, struct sampler_process *process,
+                           thread_finder *find, void *context)
 {
     struct inherited_clock *clock = process->inherited_clock;
     for (int cpu = 0; clock && cpu < clock->core_count; cpu++) {
         struct ring *ring = &clock->cores[cpu].ring;
         size_t size;
         ring_begin(ring);
-        for (const void *record; (record = ring_next(ring, table->clocks->scratch, &size));) {
+        for (const void *record; (record = ring_next(ring, clocks->scratch, &size));) {
             struct firing firing;
             enum record_kind kind =
                 firing_parse(record, size, clock->setting.with_kernel_chain, &firing);
-            table->clocks->totals.lost_firings += firing.lost;
+            clocks->totals.lost_firings += firing.lost;
             process->called_exec |= kind == RECORD_EXEC && firing.pid == process->process.pid;
             if (kind != RECORD_FIRING || firing.pid != process->process.pid || process->called_exec)
                 continue;
-            struct sampler_thread *thread = find(table, process, firing.tid);
+            struct sampler_thread *thread = find(context, process, firing.tid);
             if (!thread || thread->clock.fd >= 0)
                 continue;
             thread->clock.run_ns += clock->setting.period_ns;
-            task_clock_send(table->clocks, thread, &firing, clock->setting.period_ns);
+            task_clock_send(clocks, thread, &firing, clock->setting.period_ns);
         }
     }
 }
 
-void inherited_clock_close(struct thread_table *table, struct sampler_process *process)
+void inherited_clock_close(struct task_clocks *clocks, struct sampler_process *process)
 {
     struct inherited_clock *clock = TAKE(process->inherited_clock);
     if (!clock)
         return;
     for (int cpu = 0; cpu < clock->core_count; cpu++)
-        task_clocks_unmap(table->clocks, &clock->cores[cpu].ring);
+        task_clocks_unmap(clocks, &clock->cores[cpu].ring);
     VEC_FOREACH (fd, &clock->fds) {
         close(*fd);
         file_budget_give_back();

@@ -6,20 +6,20 @@
  */
 #pragma once
 
-#include "sampler/thread_table.h"
+#include "sampler/task_clock.h"
 
 /** Begin if it is worth it, and take in the threads that have begun to run since. */
-void inherited_clock_review(struct thread_table *table, struct sampler_process *process);
+void inherited_clock_review(struct task_clocks *clocks, struct sampler_process *process);
 
 /** Whether it samples @thread, which then needs no clock of its own yet. */
 bool inherited_clock_covers(const struct sampler_thread *thread, int64_t now_ns);
 
-/** Gives the thread @tid of @process, whether or not it still lives. */
-typedef struct sampler_thread *thread_finder(struct thread_table *table,
-                                             struct sampler_process *process, pid_t tid);
+/** Gives the thread @tid of @process, whether or not it still lives, or NULL. */
+typedef struct sampler_thread *thread_finder(void *context, struct sampler_process *process,
+                                             pid_t tid);
 
 /** Send the firings of the threads that have no clock of their own. */
-void inherited_clock_drain(struct thread_table *table, struct sampler_process *process,
-                           thread_finder *find);
+void inherited_clock_drain(struct task_clocks *clocks, struct sampler_process *process,
+                           thread_finder *find, void *context);
 
-void inherited_clock_close(struct thread_table *table, struct sampler_process *process);
+void inherited_clock_close(struct task_clocks *clocks, struct sampler_process *process);

@@ -157,9 +157,10 @@ static void add_thread(struct thread_table *table, struct sampler_process *targe
 }
 
 /** Of a thread that came and went between two ticks, a clock's samples are all that is known. */
-static struct sampler_thread *find_sampled_thread(struct thread_table *table,
-                                                  struct sampler_process *target, pid_t tid)
+static struct sampler_thread *find_sampled_thread(void *context, struct sampler_process *target,
+                                                  pid_t tid)
 {
+    struct thread_table *table = context;
     if (!thread_table_find_thread(table, tid))
         add_thread(table, target, tid);
     if (!thread_table_find_thread(table, tid)) {
@@ -247,8 +248,8 @@ static void read_counters(struct thread_table *table, struct sampler_process *ta
             table->ticker->tick_ns + (int64_t)target->threads.count * CHECK_NS_PER_THREAD;
     if (measures)
         measure_brief_threads(table, target, cpu_ns, is_first);
-    inherited_clock_drain(table, target, find_sampled_thread);
-    inherited_clock_review(table, target);
+    inherited_clock_drain(table->clocks, target, find_sampled_thread, table);
+    inherited_clock_review(table->clocks, target);
 }
 
 void thread_table_read_counters(struct thread_table *table, bool is_last)
@@ -321,7 +322,7 @@ static void start_afresh(struct thread_table *table, struct sampler_process *tar
     }
     mark_all_exited(target, target->process.pid);
     prune_threads(table, target);
-    inherited_clock_close(table, target);
+    inherited_clock_close(table->clocks, target);
     VEC_FOREACH (thread, &target->threads)
         close_events(table, *thread);
     note_program(target, program);
@@ -349,7 +350,7 @@ static bool settle(struct thread_table *table, struct sampler_process *target)
     if ((target->threads.count && table->ticker->tick_ns < target->next_report_ns) ||
         report_process(table, target))
         return true;
-    inherited_clock_close(table, target);
+    inherited_clock_close(table->clocks, target);
     mark_all_exited(target, 0);
     prune_threads(table, target);
     outbox_send(table->outbox,
@@ -384,8 +385,8 @@ void thread_table_note_exit(struct thread_table *table, pid_t pid)
 
 static void finish(struct thread_table *table, struct sampler_process *target)
 {
-    inherited_clock_drain(table, target, find_sampled_thread);
-    inherited_clock_close(table, target);
+    inherited_clock_drain(table->clocks, target, find_sampled_thread, table);
+    inherited_clock_close(table->clocks, target);
     VEC_FOREACH (each, &target->hot) {
         struct sampler_thread *thread = *each;
         close_events(table, thread);
