@@ -55,14 +55,17 @@ static void close_boxes(box_list *open, size_t depth, const struct box *end, dou
     }
 }
 
-/** Sorted paths share their boxes with their neighbours. The root comes last. */
-static void lay_out(const struct paths *paths, double least, box_list *boxes)
+/** Sorted paths share their boxes with their neighbours. The root comes last. Gives up past @most.
+ */
+static void lay_out(const struct paths *paths, double least, size_t most, box_list *boxes)
 {
     AUTO_VEC box_list open = {0};
     struct box next = {.label = PROFILE_NONE};
     VEC_PUSH(&open, next);
     boxes->count = 0;
     VEC_FOREACH (path, &paths->all) {
+        if (boxes->count > most)
+            return;
         uint32_t shared = path == paths->all.items ? 0 : paths_shared_length(paths, path - 1, path);
         close_boxes(&open, shared + 1, &next, least, boxes);
         for (next.depth = shared + 1; next.depth <= path->length; next.depth++) {
@@ -165,10 +168,12 @@ void flame_graph_write(FILE *out, const struct flame_graph *graph)
         total += path->weight;
     AUTO_VEC box_list boxes = {0};
     double least = total * (NARROWEST / WIDTH);
+    size_t most;
     do {
-        lay_out(graph->paths, least, &boxes);
+        most = least > 0 && 4 * least < total ? MAX_BOXES : SIZE_MAX;
+        lay_out(graph->paths, least, most, &boxes);
         least *= 4;
-    } while (boxes.count > MAX_BOXES && least > 0 && least < total);
+    } while (boxes.count > most);
 
     uint32_t deepest = 0;
     double most_growth = 0.05; /* so that noise stays pale */
