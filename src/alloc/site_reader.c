@@ -4,6 +4,7 @@
 
 #include "proc/proc_text.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 
 /** A record that stays unfinished this long belongs to a writer that will not come back. */
 #define WRITER_PATIENCE_NS (50 * NS_PER_MS)
@@ -47,7 +48,7 @@ struct error *site_reader_open(struct process *process, const struct loaded_modu
         return error_new(ERROR_FAILURE, "%s is from another release of attach-prof",
                          module->module->path);
 
-    int memory_fd = process_open_entry(process, "mem", O_RDWR);
+    int memory_fd = descriptors_adopt(process_open_entry(process, "mem", O_RDWR));
     if (memory_fd < 0)
         return error_errno("cannot open /proc/%d/mem", process->pid);
     *reader_ret = MEM_NEW(struct site_reader);
@@ -82,7 +83,7 @@ void site_reader_free(struct site_reader *reader)
     reader->lease = (struct site_lease){0};
     if (reader->ring && find_ring(reader) == reader->ring)
         write_lease(reader);
-    close(reader->memory_fd);
+    descriptors_close(&reader->memory_fd);
     free(reader);
 }
 

@@ -6,6 +6,7 @@
 #include "proc/access.h"
 #include "profile/select.h"
 #include "profile/thread_filter.h"
+#include "util/text.h"
 
 struct recorder_options attach_options(const struct options *options)
 {
@@ -41,12 +42,26 @@ static struct error *add_process(const struct options *options, struct recorder 
 static struct error *add_processes(const struct options *options, struct recorder *recorder)
 {
     AUTO_VEC error_list refusals = {0};
+    struct error *no_room = NULL; /* the first stands for all */
+    size_t unmentioned = 0;
     VEC_FOREACH (id, &options->pids) {
         struct error *error = add_process(options, recorder, *id);
-        if (error)
+        bool lacks_room = error && (error->errnum == EMFILE || error->errnum == ENFILE ||
+                                    error->errnum == ENOMEM);
+        if (lacks_room && no_room) {
+            error_free(error);
+            unmentioned++;
+        } else if (lacks_room) {
+            no_room = error;
+        } else if (error) {
             VEC_PUSH(&refusals, error);
+        }
     }
-    return refusals_weigh(&refusals, options->pids.count);
+    if (no_room)
+        VEC_PUSH(&refusals,
+                 error_context(no_room, "cannot attach to %s process%s",
+                               text_count((int64_t)unmentioned + 1).text, unmentioned ? "es" : ""));
+    return refusals_weigh(&refusals, options->pids.count - unmentioned);
 }
 
 struct error *attach_start(const struct options *options, const struct recorder_options *settings,

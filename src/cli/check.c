@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/refusals.h"
+#include "util/descriptors.h"
 
 static struct error *write_check(FILE *out, const struct report_format *format,
                                  const struct report_options *options, const void *checkups)
@@ -23,7 +24,7 @@ int command_check(const struct options *options)
     if (status)
         return status;
 
-    process_raise_descriptor_limit();
+    descriptors_start_budget();
     struct recorder_options settings = attach_options(options);
     struct module_cache *cache = module_cache_new(&settings.debug);
     AUTO_VEC checkup_list checkups = {0};

@@ -2,6 +2,7 @@
 
 #include "elf/dwarf_file.h"
 #include "elf/fde_index.h"
+#include "util/shortage.h"
 
 struct cfi {
     const struct elf_file *file, *debug_file;
@@ -53,8 +54,11 @@ static Dwarf_CFI *open_eh_frame(struct cfi *cfi, const struct elf_file *file)
 
 static Dwarf_CFI *get_eh_frame(struct cfi *cfi)
 {
-    if (!cfi->tried_eh_frame && elf_file_is_intact(cfi->file))
+    if (!cfi->tried_eh_frame && elf_file_is_intact(cfi->file)) {
+        errno = 0;
         cfi->eh_frame = open_eh_frame(cfi, cfi->file);
+        shortage_note(errno);
+    }
     cfi->tried_eh_frame = true;
     return cfi->eh_frame;
 }
@@ -73,8 +77,10 @@ static Dwarf_CFI *get_debug_frame(struct cfi *cfi)
 {
     if (!cfi->tried_debug_frame) {
         const struct elf_file *file = find_debug_frame_file(cfi);
-        if (file)
-            error_free(dwarf_file_open(file, DWARF_FOR_FRAMES, &cfi->debug_frame));
+        AUTO_ERROR struct error *error =
+            file ? dwarf_file_open(file, DWARF_FOR_FRAMES, &cfi->debug_frame) : NULL;
+        if (error)
+            shortage_note(error->errnum);
     }
     cfi->tried_debug_frame = true;
     return dwarf_getcfi(cfi->debug_frame.dwarf);

@@ -4,9 +4,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "util/memory.h"
+#include "util/shortage.h"
 #include "util/text.h"
 
 #define COMPRESSION_ZSTD 2
+#define TABLES_BYTES (8 * MIB)
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
@@ -63,6 +66,16 @@ static bool is_needed(const char *suffix, enum dwarf_purpose purpose)
     return false;
 }
 
+/** libdw exits when it runs out, so it gets no file unless there is room for its tables too. */
+static struct error *require_room(size_t size)
+{
+    if (shortage_errno() != ENOMEM && mem_has_room(size + TABLES_BYTES))
+        return NULL;
+    struct error *error = error_new(ERROR_FAILURE, "there is too little memory for it");
+    error->errnum = ENOMEM;
+    return error_hint(error, "raise the limits that ulimit -v and ulimit -d show");
+}
+
 /** libdw would skip a section that it cannot decompress without saying why. */
 static struct error *decompress(const struct dwarf_file *file, Elf_Scn *section, size_t *budget)
 {
@@ -73,6 +86,7 @@ static struct error *decompress(const struct dwarf_file *file, Elf_Scn *section,
         return error_new(ERROR_FAILURE, "it unpacks to more than %s",
                          text_bytes(DWARF_FILE_MAX_UNPACKED_BYTES).text);
     *budget -= header.ch_size;
+    TRY(require_room(header.ch_size));
     if (elf_compress(section, 0, 0) >= 0) {
         dwarf_file_trim(file);
         return NULL;
@@ -107,6 +121,7 @@ struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose pu
 {
     if (!elf_file_is_intact(file))
         return error_new(ERROR_FAILURE, "the file has been overwritten");
+    TRY(require_room(file->status.st_size));
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
               NULL);
 

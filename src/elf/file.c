@@ -3,8 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/descriptors.h"
 #include "util/memory.h"
+#include "util/shortage.h"
 
+#define LARGE_BYTES (64 * KIB)
 #define MAX_DYNAMIC_ENTRIES 1024
 
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t size)
@@ -37,14 +40,17 @@ static void read_build_id_section(const struct elf_file *file, struct build_id *
 struct error *elf_file_open(int fd, struct elf_file **file_ret)
 {
     AUTO(elf_file_freep) struct elf_file *file = MEM_NEW(struct elf_file);
-    file->fd = fd;
-    if (fstat(fd, &file->status))
+    file->fd = descriptors_adopt(fd);
+    if (file->fd < 0 || fstat(fd, &file->status))
         return error_errno("cannot read the file");
     if (!headers_read(read_exactly, file, HEADERS_IN_FILE, &file->headers))
         return error_new(ERROR_FAILURE, "not a 64-bit little-endian ELF file");
 
     elf_version(EV_CURRENT);
+    errno = 0;
     file->elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (!file->elf && shortage_note(errno))
+        return error_errno("cannot read the file");
     if (!file->elf)
         return error_new(ERROR_FAILURE, "damaged ELF file: %s", elf_errmsg(-1));
 
@@ -69,7 +75,7 @@ void elf_file_free(struct elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
-    cleanup_close(&file->fd);
+    descriptors_close(&file->fd);
     free(file->build_id);
     free(file);
 }
@@ -106,6 +112,11 @@ void *elf_file_load(const struct elf_file *file, uint64_t offset, uint64_t size)
     uint64_t file_size = file->status.st_size;
     if (offset > file_size || size > file_size - offset || size > ELF_FILE_MAX_READ_BYTES)
         return NULL;
+    /* What is built from a table takes about as much again. */
+    if (size > LARGE_BYTES && !mem_has_room(2 * size)) {
+        shortage_note(ENOMEM);
+        return NULL;
+    }
     AUTO_FREE char *bytes = mem_resize(NULL, size + 1, 1);
     bytes[size] = '\0';
     if (elf_file_read(file, offset, bytes, size) != size || !elf_file_is_intact(file))

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "util/file.h"
+#include "util/shortage.h"
 
 #define MAX_UNPACKED_BYTES (256 * MIB)
 #define MAX_DECODER_BYTES (128 * MIB)
@@ -22,6 +23,8 @@ static bool unpack(const uint8_t *packed, size_t size, int fd)
         if (!file_write_all(fd, piece, sizeof(piece) - stream.avail_out))
             return false;
     }
+    if (status == LZMA_MEM_ERROR)
+        shortage_note(ENOMEM);
     return status == LZMA_STREAM_END;
 }
 
@@ -31,6 +34,6 @@ struct elf_file *mini_debug_open(const struct elf_file *file)
     AUTO_FREE uint8_t *packed = elf_file_load_section(file, ".gnu_debugdata", &size);
     if (!packed)
         return NULL;
-    AUTO_CLOSE int fd = memfd_create("gnu_debugdata", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = file_checked(memfd_create("gnu_debugdata", MFD_CLOEXEC));
     return fd >= 0 && unpack(packed, size, fd) ? elf_file_try_open(take_fd(&fd)) : NULL;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <zlib.h>
 
+#include "util/shortage.h"
 #include "util/text.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
@@ -127,6 +128,8 @@ static void try_namespace(struct hunt *hunt, int root_fd, const char *place, con
 static void try_every_file(struct hunt *hunt, const char *directory)
 {
     AUTO(closedirp) DIR *listing = opendir(directory);
+    if (!listing)
+        shortage_note(errno);
     const struct dirent *entry;
     for (int i = 0; listing && !hunt->found && i < MAX_LISTED_FILES && (entry = readdir(listing));
          i++)
@@ -159,8 +162,10 @@ static struct elf_file *run_hunt(struct hunt *hunt, const struct root *root,
                                  const struct debug_search *search)
 {
     try_namespace(hunt, AT_FDCWD, "tool_namespace", hunt->binary_path);
-    if (root && !root->is_ours)
-        try_namespace(hunt, root->fd, "target_root", root_inner_path(root, hunt->binary_path));
+    if (root && !root->is_ours) {
+        AUTO_CLOSE int root_fd = root_open_directory(root);
+        try_namespace(hunt, root_fd, "target_root", root_inner_path(root, hunt->binary_path));
+    }
     for (size_t i = 0; i < search->directory_count && !hunt->found; i++)
         try_directory(hunt, search->directories[i]);
     return hunt->found;
@@ -222,7 +227,8 @@ static void attach_shared_file(struct image *image, const char *linking_path,
 /** Our copy of a build may be stripped while the container's own is not. */
 static void try_target_copy(struct hunt *hunt, const struct root *root)
 {
-    hunt->root_fd = root->fd;
+    AUTO_CLOSE int root_fd = root_open_directory(root);
+    hunt->root_fd = root_fd;
     hunt->place = "target_root";
     try_path(hunt, false, "%s", root_inner_path(root, hunt->binary_path));
 }

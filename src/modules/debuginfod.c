@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 
 #include "modules/debug_files.h"
+#include "proc/limits.h"
+#include "util/descriptors.h"
 #include "util/file.h"
 
 #define CLIENT "debuginfod-find"
@@ -48,11 +50,15 @@ struct error *download_start(struct download *download, const char *build_id)
     if (pipe2(ends, O_CLOEXEC))
         return error_errno("cannot run " CLIENT);
     AUTO_CLOSE int reading = ends[0], writing = ends[1];
+    if (!descriptors_take())
+        return limits_explain(EMFILE);
     pid_t pid;
     errno = spawn_client(build_id, writing, &pid);
-    if (errno)
+    if (errno) {
+        descriptors_give_back();
         return error_hint(error_errno("cannot run " CLIENT),
                           "install debuginfod (Debian) or elfutils-debuginfod-client (Fedora)");
+    }
     *download = (struct download){pid, take_fd(&reading), mem_strdup(build_id)};
     return NULL;
 }
@@ -82,7 +88,7 @@ void download_cancel(struct download *download)
     kill(download->pid, SIGKILL);
     while (waitpid(download->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
-    close(download->output_fd);
+    descriptors_close(&download->output_fd);
     free(download->build_id);
     *download = (struct download){0};
 }

@@ -113,7 +113,8 @@ static struct elf_file *open_original(const struct mapped_binary *binary,
         return file;
 
     *origin_ret = FILE_IN_TARGET_ROOT;
-    int fd = root_open_file(binary->root->fd, root_inner_path(binary->root, path));
+    AUTO_CLOSE int root_fd = root_open_directory(binary->root);
+    int fd = root_open_file(root_fd, root_inner_path(binary->root, path));
     file = accept_file(fd, binary, BY_TARGET_PATH);
     if (file)
         return file;

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "util/file.h"
+
 #define PIECE_BYTES (32 * KIB)
 #define MAX_DYNAMIC_ENTRIES 1024
 
@@ -68,7 +70,7 @@ static bool copy_segments(const struct mapped_binary *binary, int fd)
 
 int memory_image_copy(const struct mapped_binary *binary)
 {
-    AUTO_CLOSE int fd = memfd_create("loaded-binary", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = file_checked(memfd_create("loaded-binary", MFD_CLOEXEC));
     if (fd < 0)
         return -1;
     /* The vDSO has no file, and is mapped whole, with its section headers. */

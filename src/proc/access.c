@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "proc/denial.h"
+#include "proc/limits.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -38,7 +39,7 @@ static struct error *open_visible(pid_t pid, struct process *process, char head[
         error = error_errno("cannot read /proc/%d/status", pid);
     bool is_absent = error->kind == ERROR_NO_PROCESS || error->errnum == ENOENT ||
                      error->errnum == ESRCH || error->errnum == EPERM;
-    return is_absent ? explain_absence(pid) : TAKE(error);
+    return is_absent ? explain_absence(pid) : limits_explain_shortage() ?: TAKE(error);
 }
 
 /** Otherwise a pid would mean one process to /proc and another to ptrace. */
@@ -47,7 +48,9 @@ static struct error *check_proc_is_ours(void)
     AUTO_FREE char *self = file_read_link(AT_FDCWD, "/proc/self");
     if (self && strtol(self, NULL, 10) == getpid())
         return NULL;
-    return error_hint(error_new(ERROR_FAILURE, "/proc is not that of attach-prof's pid namespace"),
+    return limits_explain_shortage()
+               ?: error_hint(
+                      error_new(ERROR_FAILURE, "/proc is not that of attach-prof's pid namespace"),
                       "enter the mount namespace too (nsenter -p -m), or mount a new /proc");
 }
 
@@ -201,7 +204,7 @@ static int open_if_readable(struct process *process)
     return -1;
 }
 
-struct error *access_check(pid_t pid, enum tracing tracing)
+static struct error *find_obstacle(pid_t pid, enum tracing tracing)
 {
     bool ptrace_is_allowed = tracing != TRACING_FORBIDDEN;
     AUTO(process_close) struct process process = {.dir_fd = -1};
@@ -218,4 +221,11 @@ struct error *access_check(pid_t pid, enum tracing tracing)
             error_new(ERROR_FAILURE, "cannot profile %d (%s): it is a 32-bit program", pid, name),
             "attach-prof reads 64-bit programs only; perf and gdb read this one");
     return tracing == TRACING_NOT_NEEDED ? NULL : check_tracers(&process, name);
+}
+
+struct error *access_check(pid_t pid, enum tracing tracing)
+{
+    AUTO_ERROR struct error *error = find_obstacle(pid, tracing);
+    /* A file that could not be opened would pass for an exit, or for a lack of rights. */
+    return error ? limits_explain_shortage() ?: TAKE(error) : NULL;
 }

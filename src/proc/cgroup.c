@@ -1,6 +1,7 @@
 #include "proc/cgroup.h"
 
 #include <fcntl.h>
+#include <sys/sysinfo.h>
 
 #include "proc/root.h"
 #include "util/clock.h"
@@ -88,8 +89,8 @@ static void add_levels(struct cgroup *group, const char *root, const char *point
 {
     AUTO_FREE char *path = mem_strdup(below);
     while (group->levels.count < MAX_LEVELS) {
-        VEC_PUSH(&group->levels,
-                 (struct cgroup_level){mem_printf("%s%s%s", root, point, path), -1});
+        VEC_PUSH(&group->levels, (struct cgroup_level){mem_printf("%s%s%s", root, point, path),
+                                                       .throttled_ns = -1});
         char *slash = strrchr(path, '/');
         if (!slash)
             return;
@@ -203,4 +204,68 @@ const char *cgroup_frozen_directory(const struct cgroup *group)
     bool is_frozen =
         (state && !text_starts_with(state, "THAWED")) || (events && strstr(events, "frozen 1"));
     return is_frozen ? level->directory : NULL;
+}
+
+/** The number in a file that versions 2 and 1 each have a name for. INT64_MAX if there is none. */
+static int64_t read_amount(const struct cgroup_level *level, const char *name, const char *old_name)
+{
+    AUTO_FREE char *text = read_file(level, name) ?: read_file(level, old_name);
+    char *end = text;
+    int64_t amount = text ? strtoll(text, &end, 10) : 0;
+    return end == text ? INT64_MAX : amount;
+}
+
+void cgroup_open_own_memory(struct cgroup *group_ret)
+{
+    *group_ret = (struct cgroup){0};
+    AUTO_FREE char *membership = file_read_at(AT_FDCWD, "/proc/self/cgroup", MAX_TEXT_BYTES, NULL);
+    AUTO_FREE char *mounts = file_read_at(AT_FDCWD, "/proc/self/mountinfo", MAX_TEXT_BYTES, NULL);
+    if (membership && mounts)
+        cgroup_locate(membership, mounts, "", "memory", group_ret);
+    for (size_t i = group_ret->levels.count; i-- > 0;) {
+        struct cgroup_level *level = &group_ret->levels.items[i];
+        level->memory_limit_bytes = read_amount(level, "memory.max", "memory.limit_in_bytes");
+        /* Version 1 spells "no limit" as a number just short of the greatest. */
+        if (level->memory_limit_bytes > INT64_MAX / 2) {
+            free(level->directory);
+            VEC_SWAP_REMOVE(&group_ret->levels, i);
+        }
+    }
+}
+
+/** The rest of what a group uses is mostly caches, which the kernel drops before it kills. */
+static int64_t read_anonymous_bytes(const struct cgroup_level *level)
+{
+    AUTO_FREE char *text = read_file(level, "memory.stat");
+    AUTO_FREE char *lines = mem_printf("\n%s", text ?: "");
+    bool is_old = strstr(lines, "\ntotal_rss ");
+    const char *keys[] = {is_old ? "\ntotal_rss " : "\nanon ",
+                          is_old ? "\ntotal_shmem " : "\nshmem "};
+    int64_t bytes = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        const char *line = strstr(lines, keys[i]);
+        bytes += line ? strtoll(line + strlen(keys[i]), NULL, 10) : 0;
+    }
+    return bytes;
+}
+
+static bool can_swap(const struct cgroup_level *level, int64_t bytes)
+{
+    struct sysinfo system;
+    if (sysinfo(&system) || (int64_t)(system.freeswap * system.mem_unit) < bytes)
+        return false;
+    int64_t limit = read_amount(level, "memory.swap.max", "memory.memsw.limit_in_bytes");
+    return limit == INT64_MAX ||
+           limit - read_amount(level, "memory.swap.current", "memory.memsw.usage_in_bytes") > bytes;
+}
+
+const struct cgroup_level *cgroup_find_full(const struct cgroup *group, int64_t bytes)
+{
+    VEC_FOREACH (level, &group->levels) {
+        int64_t most = level->memory_limit_bytes - bytes;
+        if (read_amount(level, "memory.current", "memory.usage_in_bytes") > most &&
+            read_anonymous_bytes(level) > most && !can_swap(level, bytes))
+            return level;
+    }
+    return NULL;
 }

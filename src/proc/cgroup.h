@@ -1,4 +1,5 @@
-/* What a process's control groups, of version 1 or 2, do to it: throttling and freezing. */
+/* What a process's control groups, of version 1 or 2, do to it: throttling, freezing, a memory
+ * limit. */
 #pragma once
 
 #include "proc/process.h"
@@ -7,7 +8,8 @@
 struct cgroup {
     VEC(struct cgroup_level {
         char *directory;
-        int64_t throttled_ns; /* at cgroup_mark(), or -1 */
+        int64_t throttled_ns;       /* at cgroup_mark(), or -1 */
+        int64_t memory_limit_bytes; /* after cgroup_open_own_memory() */
     }) levels;
 };
 
@@ -30,3 +32,9 @@ int64_t cgroup_throttled_ns(const struct cgroup *group);
 
 /** The directory of a "freezer" group if it is frozen, or NULL. */
 const char *cgroup_frozen_directory(const struct cgroup *group);
+
+/** Our own "memory" group, with only the levels that have a limit. */
+void cgroup_open_own_memory(struct cgroup *group_ret);
+
+/** A level of that group in which the kernel would kill to find @bytes more, or NULL. */
+const struct cgroup_level *cgroup_find_full(const struct cgroup *group, int64_t bytes);

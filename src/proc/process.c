@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/uio.h>
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/shortage.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -16,7 +16,7 @@ struct error *process_open(pid_t pid, struct process *process_ret)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d", pid);
-    int dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int dir_fd = file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (dir_fd < 0 && (errno == ENOENT || errno == ESRCH))
         return error_new(ERROR_NO_PROCESS, "no such process: %d", pid);
     if (dir_fd < 0)
@@ -32,10 +32,12 @@ void process_close(struct process *process)
 
 bool process_list_directory(int dir_fd, const char *path, pid_list *pids)
 {
-    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = file_open(dir_fd, path, O_RDONLY | O_DIRECTORY);
     AUTO(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory)
+    if (!directory) {
+        shortage_note(errno);
         return false;
+    }
     take_fd(&fd);
     for (const struct dirent *entry; (entry = readdir(directory));) {
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
@@ -96,7 +98,7 @@ static char *live_path(struct process *process, const char *name)
 int process_open_entry(struct process *process, const char *name, int flags)
 {
     AUTO_FREE char *path = live_path(process, name);
-    return path ? openat(process->dir_fd, path, flags | O_CLOEXEC) : -1;
+    return path ? file_open(process->dir_fd, path, flags) : -1;
 }
 
 char *process_read_link(struct process *process, const char *name)
@@ -153,12 +155,4 @@ int64_t process_rss_bytes(struct process *process)
 uint64_t process_now_ticks(void)
 {
     return clock_read_ns(CLOCK_BOOTTIME) / (NS_PER_S / sysconf(_SC_CLK_TCK));
-}
-
-size_t process_raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
 }

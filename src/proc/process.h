@@ -72,6 +72,3 @@ int64_t process_rss_bytes(struct process *process);
 
 /** The time since boot, in the unit of proc_stat.start_ticks. */
 uint64_t process_now_ticks(void);
-
-/** Raise our own limit on open files as far as allowed, and return it. */
-size_t process_raise_descriptor_limit(void);

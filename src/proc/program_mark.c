@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 
+#include "util/descriptors.h"
+#include "util/shortage.h"
+
 /*
  * An open pagemap file stays with the memory that the process had, without keeping it alive. While
  * that memory has a user, the kernel refuses a read of less than one entry; afterwards every read
@@ -35,9 +38,14 @@ struct program_mark program_mark_take(struct process *process)
     return mark;
 }
 
+void program_mark_keep(struct program_mark *mark)
+{
+    descriptors_keep_spare(&mark->memory_fd, SPARE_FOR_ACCURACY);
+}
+
 void program_mark_close(struct program_mark *mark)
 {
-    cleanup_close(&mark->memory_fd);
+    descriptors_close_spare(&mark->memory_fd);
 }
 
 bool program_mark_matches(const struct program_mark *mark, const struct proc_stat *stat,
@@ -52,6 +60,7 @@ bool program_mark_matches(const struct program_mark *mark, const struct proc_sta
 bool program_mark_holds(const struct program_mark *mark, struct process *process)
 {
     struct proc_stat stat = read_live_stat(process);
-    return program_id_known(stat.program) &&
-           program_mark_matches(mark, &stat, process->live_tid == process->pid);
+    if (!program_id_known(stat.program))
+        return !stat.state && shortage_errno();
+    return program_mark_matches(mark, &stat, process->live_tid == process->pid);
 }

@@ -16,11 +16,14 @@ struct program_mark {
 
 /** Mark the program that @process runs now. */
 struct program_mark program_mark_take(struct process *process);
+
+/** For a mark that lasts, and stays at its address. Short of descriptors, it goes by `id` alone. */
+void program_mark_keep(struct program_mark *mark);
 void program_mark_close(struct program_mark *mark);
 
 /** Whether @stat, just read from a live thread, which may be the main one, is of that program. */
 bool program_mark_matches(const struct program_mark *mark, const struct proc_stat *stat,
                           bool is_main_thread);
 
-/** Whether @process still runs it. */
+/** Whether @process still runs it, or may, if a shortage keeps us from looking. */
 bool program_mark_holds(const struct program_mark *mark, struct process *process);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "util/descriptors.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -30,18 +31,31 @@ static bool is_same_file(int fd, const char *path)
 
 void root_open(struct process *process, struct root *root_ret)
 {
-    *root_ret = (struct root){.fd = process_open_entry(process, "root", O_PATH | O_DIRECTORY)};
+    *root_ret =
+        (struct root){process, .fd = process_open_entry(process, "root", O_PATH | O_DIRECTORY)};
     AUTO_CLOSE int mounts = process_open_entry(process, "ns/mnt", O_PATH);
     root_ret->is_ours =
         is_same_file(root_ret->fd, "/") && is_same_file(mounts, "/proc/self/ns/mnt");
     AUTO_FREE char *prefix = process_read_link(process, "root");
     if (prefix && strcmp(prefix, "/") != 0)
         root_ret->prefix = TAKE(prefix);
+    if (root_ret->is_ours)
+        cleanup_close(&root_ret->fd);
+    descriptors_keep_spare(&root_ret->fd, SPARE_FOR_ACCURACY);
+}
+
+int root_open_directory(const struct root *root)
+{
+    if (root->is_ours)
+        return file_open(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+    if (root->fd >= 0)
+        return file_checked(fcntl(root->fd, F_DUPFD_CLOEXEC, 0));
+    return process_open_entry(root->process, "root", O_PATH | O_DIRECTORY);
 }
 
 void root_close(struct root *root)
 {
-    cleanup_close(&root->fd);
+    descriptors_close_spare(&root->fd);
     free(TAKE(root->prefix));
 }
 
@@ -82,7 +96,7 @@ static int resolve_by_steps(int root_fd, const char *path)
         int parent = trail.count ? trail.items[trail.count - 1] : root_fd;
         AUTO_FREE char *link = file_read_link(parent, name);
         if (!link) {
-            int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            int fd = file_open(parent, name, O_PATH | O_NOFOLLOW);
             if (fd < 0)
                 return -1;
             VEC_PUSH(&trail, fd);
@@ -102,9 +116,9 @@ static int resolve_by_steps(int root_fd, const char *path)
 int root_resolve(int root_fd, const char *path)
 {
     if (root_fd == AT_FDCWD)
-        return open(path, O_PATH | O_CLOEXEC);
+        return file_open(AT_FDCWD, path, O_PATH);
     struct openat2_how how = {O_PATH | O_CLOEXEC, 0, OPENAT2_IN_ROOT | OPENAT2_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    int fd = file_checked((int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
     /* Old seccomp profiles answer EPERM to calls they do not know; a rename causes EAGAIN. */
     if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         return resolve_by_steps(root_fd, path);
@@ -120,7 +134,7 @@ int root_reopen_file(int path_fd)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
     /* O_NONBLOCK: do not wait for someone's lease to be broken. */
-    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
 }
 
 int root_open_file(int root_fd, const char *path)

@@ -3,15 +3,20 @@
 
 #include "proc/process.h"
 
-/** A process's view of the file system. It stays usable after the process exits. */
+/** A process's view of the file system. It outlasts the process, while descriptors are to spare. */
 struct root {
-    int fd;       /* -1 if it could not be opened */
+    struct process *process;
+    int fd;       /* a spare, or -1 */
     char *prefix; /* under chroot: what /proc shows before the process's own paths; else NULL */
     bool is_ours; /* the same directory in the same mount namespace as the tool's */
 };
 
+/** @process is borrowed, and @root_ret must stay at its address. */
 void root_open(struct process *process, struct root *root_ret);
 void root_close(struct root *root);
+
+/** An O_PATH descriptor for the root directory, which the caller closes, or -1. */
+int root_open_directory(const struct root *root);
 
 /** @path, as /proc shows it, as the process itself would spell it. */
 const char *root_inner_path(const struct root *root, const char *path);

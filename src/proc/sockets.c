@@ -121,7 +121,8 @@ static uint32_t find_unix_peer(uint32_t inode)
         struct nlattr attribute;
         uint32_t peer;
     } reply;
-    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    AUTO_CLOSE int fd =
+        file_checked(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
     bool has_peer = fd >= 0 && send(fd, &request, sizeof(request), 0) > 0 &&
                     recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
                     reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&

@@ -6,6 +6,8 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_TEXT] = "text",
         [FINDING_RECORDING_FAILED] = "recording_failed",
         [FINDING_CHILD_REFUSED] = "child_refused",
+        [FINDING_PROCESSES_LEFT_OUT] = "processes_left_out",
+        [FINDING_FILES_LEFT_OUT] = "files_left_out",
         [FINDING_WORK_IN_CHILDREN] = "work_in_children",
         [FINDING_MISSED_TICKS] = "missed_ticks",
         [FINDING_LATE_TICKS] = "late_ticks",

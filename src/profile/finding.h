@@ -17,16 +17,18 @@ enum finding_kind {
     FINDING_TEXT, /* subject: the sentence; detail: the start of the build id that it names */
 
     /* The recording as a whole. */
-    FINDING_RECORDING_FAILED,  /* detail: the error */
-    FINDING_CHILD_REFUSED,     /* pid; detail: the error */
-    FINDING_WORK_IN_CHILDREN,  /* [their CPU time, the duration] */
-    FINDING_MISSED_TICKS,      /* [missed, due] */
-    FINDING_LATE_TICKS,        /* [late, all] */
-    FINDING_RATE_DROPPED,      /* [the frequency asked for, samples taken, samples due] */
-    FINDING_REFUSED_STOPS,     /* [count] */
-    FINDING_DROPPED_SNAPSHOTS, /* [count] */
-    FINDING_SHORT_BURSTS,      /* [threads, the length that their bursts stay under] */
-    FINDING_THREADS_UNSAMPLED, /* [runnable threads without a stack] */
+    FINDING_RECORDING_FAILED,   /* detail and fix: the error and its hint, if any */
+    FINDING_CHILD_REFUSED,      /* pid; detail: the error */
+    FINDING_PROCESSES_LEFT_OUT, /* [count, the limit on open files] */
+    FINDING_FILES_LEFT_OUT,     /* [the limit on open files] */
+    FINDING_WORK_IN_CHILDREN,   /* [their CPU time, the duration] */
+    FINDING_MISSED_TICKS,       /* [missed, due] */
+    FINDING_LATE_TICKS,         /* [late, all] */
+    FINDING_RATE_DROPPED,       /* [the frequency asked for, samples taken, samples due] */
+    FINDING_REFUSED_STOPS,      /* [count] */
+    FINDING_DROPPED_SNAPSHOTS,  /* [count] */
+    FINDING_SHORT_BURSTS,       /* [threads, the length that their bursts stay under] */
+    FINDING_THREADS_UNSAMPLED,  /* [runnable threads without a stack] */
     FINDING_CLOCKS_REFUSED, /* detail: the error; [threads, whether for descriptors, for memory] */
 
     /* For want of perf events that reach the kernel. detail and fix: why, and what would help. */

@@ -1,8 +1,12 @@
 #include "recorder/checkup.h"
 
 #include "proc/access.h"
+#include "proc/limits.h"
+#include "recorder/memory_guard.h"
 #include "sampler/sampler.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
+#include "util/shortage.h"
 
 static void check_modules(struct checkup *checkup, struct address_space *space)
 {
@@ -45,6 +49,8 @@ static struct error *examine(struct checkup *checkup, struct sampler_options *sa
                              const struct allocation_options *allocation)
 {
     AUTO(process_close) struct process process = {.dir_fd = -1};
+    TRY(limits_check_schedstat());
+    TRY(memory_guard_require_room());
     TRY(access_resolve(checkup->pid, &checkup->pid));
     TRY(sampler_probe(sampling));
     TRY(sampler_check_access(sampling, checkup->pid));
@@ -70,6 +76,11 @@ struct checkup checkup_run(pid_t id, struct sampler_options sampling, struct mod
 {
     struct checkup checkup = {.pid = id};
     checkup.refusal = examine(&checkup, &sampling, cache, allocation);
+    /* What we had no room to open would be reported as missing or stripped. */
+    if (shortage_errno() || (descriptors_were_refused() && !checkup.refusal)) {
+        error_free(checkup.refusal);
+        checkup.refusal = limits_explain(shortage_errno() ?: EMFILE);
+    }
     return checkup;
 }
 

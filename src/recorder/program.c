@@ -2,8 +2,6 @@
 
 #include "util/clock.h"
 
-#define IDLE_STEP_NS (100 * NS_PER_MS)
-
 struct program {
     struct program_host host;
     uint32_t serial;
@@ -43,6 +41,7 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
     struct program *program = MEM_NEW(struct program);
     host->process->retired = false;
     *program = (struct program){*host, serial, .mark = program_mark_take(host->process)};
+    program_mark_keep(&program->mark);
     program->id = id ? *id : program->mark.id;
     host->process->retired =
         !program_id_known(program->id) || !program_id_equal(program->id, program->mark.id);
@@ -156,7 +155,8 @@ void program_remove_thread(struct program *program, const struct sample_thread *
 
 void program_step(struct program *program, int64_t now_ns)
 {
-    if (program->is_checked || now_ns - program->stepped_ns > IDLE_STEP_NS) {
+    if (program->is_checked ||
+        now_ns - program->stepped_ns > program->host.recording->idle_step_ns) {
         check_once(program);
         allocation_tracker_step(program->tracker, now_ns);
         program->stepped_ns = now_ns;

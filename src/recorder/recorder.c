@@ -1,12 +1,21 @@
 #include "recorder/recorder.h"
 
+#include "proc/limits.h"
+#include "recorder/memory_guard.h"
 #include "recorder/tree.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
+#include "util/shortage.h"
 
 #define STEP_NS (50 * NS_PER_MS)
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
 #define NAMING_NS (40 * NS_PER_MS)
 #define SINGLE_PASS_NS NS_PER_S /* how long to try for a stack of every thread */
+#define SINGLE_PASS_NS_PER_PROCESS (3 * NS_PER_MS)
+/* Looking at hundreds of idle programs ten times a second would leave no time for the samples. */
+#define IDLE_STEP_NS_PER_PROCESS NS_PER_MS
+#define SHORTEST_IDLE_STEP_NS (100 * NS_PER_MS)
+#define LONGEST_IDLE_STEP_NS (400 * NS_PER_MS) /* a lease must be renewed in time */
 /* How long a sampler that owes us an answer may be silent, counted in our own waits for it. */
 #define SILENCE_NS (15 * NS_PER_S)
 
@@ -19,6 +28,7 @@ struct recorder {
     int64_t epoch_offset_ns; /* from our clock to the time of day */
     bool has_started, had_first_tick, is_ending, has_ended;
     struct error *failure;
+    struct memory_guard guard;
     pid_t command;
     int command_status;
     int64_t end_ns, named_ns, silent_ns, samples;
@@ -27,19 +37,19 @@ struct recorder {
 
 struct error *recorder_new(const struct recorder_options *options, struct recorder **recorder_ret)
 {
-    if (access("/proc/self/schedstat", R_OK))
-        return error_hint(error_errno("cannot read /proc/self/schedstat"),
-                          "/proc must be mounted, and the kernel built with CONFIG_SCHED_INFO");
+    TRY(limits_check_schedstat());
+    TRY(memory_guard_require_room());
     struct sampler_options sampling = options->sampling;
     TRY(sampler_probe(&sampling));
     struct sampler *sampler;
     TRY(sampler_new(&sampling, &sampler));
-    process_raise_descriptor_limit();
+    descriptors_start_budget();
 
     struct recorder *recorder = *recorder_ret = MEM_NEW(struct recorder);
     struct recording *recording = &recorder->recording;
     recorder->options = *options;
     recorder->options.sampling = sampling;
+    recorder->guard = memory_guard_open();
     recorder->command_status = -1;
     recorder->tree =
         (struct tree){.recording = recording, .samples_descendants = options->subprocesses};
@@ -59,6 +69,7 @@ struct error *recorder_new(const struct recorder_options *options, struct record
 void recorder_free(struct recorder *recorder)
 {
     struct recording *recording = &recorder->recording;
+    memory_guard_close(&recorder->guard);
     sampler_free(recording->sampler);
     tree_free(&recorder->tree);
     stack_builder_free(recording->builder);
@@ -76,20 +87,26 @@ struct error *recorder_check_access(const struct recorder *recorder, pid_t pid)
 
 struct error *recorder_add(struct recorder *recorder, pid_t pid)
 {
+    TRY(limits_explain_shortage());
     TRY(recorder_check_access(recorder, pid));
+    if (tree_find(&recorder->tree, pid))
+        return NULL;
+    if (!tree_make_room(&recorder->tree))
+        return limits_explain(EMFILE);
     struct recorder_process *target = tree_add_root(&recorder->tree, pid, false);
-    if (target) {
-        sampler_request(recorder->recording.sampler,
-                        (struct request){.type = REQUEST_PROCESS, .pid = pid});
-        recorder_process_open_files(target);
-    }
+    sampler_request(recorder->recording.sampler,
+                    (struct request){.type = REQUEST_PROCESS, .pid = pid});
+    recorder_process_open_files(target);
     return NULL;
 }
 
 static void end_with(struct recorder *recorder, struct error *failure, int64_t time_ns)
 {
     recorder->has_ended = true;
-    recorder->failure = failure;
+    if (recorder->failure)
+        error_free(failure);
+    else
+        recorder->failure = failure;
     if (!recorder->end_ns)
         recorder->end_ns = time_ns;
 }
@@ -103,14 +120,29 @@ static void request_end(struct recorder *recorder, enum profile_ending reason)
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_FINISH});
 }
 
+/** End early, and keep @cause unless there is one already. Accepts NULL. */
+static void break_off(struct recorder *recorder, struct error *cause)
+{
+    if (!cause || recorder->failure) {
+        error_free(cause);
+        return;
+    }
+    mem_release_reserve();
+    descriptors_close_spares();
+    recorder->failure = error_context(cause, "sampling broke off");
+    request_end(recorder, ENDING_UNKNOWN);
+}
+
 static void handle_started(struct recorder *recorder, const struct event *event)
 {
     recorder->has_started = true;
     recorder->recording.start_ns = recorder->recording.stream.period_start_ns = event->time_ns;
     recorder->epoch_offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
     recorder->command = event->pid;
-    if (event->pid)
+    if (event->pid && tree_make_room(&recorder->tree))
         tree_add_root(&recorder->tree, event->pid, true);
+    else if (event->pid)
+        shortage_note(EMFILE);
     if (event->code)
         end_with(recorder,
                  error_new(event->code == ENOENT ? ERROR_COMMAND_NOT_FOUND : ERROR_CANNOT_RUN,
@@ -127,12 +159,15 @@ static void handle_end(struct recorder *recorder, const struct event *event)
         (!recorder->is_ending || recorder->tree.members.count))
         recorder->ended_by = ENDED_BY_DURATION;
     recorder->totals = event->totals;
+    if (shortage_note(event->code))
+        break_off(recorder, limits_explain_shortage());
     errno = event->code;
     end_with(recorder, event->code ? error_errno("cannot sample") : NULL, event->time_ns);
 }
 
 static void handle_exit(struct recorder *recorder, const struct event *event)
 {
+    recorder->tree.left_out += event->code == EMFILE;
     tree_handle_exit(&recorder->tree, event->pid, event->time_ns);
     if (recorder->tree.members.count || recorder->is_ending)
         return;
@@ -182,8 +217,14 @@ static void receive(struct recorder *recorder, int64_t timeout_ns)
     int64_t duration_ns = recorder->options.sampling.duration_ns;
     if (recorder->is_ending || (duration_ns && recorder_elapsed_ns(recorder) > duration_ns))
         recorder->silent_ns += MIN(clock_now_ns() - before_ns, timeout_ns);
-    for (struct event event; sampler_next(sampler, &event); recorder->silent_ns = 0)
+    for (struct event event; sampler_next(sampler, &event); recorder->silent_ns = 0) {
+        if (event.type == EVENT_THREAD && !recorder->failure)
+            memory_guard_expect(&recorder->guard, recorder->sum.profile, &event.thread.snapshot);
+        /* What the sampler still has queued would use up the memory that is left for writing. */
+        if (event.type == EVENT_THREAD && (recorder->failure || shortage_errno()))
+            thread_event_drop_snapshot(&event.thread);
         handle(recorder, &event);
+    }
 
     if (!is_alive && recorder->command) {
         recorder->command = 0;
@@ -215,13 +256,19 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
     if (!recorder->has_started)
         return !recorder->has_ended;
 
+    if (!recorder->failure)
+        break_off(recorder, memory_guard_check(&recorder->guard, recorder->sum.profile));
     int64_t now_ns = clock_now_ns();
     if (discovers)
         tree_discover(&recorder->tree);
+    int64_t processes = (int64_t)recorder->tree.members.count;
+    recorder->recording.idle_step_ns =
+        MIN(MAX(processes * IDLE_STEP_NS_PER_PROCESS, SHORTEST_IDLE_STEP_NS), LONGEST_IDLE_STEP_NS);
     VEC_FOREACH (member, &recorder->tree.members)
         recorder_process_step(member->target, now_ns);
     if (is_single_pass && recorder->had_first_tick &&
-        (has_all_stacks(recorder) || recorder_elapsed_ns(recorder) > SINGLE_PASS_NS))
+        (has_all_stacks(recorder) ||
+         recorder_elapsed_ns(recorder) > SINGLE_PASS_NS + processes * SINGLE_PASS_NS_PER_PROCESS))
         request_end(recorder, ENDING_UNKNOWN);
 
     /* Read debug files while the recording runs, so that its end does not wait for them. */
@@ -237,6 +284,8 @@ struct error *recorder_start(struct recorder *recorder)
     if (!recorder->options.sampling.command &&
         (recorder->options.subprocesses || recorder->options.sampling.frequency_hz))
         tree_discover(&recorder->tree);
+    if (shortage_errno())
+        return error_context(limits_explain_shortage(), "cannot start");
     recorder->named_ns = clock_now_ns();
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_START});
     while (!recorder->had_first_tick && recorder_step(recorder, STEP_NS))
@@ -312,9 +361,12 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
         recorder_process_diagnose(member->target, &recorder->sum);
     VEC_FOREACH (member, &recorder->tree.members)
         recorder_process_confirm(member->target, &recorder->sum);
+    break_off(recorder, limits_explain_shortage());
+    memory_guard_close(&recorder->guard);
     if (recorder->failure)
         profile_note(profile, &(struct finding){FINDING_RECORDING_FAILED,
-                                                .detail = recorder->failure->message});
+                                                .detail = recorder->failure->message,
+                                                .fix = recorder->failure->hint});
     *profile_ret = profile;
     return TAKE(recorder->failure);
 }

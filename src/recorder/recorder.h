@@ -32,7 +32,7 @@ DEFINE_CLEANUP(struct recorder *, recorder_free)
 /** Why the process @pid could not be profiled, or NULL. */
 struct error *recorder_check_access(const struct recorder *recorder, pid_t pid);
 
-/** Add the process @pid, or say why it cannot be profiled. */
+/** Add the process @pid, or say why not. The error has an errnum if we lack the room. */
 struct error *recorder_add(struct recorder *recorder, pid_t pid);
 
 /** Start the command, if there is one, and return once every thread has been seen. */

@@ -1,6 +1,8 @@
 #include "recorder/tree.h"
 
 #include "util/clock.h"
+#include "util/descriptors.h"
+#include "util/shortage.h"
 
 struct bystander {
     pid_t pid;
@@ -22,10 +24,15 @@ struct recorder_process *tree_find(const struct tree *tree, pid_t pid)
     return member ? member->target : NULL;
 }
 
+bool tree_make_room(struct tree *tree)
+{
+    bool has_room = tree->members.count ? descriptors_take_if_plenty() : descriptors_take();
+    tree->left_out += !has_room;
+    return has_room;
+}
+
 struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_command)
 {
-    if (tree_find(tree, pid))
-        return NULL;
     struct recorder_process *target = recorder_process_new(tree->recording, pid);
     VEC_PUSH(&tree->members, (struct tree_member){pid, tree->roots.count, target});
     int_map_put(&tree->root_positions, pid, tree->roots.count);
@@ -41,17 +48,22 @@ static void add_descendant(struct tree *tree, pid_t pid)
 {
     AUTO_ERROR struct error *error = sampler_check_access(tree->recording->sampling, pid);
     if (error) {
-        if (error->kind != ERROR_NO_PROCESS)
+        if (error->kind != ERROR_NO_PROCESS && !shortage_errno())
             stream_note(&tree->recording->stream,
                         &(struct finding){FINDING_CHILD_REFUSED, pid, .detail = error->message});
         return;
     }
+    if (!tree_make_room(tree))
+        return;
     uint64_t root = 0;
     int_map_get(&tree->root_positions, family_root(&tree->family, pid), &root);
-    VEC_PUSH(&tree->members,
-             (struct tree_member){pid, root, recorder_process_new(tree->recording, pid)});
+    struct recorder_process *target = recorder_process_new(tree->recording, pid);
+    VEC_PUSH(&tree->members, (struct tree_member){pid, root, target});
     sampler_request(tree->recording->sampler,
                     (struct request){.type = REQUEST_PROCESS, .pid = pid});
+    /* So that its binaries have their descriptors before the next process asks for one. */
+    if (!tree->has_discovered)
+        recorder_process_open_files(target);
 }
 
 static int64_t cpu_time_of(pid_t pid)
@@ -65,11 +77,14 @@ void tree_discover(struct tree *tree)
     AUTO_VEC pid_list found = {0};
     family_discover(&tree->family, &found);
     VEC_FOREACH (pid, &found) {
+        if (shortage_errno())
+            break;
         if (tree->samples_descendants)
             add_descendant(tree, *pid);
         else
             VEC_PUSH(&tree->bystanders, (struct bystander){*pid, cpu_time_of(*pid)});
     }
+    tree->has_discovered = true;
 }
 
 static bool is_root(const struct tree *tree, const struct tree_member *member)
@@ -97,8 +112,10 @@ void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns)
         return;
     count_children(tree, member, true);
     recorder_process_end(member->target, false, time_ns);
-    if (!is_root(tree, member))
+    if (!is_root(tree, member)) {
         recorder_process_free(member->target);
+        descriptors_give_back();
+    }
     VEC_SWAP_REMOVE(&tree->members, member - tree->members.items);
     if (!tree->samples_descendants)
         return;
@@ -146,6 +163,10 @@ void tree_end(struct tree *tree, const struct sum *sum, int64_t time_ns)
         if (entry)
             entry->unseen_children_cpu_ns = root->unseen_children_cpu_ns;
     }
+    if (tree->left_out)
+        stream_note(&tree->recording->stream,
+                    &(struct finding){FINDING_PROCESSES_LEFT_OUT,
+                                      .values = {tree->left_out, (int64_t)descriptors_limit()}});
     if (!tree->samples_descendants && tree->recording->frequency_hz)
         suggest_subprocesses(tree, time_ns - tree->recording->start_ns + 1);
 }

@@ -25,10 +25,18 @@ struct tree {
     struct int_map root_positions;   /* by the pid that `family` knows */
     VEC(struct tree_member) members; /* those that have not exited */
     struct family family;
+    bool has_discovered;
     VEC(struct bystander) bystanders; /* descendants that are not sampled */
+    int64_t left_out;                 /* processes for which there was no descriptor */
 };
 
-/** Add @pid, which was asked for. NULL if it is a member already. */
+/**
+ * Take the descriptor that a member keeps, or else count a process as left out. Some are saved for
+ * the files of those that are members already.
+ */
+bool tree_make_room(struct tree *tree);
+
+/** Add @pid, which was asked for and is no member yet, after tree_make_room(). */
 struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_command);
 
 /** The process @pid, or NULL. */
@@ -37,6 +45,7 @@ struct recorder_process *tree_find(const struct tree *tree, pid_t pid);
 /** Add the descendants that are new, or else note their CPU time for tree_end(). */
 void tree_discover(struct tree *tree);
 
+/** @pid has exited, or the sampler has no room for it. */
 void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns);
 
 /** Sampling is over: end the members, and account in @sum for the children that were left out. */

@@ -6,6 +6,7 @@
 #include "proc/proc_text.h"
 #include "runtime/table.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -37,7 +38,9 @@ struct perf_map_file *perf_map_file_new(const struct address_space *space)
     file->runtime = runtime_that_jits(space);
     file->fd = -1;
     /* The directory itself, because a container's mounts come apart when it ends. */
-    file->directory_fd = root->is_ours ? AT_FDCWD : root_resolve(root->fd, "/tmp");
+    AUTO_CLOSE int root_fd = root->is_ours ? -1 : root_open_directory(root);
+    file->directory_fd =
+        root->is_ours ? AT_FDCWD : descriptors_adopt(root_resolve(root_fd, "/tmp"));
     file->owner = (uid_t)proc_status_last_number(status, "Uid", 0);
     file->process_start_ns = read_start_time_ns(process);
     return file;
@@ -47,8 +50,8 @@ void perf_map_file_free(struct perf_map_file *file)
 {
     if (!file)
         return;
-    cleanup_close(&file->fd);
-    cleanup_close(&file->directory_fd);
+    descriptors_close(&file->fd);
+    descriptors_close(&file->directory_fd);
     free(file->path);
     free(file);
 }
@@ -74,10 +77,11 @@ bool perf_map_file_refresh(struct perf_map_file *file)
         root_open_file(file->directory_fd, is_ours ? file->path : text_base_name(file->path));
     enum perf_map_file_state state = judge(file, fd);
     if (state == PERF_MAP_OPEN) {
-        cleanup_close(&file->fd);
-        file->fd = take_fd(&fd);
+        descriptors_close(&file->fd);
+        file->fd = descriptors_adopt(take_fd(&fd));
         file->found_in = is_ours ? "tool_namespace" : "target_root";
     }
-    file->state = file->fd >= 0 ? PERF_MAP_OPEN : state;
+    if (file->fd >= 0 || state != PERF_MAP_OPEN)
+        file->state = file->fd >= 0 ? PERF_MAP_OPEN : state;
     return file->fd >= 0;
 }

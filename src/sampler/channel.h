@@ -15,7 +15,11 @@ struct channel {
     int fd;
     bool closed; /* the other end is gone */
     struct channel_buffer in, out;
+    size_t skipped; /* the bytes still to come of a message that there was no memory for */
 };
+
+/** Make room to queue @size more bytes. False if there is no memory for that. */
+bool channel_make_room(struct channel *channel, size_t size);
 
 /** Queue one message that is made of @count parts. */
 void channel_put(struct channel *channel, const struct iovec *parts, size_t count);
@@ -29,7 +33,10 @@ static inline size_t channel_backlog(const struct channel *channel)
 /** Send as much as the socket takes. */
 void channel_flush(struct channel *channel);
 
-/** Receive some of what has arrived. This ends the life of the messages handed out so far. */
+/**
+ * Receive some of what has arrived. This ends the life of the messages handed out so far. One that
+ * does not fit in memory is lost, and a shortage is noted.
+ */
 void channel_fill(struct channel *channel);
 
 /** The next whole message that was received, aligned to 8 bytes, or NULL. */

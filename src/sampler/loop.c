@@ -8,6 +8,7 @@
 #include "sampler/running.h"
 #include "sampler/stop.h"
 #include "sampler/task_clock.h"
+#include "util/shortage.h"
 
 #define NEVER INT64_MAX
 #define STUCK_NS (200 * NS_PER_MS)
@@ -140,7 +141,7 @@ static bool sample_until_finished(struct session *session)
         }
         int64_t now_ns = clock_now_ns();
         if (session->channel.closed ||
-            (session->ticker.ticks && (session->finishing || now_ns >= end_ns)))
+            (session->ticker.ticks && (session->finishing || shortage_errno() || now_ns >= end_ns)))
             return true;
         if (now_ns >= session->ticker.next_ns && !stop_all_are_stuck(session, STUCK_NS))
             tick(session, now_ns);
@@ -171,7 +172,7 @@ void *loop_sample(void *opaque)
         drain(session, session_is_single_pass(session) ? DRAIN_NS : LAST_SAMPLES_NS);
         if (session->clocks->ring_bytes && !session->stops.pending.count)
             await(session, clock_now_ns() + LAST_FIRINGS_NS);
-        loop_end(session, 0);
+        loop_end(session, shortage_errno());
         drain(session, DRAIN_NS);
     }
     session->priority = (struct priority){0};

@@ -111,7 +111,7 @@ struct sampler_totals {
 enum event_type {
     EVENT_STARTED,      /* pid: the command, or 0; code: the errno that kept it from starting */
     EVENT_PROCESS,      /* first on REQUEST_PROCESS, then after exec and now and then */
-    EVENT_PROCESS_EXIT, /* follows the exit of its threads */
+    EVENT_PROCESS_EXIT, /* follows the exit of its threads; code: EMFILE if it was left out */
     EVENT_THREAD,
     EVENT_THREAD_EXIT,
     EVENT_FIRST_TICK,   /* it is over, and so every thread has had its turn */

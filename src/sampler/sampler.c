@@ -1,15 +1,20 @@
 #include "sampler/sampler.h"
 
+#include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include "proc/access.h"
+#include "proc/limits.h"
 #include "sampler/channel.h"
 #include "sampler/supervisor.h"
 #include "sampler/tracer.h"
 #include "util/clock.h"
+#include "util/shortage.h"
 
 #define EXIT_PATIENCE_NS (2 * NS_PER_S)
+#define THREAD_STACK_BYTES (512 * KIB)
 
 struct sampler {
     pid_t pid;
@@ -31,11 +36,25 @@ struct error *sampler_check_access(const struct sampler_options *options, pid_t 
     return access_check(pid, tracer_is_allowed() ? TRACING_ALLOWED : TRACING_FORBIDDEN);
 }
 
+/** By default each thread takes 8 MiB of address space for its stack, and 64 for its own heap. */
+static void shrink_threads(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+#ifdef M_ARENA_MAX
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
 struct error *sampler_new(const struct sampler_options *options, struct sampler **sampler_ret)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-        return error_errno("cannot create a socket for the sampler");
+        return shortage_note(errno) ? limits_explain_shortage()
+                                    : error_errno("cannot create a socket for the sampler");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
 
@@ -44,6 +63,7 @@ struct error *sampler_new(const struct sampler_options *options, struct sampler 
         return error_errno("cannot start the sampler");
     if (pid == 0) {
         close(ours);
+        shrink_threads();
         supervisor_run(options, theirs);
         _exit(0);
     }

@@ -4,11 +4,13 @@
 #include "libc/thread.h"
 #include "util/clock.h"
 #include "util/hash.h"
+#include "util/shortage.h"
 
 /* Where a stack's end is unknown, as a coroutine's is, until a plan says what the walks need. */
 #define OPEN_ENDED_BYTES MIB
 #define OTHER_STACK_BYTES (32 * KIB)
 #define SIGNAL_FRAME_SEARCH_BYTES (256 * KIB)
+#define FIRST_BUFFER_BYTES (256 * KIB)
 #define WARM_BUFFER_BYTES (64 * KIB)
 
 struct stack_copier {
@@ -20,15 +22,20 @@ struct stack_copier {
     bool followed_frame_pointer;
 
     unsigned char ahead_buffer[STACK_AHEAD_BYTES];
-    unsigned char *buffer;
+    struct range_buffer {
+        unsigned char *bytes;
+        size_t size;
+    } buffers[SNAPSHOT_MAX_RANGES];
 };
 
 struct stack_copier *stack_copier_new(void)
 {
     struct stack_copier *copier = MEM_NEW(struct stack_copier);
-    copier->buffer = mem_resize(NULL, SNAPSHOT_MAX_RANGES, SNAPSHOT_MAX_STACK_BYTES);
+    for (size_t i = 0; i < SNAPSHOT_MAX_RANGES; i++)
+        copier->buffers[i] =
+            (struct range_buffer){mem_resize(NULL, FIRST_BUFFER_BYTES, 1), FIRST_BUFFER_BYTES};
     /* Take the page faults now, and not while a thread is stopped. */
-    memset(copier->buffer, 1, WARM_BUFFER_BYTES);
+    memset(copier->buffers[0].bytes, 1, WARM_BUFFER_BYTES);
     memset(copier->ahead_buffer, 1, sizeof(copier->ahead_buffer));
     return copier;
 }
@@ -75,12 +82,28 @@ static struct stack_range read_range(struct process *process, uint64_t start, si
     return (struct stack_range){start, process_read_some(process, start, buffer, size), buffer};
 }
 
+/** Grow @buffer to @size bytes if memory allows, and return how many of those it has. */
+static size_t fit_buffer(struct range_buffer *buffer, size_t size)
+{
+    if (size <= buffer->size)
+        return size;
+    size_t grown_size = roundup(size, MIB);
+    unsigned char *grown = mem_try_resize(buffer->bytes, buffer->size, grown_size);
+    if (grown)
+        *buffer = (struct range_buffer){grown, grown_size};
+    else
+        shortage_note(ENOMEM);
+    return MIN(size, buffer->size);
+}
+
 static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
 {
     const struct stack_range *ahead = &copier->ahead;
     struct snapshot *snapshot = copier->snapshot;
-    unsigned char *buffer = copier->buffer + (snapshot->range_count ? snapshot->ranges[0].size : 0);
+    struct range_buffer *room = &copier->buffers[snapshot->range_count];
     size_t wanted = bytes_to_copy(copier, sp), above = MIN(wanted, limit - arch_thread.red_zone);
+    above = fit_buffer(room, above + arch_thread.red_zone) - arch_thread.red_zone;
+    unsigned char *buffer = room->bytes;
     struct stack_range range = {sp - arch_thread.red_zone, above + arch_thread.red_zone, NULL};
     if (range.size <= ahead->size && range.start - ahead->start <= ahead->size - range.size)
         range.bytes = ahead->bytes + (range.start - ahead->start);

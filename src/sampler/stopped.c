@@ -2,7 +2,6 @@
 
 #include <sys/syscall.h>
 
-#include "proc/maps.h"
 #include "sampler/guard.h"
 #include "sampler/thread_files.h"
 #include "sampler/trigger.h"
@@ -81,7 +80,7 @@ static void send_sample(struct session *session, struct sampler_thread *thread,
     /* This too can wait for the lock, which must not happen while another thread may stop. */
     if (snapshot->range_count && !session->stops.pending.count)
         sample->snapshot.code_inode =
-            maps_query_inode(thread->owner->maps_fd, snapshot->registers.value[REGISTER_PC]);
+            thread_files_query_inode(thread, snapshot->registers.value[REGISTER_PC]);
     struct verdict verdict = judge(thread, stop);
     sample->kind = kind_of(session, thread, snapshot, verdict.kind);
     sample->period_ns = verdict.period_ns;

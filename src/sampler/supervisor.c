@@ -143,7 +143,7 @@ void supervisor_run(const struct sampler_options *options, int fd)
     setpgid(0, 0);
     close_standard_streams(&session);
     session.child_signal_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-    session.table.budget.descriptors = process_raise_descriptor_limit() / 2;
+    descriptors_start_budget();
     outbox_send(&session.outbox, &(struct event){.type = EVENT_STARTED,
                                                  .pid = session.command,
                                                  .code = errnum,

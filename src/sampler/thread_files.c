@@ -5,32 +5,38 @@
 
 #include "arch/thread.h"
 #include "libc/thread.h"
+#include "proc/maps.h"
+#include "util/file.h"
+#include "util/shortage.h"
 
 /** Reading a file that is kept open takes a third of the time, but descriptors are limited. */
 static bool read_file(const struct sampler_thread *thread, int *kept_fd, const char *name,
                       char *buffer, size_t size)
 {
-    struct file_budget *budget = thread->owner->budget;
-    priority_pace(budget->priority);
-    AUTO_CLOSE int fd = -1;
-    if (*kept_fd < 0) {
-        char path[32];
-        snprintf(path, sizeof(path), "%d/%s", thread->tid, name);
-        fd = openat(thread->owner->task_fd, path, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0 && thread->is_hot && budget->descriptors) {
-            *kept_fd = take_fd(&fd);
-            budget->descriptors--;
-        }
-    }
-    ssize_t got = pread(*kept_fd >= 0 ? *kept_fd : fd, buffer, size - 1, 0);
-    buffer[MAX(got, 0)] = '\0';
-    return got > 0;
+    priority_pace(thread->owner->budget->priority);
+    if (*kept_fd >= 0)
+        return file_reread_start(*kept_fd, buffer, size) > 0;
+    char path[40];
+    snprintf(path, sizeof(path), "task/%d/%s", thread->tid, name);
+    *kept_fd = file_open(thread->owner->process.dir_fd, path, O_RDONLY);
+    bool is_read = file_reread_start(*kept_fd, buffer, size) > 0;
+    if (thread->is_hot)
+        descriptors_keep_spare(kept_fd, SPARE_FOR_SPEED);
+    else
+        cleanup_close(kept_fd);
+    return is_read;
 }
 
 static bool mark_exited(struct sampler_thread *thread)
 {
     thread->has_exited = thread->owner->needs_list = true;
     return false;
+}
+
+/** A file that cannot be read shows an exit, unless it is we who lack something. */
+static bool mark_unreadable(struct sampler_thread *thread)
+{
+    return !shortage_errno() && mark_exited(thread);
 }
 
 /** A counter goes backwards when another thread takes over the tid through exec. */
@@ -45,7 +51,7 @@ bool thread_files_read_sched(struct sampler_thread *thread)
     struct proc_schedstat now;
     if (!read_file(thread, &thread->schedstat_fd, "schedstat", text, sizeof(text)) ||
         !proc_parse_schedstat(text, &now))
-        return mark_exited(thread);
+        return mark_unreadable(thread);
 
     int64_t ran_ns = growth(thread->sched.run_ns, now.run_ns);
     thread->owner->seen_run_ns += ran_ns;
@@ -62,7 +68,7 @@ bool thread_files_read_stat(struct sampler_thread *thread)
     struct proc_stat now;
     if (!read_file(thread, &thread->stat_fd, "stat", text, sizeof(text)) ||
         !proc_parse_stat(text, &now))
-        return mark_exited(thread);
+        return mark_unreadable(thread);
     if (thread->stat.state && now.start_ticks != thread->stat.start_ticks)
         return mark_exited(thread); /* the tid was reused */
 
@@ -131,9 +137,19 @@ uint64_t thread_files_find_pointer(struct sampler_thread *thread)
     return thread->thread_pointer;
 }
 
+uint64_t thread_files_query_inode(const struct sampler_thread *thread, uint64_t address)
+{
+    struct sampler_process *owner = thread->owner;
+    if (owner->maps_fd >= 0)
+        return maps_query_inode(owner->maps_fd, address);
+    char path[40];
+    snprintf(path, sizeof(path), "task/%d/maps", thread->tid);
+    AUTO_CLOSE int fd = file_open(owner->process.dir_fd, path, O_RDONLY);
+    return maps_query_inode(fd, address);
+}
+
 void thread_files_close(struct sampler_thread *thread)
 {
-    thread->owner->budget->descriptors += (thread->schedstat_fd >= 0) + (thread->stat_fd >= 0);
-    cleanup_close(&thread->schedstat_fd);
-    cleanup_close(&thread->stat_fd);
+    descriptors_close_spare(&thread->schedstat_fd);
+    descriptors_close_spare(&thread->stat_fd);
 }

@@ -3,7 +3,8 @@
 
 #include "sampler/threads.h"
 
-/** Update the thread's `sched`. False, with `has_exited` set, if it is gone. */
+/** Update the thread's `sched`. False, with `has_exited` set, if it is gone; without, in a
+ * shortage. */
 bool thread_files_read_sched(struct sampler_thread *thread);
 
 /** Update its `stat` likewise. Also false if it shows that the process has called exec. */
@@ -20,6 +21,9 @@ bool thread_files_read_call(const struct sampler_thread *thread, struct snapshot
 
 /** Its thread pointer, which some C libraries give away without a stop, or 0. */
 uint64_t thread_files_find_pointer(struct sampler_thread *thread);
+
+/** The inode of the file that is mapped at @address, or 0 if the kernel does not tell. */
+uint64_t thread_files_query_inode(const struct sampler_thread *thread, uint64_t address);
 
 /** Close the files that were kept open. */
 void thread_files_close(struct sampler_thread *thread);

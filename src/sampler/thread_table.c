@@ -10,6 +10,7 @@
 #include "sampler/trigger.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/shortage.h"
 
 #define ALWAYS_HOT_THREADS 32 /* with no more than these, all are hot */
 #define HOT_NS (3 * NS_PER_S)
@@ -18,6 +19,10 @@
 /* Reading the process's clock, or its stat file, takes time in proportion to its threads. */
 #define CHECK_NS_PER_THREAD (30 * NS_PER_US)
 #define REPORT_NS_PER_THREAD (500 * NS_PER_US)
+
+#define BASE_RESERVE_BYTES (2 * MIB)
+#define RESERVE_BYTES_PER_THREAD (2 * sizeof(struct event)) /* its last totals, and its exit */
+#define THREADS_PER_RESERVE 64
 
 /** Read and send the process's facts. False if it has exited. */
 static bool report_process(struct thread_table *table, struct sampler_process *target)
@@ -48,7 +53,9 @@ static bool report_process(struct thread_table *table, struct sampler_process *t
         &(struct event){.type = EVENT_PROCESS, .pid = target->process.pid, .process = *facts});
     target->next_report_ns = table->ticker->tick_ns +
                              MAX(REPORT_NS, (int64_t)target->threads.count * REPORT_NS_PER_THREAD);
-    return exists && !((stat.state == 'Z' || stat.state == 'X') && stat.thread_count <= 1);
+    if (!exists)
+        return shortage_errno();
+    return !((stat.state == 'Z' || stat.state == 'X') && stat.thread_count <= 1);
 }
 
 /** Takes over @program. What was planned for the program before is void. */
@@ -56,27 +63,36 @@ static void note_program(struct sampler_process *target, struct program_mark pro
 {
     program_mark_close(&target->program);
     target->program = program;
+    program_mark_keep(&target->program);
     target->facts.program = program.id;
     target->facts.program_serial += program_id_known(program.id);
     target->plan = (struct capture_plan){0};
     target->called_exec = false;
-    cleanup_close(&target->maps_fd);
+    descriptors_close_spare(&target->maps_fd);
     target->maps_fd = process_open_entry(&target->process, "maps", O_RDONLY);
+    descriptors_keep_spare(&target->maps_fd, SPARE_FOR_SPEED);
 }
 
 static void free_process(struct sampler_process *target)
 {
     VEC_FREE(&target->threads);
     VEC_FREE(&target->hot);
-    cleanup_close(&target->task_fd);
-    cleanup_close(&target->maps_fd);
+    descriptors_close_spare(&target->maps_fd);
     program_mark_close(&target->program);
     process_close(&target->process);
+    descriptors_give_back();
     free(target);
 }
 
 void thread_table_add(struct thread_table *table, pid_t pid, bool may_be_new)
 {
+    if (shortage_errno())
+        return;
+    if (!descriptors_take()) {
+        outbox_send(table->outbox,
+                    &(struct event){.type = EVENT_PROCESS_EXIT, .pid = pid, .code = EMFILE});
+        return;
+    }
     struct sampler_process *target = MEM_NEW(struct sampler_process);
     *target = (struct sampler_process){
         .process.dir_fd = -1,
@@ -87,10 +103,10 @@ void thread_table_add(struct thread_table *table, pid_t pid, bool may_be_new)
         .needs_list = true,
     };
     error_free(process_open(pid, &target->process));
-    target->task_fd = openat(target->process.dir_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (target->task_fd < 0 || clock_getcpuclockid(pid, &target->cpu_clock)) {
+    if (target->process.dir_fd < 0 || clock_getcpuclockid(pid, &target->cpu_clock)) {
         free_process(target);
-        outbox_send(table->outbox, &(struct event){.type = EVENT_PROCESS_EXIT, .pid = pid});
+        if (!shortage_errno())
+            outbox_send(table->outbox, &(struct event){.type = EVENT_PROCESS_EXIT, .pid = pid});
         return;
     }
     note_program(target, program_mark_take(&target->process));
@@ -110,6 +126,14 @@ struct sampler_process *thread_table_find_process(const struct thread_table *tab
 struct sampler_thread *thread_table_find_thread(const struct thread_table *table, pid_t tid)
 {
     return int_map_pointer(&table->threads, tid);
+}
+
+/** Memory is set aside before it is needed, so that the sampler can always finish its stops. */
+static bool make_room_for_thread(const struct thread_table *table)
+{
+    return !shortage_errno() &&
+           (table->threads.count % THREADS_PER_RESERVE ||
+            mem_set_aside(BASE_RESERVE_BYTES + table->threads.count * RESERVE_BYTES_PER_THREAD));
 }
 
 static struct sampler_thread unread_thread(const struct thread_table *table,
@@ -139,7 +163,7 @@ static void insert_thread(struct thread_table *table, const struct sampler_threa
 static void add_thread(struct thread_table *table, struct sampler_process *target, pid_t tid)
 {
     struct sampler_thread thread = unread_thread(table, target, tid);
-    if (!thread_files_read_sched(&thread))
+    if (!make_room_for_thread(table) || !thread_files_read_sched(&thread))
         return;
     thread_files_read_stat(&thread);
     /* A main thread that has exited stays in the list, so take it only the first time. */
@@ -177,7 +201,7 @@ static struct sampler_thread *find_sampled_thread(void *context, struct sampler_
 static void list_threads_if_changed(struct thread_table *table, struct sampler_process *target)
 {
     struct stat directory = {0};
-    fstat(target->task_fd, &directory);
+    fstatat(target->process.dir_fd, "task", &directory, 0);
     if (!target->needs_list && directory.st_nlink == target->task_links)
         return;
     target->task_links = directory.st_nlink;

@@ -10,26 +10,27 @@
 #include "sampler/scheduling.h"
 #include "sampler/stack_copy.h"
 #include "sampler/verdict.h"
+#include "util/descriptors.h"
 
 /** What the reading of all threads' files shares. */
 struct file_budget {
-    size_t descriptors;        /* how many more may be kept open */
     struct priority *priority; /* which is given up during a long run of reads */
 };
 
+/** Make room for one descriptor, ahead of the spares but not of the processes still to come. */
 static inline bool file_budget_take(void)
 {
-    return true;
+    return descriptors_take_if_plenty();
 }
 
 static inline void file_budget_give_back(void)
 {
+    descriptors_give_back();
 }
 
 struct sampler_process {
     struct process process;
     struct file_budget *budget;
-    int task_fd; /* its directory of threads */
     clockid_t cpu_clock;
     struct process_event facts; /* as last sent */
     int64_t next_report_ns;
@@ -37,13 +38,13 @@ struct sampler_process {
     /* These last until exec. */
     struct program_mark program;
     struct capture_plan plan;
-    int maps_fd;      /* or -1 */
+    int maps_fd;      /* a spare, or -1 */
     bool called_exec; /* a thread has shown another program */
 
     VEC(struct sampler_thread *) threads;
     bool listed;         /* they have been listed at least once */
     bool needs_list;     /* one has come or gone */
-    uint64_t task_links; /* the link count of task_fd at the last listing */
+    uint64_t task_links; /* the link count of its task directory at the last listing */
 
     VEC(struct sampler_thread *) hot; /* those that are read at every tick */
     bool needs_sweep;                 /* read the cold ones too at the next tick */
@@ -100,7 +101,7 @@ struct last_stop {
 struct sampler_thread {
     struct sampler_process *owner;
     pid_t tid;
-    int schedstat_fd, stat_fd; /* kept open while it is hot, or -1 */
+    int schedstat_fd, stat_fd; /* spares while it is hot, or -1 */
     bool is_new, is_hot, has_exited;
     bool announced; /* the tool has heard of it */
     int64_t found_ns;

@@ -5,6 +5,8 @@
 #include "symbolize/coverage.h"
 #include "symbolize/symbolizer.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
+#include "util/shortage.h"
 #include "util/text.h"
 
 /** After reading a JIT map, wait this many times as long before reading it again. */
@@ -284,6 +286,12 @@ static void warn_of_unusable_files(struct profile *profile, const struct named_m
 
 void namer_warn(const struct namer *namer, struct profile *profile)
 {
+    /* A file that we had no room for is neither missing nor stripped. */
+    if (descriptors_were_refused())
+        profile_note(profile, &(struct finding){FINDING_FILES_LEFT_OUT,
+                                                .values = {(int64_t)descriptors_limit()}});
+    if (descriptors_were_refused() || shortage_errno())
+        return;
     warn_of_gaps(namer, profile);
     VEC_FOREACH (named, &namer->modules) {
         if (named->module && named->locations.count)

@@ -4,7 +4,20 @@
 #include <limits.h>
 
 #include "util/cleanup.h"
+#include "util/shortage.h"
 #include "util/vec.h"
+
+int file_checked(int result)
+{
+    if (result < 0)
+        shortage_note(errno);
+    return result;
+}
+
+int file_open(int dir_fd, const char *path, int flags)
+{
+    return file_checked(openat(dir_fd, path, flags | O_CLOEXEC));
+}
 
 char *file_read_all(int fd, size_t limit, size_t *size_ret)
 {
@@ -13,8 +26,10 @@ char *file_read_all(int fd, size_t limit, size_t *size_ret)
         VEC_RESERVE(&text, 4 * KIB);
         size_t room = MIN(text.capacity - text.count, limit - text.count + 1);
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, room));
-        if (got < 0)
+        if (got < 0) {
+            shortage_note(errno);
             return NULL;
+        }
         if (got == 0)
             break;
         text.count += got;
@@ -31,14 +46,21 @@ char *file_read_all(int fd, size_t limit, size_t *size_ret)
 
 char *file_read_at(int dir_fd, const char *path, size_t limit, size_t *size_ret)
 {
-    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    AUTO_CLOSE int fd = file_open(dir_fd, path, O_RDONLY | O_NOCTTY);
     return fd < 0 ? NULL : file_read_all(fd, limit, size_ret);
 }
 
 ssize_t file_read_start(int dir_fd, const char *path, char *buffer, size_t size)
 {
-    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    ssize_t got = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, buffer, size - 1));
+    AUTO_CLOSE int fd = file_open(dir_fd, path, O_RDONLY | O_NOCTTY);
+    ssize_t got = fd < 0 ? -1 : file_checked((int)TEMP_FAILURE_RETRY(read(fd, buffer, size - 1)));
+    buffer[MAX(got, 0)] = '\0';
+    return got;
+}
+
+ssize_t file_reread_start(int fd, char *buffer, size_t size)
+{
+    ssize_t got = fd < 0 ? -1 : file_checked((int)pread(fd, buffer, size - 1, 0));
     buffer[MAX(got, 0)] = '\0';
     return got;
 }
@@ -46,7 +68,7 @@ ssize_t file_read_start(int dir_fd, const char *path, char *buffer, size_t size)
 char *file_read_link(int dir_fd, const char *path)
 {
     char destination[PATH_MAX];
-    ssize_t length = readlinkat(dir_fd, path, destination, sizeof(destination));
+    ssize_t length = file_checked((int)readlinkat(dir_fd, path, destination, sizeof(destination)));
     return length < 0 ? NULL : mem_strndup(destination, length);
 }
 

@@ -1,9 +1,18 @@
-/* Whole-buffer reads and writes. On failure each sets errno. */
+/* Whole-buffer reads and writes. On failure each sets errno, and notes a shortage. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+/** Like openat(), with O_CLOEXEC. */
+int file_open(int dir_fd, const char *path, int flags);
+
+/** Return @result, which is that of a system call, and note if it failed for a shortage. */
+int file_checked(int result);
+
+/** Read the start of the open file @fd, like file_read_start(). An @fd of -1 fails. */
+ssize_t file_reread_start(int fd, char *buffer, size_t size);
 
 /**
  * Read @fd to its end into a NUL-terminated buffer that the caller frees. Returns NULL on failure,

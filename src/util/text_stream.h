@@ -1,8 +1,9 @@
-/* Building a string with stdio. Like util/memory.h, it aborts when memory runs out. */
+/* Building a string with stdio. Like util/memory.h, it exits when memory runs out. */
 #pragma once
 
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "util/memory.h"
 
 /** Must not move between opening and closing. */
 struct text_stream {
@@ -15,7 +16,7 @@ static inline FILE *text_stream_open(struct text_stream *stream)
 {
     stream->out = open_memstream(&stream->text, &stream->size);
     if (!stream->out)
-        abort();
+        mem_give_up();
     return stream->out;
 }
 
@@ -23,6 +24,6 @@ static inline FILE *text_stream_open(struct text_stream *stream)
 static inline char *text_stream_close(struct text_stream *stream)
 {
     if (fclose(stream->out))
-        abort();
+        mem_give_up();
     return stream->text;
 }

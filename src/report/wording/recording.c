@@ -26,8 +26,20 @@ char *wording_of_recording(const struct finding *finding)
     const int64_t *values = finding->values;
     switch (finding->kind) {
     case FINDING_RECORDING_FAILED:
+        return mem_printf("%s%s%s", wording_fact(finding->detail), finding->fix ? "; " : "",
+                          finding->fix ?: "");
     case FINDING_CHILD_REFUSED:
         return mem_strdup(wording_fact(finding->detail));
+    case FINDING_PROCESSES_LEFT_OUT:
+        return mem_printf("%s process%s left out, as attach-prof is limited to %s open files: "
+                          "raise the limit with ulimit -n",
+                          text_count(values[0]).text, values[0] == 1 ? " was" : "es were",
+                          text_count(values[1]).text);
+    case FINDING_FILES_LEFT_OUT:
+        return mem_printf("frames or names may be missing, as attach-prof is limited to %s open "
+                          "files and could not open all that it needs: raise the limit with "
+                          "ulimit -n",
+                          text_count(values[0]).text);
     case FINDING_WORK_IN_CHILDREN:
         return mem_printf(
             "the work is in child processes, which used %.0f%% CPU: add -s to profile them",

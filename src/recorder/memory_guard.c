@@ -1,0 +1,79 @@
+#include "recorder/memory_guard.h"
+
+#include "proc/limits.h"
+#include "unwind/unwinder.h"
+#include "util/clock.h"
+#include "util/shortage.h"
+#include "util/text.h"
+
+#define BASE_BYTES (4 * MIB)
+#define START_BYTES (2 * MIB) /* beyond that, to open a first program */
+#define FLAME_GRAPH_BOXES 200000
+#define SMALLEST_FRAME_BYTES 16
+#define MANY_FRAMES 8192         /* fewer fit in the base */
+#define BYTES_PER_DEEP_FRAME 256 /* to walk it, and all that is counted for it below */
+#define CHECK_NS (20 * NS_PER_MS)
+
+/** What the last names and the hungriest writer take, with room for vectors that double. */
+static size_t bytes_to_finish(struct memory_guard *guard, const struct profile *profile)
+{
+    if (guard->measured_stacks > profile->stacks.count) /* it is that of a new period */
+        guard->measured_stacks = 0;
+    for (; guard->measured_stacks < profile->stacks.count; guard->measured_stacks++)
+        guard->deepest = MAX(guard->deepest, profile->stacks.items[guard->measured_stacks].depth);
+    size_t boxes = MIN(profile->stack_locations.count, FLAME_GRAPH_BOXES);
+    return BASE_BYTES + 64 * boxes + 128 * guard->deepest + 24 * profile->stack_locations.count +
+           512 * profile->stacks.count + KIB * profile->catalog->locations.count +
+           2 * KIB * profile->threads.count;
+}
+
+struct error *memory_guard_require_room(void)
+{
+    return mem_has_room(BASE_BYTES + START_BYTES)
+               ? NULL
+               : error_context(limits_explain(ENOMEM), "cannot start");
+}
+
+struct memory_guard memory_guard_open(void)
+{
+    struct memory_guard guard = {0};
+    mem_set_aside(BASE_BYTES);
+    cgroup_open_own_memory(&guard.group);
+    return guard;
+}
+
+struct error *memory_guard_check(struct memory_guard *guard, const struct profile *profile)
+{
+    size_t bytes = bytes_to_finish(guard, profile);
+    if (shortage_errno() || !mem_set_aside(bytes))
+        return limits_explain_shortage();
+    if (!guard->group.levels.count || clock_now_ns() - guard->checked_ns < CHECK_NS)
+        return NULL;
+
+    /* At a cgroup's limit no allocation fails: the kernel kills us, or the target. */
+    guard->checked_ns = clock_now_ns();
+    const struct cgroup_level *full = cgroup_find_full(&guard->group, (int64_t)bytes);
+    if (!full)
+        return NULL;
+    return error_hint(error_new(ERROR_FAILURE,
+                                "out of memory: the cgroup %s is close to its limit of %s",
+                                full->directory, text_bytes((double)full->memory_limit_bytes).text),
+                      "raise that limit, or run attach-prof from outside the cgroup");
+}
+
+void memory_guard_expect(struct memory_guard *guard, const struct profile *profile,
+                         const struct snapshot *snapshot)
+{
+    size_t frames = 0;
+    for (size_t i = 0; i < snapshot->range_count; i++)
+        frames += snapshot->ranges[i].size / SMALLEST_FRAME_BYTES;
+    if (frames > MANY_FRAMES && !shortage_errno())
+        mem_set_aside(bytes_to_finish(guard, profile) +
+                      BYTES_PER_DEEP_FRAME * MIN(frames, UNWIND_MAX_FRAMES));
+}
+
+void memory_guard_close(struct memory_guard *guard)
+{
+    mem_release_reserve();
+    cgroup_free(&guard->group);
+}
