@@ -71,9 +71,9 @@ void inherited_clock_review(struct task_clocks *clocks, struct sampler_process *
             thread->found_ns > clock->start_ns)
             continue;
         thread->clock.is_handed_down = true;
-        for (int cpu = 0; cpu < clock->core_count && file_budget_take(); cpu++) {
+        for (int cpu = 0; cpu < clock->core_count && descriptors_take_if_plenty(); cpu++) {
             if (!open_on_core(clocks, clock, thread->tid, cpu))
-                file_budget_give_back();
+                descriptors_give_back();
         }
     }
 }
@@ -119,7 +119,7 @@ void inherited_clock_close(struct task_clocks *clocks, struct sampler_process *p
         task_clocks_unmap(clocks, &clock->cores[cpu].ring);
     VEC_FOREACH (fd, &clock->fds) {
         close(*fd);
-        file_budget_give_back();
+        descriptors_give_back();
     }
     VEC_FREE(&clock->fds);
     free(clock->cores);

@@ -136,7 +136,7 @@ void supervisor_run(const struct sampler_options *options, int fd)
     session.table = (struct thread_table){.outbox = &session.outbox,
                                           .ticker = &session.ticker,
                                           .clocks = session.clocks,
-                                          .budget.priority = &session.priority,
+                                          .priority = &session.priority,
                                           .start_ticks = process_now_ticks()};
     int errnum = options->command ? start_command(&session, &inheritance) : 0;
     /* The command stays in the terminal's process group; Ctrl-Z must not reach us. */

@@ -107,7 +107,7 @@ static void release(struct task_clocks *clocks, struct sampler_thread *thread)
 {
     task_clocks_unmap(clocks, &thread->clock.ring);
     cleanup_close(&thread->clock.fd);
-    file_budget_give_back();
+    descriptors_give_back();
 }
 
 void task_clock_start(struct task_clocks *clocks, struct sampler_thread *thread)
@@ -115,7 +115,7 @@ void task_clock_start(struct task_clocks *clocks, struct sampler_thread *thread)
     if (thread->clock.fd >= 0 || thread->clock.was_refused)
         return;
     int errnum = EMFILE;
-    if (file_budget_take()) {
+    if (descriptors_take_if_plenty()) {
         if (open_clock(clocks, thread)) {
             thread_files_read_stat(thread); /* an exec just before it opened leaves no record */
             return;

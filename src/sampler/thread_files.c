@@ -13,7 +13,7 @@
 static bool read_file(const struct sampler_thread *thread, int *kept_fd, const char *name,
                       char *buffer, size_t size)
 {
-    priority_pace(thread->owner->budget->priority);
+    priority_pace(thread->owner->priority);
     if (*kept_fd >= 0)
         return file_reread_start(*kept_fd, buffer, size) > 0;
     char path[40];

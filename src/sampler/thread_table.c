@@ -96,7 +96,7 @@ void thread_table_add(struct thread_table *table, pid_t pid, bool may_be_new)
     struct sampler_process *target = MEM_NEW(struct sampler_process);
     *target = (struct sampler_process){
         .process.dir_fd = -1,
-        .budget = &table->budget,
+        .priority = table->priority,
         .facts.is_new = may_be_new,
         .program = PROGRAM_MARK_NONE,
         .maps_fd = -1,

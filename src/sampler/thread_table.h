@@ -13,7 +13,7 @@ struct thread_table {
     struct outbox *outbox;
     const struct ticker *ticker;
     struct task_clocks *clocks;
-    struct file_budget budget;
+    struct priority *priority;
     uint64_t start_ticks; /* of the recording, in the unit of proc_stat.start_ticks */
 
     VEC(struct sampler_process *) processes;

@@ -12,25 +12,9 @@
 #include "sampler/verdict.h"
 #include "util/descriptors.h"
 
-/** What the reading of all threads' files shares. */
-struct file_budget {
-    struct priority *priority; /* which is given up during a long run of reads */
-};
-
-/** Make room for one descriptor, ahead of the spares but not of the processes still to come. */
-static inline bool file_budget_take(void)
-{
-    return descriptors_take_if_plenty();
-}
-
-static inline void file_budget_give_back(void)
-{
-    descriptors_give_back();
-}
-
 struct sampler_process {
     struct process process;
-    struct file_budget *budget;
+    struct priority *priority; /* which is given up during a long run of reads */
     clockid_t cpu_clock;
     struct process_event facts; /* as last sent */
     int64_t next_report_ns;

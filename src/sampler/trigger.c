@@ -40,10 +40,10 @@ bool trigger_prepare(struct sampler_thread *thread)
     int signal = ignores_sigurg(thread) ? SIGURG : may_take_sigsetxid(thread) ? SIGSETXID : 0;
     if (signal != trigger->signal)
         trigger_close(thread);
-    if (signal && trigger->fd < 0 && file_budget_take()) {
+    if (signal && trigger->fd < 0 && descriptors_take_if_plenty()) {
         trigger->fd = perf_open_trigger(thread->tid, signal, TRIGGER_PERIOD_NS);
         if (trigger->fd < 0)
-            file_budget_give_back();
+            descriptors_give_back();
     }
     trigger->signal = signal;
     return trigger->fd >= 0;
@@ -63,6 +63,6 @@ int64_t trigger_take_time(struct sampler_thread *thread)
 void trigger_close(struct sampler_thread *thread)
 {
     if (thread->trigger.fd >= 0)
-        file_budget_give_back();
+        descriptors_give_back();
     cleanup_close(&thread->trigger.fd);
 }
