@@ -70,6 +70,18 @@ static void find_run_delay(const struct profile *profile, struct notices *notice
                    time_text(amount(worst->run_delay_ns)).text));
 }
 
+/** Whether a warning gives the true cause of CPU time that is in no stack. */
+static bool explains_unplaced_time(const struct profile *profile)
+{
+    VEC_FOREACH (warning, &profile->warnings) {
+        enum finding_kind kind = (*warning)->kind;
+        if (kind == FINDING_LEFT_ALONE || kind == FINDING_KERNEL_TIME_UNSEEN ||
+            kind == FINDING_CLOCKS_REFUSED)
+            return true;
+    }
+    return false;
+}
+
 static void find_missing_cpu(const struct profile *profile, struct notices *notices)
 {
     double threads_ns = 0, unplaced_ns = 0, processes_ns = 0, children_ns = 0;
@@ -84,9 +96,9 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
 
     if (is_notable(unplaced_ns, threads_ns))
         add(notices, NOTICE_WARNING,
-            mem_printf("%s of CPU time (%s) could not be placed in any stack: raise -F or record "
-                       "for longer",
-                       time_text(unplaced_ns).text, percent_text(unplaced_ns, threads_ns).text));
+            mem_printf("%s of CPU time (%s) could not be placed in any stack%s",
+                       time_text(unplaced_ns).text, percent_text(unplaced_ns, threads_ns).text,
+                       explains_unplaced_time(profile) ? "" : ": raise -F or record for longer"));
     double unseen_ns = processes_ns - threads_ns;
     if (is_notable(unseen_ns, processes_ns))
         add(notices, NOTICE_WARNING,

@@ -36,6 +36,21 @@ def need_root():
         pytest.skip("needs root")
 
 
+def need_events():
+    """Skip unless perf events may sample the kernel too, as for root on a host."""
+    paranoia = Path("/proc/sys/kernel/perf_event_paranoid")
+    if not paranoia.exists() or status_of(os.getpid())["Seccomp"] != "0":
+        pytest.skip("needs perf events")
+    if int(paranoia.read_text()) > 1:
+        need_root()
+
+
+def without_events(*tool):
+    """For `tool=`: the tool as in a container, whose seccomp filter forbids perf events."""
+    perf_event_open = 298
+    return (build("without.c"), perf_event_open, *(tool or [TOOL]))
+
+
 def built(name, recipe, make):
     """
     The path of the file or directory that make(path) creates, once for each recipe.

@@ -80,7 +80,7 @@ def test_a_stack_that_took_a_stop_is_not_lost_to_the_next_reading(kernel_stacks,
     pid = settle(start(build("shapes.c", "-fno-omit-frame-pointer"), "dozing").pid)
     data = record(pid, "--kernel", duration="0.3s")
     (stack,) = stacks_of(data, "dozing")
-    assert stack["complete"] and "in_dozing" in functions(stack)
+    assert stack["complete"] and "in_dozing" in functions(stack) and in_kernel(stack)
     assert data["quality"]["stops"] == 1
 
 

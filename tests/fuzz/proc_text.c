@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int64_t number;
     proc_parse_stat(text, &(struct proc_stat){0});
     proc_parse_schedstat(text, &(struct proc_schedstat){0});
+    proc_parse_status(text, &(struct proc_status){0});
     proc_parse_syscall(text, &call, &sp, &pc);
     proc_status_last_number(text, "NSpid", 0);
     units_parse_duration(text, &number);

@@ -108,14 +108,62 @@ START_TEST(queued_samples_count_only_alone)
 }
 END_TEST
 
+/** A thread that is runnable for 200 ms, and runs for half of that. */
+static void run_by_clock(const enum sample_kind *kinds, const uint32_t *stacks, size_t count)
+{
+    begin();
+    tick(SAMPLE_RUNNABLE, PROFILE_NONE, 0, 0);
+    for (size_t i = 0; i < count; i++)
+        tick(kinds[i], stacks[i], 200 * MS, 100 * MS);
+    ledger_flush(&ledger, 200 * MS);
+}
+
+START_TEST(stops_stand_in_for_a_clock_s_samples_but_never_change_the_kernel_s_share)
+{
+    for (size_t stops = 1; stops <= 5; stops++) {
+        enum sample_kind kinds[9] = {SAMPLE_KERNEL, SAMPLE_SPARE, SAMPLE_SPARE, SAMPLE_SPARE};
+        uint32_t stacks[9] = {0, 2, 2, 2};
+        for (size_t i = 4; i < 4 + stops; i++)
+            kinds[i] = SAMPLE_TRIGGERED, stacks[i] = 1;
+        run_by_clock(kinds, stacks, 4 + stops);
+        ck_assert_int_eq(summed(0)->system_ns, 25 * MS);
+        ck_assert_int_eq(weight(0, WEIGHT_WALL), 50 * MS);
+        /* A single stop is too few for three. */
+        ck_assert_double_eq(summed(1)->samples, stops == 1 ? 0 : stops);
+        ck_assert_double_eq(summed(2)->samples, stops == 1 ? 3 : 0);
+        expect_cpu(25 * MS, stops == 1 ? 0 : 75 * MS, 0);
+    }
+}
+END_TEST
+
+START_TEST(a_clock_that_cannot_see_the_kernel_is_not_stretched_over_it)
+{
+    run_by_clock((enum sample_kind[]){SAMPLE_ONLY_USER, SAMPLE_ONLY_USER}, (uint32_t[]){0, 1}, 2);
+    ck_assert_int_eq(weight(0, WEIGHT_WALL), 20 * MS);
+    expect_cpu(10 * MS, 10 * MS, 80 * MS);
+}
+END_TEST
+
+START_TEST(a_clock_s_sample_that_is_read_late_leaves_a_wait_going_on)
+{
+    begin();
+    tick(SAMPLE_WAITING, 1, 10 * MS, 0);
+    tick(SAMPLE_USER, 0, 5 * MS, 3 * MS);
+    ledger_flush(&ledger, 100 * MS);
+    ck_assert_int_eq(thread.last_stack->locations[0], 1);
+    ck_assert_int_eq(weight(1, WEIGHT_WALL), 100 * MS);
+    expect_cpu(3 * MS, 0, 0);
+}
+END_TEST
+
 START_TEST(no_cpu_time_is_lost_or_made_up)
 {
     uint64_t seed = 1;
     int64_t run_ns = 0, in_timeline_ns = 0;
     begin();
     for (int64_t i = 1; i <= 5000; i++) {
-        enum sample_kind kind = random_below(&seed, SAMPLE_MISSED + 1);
-        bool has_stack = kind != SAMPLE_NONE && kind != SAMPLE_MISSED;
+        enum sample_kind kind = random_below(&seed, SAMPLE_KIND_COUNT);
+        bool has_stack = kind != SAMPLE_NONE && kind != SAMPLE_MISSED && kind != SAMPLE_RUNNABLE;
         run_ns += (int64_t)random_below(&seed, 10 * MS);
         tick(kind, has_stack ? random_below(&seed, 2) : PROFILE_NONE, i * 10 * MS, run_ns);
     }
@@ -182,4 +230,7 @@ UNIT_MAIN("ledger", a_target_in_step_with_jittered_ticks_gets_its_true_wall_time
           a_replacement_takes_over_the_sample_and_its_time, each_period_has_only_its_own_time,
           a_wait_gets_wall_time_and_no_cpu_time, without_a_running_sample_cpu_time_is_unplaced,
           a_missed_sample_keeps_its_share_unplaced, queued_samples_count_only_alone,
-          no_cpu_time_is_lost_or_made_up)
+          no_cpu_time_is_lost_or_made_up,
+          stops_stand_in_for_a_clock_s_samples_but_never_change_the_kernel_s_share,
+          a_clock_that_cannot_see_the_kernel_is_not_stretched_over_it,
+          a_clock_s_sample_that_is_read_late_leaves_a_wait_going_on)

@@ -61,6 +61,24 @@ START_TEST(a_status_field_is_matched_whole)
 }
 END_TEST
 
+START_TEST(a_status_that_is_cut_anywhere_is_refused_or_right)
+{
+    const char whole[] = "Name:\tSigBlk: 1\nSigQ:\t3/700\nSigBlk:\t0000000000400000\n"
+                         "SigCgt:\t0000000100000000\nSeccomp:\t2\nSeccomp_filters:\t0\n"
+                         "voluntary_ctxt_switches:\t5\nnonvoluntary_ctxt_switches:\t6";
+    for (size_t length = 0; length < sizeof(whole); length++) {
+        AUTO_FREE char *text = mem_strndup(whole, length);
+        struct proc_status status;
+        ck_assert_int_eq(proc_parse_status(text, &status), length == sizeof(whole) - 1);
+        ck_assert(length < sizeof(whole) - 1 ||
+                  (status.blocked_signals == signal_bit(23) &&
+                   status.caught_signals == signal_bit(33) && status.queued_signals == 3 &&
+                   status.signal_limit == 700 && status.has_seccomp &&
+                   status.voluntary_switches == 5 && status.forced_switches == 6));
+    }
+}
+END_TEST
+
 START_TEST(a_mapping_keeps_its_path)
 {
     uint64_t seed = 2;
@@ -141,4 +159,5 @@ END_TEST
 
 UNIT_MAIN("proc", a_mark_holds_until_the_process_calls_exec, no_name_shifts_the_fields_of_stat,
           a_blocked_thread_has_a_call_or_none, a_status_field_is_matched_whole,
-          a_mapping_keeps_its_path, damaged_maps_stay_sorted)
+          a_status_that_is_cut_anywhere_is_refused_or_right, a_mapping_keeps_its_path,
+          damaged_maps_stay_sorted)

@@ -1,4 +1,5 @@
 /* The sampler's decisions, with no thread stopped: when to tick, and what a stop means. */
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "sampler/ticker.h"
@@ -101,6 +102,33 @@ START_TEST(a_thread_in_its_own_code_was_running_and_needs_no_file_read)
 }
 END_TEST
 
+START_TEST(a_stop_that_we_notice_late_is_a_pause_from_its_start)
+{
+    struct stop_facts stop = plain_stop();
+    stop.stopped_ns += 8 * MS;
+    stop.released_ns += 8 * MS;
+    stop.sched.run_ns += 3 * MS; /* from before the stop: the kernel had yet to add it */
+    ck_assert_int_eq(verdict_of(&stop).pause_ns, 8 * MS + 15 * US);
+
+    stop.call = SYS_munmap;
+    ck_assert_int_eq(verdict_of(&stop).pause_ns, 5 * MS + 15 * US);
+}
+END_TEST
+
+START_TEST(only_a_trigger_s_first_firing_is_a_sample_and_its_wait_is_no_pause)
+{
+    for (int64_t tries = 1; tries <= 3; tries++) {
+        struct stop_facts stop = plain_stop();
+        stop.asked.trigger_signal = SIGURG;
+        stop.trigger_ns = tries * TRIGGER_PERIOD_NS + 4 * US;
+        stop.stopped_ns += tries * TRIGGER_PERIOD_NS;
+        stop.released_ns += tries * TRIGGER_PERIOD_NS;
+        ck_assert_int_eq(verdict_of(&stop).kind, tries == 1 ? SAMPLE_TRIGGERED : SAMPLE_NONE);
+        ck_assert_int_eq(verdict_of(&stop).pause_ns, 15 * US);
+    }
+}
+END_TEST
+
 START_TEST(a_thread_that_was_not_at_work_is_waiting)
 {
     for (int cause = 0; cause < 4; cause++) {
@@ -182,6 +210,8 @@ UNIT_MAIN("sampler", each_slot_has_one_tick_and_every_phase_is_as_likely,
           a_rate_that_cannot_be_kept_leaves_others_a_third_of_the_core,
           on_shared_cores_the_gaps_are_exponential_at_the_same_rate,
           a_thread_in_its_own_code_was_running_and_needs_no_file_read,
+          a_stop_that_we_notice_late_is_a_pause_from_its_start,
+          only_a_trigger_s_first_firing_is_a_sample_and_its_wait_is_no_pause,
           a_thread_that_was_not_at_work_is_waiting, waiting_for_a_core_is_neither_work_nor_a_pause,
           a_call_that_can_wait_is_work_only_if_the_thread_did_not_sleep,
           a_long_call_stands_for_the_ticks_during_it,
