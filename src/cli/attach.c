@@ -1,6 +1,7 @@
 #include "cli/attach.h"
 
 #include "cli/messages.h"
+#include "cli/own_session.h"
 #include "cli/refusals.h"
 #include "cli/signals.h"
 #include "proc/access.h"
@@ -68,6 +69,9 @@ struct error *attach_start(const struct options *options, const struct recorder_
                            struct recorder **recorder_ret)
 {
     AUTO(recorder_freep) struct recorder *recorder = NULL;
+    /* A command, and the screen of top, need the terminal's job control. */
+    if (!options->operand_count && options->command != COMMAND_TOP)
+        own_session_take_if_crowded();
     TRY(recorder_new(settings, &recorder));
     signals_catch();
     TRY(add_processes(options, recorder));

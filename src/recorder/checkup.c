@@ -52,7 +52,7 @@ static struct error *examine(struct checkup *checkup, struct sampler_options *sa
     TRY(limits_check_schedstat());
     TRY(memory_guard_require_room());
     TRY(access_resolve(checkup->pid, &checkup->pid));
-    TRY(sampler_probe(sampling));
+    TRY(sampler_prepare(sampling));
     TRY(sampler_check_access(sampling, checkup->pid));
     checkup->method = sampler_method(sampling);
     if (sampling->perf.reach != PERF_REACH_KERNEL)

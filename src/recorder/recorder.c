@@ -40,7 +40,7 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     TRY(limits_check_schedstat());
     TRY(memory_guard_require_room());
     struct sampler_options sampling = options->sampling;
-    TRY(sampler_probe(&sampling));
+    TRY(sampler_prepare(&sampling));
     struct sampler *sampler;
     TRY(sampler_new(&sampling, &sampler));
     descriptors_start_budget();

@@ -100,7 +100,7 @@ bool guard_allows(struct sampler_thread *thread, int64_t now_ns)
 {
     struct guard *guard = &thread->guard;
     if (!guard->is_off_limits && now_ns >= guard->next_look_ns) {
-        if (!guard->has_looked && !habits_is_steady(&thread->habits))
+        if (!guard->has_looked && !habits_rarely_sleeps(&thread->habits))
             glimpse_call(thread, now_ns);
         guard->has_looked = true;
         bool is_young = thread->stat.cpu_ticks < HABITS_TELLING_TICKS;

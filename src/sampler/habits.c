@@ -51,14 +51,14 @@ double habits_system_share(const struct habits *habits)
     return habits->cpu_ticks > 0 ? habits->system_ticks / habits->cpu_ticks : 0;
 }
 
-static bool rarely_sleeps(const struct habits *habits)
+bool habits_rarely_sleeps(const struct habits *habits)
 {
     return habits->run_ns > habits->sleeps * STEADY_BURST_NS;
 }
 
 bool habits_is_steady(const struct habits *habits)
 {
-    return habits->cpu_ticks > 0 && rarely_sleeps(habits) &&
+    return habits->cpu_ticks > 0 && habits_rarely_sleeps(habits) &&
            habits_system_share(habits) < STEADY_SYSTEM_SHARE && !is_crowded(habits);
 }
 
@@ -69,6 +69,6 @@ bool habits_can_be_caught(const struct habits *habits)
 
 bool habits_only_computes(const struct habits *habits)
 {
-    return habits->last.cpu_ticks >= HABITS_TELLING_TICKS && rarely_sleeps(habits) &&
+    return habits->last.cpu_ticks >= HABITS_TELLING_TICKS && habits_rarely_sleeps(habits) &&
            habits_system_share(habits) < NO_SYSTEM_SHARE;
 }

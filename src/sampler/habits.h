@@ -31,6 +31,8 @@ bool habits_queues_long(const struct habits *habits);
 /** The part of its CPU time that is in the kernel; 0 while too little is known. */
 double habits_system_share(const struct habits *habits);
 
+bool habits_rarely_sleeps(const struct habits *habits);
+
 /** It works for long stretches, mostly in its own code, so nearly every stop will succeed. */
 bool habits_is_steady(const struct habits *habits);
 

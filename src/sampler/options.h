@@ -24,6 +24,7 @@ struct sampler_options {
     char *const *command;                     /* to start as the sampler's child, or NULL */
     void (*before_exec)(const char *context); /* runs in that child; may be NULL */
     const char *before_exec_context;
+    int niceness; /* for that child: ours, before we raised it */
 
     /* With filters, a thread that `matches` rejects is never stopped. It is still read, since
      * it can be renamed or be part of a deadlock. */

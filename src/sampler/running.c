@@ -168,18 +168,20 @@ static void leave_alone(struct session *session, struct sampler_thread *thread, 
 static void capture_by_interrupt(struct session *session, struct sampler_thread *thread,
                                  int64_t period_ns)
 {
-    if (!guard_allows(thread, session->ticker.tick_ns)) {
+    bool can_stop = can_stop_soon(session, thread);
+    if (can_stop && !guard_allows(thread, session->ticker.tick_ns)) {
         leave_alone(session, thread, period_ns);
         return;
     }
-    task_clock_close(session->clocks, thread);
     placement_note_running(&session->placement, thread->stat.cpu,
                            verdict_has_short_bursts(&thread->totals, thread->stops) &&
                                !habits_queues_long(&thread->habits));
-    if (can_stop_soon(session, thread))
+    if (can_stop) {
+        task_clock_close(session->clocks, thread);
         VEC_PUSH(&session->due_stops, (struct due_stop){thread, period_ns, false});
-    else
+    } else {
         send_runnable(session, thread, true);
+    }
 }
 
 void running_capture(struct session *session, struct sampler_thread *thread, int64_t period_ns)

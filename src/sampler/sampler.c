@@ -8,6 +8,7 @@
 #include "proc/access.h"
 #include "proc/limits.h"
 #include "sampler/channel.h"
+#include "sampler/scheduling.h"
 #include "sampler/supervisor.h"
 #include "sampler/tracer.h"
 #include "util/clock.h"
@@ -21,8 +22,9 @@ struct sampler {
     struct channel channel;
 };
 
-struct error *sampler_probe(struct sampler_options *options)
+struct error *sampler_prepare(struct sampler_options *options)
 {
+    options->niceness = priority_take_share();
     options->perf = perf_access_probe();
     if (options->never_stops && options->perf.reach == PERF_REACH_NONE)
         return error_context(perf_access_explain(options->perf), "--no-stop needs perf events");

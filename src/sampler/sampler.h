@@ -15,8 +15,11 @@
 
 struct sampler;
 
-/** Set `perf` in @options. Fails if they cannot be met without the perf events that it lacks. */
-struct error *sampler_probe(struct sampler_options *options);
+/**
+ * Raise our priority, and set `niceness` and `perf` in @options. Fails if they cannot be met
+ * without perf events, and there are none.
+ */
+struct error *sampler_prepare(struct sampler_options *options);
 
 /** Why the process @pid cannot be sampled with @options, or NULL. */
 struct error *sampler_check_access(const struct sampler_options *options, pid_t pid);

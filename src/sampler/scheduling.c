@@ -11,7 +11,7 @@
 
 #define SLICE_NS (100 * NS_PER_US) /* the shortest that the kernel grants */
 #define REAL_TIME_NS (2 * NS_PER_MS)
-#define RAISED_NICENESS (-10)
+#define RAISED_NICENESS (-20)
 #define TURN_NS (30 * NS_PER_MS)
 #define NUDGE_DELAY_NS (50 * NS_PER_US)
 #define NUDGE_AGAIN_NS (200 * NS_PER_US)
@@ -45,11 +45,17 @@ struct priority priority_raise(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     struct priority priority = {.is_real_time = set_policy(SCHED_FIFO), .woken_ns = clock_now_ns()};
-    if (!priority.is_real_time) {
-        setpriority(PRIO_PROCESS, 0, RAISED_NICENESS);
+    if (!priority.is_real_time)
         shorten_slice();
-    }
     return priority;
+}
+
+int priority_take_share(void)
+{
+    int niceness = getpriority(PRIO_PROCESS, 0);
+    if (niceness <= 0)
+        setpriority(PRIO_PROCESS, 0, RAISED_NICENESS);
+    return niceness;
 }
 
 void priority_note_wake(struct priority *priority)

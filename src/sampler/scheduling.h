@@ -18,6 +18,13 @@ struct priority {
  */
 struct priority priority_raise(void);
 
+/**
+ * Beside hundreds of busy threads an ordinary process gets a hundredth of a core, and would take
+ * seconds over its milliseconds of work. So claim the largest share where that is permitted, unless
+ * we were started with nice(1). Returns the niceness before, which a command should get back.
+ */
+int priority_take_share(void);
+
 /*
  * With real-time priority, reading thousands of threads would keep the target off our core for all
  * that time. So priority_pace() gives it up once we have been awake for long, and priority_resume()

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
@@ -25,6 +26,7 @@ static void exec_command(const struct sampler_options *options, const struct inh
 {
     if (options->before_exec)
         options->before_exec(options->before_exec_context);
+    setpriority(PRIO_PROCESS, 0, options->niceness);
     sigaction(SIGCHLD, &from->on_child, NULL);
     sigprocmask(SIG_SETMASK, &from->mask, NULL);
     execvp(options->command[0], options->command);
@@ -139,8 +141,11 @@ void supervisor_run(const struct sampler_options *options, int fd)
                                           .priority = &session.priority,
                                           .start_ticks = process_now_ticks()};
     int errnum = options->command ? start_command(&session, &inheritance) : 0;
-    /* The command stays in the terminal's process group; Ctrl-Z must not reach us. */
-    setpgid(0, 0);
+    /*
+     * The command stays in the terminal's process group; Ctrl-Z must not reach us. A session of our
+     * own also has its own share of the cores, where the kernel groups by session.
+     */
+    setsid();
     close_standard_streams(&session);
     session.child_signal_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
     descriptors_start_budget();
