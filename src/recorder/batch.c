@@ -6,7 +6,7 @@
 /** For each kind. */
 struct batch_sums {
     int64_t counts[SAMPLE_KIND_COUNT], periods_ns[SAMPLE_KIND_COUNT];
-    bool has_cut_spare;
+    bool has_cut_backup;
 };
 
 static struct batch_sums add_up(const batch_entries *batch)
@@ -16,7 +16,7 @@ static struct batch_sums add_up(const batch_entries *batch)
         const struct sample_stack *stack = entry->sample.stack;
         sums.counts[entry->kind]++;
         sums.periods_ns[entry->kind] += entry->period_ns;
-        sums.has_cut_spare |= entry->kind == SAMPLE_SPARE && (!stack || stack->incomplete_reason);
+        sums.has_cut_backup |= entry->kind == SAMPLE_BACKUP && (!stack || stack->incomplete_reason);
     }
     return sums;
 }
@@ -29,15 +29,15 @@ static struct batch_sums add_up(const batch_entries *batch)
 static void choose_stand_ins(batch_entries *batch)
 {
     struct batch_sums sums = add_up(batch);
-    int64_t stops = sums.counts[SAMPLE_TRIGGERED], spares = sums.counts[SAMPLE_SPARE];
-    if (!stops || !spares)
+    int64_t stops = sums.counts[SAMPLE_TRIGGERED], backups = sums.counts[SAMPLE_BACKUP];
+    if (!stops || !backups)
         return;
-    bool uses_stops = stops * (sums.has_cut_spare ? MAX_STRETCH : 2) >= spares;
+    bool uses_stops = stops * (sums.has_cut_backup ? MAX_STRETCH : 2) >= backups;
     VEC_FOREACH (entry, batch) {
-        if (entry->kind == (uses_stops ? SAMPLE_SPARE : SAMPLE_TRIGGERED))
+        if (entry->kind == (uses_stops ? SAMPLE_BACKUP : SAMPLE_TRIGGERED))
             entry->period_ns = entry->sample.count = 0;
         else if (entry->kind == SAMPLE_TRIGGERED)
-            entry->period_ns = sums.periods_ns[SAMPLE_SPARE] / stops;
+            entry->period_ns = sums.periods_ns[SAMPLE_BACKUP] / stops;
     }
 }
 

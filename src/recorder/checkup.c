@@ -2,7 +2,7 @@
 
 #include "proc/access.h"
 #include "proc/limits.h"
-#include "recorder/memory_guard.h"
+#include "recorder/memory_margin.h"
 #include "sampler/sampler.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
@@ -50,7 +50,7 @@ static struct error *examine(struct checkup *checkup, struct sampler_options *sa
 {
     AUTO(process_close) struct process process = {.dir_fd = -1};
     TRY(limits_check_schedstat());
-    TRY(memory_guard_require_room());
+    TRY(memory_margin_require_room());
     TRY(access_resolve(checkup->pid, &checkup->pid));
     TRY(sampler_prepare(sampling));
     TRY(sampler_check_access(sampling, checkup->pid));

@@ -154,7 +154,7 @@ static void keep_stack(struct ledger *ledger, struct sample_stack **slot,
 static void note_place(struct ledger *ledger, enum sample_kind kind, struct sample_stack *stack)
 {
     struct sample_stack **last = &ledger->thread->last_stack;
-    if (stack && shows_work(kind) && (kind != SAMPLE_SPARE || !ledger->work_stack))
+    if (stack && shows_work(kind) && (kind != SAMPLE_BACKUP || !ledger->work_stack))
         keep_stack(ledger, &ledger->work_stack, stack);
     bool is_runnable = kind == SAMPLE_RUNNABLE || ledger->current.kind == SAMPLE_RUNNABLE;
     if (stack && !sample_kind_is_clocked(kind))

@@ -1,7 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "proc/limits.h"
-#include "recorder/memory_guard.h"
+#include "recorder/memory_margin.h"
 #include "recorder/tree.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
@@ -28,7 +28,7 @@ struct recorder {
     int64_t epoch_offset_ns; /* from our clock to the time of day */
     bool has_started, had_first_tick, is_ending, has_ended;
     struct error *failure;
-    struct memory_guard guard;
+    struct memory_margin margin;
     pid_t command;
     int command_status;
     int64_t end_ns, named_ns, silent_ns, samples;
@@ -38,7 +38,7 @@ struct recorder {
 struct error *recorder_new(const struct recorder_options *options, struct recorder **recorder_ret)
 {
     TRY(limits_check_schedstat());
-    TRY(memory_guard_require_room());
+    TRY(memory_margin_require_room());
     struct sampler_options sampling = options->sampling;
     TRY(sampler_prepare(&sampling));
     struct sampler *sampler;
@@ -49,7 +49,7 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     struct recording *recording = &recorder->recording;
     recorder->options = *options;
     recorder->options.sampling = sampling;
-    recorder->guard = memory_guard_open();
+    recorder->margin = memory_margin_open();
     recorder->command_status = -1;
     recorder->tree =
         (struct tree){.recording = recording, .samples_descendants = options->subprocesses};
@@ -69,7 +69,7 @@ struct error *recorder_new(const struct recorder_options *options, struct record
 void recorder_free(struct recorder *recorder)
 {
     struct recording *recording = &recorder->recording;
-    memory_guard_close(&recorder->guard);
+    memory_margin_close(&recorder->margin);
     sampler_free(recording->sampler);
     tree_free(&recorder->tree);
     stack_builder_free(recording->builder);
@@ -219,7 +219,7 @@ static void receive(struct recorder *recorder, int64_t timeout_ns)
         recorder->silent_ns += MIN(clock_now_ns() - before_ns, timeout_ns);
     for (struct event event; sampler_next(sampler, &event); recorder->silent_ns = 0) {
         if (event.type == EVENT_THREAD && !recorder->failure)
-            memory_guard_expect(&recorder->guard, recorder->sum.profile, &event.thread.snapshot);
+            memory_margin_expect(&recorder->margin, recorder->sum.profile, &event.thread.snapshot);
         /* What the sampler still has queued would use up the memory that is left for writing. */
         if (event.type == EVENT_THREAD && (recorder->failure || shortage_errno()))
             thread_event_drop_snapshot(&event.thread);
@@ -257,7 +257,7 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
         return !recorder->has_ended;
 
     if (!recorder->failure)
-        break_off(recorder, memory_guard_check(&recorder->guard, recorder->sum.profile));
+        break_off(recorder, memory_margin_check(&recorder->margin, recorder->sum.profile));
     int64_t now_ns = clock_now_ns();
     if (discovers)
         tree_discover(&recorder->tree);
@@ -362,7 +362,7 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
     VEC_FOREACH (member, &recorder->tree.members)
         recorder_process_confirm(member->target, &recorder->sum);
     break_off(recorder, limits_explain_shortage());
-    memory_guard_close(&recorder->guard);
+    memory_margin_close(&recorder->margin);
     if (recorder->failure)
         profile_note(profile, &(struct finding){FINDING_RECORDING_FAILED,
                                                 .detail = recorder->failure->message,

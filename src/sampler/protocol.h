@@ -33,7 +33,7 @@ enum sample_kind {
     /* These do not fall on ticks, and each stands for a period of its CPU time. */
     SAMPLE_KERNEL,    /* its clock fired in the kernel */
     SAMPLE_USER,      /* or in its own code */
-    SAMPLE_SPARE,     /* likewise, but stops may stand in for it */
+    SAMPLE_BACKUP,    /* likewise, but stops may stand in for it */
     SAMPLE_TRIGGERED, /* such a stop */
     SAMPLE_ONLY_USER, /* its own code, while nothing samples its time in the kernel */
     SAMPLE_KIND_COUNT,

@@ -151,7 +151,7 @@ static enum sample_kind kind_of(const struct task_clocks *clocks,
         return SAMPLE_KERNEL;
     if (clocks->setting.reach != PERF_REACH_KERNEL)
         return SAMPLE_ONLY_USER;
-    return thread->stops_stand_in || (is_cut && clocks->stops_may_stand_in) ? SAMPLE_SPARE
+    return thread->stops_stand_in || (is_cut && clocks->stops_may_stand_in) ? SAMPLE_BACKUP
                                                                             : SAMPLE_USER;
 }
 

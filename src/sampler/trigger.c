@@ -12,7 +12,7 @@
  */
 #define SIGSETXID 33
 /* Were the queue full, the kernel would send SIGIO in its place, which kills too. */
-#define SPARE_QUEUED_SIGNALS 64
+#define ROOM_FOR_SIGNALS 64
 /* A thread that blocks signals shows another mask while it is in epoll_pwait() or the like. */
 #define READINGS_TO_TRUST 8
 
@@ -30,7 +30,7 @@ static bool may_take_sigsetxid(struct sampler_thread *thread)
     return thread_needs_stops(thread) && thread_files_read_status(thread) &&
            status->caught_signals & ~status->blocked_signals & signal_bit(SIGSETXID) &&
            (!status->has_seccomp || thread_plan(thread)->runs_signal_handlers) &&
-           status->queued_signals + SPARE_QUEUED_SIGNALS < status->signal_limit;
+           status->queued_signals + ROOM_FOR_SIGNALS < status->signal_limit;
 }
 
 bool trigger_prepare(struct sampler_thread *thread)

@@ -1,4 +1,4 @@
-"""How well the shares agree with perf's on Redis, and with the truth in bursts of work."""
+"""How well the shares agree with perf's on Redis, and with targets that time themselves."""
 
 import bisect
 import collections
@@ -7,12 +7,13 @@ import re
 import subprocess
 import tempfile
 
-from harness import Target, build, record, shares, stacks_of
+from harness import TOOL, Recording, Target, build, record, shares, without_events
 from measuring import verdict
 from servers import loaded_redis
 
 HZ = 999
 SECONDS = 10
+WORK_MS = 5000
 
 
 @functools.cache
@@ -45,9 +46,9 @@ def perf_shares(pid):
     return weights
 
 
-def our_shares(pid):
+def our_shares(pid, tool):
     weights = collections.Counter()
-    for stack in record(pid, "-F", HZ, duration=SECONDS)["stacks"]:
+    for stack in record(pid, "-F", HZ, duration=SECONDS, tool=tool)["stacks"]:
         frame = stack["frames"][0]
         weights[function_at(frame["module"] or "", int(frame["address"], 16))] += stack["cpu_ns"]
     return weights
@@ -59,28 +60,47 @@ def overlap(first, second):
 
 
 def redis():
-    for load, pipeline, target in (("pipelined", 16, 90), ("50 plain clients", 1, 85)):
+    for load, pipeline, floor in (("pipelined", 16, 90), ("50 plain clients", 1, 85)):
         with loaded_redis(pipeline) as server:
-            before, ours, after = (measure(server.pid)
-                                   for measure in (perf_shares, our_shares, perf_shares))
-        found = overlap(ours, before + after)
-        print(f"Redis, {load}: {found:.1f}% overlap with perf (perf with itself "
-              f"{overlap(before, after):.1f}%), at least {target}%:",
-              verdict(found >= target))
+            before = perf_shares(server.pid)
+            ours = our_shares(server.pid, [TOOL])
+            between = perf_shares(server.pid)
+            interrupts = our_shares(server.pid, without_events())
+            after = perf_shares(server.pid)
+        # One run against one, as perf is compared with itself.
+        found = (overlap(ours, before) + overlap(ours, between)) / 2
+        itself = (overlap(before, between) + overlap(between, after)) / 2
+        print(f"Redis, {load}: {found:.1f}% overlap with perf, within 2 points of its "
+              f"{itself:.1f}% with itself:", verdict(found >= itself - 2))
+        found = overlap(interrupts, between + after)
+        print(f"  by interrupts: {found:.1f}%, at least {floor}%:", verdict(found >= floor))
 
 
-def bursts():
-    for burst_us in (20, 200, 2000):
-        with Target(build("bursts.c"), burst_us, burst_us, 1) as target:
-            found = shares(stacks_of(record(target.pid, "-F", HZ, duration=SECONDS), "bursts"))
-        print(f"{burst_us} us bursts, truly 30/40/30: "
-              + "/".join(f"{found[name]:.0f}" for name in ("first", "second", "third"))
-              + f", and {found['rest']:.0f}% in going to sleep")
+def compare(title, limit, program, *arguments):
+    """Shares of the CPU time in the functions that a target tallies, with and without events."""
+    for tool in [TOOL], without_events():
+        with Target(build(program), *arguments) as target, \
+                Recording("-p", target.pid, "-F", HZ, tool=tool) as recording:
+            tallies = target.ask(WORK_MS)
+            found = shares(recording.stop()["stacks"])
+        total = sum(tally["cpu_ns"] for tally in tallies.values())
+        own = {name: 100 * tally["cpu_ns"] / total for name, tally in tallies.items()}
+        error = max(abs(found[name] - own[name]) for name in own)
+        figures = "/".join(f"{found[name]:.1f}" for name in own) + " for a true " + "/".join(
+            f"{share:.1f}" for share in own.values())
+        if tool == [TOOL]:
+            print(f"{title}: {figures}, within {limit} points:", verdict(error <= limit))
+        else:
+            print(f"  by interrupts: {figures}")
 
 
 def main():
     redis()
-    bursts()
+    for burst_us in 20, 200, 2000:
+        compare(f"{burst_us} us bursts, and the sleep", 3, "bursts.c", burst_us, burst_us, 1)
+    for call in "poll", "select", "ready":
+        compare(f"a loop that is half {call}", 3, "poller.c", call)
+    compare("a lasting thread, and threads of 2 ms", 7, "mayflies.c")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 """What sampling costs the target and the machine, beside a bare stop, perf, eu-stack and gdb."""
 
+import json
 import statistics
 import subprocess
 import tempfile
 
-from harness import TOOL, Target, build, status_of, tids_of
+from harness import TOOL, Target, build, status_of, tids_of, without_events
 from measuring import call, verdict
 from servers import loaded_redis, nginx
 
 HZ = 99
 SECONDS = 1
 ROUNDS = 20
+HIGH_HZ = 5000
 
 
 def peak_mib(*arguments):
@@ -27,6 +29,7 @@ def watch_tools():
         tools = {
             "nothing": ["sleep", SECONDS],
             "attach-prof": [TOOL, "-p", pid, "-d", SECONDS],
+            "interrupts": [*without_events(), "-p", pid, "-d", SECONDS],
             "bare stop": [build("bare_stop.c"), target.greeting, HZ, SECONDS],
             "perf": ["perf", "record", "-F", HZ, "--call-graph", "dwarf", "-N", "-p", pid,
                      "-o", f"{directory}/perf.data", "--", "sleep", SECONDS],
@@ -60,7 +63,7 @@ def pauses():
     rounds = watch_tools()
     undisturbed = rounds.pop("nothing")
     loss = {name: work_lost(rounds[name], undisturbed)
-            for name in ("attach-prof", "bare stop", "perf")}
+            for name in ("attach-prof", "interrupts", "bare stop", "perf")}
     # perf interrupts without stopping, so its pauses cannot be told from the timer's one by one.
     del rounds["perf"]
     median = {name: statistics.median(gap for seen in found for gap in seen["stops_ns"]) / 1000
@@ -69,13 +72,45 @@ def pauses():
         work = f"{loss[name]:5.2f}% of work lost at {HZ} Hz" if name in loss else ""
         print(f"  {name:12} {'median' if name in median else 'mean':6} pause {pause:9,.0f} us",
               work)
+    for name, limit in ("attach-prof", 2), ("interrupts", 1.25):
+        print(f"{name}: work lost {loss[name]:.2f}%, at most 1%:", verdict(loss[name] <= 1))
+        ratio = median[name] / median["bare stop"]
+        print(f"{name}: pause {ratio:.2f} times a bare stop, at most {limit}:",
+              verdict(ratio <= limit))
     ours = median["attach-prof"]
-    print(f"work lost: {loss['attach-prof']:.2f}%, at most 1.5%:",
-          verdict(loss["attach-prof"] <= 1.5))
-    print(f"pause: {ours / median['bare stop']:.2f} times a bare stop, at most 1.25:",
-          verdict(ours <= 1.25 * median["bare stop"]))
     print(f"pause: 1/{median['gdb'] / ours:,.0f} of gdb's, under 1/1,000:",
           verdict(ours * 1000 < median["gdb"]))
+
+
+def without_stops():
+    """At 99 Hz both lose less than the rounds differ by, so this takes a much higher rate."""
+    with Target(build("stopwatch.c")) as target, tempfile.TemporaryDirectory() as directory:
+        pid, ours, theirs = target.pid, f"{directory}/ours.json", f"{directory}/perf.data"
+        tools = {
+            "nothing": ["sleep", SECONDS],
+            "--no-stop": [TOOL, "--no-stop", "-p", pid, "-F", HIGH_HZ, "-d", SECONDS, "-o", ours],
+            "perf": ["perf", "record", "-e", "task-clock", "-F", HIGH_HZ, "--call-graph", "dwarf",
+                     "-N", "-p", pid, "-o", theirs, "--", "sleep", SECONDS],
+        }
+        lost_ns, samples = {name: [] for name in tools}, {name: [] for name in tools}
+        for _ in range(ROUNDS):
+            for name, command in tools.items():
+                target.ask()
+                call(*command)
+                seen = target.ask()
+                lost_ns[name].append((sum(seen["stops_ns"] + seen["other_gaps_ns"]),
+                                      seen["elapsed_ns"]))
+            with open(ours) as report:
+                samples["--no-stop"].append(sum(s["samples"] for s in json.load(report)["stacks"]))
+            samples["perf"].append(subprocess.run(
+                ["perf", "script", "-F", "tid", "-i", theirs], capture_output=True,
+                check=True).stdout.count(b"\n"))
+    usual = statistics.median(lost / elapsed for lost, elapsed in lost_ns.pop("nothing"))
+    each = {name: statistics.median((lost - usual * elapsed) / count / 1000
+                                    for (lost, elapsed), count in zip(rounds, samples[name]))
+            for name, rounds in lost_ns.items()}
+    print(f"work lost for each sample at {HIGH_HZ} Hz: {each['--no-stop']:.1f} us with --no-stop, "
+          f"at most perf's {each['perf']:.1f}:", verdict(each["--no-stop"] <= each["perf"]))
 
 
 def idle_switches(pid):
@@ -118,6 +153,7 @@ def workers():
 
 def main():
     pauses()
+    without_stops()
     idle_threads()
     redis()
     workers()

@@ -121,7 +121,7 @@ static void run_by_clock(const enum sample_kind *kinds, const uint32_t *stacks, 
 START_TEST(stops_stand_in_for_a_clock_s_samples_but_never_change_the_kernel_s_share)
 {
     for (size_t stops = 1; stops <= 5; stops++) {
-        enum sample_kind kinds[9] = {SAMPLE_KERNEL, SAMPLE_SPARE, SAMPLE_SPARE, SAMPLE_SPARE};
+        enum sample_kind kinds[9] = {SAMPLE_KERNEL, SAMPLE_BACKUP, SAMPLE_BACKUP, SAMPLE_BACKUP};
         uint32_t stacks[9] = {0, 2, 2, 2};
         for (size_t i = 4; i < 4 + stops; i++)
             kinds[i] = SAMPLE_TRIGGERED, stacks[i] = 1;

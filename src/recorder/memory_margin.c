@@ -1,4 +1,4 @@
-#include "recorder/memory_guard.h"
+#include "recorder/memory_margin.h"
 
 #include "proc/limits.h"
 #include "unwind/unwinder.h"
@@ -15,44 +15,45 @@
 #define CHECK_NS (20 * NS_PER_MS)
 
 /** What the last names and the hungriest writer take, with room for vectors that double. */
-static size_t bytes_to_finish(struct memory_guard *guard, const struct profile *profile)
+static size_t bytes_to_finish(struct memory_margin *margin, const struct profile *profile)
 {
-    if (guard->measured_stacks > profile->stacks.count) /* it is that of a new period */
-        guard->measured_stacks = 0;
-    for (; guard->measured_stacks < profile->stacks.count; guard->measured_stacks++)
-        guard->deepest = MAX(guard->deepest, profile->stacks.items[guard->measured_stacks].depth);
+    if (margin->measured_stacks > profile->stacks.count) /* it is that of a new period */
+        margin->measured_stacks = 0;
+    for (; margin->measured_stacks < profile->stacks.count; margin->measured_stacks++)
+        margin->deepest =
+            MAX(margin->deepest, profile->stacks.items[margin->measured_stacks].depth);
     size_t boxes = MIN(profile->stack_locations.count, FLAME_GRAPH_BOXES);
-    return BASE_BYTES + 64 * boxes + 128 * guard->deepest + 24 * profile->stack_locations.count +
+    return BASE_BYTES + 64 * boxes + 128 * margin->deepest + 24 * profile->stack_locations.count +
            512 * profile->stacks.count + KIB * profile->catalog->locations.count +
            2 * KIB * profile->threads.count;
 }
 
-struct error *memory_guard_require_room(void)
+struct error *memory_margin_require_room(void)
 {
     return mem_has_room(BASE_BYTES + START_BYTES)
                ? NULL
                : error_context(limits_explain(ENOMEM), "cannot start");
 }
 
-struct memory_guard memory_guard_open(void)
+struct memory_margin memory_margin_open(void)
 {
-    struct memory_guard guard = {0};
+    struct memory_margin margin = {0};
     mem_set_aside(BASE_BYTES);
-    cgroup_open_own_memory(&guard.group);
-    return guard;
+    cgroup_open_own_memory(&margin.group);
+    return margin;
 }
 
-struct error *memory_guard_check(struct memory_guard *guard, const struct profile *profile)
+struct error *memory_margin_check(struct memory_margin *margin, const struct profile *profile)
 {
-    size_t bytes = bytes_to_finish(guard, profile);
+    size_t bytes = bytes_to_finish(margin, profile);
     if (shortage_errno() || !mem_set_aside(bytes))
         return limits_explain_shortage();
-    if (!guard->group.levels.count || clock_now_ns() - guard->checked_ns < CHECK_NS)
+    if (!margin->group.levels.count || clock_now_ns() - margin->checked_ns < CHECK_NS)
         return NULL;
 
     /* At a cgroup's limit no allocation fails: the kernel kills us, or the target. */
-    guard->checked_ns = clock_now_ns();
-    const struct cgroup_level *full = cgroup_find_full(&guard->group, (int64_t)bytes);
+    margin->checked_ns = clock_now_ns();
+    const struct cgroup_level *full = cgroup_find_full(&margin->group, (int64_t)bytes);
     if (!full)
         return NULL;
     return error_hint(error_new(ERROR_FAILURE,
@@ -61,19 +62,19 @@ struct error *memory_guard_check(struct memory_guard *guard, const struct profil
                       "raise that limit, or run attach-prof from outside the cgroup");
 }
 
-void memory_guard_expect(struct memory_guard *guard, const struct profile *profile,
-                         const struct snapshot *snapshot)
+void memory_margin_expect(struct memory_margin *margin, const struct profile *profile,
+                          const struct snapshot *snapshot)
 {
     size_t frames = 0;
     for (size_t i = 0; i < snapshot->range_count; i++)
         frames += snapshot->ranges[i].size / SMALLEST_FRAME_BYTES;
     if (frames > MANY_FRAMES && !shortage_errno())
-        mem_set_aside(bytes_to_finish(guard, profile) +
+        mem_set_aside(bytes_to_finish(margin, profile) +
                       BYTES_PER_DEEP_FRAME * MIN(frames, UNWIND_MAX_FRAMES));
 }
 
-void memory_guard_close(struct memory_guard *guard)
+void memory_margin_close(struct memory_margin *margin)
 {
     mem_release_reserve();
-    cgroup_free(&guard->group);
+    cgroup_free(&margin->group);
 }
