@@ -223,11 +223,10 @@ def assert_right_in_one_of_three(find_fault):
         assert len(faults) < 3, faults
 
 
-def time_the_stops(target, tool):
+def time_the_stops(target, tool, seconds):
     """What the target saw of a recording, and the pauses in its report."""
     target.ask()
-    report = record(target.pid, "-F", 300, "--thread", "stopwatch", tool=tool,
-                    duration=scaled("1s", "10s"))
+    report = record(target.pid, "-F", 300, "--thread", "stopwatch", tool=tool, duration=seconds)
     assert any("watch_the_clock" in functions(s) for s in stacks_of(report, "stopwatch"))
     return target.ask(), report["quality"]["pause_ns"] or {"p99": None, "max": None}
 
@@ -238,7 +237,7 @@ def test_no_stop_lasts_through_a_large_mprotect(start, situation):
     target = start(build("hindered.c"), "mprotect")
 
     def find_fault():
-        seen, reported = time_the_stops(target, tool_in(situation, HOST))
+        seen, reported = time_the_stops(target, tool_in(situation, HOST), scaled(2, 5))
         assert seen["mprotect_ns"] > 4 * MILLISECOND
         long = [gap for gap, queued in seen["stops"] if gap - queued > seen["mprotect_ns"] / 2]
         return f"stops of {long} ns" if long else disagreement(seen["stops"], reported)
@@ -255,7 +254,7 @@ def test_reported_pauses_agree_with_the_target_beside_busy_threads(start, public
     tool = nobody_tool if situation == "unprivileged" else tool_in(situation, HOST)
 
     def find_fault():
-        seen, reported = time_the_stops(target, tool)
+        seen, reported = time_the_stops(target, tool, scaled(1, 10))
         return disagreement(seen["stops"], reported)
 
     assert_right_in_one_of_three(find_fault)

@@ -20,7 +20,7 @@
 /** Shorter than a stop, and longer than it takes to read the counters. */
 #define SHORTEST_GAP_NS 8000
 #define MAX_STOPS (1 << 16)
-#define REGION_BYTES (2L << 30)
+#define REGION_BYTES (1L << 30)
 
 static struct stop {
     int64_t gap_ns, queued_ns;
@@ -94,7 +94,10 @@ static void *keep_protecting(void *region)
         int64_t took_ns = now_ns() - start_ns;
         if (!mprotect_ns || took_ns < mprotect_ns)
             mprotect_ns = took_ns;
-        usleep(20000);
+        /* Two in a row: a sampler that waited out the first goes on to stop a thread in the second.
+         */
+        if (access == PROT_READ)
+            usleep(20000);
     }
     return NULL;
 }
