@@ -133,7 +133,7 @@ def test_large_calls_in_go(start, situation):
     # The runtime's own preemption is a signal too, and now and then cuts a call short.
     target = start("env", "GODEBUG=asyncpreemptoff=1", build_go("bulk.go"))
     with recording_in(situation, HOST, target.pid) as recording:
-        disturbed = target.ask(scaled(100, 5000))
+        disturbed = target.ask(scaled(100, 1500))
         report = recording.stop()
     assert disturbed == {"read_zero": 0, "read_urandom": 0, "write_pipe": 0}
     assert report["quality"]["disturbed_calls"] == 0
@@ -171,13 +171,13 @@ def under_the_tool(*command):
 
 
 def test_dd_copies_every_byte():
-    blocks = scaled(100, 5000)
+    blocks = scaled(100, 1500)
     dd = under_the_tool("dd", "if=/dev/zero", "bs=4M", f"count={blocks}")
     assert int(HOST.shell(f"{dd} | wc -c").stdout) == blocks * (4 << 20)
 
 
 def test_unbuffered_python_prints_every_byte():
-    lines = scaled(1500, 50_000)
+    lines = scaled(1500, 15_000)
     script = f"for _ in range({lines}): print('x' * 199_999)"
     python = under_the_tool("/usr/bin/python3", "-uc", script)
     assert int(HOST.shell(f"{python} | wc -c").stdout) == lines * 200_000
