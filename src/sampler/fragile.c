@@ -13,7 +13,7 @@
 enum transfer_way {
     TAKES,  /* a read returns what there is, unless told to wait for all */
     GIVES,  /* a write that may block takes all */
-    COPIES, /* between two descriptors, in pieces, with a look for signals after each */
+    COPIES, /* in pieces, with a look for signals after each */
     BATCH,  /* several messages */
 };
 
@@ -53,6 +53,7 @@ static const struct transfer transfers[] = {
     {SYS_tee, COPIES, 1, 2, SIZE_PLAIN, 0},
     {SYS_copy_file_range, COPIES, 2, 4, SIZE_PLAIN, 0},
     {SYS_getrandom, COPIES, -1, 1, SIZE_PLAIN, 0},
+    {SYS_getdents64, COPIES, -1, 2, SIZE_PLAIN, 0},
     {SYS_io_getevents, COPIES, -1, 1, SIZE_PLAIN, 0},
     {SYS_recvmmsg, BATCH, 0, 2, SIZE_PLAIN, 3},
     {SYS_sendmmsg, BATCH, 0, 2, SIZE_PLAIN, 3},

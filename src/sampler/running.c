@@ -14,7 +14,7 @@
 #define SLOW_LOCK_NS (200 * NS_PER_US)
 #define STOP_COST_NS (200 * NS_PER_US) /* twice what one takes of a tick */
 #define MISSES_TO_SLOW_DOWN 8
-#define MISSES_TO_GIVE_UP 32 /* in a single pass */
+#define MISSES_TO_GIVE_UP 100 /* in a single pass */
 
 bool running_is_clocked(const struct session *session, const struct sampler_thread *thread)
 {
@@ -80,27 +80,13 @@ static void send_runnable(struct session *session, struct sampler_thread *thread
         send_state(session, thread, SAMPLE_RUNNABLE, 0);
 }
 
-/*
- * A thread has been put on a core once more than it has been taken off exactly while it is on one.
- * The kernel misses some of the first, so compare with the lowest excess that it has shown.
- */
-static bool is_on_a_core(struct sampler_thread *thread)
-{
-    if (!thread_files_read_status(thread) || !thread_files_read_sched(thread))
-        return false;
-    int64_t excess =
-        thread->sched.runs - thread->status.voluntary_switches - thread->status.forced_switches;
-    thread->queued_excess = MIN(thread->queued_excess, excess);
-    return excess > thread->queued_excess;
-}
-
 /** A thread that is seized while it waits for a core stays so, and no debugger can attach. */
 static bool can_stop_soon(struct session *session, struct sampler_thread *thread)
 {
     if (!habits_queues_long(&thread->habits))
         return true;
     if (thread->stat.cpu != sched_getcpu())
-        return is_on_a_core(thread);
+        return thread_files_is_on_a_core(thread);
     /* It has run since the last tick, so it may be the one that we have just preempted. */
     return !placement_ask_to_leave(&session->placement);
 }
@@ -143,12 +129,16 @@ static void capture_by_clock(struct session *session, struct sampler_thread *thr
 {
     running_wind_clock(session, thread);
     placement_note_running(&session->placement, thread->stat.cpu, false);
-    thread->stops_stand_in = wants_trigger(session, thread) && trigger_prepare(thread);
-    if (!thread->stops_stand_in && thread->is_stale) {
+    bool wants_stop = wants_trigger(session, thread);
+    bool can_stop = wants_stop && can_stop_soon(session, thread);
+    if (can_stop || !wants_stop)
+        thread->stops_stand_in = can_stop = can_stop && trigger_prepare(thread);
+    if (session_is_single_pass(session) && wants_stop && !thread->stops_stand_in)
+        thread->trigger.misses += !habits_queues_long(&thread->habits);
+    if (!wants_stop && thread->is_stale) {
         thread->is_stale = false;
         outbox_send_totals(&session->outbox, thread); /* the tool waits for an answer */
     }
-    bool can_stop = thread->stops_stand_in && can_stop_soon(session, thread);
     send_runnable(session, thread, !can_stop);
     if (can_stop && !skips_trigger(session, thread))
         VEC_PUSH(&session->due_stops, (struct due_stop){thread, session->ticker.interval_ns, true});

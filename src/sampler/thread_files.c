@@ -102,6 +102,20 @@ bool thread_files_read_status(struct sampler_thread *thread)
     return true;
 }
 
+/*
+ * A thread has been put on a core once more than it has been taken off exactly while it is on one.
+ * The kernel misses some of the first, so compare with the lowest excess that it has shown.
+ */
+bool thread_files_is_on_a_core(struct sampler_thread *thread)
+{
+    if (!thread_files_read_status(thread) || !thread_files_read_sched(thread))
+        return false;
+    int64_t excess =
+        thread->sched.runs - thread->status.voluntary_switches - thread->status.forced_switches;
+    thread->queued_excess = MIN(thread->queued_excess, excess);
+    return excess > thread->queued_excess;
+}
+
 void thread_files_read_switches(struct sampler_thread *thread)
 {
     thread_files_read_status(thread);

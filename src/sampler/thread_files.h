@@ -13,6 +13,9 @@ bool thread_files_read_stat(struct sampler_thread *thread);
 /** Update its `status`, which is slow to read. */
 bool thread_files_read_status(struct sampler_thread *thread);
 
+/** Update its `status` and `sched`, and tell from them whether it runs and is not just queued. */
+bool thread_files_is_on_a_core(struct sampler_thread *thread);
+
 /** Update its `switches`, after a stop that is not counted in its `stops` yet. */
 void thread_files_read_switches(struct sampler_thread *thread);
 

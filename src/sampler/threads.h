@@ -61,8 +61,9 @@ struct thread_clock {
 struct trigger {
     int fd; /* or -1 */
     int signal;
-    int distrust; /* for how many more readings SIGURG has to look ignored */
-    int misses;   /* how often in a row it has not brought a stop */
+    int sigurg_trust, sigsetxid_trust; /* that its own code runs with each unblocked */
+    int64_t sleeps, run_ns;            /* when its mask was last read */
+    int misses;                        /* how often in a row it has not brought a stop */
 };
 
 struct transfer_totals {
@@ -118,7 +119,7 @@ struct sampler_thread {
     int64_t next_review_ns;
     bool is_runnable;                   /* as the tool was last told */
     struct proc_schedstat passed_sched; /* while `sched` equals this, there is nothing to do */
-    int64_t queued_excess;              /* see is_on_a_core() */
+    int64_t queued_excess;              /* see thread_files_is_on_a_core() */
     bool is_deep;                       /* a clock could not copy all of its stack */
     bool stops_stand_in;                /* for its clock's samples of its own code */
     struct thread_clock clock;
