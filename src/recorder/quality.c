@@ -6,7 +6,7 @@
 
 #define TICK_NS (10 * NS_PER_MS) /* in which the kernel counts system time */
 #define BUCKETS_PER_DOUBLING 32
-/* In shorter bursts, the time that it takes to wake or stop a thread shifts the shares. */
+/* In shorter bursts, the time that a stop or a clock takes to reach a thread shifts the shares. */
 #define BLURRED_BURST_NS (75 * NS_PER_US)
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns)
@@ -18,8 +18,8 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
     quality->longest_ns = MAX(quality->longest_ns, pause_ns);
 }
 
-void quality_add_interrupted_thread(struct quality *quality, const struct thread_totals *totals,
-                                    int64_t stops, int64_t observed_ns)
+void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
+                        int64_t observed_ns)
 {
     if (totals->run_ns > observed_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
         quality->short_burst_threads++;

@@ -16,9 +16,9 @@ struct quality {
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns);
 
-/** Note the last totals of a thread that was sampled by interrupts, and how many it had. */
-void quality_add_interrupted_thread(struct quality *quality, const struct thread_totals *totals,
-                                    int64_t stops, int64_t observed_ns);
+/** Note a thread's last totals, and how often it was stopped. */
+void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
+                        int64_t observed_ns);
 
 /** Fill in the profile's quality, and warn of whatever skews it. */
 void quality_report(const struct quality *quality, const struct sampler_options *options,

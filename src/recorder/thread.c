@@ -75,7 +75,6 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
         thread->stops++;
         quality_add_pause(&thread->recording->quality, update->pause_ns);
     }
-    thread->is_interrupted |= update->pause_ns && update->kind == SAMPLE_RUNNING;
     struct sample_stack *stack =
         program ? program_enter(program, &thread->in_program, &thread->sampled, origin, update)
                 : NULL;
@@ -101,8 +100,6 @@ void recorder_thread_end(struct recorder_thread *thread, int64_t time_ns)
 {
     thread->ended_ns = time_ns;
     ledger_close(&thread->ledger, time_ns);
-    struct quality *quality = &thread->recording->quality;
-    if (thread->is_interrupted)
-        quality_add_interrupted_thread(quality, &thread->ledger.totals, thread->stops,
-                                       time_ns - thread->since_ns);
+    quality_add_thread(&thread->recording->quality, &thread->ledger.totals, thread->stops,
+                       time_ns - thread->since_ns);
 }

@@ -8,8 +8,7 @@ struct recorder_thread {
     struct recording *recording;
     pid_t tid;
     char name[PROC_NAME_SIZE];
-    bool is_new;         /* it started during the recording */
-    bool is_interrupted; /* it was sampled that way, and not by a clock */
+    bool is_new; /* it started during the recording */
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */
     struct sample_thread sampled;

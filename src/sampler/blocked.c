@@ -34,7 +34,7 @@ void blocked_read(struct session *session, struct sampler_thread *thread)
                                                  session_is_single_pass(session));
     if (!thread_files_read_call(thread, snapshot))
         return;
-    stop_read_memory(session, thread->owner, copy_stack,
+    stop_read_memory(session, thread, copy_stack,
                      &(struct blocked_copy){session->copier, thread, snapshot});
     struct kernel_stack kernel;
     if (session->options->wants_kernel_frames)

@@ -52,3 +52,17 @@ bool errand_await(struct errand *errand)
             return false;
     }
 }
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+void errand_warm_up(struct errand *errand)
+{
+    if (!errand_prepare(errand))
+        return;
+    errand_begin(errand, do_nothing, NULL);
+    while (!errand_await(errand))
+        continue;
+}

@@ -23,7 +23,10 @@ struct errand {
 /** Do what is slow about errand_begin() ahead of it. False if there can be no thread. */
 bool errand_prepare(struct errand *errand);
 
-/** After that, have job(@argument) run. */
+/** Run an empty one, so that the next finds the caches warm. */
+void errand_warm_up(struct errand *errand);
+
+/** After errand_prepare(), have job(@argument) run. */
 void errand_begin(struct errand *errand, void (*job)(void *argument), void *argument);
 
 /** Wait for as long as the job makes progress. True if it is done; otherwise wait again later. */

@@ -84,23 +84,20 @@ bool perf_run_once(int fd)
     return ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
 }
 
-static bool begin_period(int fd, uint64_t period_ns)
+bool perf_begin_period(int fd, int64_t period_ns)
 {
     return ioctl(fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0;
 }
 
 bool perf_run(int fd, int64_t period_ns)
 {
-    return begin_period(fd, period_ns) && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
+    return perf_begin_period(fd, period_ns) && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-int64_t perf_take_count(int fd, int64_t period_ns)
+int64_t perf_read_count(int fd)
 {
     int64_t count;
-    return read(fd, &count, sizeof(count)) == sizeof(count) &&
-                   ioctl(fd, PERF_EVENT_IOC_RESET, 0) == 0 && begin_period(fd, period_ns)
-               ? count
-               : -1;
+    return read(fd, &count, sizeof(count)) == sizeof(count) ? count : -1;
 }
 
 bool perf_share_ring(int fd, int ring_fd)

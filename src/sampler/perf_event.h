@@ -56,8 +56,11 @@ bool perf_run_once(int fd);
 /** Let it fire every @period_ns. */
 bool perf_run(int fd, int64_t period_ns);
 
-/** The CPU time for which it has run since the last call, and begin a new period. -1 on failure. */
-int64_t perf_take_count(int fd, int64_t period_ns);
+/** Let its next period be a whole one. Unless its thread is off its core, this interrupts it. */
+bool perf_begin_period(int fd, int64_t period_ns);
+
+/** The CPU time for which it has run, or -1. */
+int64_t perf_read_count(int fd);
 
 /** Have it write to the ring of @ring_fd. */
 bool perf_share_ring(int fd, int ring_fd);

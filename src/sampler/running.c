@@ -11,6 +11,7 @@
 #include "util/random.h"
 
 #define REVIEW_NS (20 * NS_PER_MS)
+#define KERNEL_USER_SHARE 0.1
 #define SLOW_LOCK_NS (200 * NS_PER_US)
 #define STOP_COST_NS (200 * NS_PER_US) /* twice what one takes of a tick */
 #define MISSES_TO_SLOW_DOWN 8
@@ -50,6 +51,12 @@ static void review_habits(const struct session *session, struct sampler_thread *
                                        .cpu_ticks = (int64_t)thread->stat.cpu_ticks,
                                        .system_ticks = (int64_t)thread->stat.system_ticks,
                                    });
+    struct kernel_user *users = thread->owner->kernel_users;
+    if (habits_system_share(&thread->habits) < KERNEL_USER_SHARE)
+        return;
+    if (users[0].tid != thread->tid)
+        users[1] = users[0];
+    users[0] = (struct kernel_user){thread->tid, session->ticker.tick_ns};
 }
 
 static void send_state(struct session *session, struct sampler_thread *thread,
@@ -214,7 +221,7 @@ static void try_locks(struct session *session)
         owner->probed_tick = session->ticker.ticks;
         owner->is_locked = false;
         if (owner->threads.count > 1)
-            stop_read_memory(session, owner, try_lock, due->thread);
+            stop_read_memory(session, due->thread, try_lock, due->thread);
     }
 }
 

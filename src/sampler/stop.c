@@ -52,11 +52,11 @@ static void sit_out_errand(struct session *session)
     session->stops.is_stalled = false;
 }
 
-void stop_read_memory(struct session *session, const struct sampler_process *process,
+void stop_read_memory(struct session *session, const struct sampler_thread *thread,
                       void (*job)(void *argument), void *argument)
 {
     struct errand *errand = &session->stops.errand;
-    if (!session->stops.pending.count || !stopped_needs_errand(session, process) ||
+    if (!session->stops.pending.count || !stopped_needs_errand(session, thread) ||
         !errand_prepare(errand)) {
         job(argument);
         return;
@@ -186,8 +186,8 @@ static int64_t patience_for(const struct sampler_thread *thread, const struct pe
 bool stop_begin(struct session *session, const struct due_stop *due)
 {
     struct sampler_thread *thread = due->thread;
-    if (stopped_needs_errand(session, thread->owner))
-        errand_prepare(&session->stops.errand);
+    if (!session->stops.pending.count && stopped_needs_errand(session, thread))
+        errand_warm_up(&session->stops.errand);
     struct pending_stop *stop =
         seize(session, thread,
               (struct pending_stop){.period_ns = due->period_ns,

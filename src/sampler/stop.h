@@ -26,8 +26,8 @@ static inline void stop_collect_if_pending(struct session *session)
         stop_collect(session);
 }
 
-/** Run job(@argument), which reads the memory of @process, with no stop kept waiting for that. */
-void stop_read_memory(struct session *session, const struct sampler_process *process,
+/** Run job(@argument), which reads the memory of @thread, with no stop kept waiting for that. */
+void stop_read_memory(struct session *session, const struct sampler_thread *thread,
                       void (*job)(void *argument), void *argument);
 
 /** @thread has a pending stop, but sleeps in a way that a stop does not end. */

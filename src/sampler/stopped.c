@@ -6,15 +6,19 @@
 #include "sampler/thread_files.h"
 #include "sampler/trigger.h"
 
+#define KERNEL_USER_NS (3 * NS_PER_S)
+
 /*
- * Without real-time priority, handing over to the errand may lose us the core in the middle of a
- * stop, so there it takes evidence that the lock is a danger.
+ * An errand lengthens each pause, and without real-time priority the handing over may lose us the
+ * core in the middle of one. So it takes a sign that another thread may hold the lock.
  */
-bool stopped_needs_errand(const struct session *session, const struct sampler_process *process)
+bool stopped_needs_errand(const struct session *session, const struct sampler_thread *thread)
 {
-    return process->has_slow_lock ||
-           (session->priority.is_real_time && session->method == METHOD_EVENTS &&
-            process->threads.count > 1);
+    const struct sampler_process *owner = thread->owner;
+    const struct kernel_user *other =
+        &owner->kernel_users[owner->kernel_users[0].tid == thread->tid];
+    return owner->has_slow_lock || (session->priority.is_real_time && other->tid &&
+                                    session->ticker.tick_ns - other->seen_ns < KERNEL_USER_NS);
 }
 
 static struct verdict judge(struct sampler_thread *thread, struct stop_facts *stop)
@@ -89,6 +93,8 @@ static void send_sample(struct session *session, struct sampler_thread *thread,
         stop->asked.for_registers || (thread->is_stale && session_is_single_pass(session));
     if (sample->kind == SAMPLE_WAITING && !stop->asked.for_registers)
         sample->state = stop->job_control ? 'T' : 'S';
+    if (sample->kind == SAMPLE_NONE)
+        snapshot_drop_memory(&sample->snapshot);
     note_stop(session, thread, stop, sample);
 
     /* It has left the program that the tool knows, or failed to. */
@@ -122,9 +128,9 @@ static bool copy_by_errand(struct session *session, struct copy_job *job, struct
     return true;
 }
 
-/** Returns how much CPU time the trigger took, or -1 if the stop is not its doing. */
-static int64_t settle_trigger(struct sampler_thread *thread, const struct pending_stop *asked,
-                              struct tracer_event *event)
+/** Returns whether the stop is the doing of a trigger that is still open. */
+static bool settle_trigger(struct sampler_thread *thread, const struct pending_stop *asked,
+                           struct tracer_event *event)
 {
     bool is_ours = asked->trigger_signal && event->signal == asked->trigger_signal &&
                    event->is_from_descriptor;
@@ -132,13 +138,12 @@ static int64_t settle_trigger(struct sampler_thread *thread, const struct pendin
     if (is_ours && event->signal != SIGURG)
         event->signal = 0;
     if (!thread || !asked->trigger_signal)
-        return -1;
-    if (is_ours && !asked->is_given_up) {
-        thread->trigger.misses = 0;
-        return trigger_take_time(thread);
-    }
-    trigger_close(thread);
-    return -1;
+        return false;
+    if (is_ours && !asked->is_given_up)
+        trigger_rewind(thread);
+    else
+        trigger_close(thread);
+    return thread->trigger.fd >= 0;
 }
 
 /** Without us, a signal that the thread ignores would have been dropped when it was sent. */
@@ -164,29 +169,20 @@ static void watch_for_harm(struct session *session, struct sampler_thread *threa
         session->stops.disturbed_calls += guard_note_stop(thread, snapshot, stop->call_result);
 }
 
-static bool wants_copy(const struct session *session, const struct stop_facts *stop)
-{
-    if (session->stops.is_stalled)
-        return false;
-    if (!stop->asked.trigger_signal)
-        return true;
-    return session_is_single_pass(session) ? stop->trigger_ns >= 0 : verdict_is_first_firing(stop);
-}
-
 /** The thread is stopped for as long as this takes to reach tracer_release(). */
 void stopped_handle(struct session *session, struct sampler_thread *thread,
                     const struct pending_stop *asked, struct tracer_event *event,
                     void (*sit_out_errand)(struct session *session))
 {
     int64_t stopped_ns = clock_now_ns();
-    bool by_errand = thread && stopped_needs_errand(session, thread->owner) &&
+    bool by_errand = thread && stopped_needs_errand(session, thread) &&
                      !session->stops.is_stalled && errand_prepare(&session->stops.errand);
     /* Its registers can be read only once it has left its core, and a copy fits into that wait. */
     struct stack_range ahead = {0};
     if (thread && !asked->on_our_core && !by_errand && !session->stops.is_stalled)
         ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
     bool has_registers = tracer_read_registers(event);
-    int64_t trigger_ns = settle_trigger(thread, asked, event);
+    bool has_fired = settle_trigger(thread, asked, event);
     if (!has_registers || !thread) {
         tracer_release(event);
         return;
@@ -206,19 +202,22 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
         .call = snapshot.syscall.number,
         .call_result = arch_thread.syscall_result(&event->registers),
         .interrupted = event->interrupted,
-        .trigger_ns = trigger_ns,
+        .trigger_ns = -1,
     };
     struct copy_job job = {session->copier, thread_stack_source(thread), {0}};
+    bool wants_copy = !session->stops.is_stalled && (has_fired || !asked->trigger_signal);
     bool has_stalled = false;
-    if (wants_copy(session, &stop) && by_errand)
+    if (wants_copy && by_errand)
         has_stalled = !copy_by_errand(session, &job, &snapshot);
-    else if (wants_copy(session, &stop))
+    else if (wants_copy)
         stack_copy(session->copier, job.source, ahead, &snapshot);
     if (verdict_needs_sched(&stop) && thread_files_read_sched(thread))
         stop.sched = thread->sched;
     stop.released_ns = clock_now_ns(); /* not after: the thread may then take our core */
     tracer_release(event);
 
+    if (has_fired)
+        stop.trigger_ns = trigger_take_time(thread);
     if (has_stalled)
         sit_out_errand(session);
     watch_for_harm(session, thread, &stop, event, &snapshot);

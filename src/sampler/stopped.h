@@ -3,8 +3,8 @@
 
 #include "sampler/session.h"
 
-/** Whether a read of the memory of @process might wait for long, and so should be an errand. */
-bool stopped_needs_errand(const struct session *session, const struct sampler_process *process);
+/** Whether a read of the memory of @thread might wait for long, and so should be an errand. */
+bool stopped_needs_errand(const struct session *session, const struct sampler_thread *thread);
 
 /**
  * Answer @event, which ends the stop @asked. @thread is NULL if no sample of it is wanted. If the

@@ -14,6 +14,10 @@
     (512 * KIB) /* what a user may lock for each core besides RLIMIT_MEMLOCK                       \
                  */
 
+#define FAST_PERIOD_NS (800 * NS_PER_US)
+#define FIRINGS_TO_KNOW_DEPTH 256
+#define STACK_HEADROOM_BYTES (8 * KIB)
+
 #define PROMPT_PERIOD_NS (20 * NS_PER_US)
 /* A clock that may not fire in the kernel keeps trying for as long as a call lasts. */
 #define PROMPT_USER_PERIOD_NS (200 * NS_PER_US)
@@ -94,6 +98,7 @@ static bool open_clock(struct task_clocks *clocks, struct sampler_thread *thread
     struct perf_clock first = clocks->setting;
     first.period_ns = first_period_ns(clocks, thread);
     struct thread_clock *clock = &thread->clock;
+    first.stack_bytes = clock->stack_bytes ?: first.stack_bytes;
     clock->fd = perf_open_clock(&first, thread->tid);
     clock->first_period_ns = first.period_ns;
     clock->run_ns = MAX(clock->run_ns, thread->totals.run_ns);
@@ -166,6 +171,8 @@ void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
     firing->snapshot.thread_pointer = thread_files_find_pointer(thread);
     bool is_cut = !stack_copy_trim(thread_stack_source(thread), &firing->snapshot);
     thread->is_deep |= is_cut;
+    thread->clock.deepest_bytes = MAX(thread->clock.deepest_bytes, firing->snapshot.ranges[0].size);
+    thread->clock.firings++;
 
     struct event event = outbox_thread_event(thread);
     event.time_ns = firing->snapshot.time_ns;
@@ -177,7 +184,7 @@ void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
     outbox_send_thread(clocks->outbox, thread, &event);
 }
 
-void task_clock_drain(struct task_clocks *clocks, struct sampler_thread *thread)
+static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread)
 {
     struct thread_clock *clock = &thread->clock;
     const struct perf_clock *setting = &clocks->setting;
@@ -201,10 +208,42 @@ void task_clock_drain(struct task_clocks *clocks, struct sampler_thread *thread)
     }
 }
 
+/*
+ * The kernel copies on past the end of a stack, for as far as memory is mapped, which is a quarter
+ * of a firing's cost. At high rates, copy less of a thread that has stayed shallow; if it then goes
+ * deeper, one tick's stacks are marked as cut.
+ */
+static uint32_t fitting_stack_bytes(const struct task_clocks *clocks,
+                                    const struct thread_clock *clock)
+{
+    if (clock->stack_bytes)
+        return clock->deepest_bytes < clock->stack_bytes ? clock->stack_bytes : 0;
+    size_t bytes = roundup(clock->deepest_bytes, 8) + STACK_HEADROOM_BYTES;
+    bool is_worth_it = !clocks->stops_may_stand_in && clocks->setting.period_ns < FAST_PERIOD_NS &&
+                       !clock->was_fitted && clock->firings >= FIRINGS_TO_KNOW_DEPTH &&
+                       bytes < PERF_STACK_BYTES / 2;
+    return is_worth_it ? bytes : 0;
+}
+
+void task_clock_drain(struct task_clocks *clocks, struct sampler_thread *thread)
+{
+    struct thread_clock *clock = &thread->clock;
+    if (clock->fd < 0)
+        return;
+    drain_ring(clocks, thread);
+    uint32_t stack_bytes = fitting_stack_bytes(clocks, clock);
+    if (stack_bytes == clock->stack_bytes)
+        return;
+    clock->was_fitted = true;
+    clock->stack_bytes = stack_bytes;
+    release(clocks, thread);
+    task_clock_start(clocks, thread);
+}
+
 void task_clock_close(struct task_clocks *clocks, struct sampler_thread *thread)
 {
     if (thread->clock.fd < 0)
         return;
-    task_clock_drain(clocks, thread);
+    drain_ring(clocks, thread);
     release(clocks, thread);
 }

@@ -12,6 +12,12 @@
 #include "sampler/verdict.h"
 #include "util/descriptors.h"
 
+/** A thread that works much in the kernel, and so might take its process's mmap_lock. */
+struct kernel_user {
+    pid_t tid;
+    int64_t seen_ns;
+};
+
 struct sampler_process {
     struct process process;
     struct priority *priority; /* which is given up during a long run of reads */
@@ -41,7 +47,8 @@ struct sampler_process {
     int64_t first_cpu_ns, first_unseen_ns, next_measure_ns;
     struct inherited_clock *inherited_clock; /* or NULL */
 
-    bool has_slow_lock;        /* a read of its memory has had to wait for long */
+    struct kernel_user kernel_users[2]; /* the latest first */
+    bool has_slow_lock;                 /* a read of its memory has had to wait for long */
     bool gets_ignored_signals; /* which a tracer's presence keeps the kernel from dropping */
     uint64_t children_faults;  /* as last read */
     int64_t probed_tick;       /* when its lock was last tried */
@@ -54,13 +61,17 @@ struct thread_clock {
     struct ring ring;
     int64_t first_period_ns; /* until it has fired once; then 0 */
     int64_t run_ns;          /* what its firings prove of totals.run_ns */
-    bool was_refused, is_handed_down;
+    uint32_t stack_bytes;    /* how much it copies; 0 for all that it can */
+    size_t deepest_bytes;    /* of the stacks that it gave */
+    int64_t firings;
+    bool was_refused, was_fitted, is_handed_down;
 };
 
 /** See trigger.h. */
 struct trigger {
     int fd; /* or -1 */
     int signal;
+    int64_t count_ns;                  /* of the event, after its last firing */
     int sigurg_trust, sigsetxid_trust; /* that its own code runs with each unblocked */
     int64_t sleeps, run_ns;            /* when its mask was last read */
     int misses;                        /* how often in a row it has not brought a stop */

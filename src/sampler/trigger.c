@@ -109,9 +109,17 @@ bool trigger_arm(struct sampler_thread *thread)
            perf_run_once(thread->trigger.fd);
 }
 
+void trigger_rewind(struct sampler_thread *thread)
+{
+    thread->trigger.misses = 0;
+    perf_begin_period(thread->trigger.fd, TRIGGER_PERIOD_NS);
+}
+
 int64_t trigger_take_time(struct sampler_thread *thread)
 {
-    return perf_take_count(thread->trigger.fd, TRIGGER_PERIOD_NS);
+    int64_t before_ns = thread->trigger.count_ns;
+    thread->trigger.count_ns = perf_read_count(thread->trigger.fd);
+    return MAX(thread->trigger.count_ns - before_ns, -1);
 }
 
 void trigger_close(struct sampler_thread *thread)
@@ -119,4 +127,5 @@ void trigger_close(struct sampler_thread *thread)
     if (thread->trigger.fd >= 0)
         descriptors_give_back();
     cleanup_close(&thread->trigger.fd);
+    thread->trigger.count_ns = 0;
 }

@@ -13,7 +13,10 @@ bool trigger_prepare(struct sampler_thread *thread);
 /** Set it off, if the thread's `stat`, read again since it was seized, still allows that. */
 bool trigger_arm(struct sampler_thread *thread);
 
-/** After it has fired: how much CPU time that took, or -1. */
+/** After it has fired, and while the thread is still stopped: make it ready to be armed again. */
+void trigger_rewind(struct sampler_thread *thread);
+
+/** How much CPU time it took to fire, or -1. */
 int64_t trigger_take_time(struct sampler_thread *thread);
 
 /** Also the way to call it off. */

@@ -53,7 +53,8 @@ static bool surely_waited(const struct stop_facts *stop)
            stop->interrupted;
 }
 
-bool verdict_is_first_firing(const struct stop_facts *stop)
+/** A later one would favour the code that follows a call. */
+static bool is_first_firing(const struct stop_facts *stop)
 {
     return stop->trigger_ns >= 0 && stop->trigger_ns < 2 * TRIGGER_PERIOD_NS;
 }
@@ -98,7 +99,7 @@ static enum sample_kind classify(const struct stop_facts *stop)
 {
     const struct pending_stop *asked = &stop->asked;
     if (asked->trigger_signal)
-        return verdict_is_first_firing(stop) ? SAMPLE_TRIGGERED : SAMPLE_NONE;
+        return is_first_firing(stop) ? SAMPLE_TRIGGERED : SAMPLE_NONE;
     if (surely_waited(stop) || (verdict_needs_switches(stop) && !was_preempted(stop)))
         return SAMPLE_WAITING;
 

@@ -59,10 +59,6 @@ struct verdict {
 
 struct verdict verdict_of(const struct stop_facts *stop);
 
-/** Whether its trigger brought it about at the first try. A later one favours the code after a
- * call. */
-bool verdict_is_first_firing(const struct stop_facts *stop);
-
 /** Whether the verdict depends on `sched`, which then has to be read before the release. */
 bool verdict_needs_sched(const struct stop_facts *stop);
 

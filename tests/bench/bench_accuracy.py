@@ -83,6 +83,9 @@ def compare(title, limit, program, *arguments):
                 Recording("-p", target.pid, "-F", HZ, tool=tool) as recording:
             tallies = target.ask(WORK_MS)
             found = shares(recording.stop()["stacks"])
+        # The time in a burst's sleep is partly that of switching, which the two count apart.
+        if tallies.pop("rest", None):
+            found = {name: 100 * found[name] / sum(map(found.get, tallies)) for name in tallies}
         total = sum(tally["cpu_ns"] for tally in tallies.values())
         own = {name: 100 * tally["cpu_ns"] / total for name, tally in tallies.items()}
         error = max(abs(found[name] - own[name]) for name in own)
@@ -97,7 +100,7 @@ def compare(title, limit, program, *arguments):
 def main():
     redis()
     for burst_us in 20, 200, 2000:
-        compare(f"{burst_us} us bursts, and the sleep", 3, "bursts.c", burst_us, burst_us, 1)
+        compare(f"{burst_us} us bursts", 3, "bursts.c", burst_us, burst_us, 1)
     for call in "poll", "select", "ready":
         compare(f"a loop that is half {call}", 3, "poller.c", call)
     compare("a lasting thread, and threads of 2 ms", 7, "mayflies.c")
