@@ -1,11 +1,12 @@
 /*
  * sampler/ is a small process that alone stops threads, and this is the tool's handle on it. It is
- * outside the terminal's process group and never waits for the tool, so whatever happens to the
+ * outside the terminal's session and never waits for the tool, so whatever happens to the
  * tool, no thread stays stopped. It parses no binary and knows no runtime.
  *
  * Its loop (loop.h) sleeps until the ticker says that a tick is due. It then has the table read the
- * threads' counters, and captures each thread that has moved (capture.h). For one that runs this
- * takes a stop (stop.h), whose meaning is a verdict. The events leave through the outbox.
+ * threads' counters, and captures each thread that has moved (capture.h). One that runs is sampled by
+ * its clock (task_clock.h) or in a stop (stop.h), whose meaning is a verdict. The events leave
+ * through the outbox.
  */
 #pragma once
 

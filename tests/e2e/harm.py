@@ -9,12 +9,13 @@ import signal
 import struct
 import subprocess
 
-from harness import TIMEOUT, TOOL, Recording, Target, build, functions, need_root, wait_until
+from harness import (TIMEOUT, TOOL, Recording, Target, build, functions, need_events, wait_until,
+                     without_events)
 
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
 CRASHER_HEAP_BYTES = 32 << 20
-PTRACE, PERF_EVENT_OPEN = 101, 298
+PTRACE = 101
 # They can be stopped wherever they are, so the guards have no reason to leave them alone.
 HARMLESS_ROWS = {"nonblocking_socket", "pread_small"}
 
@@ -42,9 +43,9 @@ class Host:
 def tool_in(situation, machine):
     """The command that runs the tool with perf events, with them and no ptrace, or without them."""
     if situation == "guards":
-        return (build("without.c"), PERF_EVENT_OPEN, machine.tool)
+        return without_events(machine.tool)
     if isinstance(machine, Host):
-        need_root()
+        need_events()
     if situation == "events":
         return (machine.tool,)
     assert situation == "no-stop"

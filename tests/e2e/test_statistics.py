@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, record, shares,
-                     stacks_of, wait_until)
+from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, need_events,
+                     record, shares, stacks_of, wait_until, without_events)
 
 pytestmark = pytest.mark.alone
 
@@ -46,11 +46,13 @@ def spare_seconds(pids):
 class Trial:
     """One recording of a target that uses tests/targets/tally.h, and the target's own figures."""
 
-    def __init__(self, target, name, threads=1, **options):
-        with Recording("-p", target.pid, "-F", 1000, **options) as recording:
+    def __init__(self, target, name, threads=1, speed=1, **options):
+        """At a higher `speed` it takes as many samples in less time, which suits only a clock."""
+        self.hz = 1000 * speed
+        with Recording("-p", target.pid, "-F", self.hz, **options) as recording:
             ours = [target.pid, recording.process.pid, *children(recording.process.pid)]
             started, spare = time.monotonic(), spare_seconds(ours)
-            self.tallies = target.ask(WORK_MS * min(threads, len(CORES)))
+            self.tallies = target.ask(WORK_MS // speed * min(threads, len(CORES)))
             # To other processes, or to a hypervisor.
             self.cores_lost = len(CORES) - (spare_seconds(ours) - spare) / (
                 time.monotonic() - started)
@@ -70,7 +72,8 @@ class Trial:
         try:
             yield
         except AssertionError as error:
-            missed = self.report["quality"]["missed_ticks"] / (self.report["duration_ns"] / 1e6)
+            missed = self.report["quality"]["missed_ticks"] / (
+                self.report["duration_ns"] / 1e9 * self.hz)
             was_late = any("came late" in warning for warning in self.report["warnings"])
             noise = (f"other work took {max(self.cores_lost, 0):.2f} cores, "
                      f"and the sampler missed {missed:.1%} of its ticks")
@@ -96,17 +99,43 @@ def assert_bursts(target, threads, is_biased=False, **options):
 
 @pytest.mark.parametrize("burst_us", [200, 2000])
 class TestBursts:
+    @pytest.mark.parametrize("threads", [1, CROWD])
+    def test_by_the_clock(self, start, burst_us, threads):
+        need_events()
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, threads), threads, speed=4)
+
     def test_on_a_core_of_their_own(self, start, burst_us):
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1, is_biased=burst_us == 200)
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1, is_biased=burst_us == 200,
+                      tool=without_events())
 
     def test_with_more_busy_threads_than_cores(self, start, burst_us):
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD), CROWD)
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD), CROWD,
+                      tool=without_events())
 
     @pytest.mark.parametrize("cores, threads", [(ONE_CORE, 1), ((), CROWD)])
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
         assert_bursts(target, threads, is_biased=burst_us == 2000, tool=(*cores, *nobody_tool))
+
+
+def assert_tallies(trial, stacks, tolerance):
+    found, own = shares(stacks), trial.own_shares("cpu_ns")
+    with trial.judging():
+        assert {name: found[name] for name in own} == pytest.approx(own, abs=tolerance)
+
+
+@pytest.mark.parametrize("call", ["poll", "select", "ready"])
+def test_a_call_that_could_wait_but_does_not_gets_its_share(start, call):
+    need_events()
+    trial = Trial(start(build("poller.c"), call), "poller", speed=4)
+    assert_tallies(trial, trial.stacks, TOLERANCE)
+
+
+def test_threads_that_live_for_2_ms_get_their_share(start):
+    need_events()
+    trial = Trial(start(build("mayflies.c")), "mayflies", speed=2)
+    assert_tallies(trial, trial.report["stacks"], 7)
 
 
 def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
