@@ -9,14 +9,18 @@ struct batch_sums {
     bool has_cut_backup;
 };
 
+static bool is_cut(const struct batch_entry *entry)
+{
+    return !entry->sample.stack || entry->sample.stack->incomplete_reason;
+}
+
 static struct batch_sums add_up(const batch_entries *batch)
 {
     struct batch_sums sums = {0};
     VEC_FOREACH (entry, batch) {
-        const struct sample_stack *stack = entry->sample.stack;
         sums.counts[entry->kind]++;
         sums.periods_ns[entry->kind] += entry->period_ns;
-        sums.has_cut_backup |= entry->kind == SAMPLE_BACKUP && (!stack || stack->incomplete_reason);
+        sums.has_cut_backup |= entry->kind == SAMPLE_BACKUP && is_cut(entry);
     }
     return sums;
 }
@@ -28,6 +32,11 @@ static struct batch_sums add_up(const batch_entries *batch)
  */
 static void choose_stand_ins(batch_entries *batch)
 {
+    /* It is from before the sampler knew that the thread needs stops. */
+    VEC_FOREACH (entry, batch) {
+        if (entry->kind == SAMPLE_USER && is_cut(entry))
+            entry->kind = SAMPLE_BACKUP;
+    }
     struct batch_sums sums = add_up(batch);
     int64_t stops = sums.counts[SAMPLE_TRIGGERED], backups = sums.counts[SAMPLE_BACKUP];
     if (!stops || !backups)

@@ -38,11 +38,8 @@ static bool is_due(const struct session *session, const struct sampler_thread *t
 {
     if (thread->has_exited || thread->is_stale)
         return !thread->has_exited;
-    /* Going to sleep would have changed its run time. */
-    if (thread->is_runnable && thread->sched.runs == thread->passed_sched.runs &&
-        thread->sched.run_ns == thread->passed_sched.run_ns)
-        return false;
-    return !thread_rests(thread) && !(session_is_single_pass(session) && thread->has_snapshot);
+    return !thread_is_passed(thread) && !thread_rests(thread) &&
+           !(session_is_single_pass(session) && thread->has_snapshot);
 }
 
 static void capture_blocked(struct session *session, struct sampler_thread *thread, bool has_run)

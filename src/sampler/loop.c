@@ -90,12 +90,21 @@ static void tick(struct session *session, int64_t now_ns)
         }
     }
     running_make_stops(session);
+    session->steady_threads_before = session->steady_threads;
+    session->steady_threads = 0;
     thread_table_settle(&session->table);
     placement_settle(&session->placement, &session->priority);
     if (ticker->ticks == 1)
         outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
     if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)
         nudger_arm(&session->nudger, ticker->next_ns);
+}
+
+static void catch_up(struct session *session)
+{
+    running_catch_up(session);
+    running_make_stops(session);
+    placement_settle(&session->placement, &session->priority);
 }
 
 void loop_end(struct session *session, int errnum)
@@ -145,11 +154,13 @@ static bool sample_until_finished(struct session *session)
             return true;
         if (now_ns >= session->ticker.next_ns && !stop_all_are_stuck(session, STUCK_NS))
             tick(session, now_ns);
+        else if (session->catch_up_ns && now_ns >= session->catch_up_ns)
+            catch_up(session);
         if (stop_all_are_stuck(session, STUCK_NS))
             return false;
         if (session->table.has_reaped)
             thread_table_settle(&session->table);
-        await(session, MIN(session->ticker.next_ns, end_ns));
+        await(session, MIN(MIN(session->ticker.next_ns, end_ns), session->catch_up_ns ?: NEVER));
     }
 }
 

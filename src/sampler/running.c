@@ -14,6 +14,10 @@
 #define KERNEL_USER_SHARE 0.1
 #define SLOW_LOCK_NS (200 * NS_PER_US)
 #define STOP_COST_NS (200 * NS_PER_US) /* twice what one takes of a tick */
+#define CATCH_UP_NS NS_PER_MS
+#define CATCH_UP_NS_PER_THREAD (20 * NS_PER_US)
+#define OWED_STOPS 8
+#define OWED_TRIES 1000
 #define MISSES_TO_SLOW_DOWN 8
 #define MISSES_TO_GIVE_UP 100 /* in a single pass */
 
@@ -92,8 +96,13 @@ static bool can_stop_soon(struct session *session, struct sampler_thread *thread
 {
     if (!habits_queues_long(&thread->habits))
         return true;
+    bool sleeps = !habits_rarely_sleeps(&thread->habits);
+    if (sleeps)
+        session->ticker.reordered_ns = session->ticker.tick_ns;
+    /* One that works in bursts is asked only just before its stop, or their starts would be missed.
+     */
     if (thread->stat.cpu != sched_getcpu())
-        return thread_files_is_on_a_core(thread);
+        return sleeps || thread_files_is_on_a_core(thread);
     /* It has run since the last tick, so it may be the one that we have just preempted. */
     return !placement_ask_to_leave(&session->placement);
 }
@@ -132,6 +141,18 @@ static bool skips_trigger(struct session *session, const struct sampler_thread *
     return is_too_dear;
 }
 
+/*
+ * A thread on a crowded core is found on it at few ticks, and a short recording would have nothing
+ * but its clock's cut stacks. If it never sleeps, any moment of its work is as fair as a tick.
+ */
+static bool is_owed_a_stop(const struct sampler_thread *thread)
+{
+    return thread->is_runnable && !thread->is_stopping && !thread->has_exited &&
+           thread_needs_stops(thread) && thread->stops < MIN(thread->clock.firings, OWED_STOPS) &&
+           thread->trigger.misses < MISSES_TO_SLOW_DOWN && thread->trigger.tries < OWED_TRIES &&
+           habits_queues_long(&thread->habits) && habits_rarely_sleeps(&thread->habits);
+}
+
 static void capture_by_clock(struct session *session, struct sampler_thread *thread)
 {
     running_wind_clock(session, thread);
@@ -147,8 +168,29 @@ static void capture_by_clock(struct session *session, struct sampler_thread *thr
         outbox_send_totals(&session->outbox, thread); /* the tool waits for an answer */
     }
     send_runnable(session, thread, !can_stop);
+    if (wants_stop && !session->catch_up_ns && session->ticker.interval_ns > 2 * CATCH_UP_NS &&
+        is_owed_a_stop(thread))
+        session->catch_up_ns = session->ticker.tick_ns + CATCH_UP_NS;
     if (can_stop && !skips_trigger(session, thread))
         VEC_PUSH(&session->due_stops, (struct due_stop){thread, session->ticker.interval_ns, true});
+}
+
+void running_catch_up(struct session *session)
+{
+    int64_t owed = 0;
+    VEC_FOREACH (process, &session->table.processes) {
+        VEC_FOREACH (each, &(*process)->hot) {
+            struct sampler_thread *thread = *each;
+            if (!is_owed_a_stop(thread))
+                continue;
+            owed++;
+            thread->trigger.tries++;
+            if (thread_files_read_sched(thread) && !thread_is_passed(thread) &&
+                thread_files_read_stat(thread) && thread->stat.state == 'R')
+                capture_by_clock(session, thread);
+        }
+    }
+    session->catch_up_ns = owed ? clock_now_ns() + CATCH_UP_NS + owed * CATCH_UP_NS_PER_THREAD : 0;
 }
 
 /** What the guard forbids, a clock may still see, if only in the thread's own code. */
@@ -246,10 +288,11 @@ void running_make_stops(struct session *session)
         if (thread->owner->hot.count + session->table.processes.count > 2 &&
             !thread_files_read_sched(thread))
             continue;
-        if (!stop_begin(session, due) && !due->by_trigger)
+        if (habits_queues_long(&thread->habits) && thread->stat.cpu != sched_getcpu() &&
+            !thread_files_is_on_a_core(thread))
+            send_runnable(session, thread, false);
+        else if (!stop_begin(session, due) && !due->by_trigger)
             running_pass_over(session, thread, due->period_ns);
     }
     session->due_stops.count = 0;
-    session->steady_threads_before = session->steady_threads;
-    session->steady_threads = 0;
 }

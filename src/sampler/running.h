@@ -15,7 +15,10 @@ void running_capture(struct session *session, struct sampler_thread *thread, int
 /** Send that it was running, and that there is no sample for @period_ns of that. */
 void running_pass_over(struct session *session, struct sampler_thread *thread, int64_t period_ns);
 
-/** Make the stops that running_capture() has asked for in this tick. */
+/** Between ticks, look for the threads that need a stop and are hard to catch. */
+void running_catch_up(struct session *session);
+
+/** Make the stops that those two have asked for. */
 void running_make_stops(struct session *session);
 
 /** The share of ticks at which @thread can be stopped within the limit on overhead. */

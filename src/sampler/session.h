@@ -43,6 +43,7 @@ struct session {
     struct outbox outbox;
     int64_t captures, skipped_captures, threads_left_alone;
     int64_t steady_threads, steady_threads_before; /* in this tick, and in the last */
+    int64_t catch_up_ns;                           /* when running_catch_up() is due, or 0 */
     pid_t tracing_tid;
 
     struct priority priority;

@@ -120,6 +120,11 @@ static struct pending_stop *seize(struct session *session, struct sampler_thread
     stop.contended = stops->pending.count > 0;
     stop.is_given_up = true;
     stop.interrupt_ns = clock_now_ns();
+    if (!stop.on_our_core && habits_queues_long(&thread->habits)) {
+        /* It was chosen for being on a core just now, whatever it did at the tick. */
+        stop.tick_ns = stop.interrupt_ns;
+        stop.at_tick = thread->sched;
+    }
     int errnum = tracer_seize(&stops->tracer, thread->tid, stop.contended);
     if (errnum && errnum != ETIMEDOUT) {
         /* A thread that has just exited is refused in the same words. */

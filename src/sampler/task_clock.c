@@ -147,8 +147,7 @@ static bool is_our_doing(const struct sampler_thread *thread, const struct firin
 }
 
 static enum sample_kind kind_of(const struct task_clocks *clocks,
-                                const struct sampler_thread *thread, const struct firing *firing,
-                                bool is_cut)
+                                const struct sampler_thread *thread, const struct firing *firing)
 {
     if (clocks->fires_once)
         return SAMPLE_RUNNING;
@@ -156,8 +155,7 @@ static enum sample_kind kind_of(const struct task_clocks *clocks,
         return SAMPLE_KERNEL;
     if (clocks->setting.reach != PERF_REACH_KERNEL)
         return SAMPLE_ONLY_USER;
-    return thread->stops_stand_in || (is_cut && clocks->stops_may_stand_in) ? SAMPLE_BACKUP
-                                                                            : SAMPLE_USER;
+    return thread->stops_stand_in ? SAMPLE_BACKUP : SAMPLE_USER;
 }
 
 void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
@@ -169,14 +167,13 @@ void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
         return;
 
     firing->snapshot.thread_pointer = thread_files_find_pointer(thread);
-    bool is_cut = !stack_copy_trim(thread_stack_source(thread), &firing->snapshot);
-    thread->is_deep |= is_cut;
+    thread->is_deep |= !stack_copy_trim(thread_stack_source(thread), &firing->snapshot);
     thread->clock.deepest_bytes = MAX(thread->clock.deepest_bytes, firing->snapshot.ranges[0].size);
     thread->clock.firings++;
 
     struct event event = outbox_thread_event(thread);
     event.time_ns = firing->snapshot.time_ns;
-    event.thread.kind = kind_of(clocks, thread, firing, is_cut);
+    event.thread.kind = kind_of(clocks, thread, firing);
     event.thread.period_ns = period_ns;
     event.thread.snapshot = firing->snapshot;
     if (clocks->fires_once)

@@ -74,6 +74,7 @@ struct trigger {
     int64_t count_ns;                  /* of the event, after its last firing */
     int sigurg_trust, sigsetxid_trust; /* that its own code runs with each unblocked */
     int64_t sleeps, run_ns;            /* when its mask was last read */
+    int tries;                         /* to catch it between ticks */
     int misses;                        /* how often in a row it has not brought a stop */
 };
 
@@ -154,6 +155,13 @@ static inline bool thread_needs_stops(const struct sampler_thread *thread)
 static inline bool thread_rests(const struct sampler_thread *thread)
 {
     return thread->resting_runs == thread->sched.runs;
+}
+
+/** Whether it is still runnable as it was last passed over. A sleep would change its run time. */
+static inline bool thread_is_passed(const struct sampler_thread *thread)
+{
+    return thread->is_runnable && thread->sched.runs == thread->passed_sched.runs &&
+           thread->sched.run_ns == thread->passed_sched.run_ns;
 }
 
 static inline void thread_make_hot(struct sampler_thread *thread)

@@ -58,7 +58,11 @@ def test_every_shape_is_walked_whole(start, toolchain):
     target = start(build("shapes.c", *flags, compiler=compiler), *shapes)
     report = record(target.pid, duration="0.3s")
     for name, chain in {**shapes, "main": ["main"]}.items():
-        for stack in stacks_of(report, name):
+        # No stop can stand in for a sample in the kernel, as of an interrupt that hit the thread.
+        stacks = [stack for stack in stacks_of(report, name)
+                  if not (stack["system_ns"] and name in ("deep", "altstack"))]
+        assert stacks
+        for stack in stacks:
             assert (name, stack["incomplete_reason"], own_functions(stack)) == (name, None, chain)
             assert stack["complete"]
 

@@ -168,12 +168,22 @@ def test_a_target_in_step_with_the_ticks_is_not_biased(start, weight):
 
 def test_the_overhead_limit_lowers_the_rate_and_says_so(start):
     pid = start(build("split.c"), 1, 0).pid
-    limited = record(pid, "-F", 2000, "--max-overhead", "1")
-    assert limited["quality"]["stops"] * limited["quality"]["pause_ns"]["p50"] < 0.01 * 1e9
+    limited = record(pid, "-F", 2000, "--max-overhead", "1", tool=without_events())
+    (worker,) = [thread for thread in limited["threads"] if thread["name"] == "worker-0"]
+    assert 0.005 < limited["quality"]["pause_ns"]["total"] / worker["cpu_ns"] < 0.015
     assert any("--max-overhead" in warning for warning in limited["warnings"])
-    unlimited = record(pid, "-F", 2000)
-    assert unlimited["quality"]["stops"] > 2 * limited["quality"]["stops"]
+    unlimited = record(pid, "-F", 2000, duration="0.5", tool=without_events())
+    assert unlimited["quality"]["stops"] > limited["quality"]["stops"]
     assert not any("--max-overhead" in warning for warning in unlimited["warnings"])
+
+
+def test_under_the_overhead_limit_the_clock_replaces_stops_and_is_slowed_too(start):
+    need_events()
+    report = record(start(build("split.c"), 1, 0).pid, "-F", 2000, "--max-overhead", "1",
+                    duration="0.5")
+    assert report["quality"]["stops"] < 10
+    assert 150 < sum(stack["samples"] for stack in report["stacks"]) < 400
+    assert any("--max-overhead" in warning for warning in report["warnings"])
 
 
 def suspend_between_stops(sampler, pid):

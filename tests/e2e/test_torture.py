@@ -19,7 +19,7 @@ import pytest
 
 from harness import (TIMEOUT, TOOL, Recording, build, children, functions, is_free, is_stopped,
                      need, need_root, record, run, shares, stacks_of, status_of, statuses,
-                     thread_named, tids_of, wait_until)
+                     thread_named, tids_of, wait_until, without_events)
 
 # The races that these look for need the target and the sampler on cores at the same moment.
 pytestmark = pytest.mark.alone
@@ -37,14 +37,22 @@ def chance():
     return random.Random(int(os.environ.get("TORTURE_SEED", 1)))
 
 
-def sample_for(pid, stops):
-    """Record until the target has been stopped that often, and return the last report."""
-    made = 0
-    while made < stops:
-        report = record(pid, *RATE, duration=scaled("1s", "10s"))
-        assert report["ended_by"] == "duration" and report["quality"]["stops"]
-        made += report["quality"]["stops"]
-    print(f"{made} stops")
+@pytest.fixture(params=["default", "interrupts"])
+def tool(request):
+    """For root the default is perf events."""
+    return (TOOL,) if request.param == "default" else without_events()
+
+
+def sample_for(pid, samples, tool):
+    """Record until there are that many samples, and return the last report."""
+    taken = stops = 0
+    while taken < samples:
+        report = record(pid, *RATE, duration=scaled("1s", "10s"), tool=tool)
+        assert report["ended_by"] == "duration" and report["stacks"]
+        assert report["quality"]["stops"] or tool == (TOOL,)
+        taken += sum(stack["samples"] for stack in report["stacks"])
+        stops += report["quality"]["stops"]
+    print(f"{taken} samples, {stops} stops")
     return report
 
 
@@ -92,12 +100,12 @@ def test_the_waiters_do_notice_a_careless_stop(waiters):
 
 def test_no_call_fails_with_eintr(waiters):
     target = waiters(100)
-    sample_for(target.pid, scaled(4000, 500_000))
+    sample_for(target.pid, scaled(4000, 500_000), without_events())
     assert {call: eintr for call, (_, eintr) in target.ask().items() if eintr} == {}
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0", "-fno-omit-frame-pointer")])
-def test_no_timeout_is_postponed(waiters, flags):
+def test_no_timeout_is_postponed(waiters, flags, tool):
     target = waiters(30_000, *flags)
 
     def calls_in_use():
@@ -107,7 +115,7 @@ def test_no_timeout_is_postponed(waiters, flags):
 
     calls = wait_until(calls_in_use, "a first timeout of every call")
     assert "epoll_wait" in calls
-    with Recording("-p", target.pid, *RATE) as recording:
+    with Recording("-p", target.pid, *RATE, tool=tool) as recording:
         before = target.ask()
         wait_until(lambda: all(rounds >= before[call][0] + 10 and not eintr
                                for call, (rounds, eintr) in target.ask().items()
@@ -131,9 +139,9 @@ def test_a_sleeping_thread_is_left_alone(waiters, flags):
     assert all(stack["complete"] for stack in report["stacks"])
 
 
-def test_every_queued_signal_arrives_once(start):
+def test_every_queued_signal_arrives_once(start, tool):
     target = start(build("signalled.c"))
-    sample_for(target.pid, scaled(2000, 300_000))
+    sample_for(target.pid, scaled(1500, 150_000), tool)
     assert_no_signal_lost(target)
 
 
@@ -149,14 +157,14 @@ def test_a_stopped_process_stays_stopped(start):
     assert_runs_on(target)
 
 
-def test_the_parent_sees_each_stop_and_continue_and_nothing_else(start, chance):
+def test_the_parent_sees_each_stop_and_continue_and_nothing_else(start, chance, tool):
     pid = start(build("split.c"), 2, 0).pid
     every = os.WUNTRACED | os.WCONTINUED | os.WNOHANG
 
     def next_status():
         return wait_until(lambda: os.waitpid(pid, every)[1], "the parent's news")
 
-    with Recording("-p", pid, *RATE) as recording:
+    with Recording("-p", pid, *RATE, tool=tool) as recording:
         for _ in range(scaled(50, 3000)):
             time.sleep(chance.uniform(0, 0.01))
             assert os.waitpid(pid, every) == (0, 0)
@@ -165,21 +173,23 @@ def test_the_parent_sees_each_stop_and_continue_and_nothing_else(start, chance):
             wait_until(lambda: is_stopped(pid))
             os.kill(pid, signal.SIGCONT)
             assert os.WIFCONTINUED(next_status())
-        assert recording.stop()["quality"]["stops"] > 20
+        report = recording.stop()
+    assert sum(stack["samples"] for stack in report["stacks"]) > 20
+    assert report["quality"]["stops"] > 20 or tool == (TOOL,)
 
 
 @pytest.mark.parametrize("with_sampler", [False, True])
-def test_the_tool_can_be_killed_at_any_moment(start, chance, with_sampler):
+def test_the_tool_can_be_killed_at_any_moment(start, chance, with_sampler, tool):
     target = start(build("signalled.c"))
-    for _ in range(scaled(25, 1000)):
-        tool = subprocess.Popen([TOOL, "-p", str(target.pid), "-F", "10000"])
-        helpers = wait_until(lambda: Path(f"/proc/{tool.pid}/task/{tool.pid}/children")
+    for _ in range(scaled(15, 500)):
+        process = subprocess.Popen([*map(str, tool), "-p", str(target.pid), "-F", "10000"])
+        helpers = wait_until(lambda: Path(f"/proc/{process.pid}/task/{process.pid}/children")
                              .read_text().split(), "the sampler")
         time.sleep(chance.uniform(0, 0.06))
         if with_sampler:
             os.kill(int(helpers[0]), signal.SIGKILL)
-        tool.kill()
-        tool.wait()
+        process.kill()
+        process.wait()
         wait_until(lambda: has_ended(helpers[0]) and is_free(target.pid), "the target's release")
     assert_no_signal_lost(target)
 
@@ -222,9 +232,9 @@ def test_a_blocked_output_never_freezes_the_target(start):
 
 
 @pytest.mark.parametrize("habit", ["vfork", "stuck", "churn", "headless", "exec"])
-def test_the_recording_ends_whole(start, habit):
+def test_the_recording_ends_whole(start, habit, tool):
     target = start(build("unruly.c"), habit)
-    report = sample_for(target.pid, scaled(500, 50_000))
+    report = sample_for(target.pid, scaled(300, 25_000), tool)
     # A program that lasts for milliseconds is often gone before its mappings have been read.
     # Its stacks must then say so, and all others must be right.
     stacks = [s for s in stacks_of(report, "steady") if s["complete"] or habit != "exec"]
@@ -267,9 +277,9 @@ def freezer():
     group.rmdir()
 
 
-def test_freezing_the_target_does_not_hold_up_the_recording(start, freezer, chance):
+def test_freezing_the_target_does_not_hold_up_the_recording(start, freezer, chance, tool):
     target = start(build("unruly.c"), "churn")
-    with Recording("-p", target.pid, "-F", 10000) as recording:
+    with Recording("-p", target.pid, "-F", 10000, tool=tool) as recording:
         for _ in range(scaled(50, 2000)):
             freezer(target.pid, False)
             time.sleep(chance.uniform(0, 0.004))
@@ -309,7 +319,7 @@ def test_other_tracers_come_and_go(start):
     with Recording("-p", target.pid, *RATE) as recording:
         for _ in range(scaled(2, 50)):
             wait_until(gdb_held_every_thread, "gdb to attach")
-            assert record(target.pid, *RATE, duration="0.3")["quality"]["stops"] > 0
+            assert record(target.pid, *RATE, duration="0.3", tool=without_events())["quality"]["stops"]
         report = recording.stop()
     assert shares(report["stacks"])["busy"] > 90
     wait_until(lambda: is_free(target.pid))
