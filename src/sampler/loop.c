@@ -93,7 +93,7 @@ static void tick(struct session *session, int64_t now_ns)
     session->steady_threads_before = session->steady_threads;
     session->steady_threads = 0;
     thread_table_settle(&session->table);
-    placement_settle(&session->placement, &session->priority);
+    placement_settle(&session->placement);
     if (ticker->ticks == 1)
         outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
     if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)
@@ -104,7 +104,7 @@ static void catch_up(struct session *session)
 {
     running_catch_up(session);
     running_make_stops(session);
-    placement_settle(&session->placement, &session->priority);
+    placement_settle(&session->placement);
 }
 
 void loop_end(struct session *session, int errnum)

@@ -104,7 +104,7 @@ static bool can_stop_soon(struct session *session, struct sampler_thread *thread
     if (thread->stat.cpu != sched_getcpu())
         return sleeps || thread_files_is_on_a_core(thread);
     /* It has run since the last tick, so it may be the one that we have just preempted. */
-    return !placement_ask_to_leave(&session->placement);
+    return !placement_ask_to_leave(&session->placement, session->priority.is_real_time && !sleeps);
 }
 
 /** Stops that the clock could replace are made only where nothing at all speaks against them. */

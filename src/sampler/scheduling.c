@@ -8,6 +8,7 @@
 
 #include "util/cleanup.h"
 #include "util/clock.h"
+#include "util/macros.h"
 
 #define SLICE_NS (100 * NS_PER_US) /* the shortest that the kernel grants */
 #define REAL_TIME_NS (2 * NS_PER_MS)
@@ -91,13 +92,14 @@ void placement_note_running(struct placement *placement, int cpu, bool in_short_
         CPU_SET(cpu, in_short_bursts ? &placement->to_join : &placement->to_avoid);
 }
 
-bool placement_ask_to_leave(struct placement *placement)
+bool placement_ask_to_leave(struct placement *placement, bool at_once)
 {
+    placement->turn_ns = MAX(placement->turn_ns, at_once ? 0 : TURN_NS);
     placement->wants_to_leave = CPU_COUNT(&placement->allowed) > 1;
     return placement->wants_to_leave;
 }
 
-void placement_settle(struct placement *placement, const struct priority *priority)
+void placement_settle(struct placement *placement)
 {
     int cpu = sched_getcpu();
     cpu_set_t wanted = placement->to_join;
@@ -111,12 +113,11 @@ void placement_settle(struct placement *placement, const struct priority *priori
         if (CPU_COUNT(&wanted) && !CPU_ISSET(cpu, &wanted)) {
             placement->chosen = wanted;
             placement_resume(placement);
-            /* Without priority, each move to a crowded core means waiting in its queue. */
-            if (placement->wants_to_leave && !priority->is_real_time)
-                placement->stay_until_ns = clock_now_ns() + TURN_NS;
+            placement->stay_until_ns = clock_now_ns() + placement->turn_ns;
         }
     }
     placement->wants_to_leave = false;
+    placement->turn_ns = 0;
     CPU_ZERO(&placement->to_join);
     CPU_ZERO(&placement->to_avoid);
 }

@@ -44,17 +44,21 @@ struct placement {
     cpu_set_t to_avoid, to_join; /* where threads were running in this tick */
     cpu_set_t chosen;
     bool wants_to_leave;
-    int64_t stay_until_ns;
+    int64_t turn_ns, stay_until_ns;
 };
 
 void placement_init(struct placement *placement);
 void placement_note_running(struct placement *placement, int cpu, bool in_short_bursts);
 
-/** Take turns on the cores, to see who is running on this one. False if there is no other. */
-bool placement_ask_to_leave(struct placement *placement);
+/**
+ * Take turns on the cores, to see who is running on this one. False if there is no other.
+ * Each move reorders the threads of both, and without priority it means waiting in a queue, so a
+ * turn lasts a while unless @at_once.
+ */
+bool placement_ask_to_leave(struct placement *placement, bool at_once);
 
 /** At the end of a tick: move, if there is a better core. */
-void placement_settle(struct placement *placement, const struct priority *priority);
+void placement_settle(struct placement *placement);
 
 /** Put a new tracing thread where the last one was. */
 void placement_resume(const struct placement *placement);

@@ -48,11 +48,11 @@ struct sampler_process {
     struct inherited_clock *inherited_clock; /* or NULL */
 
     struct kernel_user kernel_users[2]; /* the latest first */
-    bool has_slow_lock;                 /* a read of its memory has had to wait for long */
-    bool gets_ignored_signals; /* which a tracer's presence keeps the kernel from dropping */
-    uint64_t children_faults;  /* as last read */
-    int64_t probed_tick;       /* when its lock was last tried */
-    bool is_locked;            /* and was held */
+    uint64_t children_faults;           /* as last read */
+    int64_t probed_tick;                /* when its mmap_lock was last tried */
+    bool is_locked;                     /* it was held then */
+    bool has_slow_lock;                 /* or at any such time */
+    bool gets_ignored_signals;          /* which the kernel does not drop while it is traced */
 };
 
 /** See task_clock.h. */

@@ -3,6 +3,7 @@
 import bisect
 import collections
 import functools
+import os
 import re
 import subprocess
 import tempfile
@@ -101,6 +102,8 @@ def main():
     redis()
     for burst_us in 20, 200, 2000:
         compare(f"{burst_us} us bursts", 3, "bursts.c", burst_us, burst_us, 1)
+    compare("2000 us bursts, 4 threads for each core", 3, "bursts.c", 2000, 2000,
+            4 * len(os.sched_getaffinity(0)))
     for call in "poll", "select", "ready":
         compare(f"a loop that is half {call}", 3, "poller.c", call)
     compare("a lasting thread, and threads of 2 ms", 7, "mayflies.c")

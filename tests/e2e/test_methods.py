@@ -95,7 +95,7 @@ def user_only_events():
 
 @pytest.mark.alone
 def test_time_in_the_kernel_that_no_clock_may_see_goes_to_no_stack(user_only_events, start,
-                                                                    public_dir, nobody_tool):
+                                                                   public_dir, nobody_tool):
     target = start(*AS_NOBODY, shutil.copy(build("poller.c"), public_dir), "poll")
     with Recording("-p", target.pid, "--no-stop", "-F", 1000, tool=nobody_tool) as recording:
         tallies = target.ask(1000)

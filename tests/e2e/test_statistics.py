@@ -28,9 +28,10 @@ BURST = ("first", "second", "third")
 # points, or 1.1 where random gaps between ticks weigh the samples: a tolerance of 4.5 errors.
 WORK_MS = 4000
 TOLERANCE = 5
-# Two kinds of burst have a known bias of up to 4 points, to which this adds 4.4 errors of 0.8:
-# short ones on their own core (docs/performance.md), and long ones under an unprivileged sampler.
+# Interrupts have known biases (docs/performance.md), to which these add 4.4 errors of 0.8: up to 4
+# points in short bursts and under an unprivileged sampler, and 7 for a thread that queues for long.
 BIASED_TOLERANCE = 7.5
+QUEUED_TOLERANCE = 10.5
 
 
 def spare_seconds(pids):
@@ -87,9 +88,8 @@ def within_a_burst(percentages):
     return {name: 100 * percentages[name] / total for name in BURST}
 
 
-def assert_bursts(target, threads, is_biased=False, **options):
+def assert_bursts(target, threads, tolerance=TOLERANCE, **options):
     trial = Trial(target, "bursts", threads, **options)
-    tolerance = BIASED_TOLERANCE if is_biased else TOLERANCE
     found, own = shares(trial.stacks), trial.own_shares("cpu_ns")
     with trial.judging():
         assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=tolerance)
@@ -105,18 +105,20 @@ class TestBursts:
         assert_bursts(start(build("bursts.c"), burst_us, burst_us, threads), threads, speed=4)
 
     def test_on_a_core_of_their_own(self, start, burst_us):
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1, is_biased=burst_us == 200,
-                      tool=without_events())
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1,
+                      BIASED_TOLERANCE if burst_us == 200 else TOLERANCE, tool=without_events())
 
     def test_with_more_busy_threads_than_cores(self, start, burst_us):
         assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD), CROWD,
-                      tool=without_events())
+                      QUEUED_TOLERANCE if burst_us == 2000 else TOLERANCE, tool=without_events())
 
     @pytest.mark.parametrize("cores, threads", [(ONE_CORE, 1), ((), CROWD)])
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
-        assert_bursts(target, threads, is_biased=burst_us == 2000, tool=(*cores, *nobody_tool))
+        biased = QUEUED_TOLERANCE if threads == CROWD else BIASED_TOLERANCE
+        assert_bursts(target, threads, biased if burst_us == 2000 else TOLERANCE,
+                      tool=(*cores, *nobody_tool))
 
 
 def assert_tallies(trial, stacks, tolerance):

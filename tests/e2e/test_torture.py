@@ -319,7 +319,8 @@ def test_other_tracers_come_and_go(start):
     with Recording("-p", target.pid, *RATE) as recording:
         for _ in range(scaled(2, 50)):
             wait_until(gdb_held_every_thread, "gdb to attach")
-            assert record(target.pid, *RATE, duration="0.3", tool=without_events())["quality"]["stops"]
+            other = record(target.pid, *RATE, duration="0.3", tool=without_events())
+            assert other["quality"]["stops"] > 0
         report = recording.stop()
     assert shares(report["stacks"])["busy"] > 90
     wait_until(lambda: is_free(target.pid))
