@@ -4,8 +4,8 @@
  * tool, no thread stays stopped. It parses no binary and knows no runtime.
  *
  * Its loop (loop.h) sleeps until the ticker says that a tick is due. It then has the table read the
- * threads' counters, and captures each thread that has moved (capture.h). One that runs is sampled by
- * its clock (task_clock.h) or in a stop (stop.h), whose meaning is a verdict. The events leave
+ * threads' counters, and captures each thread that has moved (capture.h). One that runs is sampled
+ * by its clock (task_clock.h) or in a stop (stop.h), whose meaning is a verdict. The events leave
  * through the outbox.
  */
 #pragma once
