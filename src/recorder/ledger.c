@@ -7,6 +7,11 @@ static void update_figures(struct ledger *ledger)
     const struct thread_totals *now = &ledger->totals, *start = &ledger->at_period_start;
     struct profile_thread *figures = &ledger->thread->figures;
     figures->cpu_ns = MAX(now->run_ns - start->run_ns, 0);
+    if (now->are_unread) {
+        figures->run_delay_ns = figures->minor_faults = figures->major_faults = figures->system_ns =
+            PROFILE_UNKNOWN;
+        return;
+    }
     figures->run_delay_ns = MAX(now->delay_ns - start->delay_ns, 0);
     figures->minor_faults = MAX(now->minor_faults - start->minor_faults, 0);
     figures->major_faults = MAX(now->major_faults - start->major_faults, 0);

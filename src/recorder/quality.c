@@ -116,13 +116,15 @@ static void warn_of_clocks(const struct clock_totals *clocks, struct profile *pr
                                                            clocks->period_ns}});
 }
 
-/** The threads that ran or waited for a core, but of which there is no stack. */
+/** In a recording with cores to spare, such a thread has only just begun. */
 static void warn_of_missing_stacks(struct profile *profile)
 {
-    int64_t count = 0;
-    VEC_FOREACH (thread, &profile->threads)
+    int64_t count = 0, delay_ns = 0;
+    VEC_FOREACH (thread, &profile->threads) {
         count += thread->state == THREAD_RUNNING && thread->last_stack == PROFILE_NONE;
-    if (count)
+        delay_ns += MAX(thread->run_delay_ns, 0);
+    }
+    if (count && (!profile_known(profile->frequency_hz) || delay_ns > profile->duration_ns))
         profile_note(profile, &(struct finding){FINDING_THREADS_UNSAMPLED, .values = {count}});
 }
 

@@ -19,7 +19,7 @@ struct recorder_thread *recorder_thread_new(struct recording *recording,
         .sampled = stream_new_thread(&recording->stream, process),
     };
     memcpy(thread->name, event->thread.name, sizeof(thread->name));
-    thread->sampled.figures.name = thread->name;
+    thread->sampled.figures.name = event->thread.totals.are_unread ? NULL : thread->name;
     thread->sampled.figures.tid = event->tid;
     thread->sampled.figures.ns_tid = ns_tid > 0 ? ns_tid : PROFILE_UNKNOWN;
     thread->ledger = ledger_open(&recording->stream, &thread->sampled, since_ns);

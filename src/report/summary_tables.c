@@ -12,6 +12,7 @@
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BUSY_CORES 0.005
+#define BRIEF_CORES 0.05
 #define NOTABLE_KERNEL_TIME 0.02 /* a function's, as a share of all CPU time */
 #define WAITING_SHARE 0.05       /* a stack with less of its time on a core is a wait */
 
@@ -233,7 +234,7 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
 }
 
 static void add_busy_row(const struct thread_listing *listing, const struct row *rows, size_t count,
-                         const struct usage *usage)
+                         const struct usage *usage, const char *group)
 {
     const struct profile *profile = listing->labels->profile;
     /* Without sites, CPU stacks would read as the places that allocate. */
@@ -242,7 +243,7 @@ static void add_busy_row(const struct thread_listing *listing, const struct row 
     AUTO_FREE char *activity = mostly_in(listing, rows, count, no_sites ? MEASURE_CPU : measure);
     if (!activity && count == 1)
         activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
-    add_thread_row(listing, rows->index, usage, "more busy", activity ?: "");
+    add_thread_row(listing, rows->index, usage, group, activity ?: "");
 }
 
 static void add_busy_threads(const struct thread_listing *listing, row_list *busy, size_t lines)
@@ -250,10 +251,10 @@ static void add_busy_threads(const struct thread_listing *listing, row_list *bus
     VEC_SORT(busy, compare_rows);
     size_t shown = count_shown(busy, lines);
     for (size_t i = 0; i < shown; i++)
-        add_busy_row(listing, &busy->items[i], 1, &busy->items[i].usage);
+        add_busy_row(listing, &busy->items[i], 1, &busy->items[i].usage, NULL);
     if (shown < busy->count) {
         struct usage rest = sum_from(busy, shown);
-        add_busy_row(listing, &busy->items[shown], busy->count - shown, &rest);
+        add_busy_row(listing, &busy->items[shown], busy->count - shown, &rest, "more busy");
     }
 }
 
@@ -315,10 +316,19 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     const struct profile *profile = labels->profile;
     AUTO_VEC row_list busy = {0};
     AUTO_VEC row_list idle = {0};
+    AUTO_VEC row_list brief = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
-        struct row row = row_new(i, usage_of_thread(profile, &profile->threads.items[i]), measure);
-        row_list *list = is_busy(&row, total, measure) ? &busy : &idle;
+        const struct profile_thread *thread = &profile->threads.items[i];
+        struct row row = row_new(i, usage_of_thread(profile, thread), measure);
+        row_list *rest = thread->state == THREAD_EXITED ? &brief : &idle;
+        row_list *list = is_busy(&row, total, measure) ? &busy : rest;
         VEC_PUSH(list, row);
+    }
+    /* Threads that came and went may each have done little, and much together. */
+    struct usage together = sum_from(&brief, 0);
+    if (!(together.cores >= BRIEF_CORES)) {
+        VEC_APPEND(&idle, brief.items, brief.count);
+        brief.count = 0;
     }
 
     struct thread_listing listing = {table,
@@ -336,7 +346,9 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
 
     size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
-    add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS));
+    add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS) - (brief.count > 0));
+    if (brief.count)
+        add_busy_row(&listing, brief.items, brief.count, &together, "exited");
     add_idle_threads(&listing, &idle, lines - table_row_count(table));
 }
 

@@ -29,6 +29,20 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
     return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+/** Have it end at an exec and not pass to child processes, which takes Linux 5.13. */
+static int open_within_program(struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+#ifdef PERF_ATTR_SIZE_VER7
+    struct perf_event_attr confined = *attributes;
+    confined.remove_on_exec = true;
+    confined.inherit_thread = confined.inherit;
+    int fd = open_event(&confined, tid, cpu);
+    if (fd >= 0 || errno != EINVAL)
+        return fd;
+#endif
+    return open_event(attributes, tid, cpu);
+}
+
 static struct perf_event_attr recording_clock(const struct perf_clock *clock)
 {
     struct perf_event_attr attributes = task_clock(clock->reach, clock->period_ns);
@@ -38,6 +52,7 @@ static struct perf_event_attr recording_clock(const struct perf_clock *clock)
     attributes.exclude_callchain_user = true;
     attributes.sample_regs_user = arch_thread.perf_register_mask;
     attributes.sample_stack_user = clock->stack_bytes;
+    attributes.comm = attributes.comm_exec = true;
     attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
     /* Nobody waits on the ring, and each wake-up would be one more interrupt of the target. */
@@ -49,7 +64,6 @@ static struct perf_event_attr recording_clock(const struct perf_clock *clock)
 int perf_open_clock(const struct perf_clock *clock, pid_t tid)
 {
     struct perf_event_attr attributes = recording_clock(clock);
-    attributes.comm = attributes.comm_exec = true;
     return open_event(&attributes, tid, -1);
 }
 
@@ -58,20 +72,13 @@ int perf_open_inherited_clock(const struct perf_clock *clock, pid_t tid, int cpu
     struct perf_event_attr attributes = recording_clock(clock);
     attributes.disabled = false;
     attributes.inherit = true;
-#ifdef PERF_ATTR_SIZE_VER7
-    attributes.inherit_thread = true;
-    int fd = open_event(&attributes, tid, cpu);
-    if (fd >= 0 || errno != EINVAL)
-        return fd;
-    attributes.inherit_thread = false; /* before Linux 5.13, child processes inherit it too */
-#endif
-    return open_event(&attributes, tid, cpu);
+    return open_within_program(&attributes, tid, cpu);
 }
 
 int perf_open_trigger(pid_t tid, int signal, int64_t period_ns)
 {
     struct perf_event_attr attributes = task_clock(PERF_REACH_USER, period_ns);
-    AUTO_CLOSE int fd = open_event(&attributes, tid, -1);
+    AUTO_CLOSE int fd = open_within_program(&attributes, tid, -1);
     if (fd < 0 || fcntl(fd, F_SETSIG, signal) ||
         fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) ||
         fcntl(fd, F_SETFL, O_ASYNC))

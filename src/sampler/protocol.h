@@ -48,6 +48,7 @@ static inline bool sample_kind_is_clocked(enum sample_kind kind)
 struct thread_totals {
     int64_t run_ns, delay_ns, runs, minor_faults, major_faults;
     int64_t cpu_ticks, system_ticks; /* as in proc_stat */
+    bool are_unread;                 /* it was gone too soon, so only run_ns is known */
 };
 
 /** How long a thread runs at a time, or INT64_MAX if it is too early to tell. */

@@ -189,7 +189,7 @@ static struct sampler_thread *find_sampled_thread(void *context, struct sampler_
         add_thread(table, target, tid);
     if (!thread_table_find_thread(table, tid)) {
         struct sampler_thread gone = unread_thread(table, target, tid);
-        gone.is_new = gone.has_exited = true;
+        gone.is_new = gone.has_exited = gone.totals.are_unread = true;
         gone.stat.state = 'X';
         insert_thread(table, &gone);
     }

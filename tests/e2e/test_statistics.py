@@ -7,6 +7,7 @@ the right answer too.
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import time
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, need_events,
-                     record, shares, stacks_of, wait_until, without_events)
+                     record, run, shares, stacks_of, wait_until, without_events)
 
 pytestmark = pytest.mark.alone
 
@@ -138,6 +139,12 @@ def test_threads_that_live_for_2_ms_get_their_share(start):
     need_events()
     trial = Trial(start(build("mayflies.c")), "mayflies", speed=2)
     assert_tallies(trial, trial.report["stacks"], 7)
+
+
+def test_short_lived_threads_are_one_busy_row_of_the_summary(start):
+    need_events()
+    summary = run("-p", start(build("mayflies.c")).pid, "-d", "0.5").stdout
+    assert re.search(r"\d+ exited threads +[2-6]\d% .* brief \(", summary), summary
 
 
 def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
