@@ -22,7 +22,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, SOURCE, TIMEOUT, Target, built, need
+from harness import BUILD, SOURCE, TIMEOUT, Target, build, built, need
 
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
 STATIC = BUILD / "attach-prof-static"
@@ -45,7 +45,7 @@ def write_initramfs(directory, files):
     root = directory / "root"
     (root / "programs").mkdir(parents=True)
     busybox = Path(shutil.which("busybox"))
-    programs = {"attach-prof": STATIC, "busybox": busybox}
+    programs = {"attach-prof": STATIC, "busybox": busybox, "anchor": build("anchor.c")}
     programs.update((Path(path).name, Path(path).absolute()) for path in files)
     for name, program in programs.items():
         (root / "programs" / name).symlink_to(program)
@@ -71,7 +71,7 @@ def qemu_command(version, initramfs, role):
     return [QEMU, "-accel", "tcg", "-cpu", "max,-erms,-la57", "-smp", "2", "-m", "1024",
             "-nodefaults", "-display", "none", "-no-reboot", "-kernel", kernel_image(version),
             "-initrd", initramfs, "-append",
-            f"console=ttyS0 quiet panic=-1 no_timer_check mitigations=off -- {role}"]
+            f"console=ttyS0 quiet panic=-1 maxcpus=1 no_timer_check mitigations=off -- {role}"]
 
 
 class Guest:
