@@ -204,7 +204,7 @@ static void handle(struct recorder *recorder, const struct event *event)
     if (target) {
         recorder_process_handle(target, event);
         recorder->samples += event->type == EVENT_THREAD && event->thread.snapshot.range_count &&
-                             event->thread.kind != SAMPLE_TRIGGERED;
+                             event->thread.kind != SAMPLE_BACKUP;
     }
 }
 

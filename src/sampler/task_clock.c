@@ -14,9 +14,12 @@
     (512 * KIB) /* what a user may lock for each core besides RLIMIT_MEMLOCK                       \
                  */
 
+#define STOPS_TO_RELY_ON 8
+#define SLIGHT_SYSTEM_SHARE 0.05
+#define SLOWING 4
 #define FAST_PERIOD_NS (800 * NS_PER_US)
 #define FIRINGS_TO_KNOW_DEPTH 256
-#define STACK_HEADROOM_BYTES (8 * KIB)
+#define STACK_HEADROOM_BYTES (4 * KIB)
 
 #define PROMPT_PERIOD_NS (20 * NS_PER_US)
 /* A clock that may not fire in the kernel keeps trying for as long as a call lasts. */
@@ -101,6 +104,7 @@ static bool open_clock(struct task_clocks *clocks, struct sampler_thread *thread
     first.stack_bytes = clock->stack_bytes ?: first.stack_bytes;
     clock->fd = perf_open_clock(&first, thread->tid);
     clock->first_period_ns = first.period_ns;
+    clock->period_ns = clocks->setting.period_ns;
     clock->run_ns = MAX(clock->run_ns, thread->totals.run_ns);
     return clock->fd >= 0 &&
            task_clocks_map(clocks, &clock->ring, clock->fd,
@@ -181,6 +185,16 @@ void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
     outbox_send_thread(clocks->outbox, thread, &event);
 }
 
+/** Where stops sample nearly all of a thread's time, its clock need not cost as much again. */
+static int64_t fitting_period_ns(const struct task_clocks *clocks,
+                                 const struct sampler_thread *thread)
+{
+    bool has_little_to_do = thread->stops_stand_in && thread->stops >= STOPS_TO_RELY_ON &&
+                            thread->trigger.misses < 2 && habits_is_steady(&thread->habits) &&
+                            habits_system_share(&thread->habits) < SLIGHT_SYSTEM_SHARE;
+    return clocks->setting.period_ns * (has_little_to_do ? SLOWING : 1);
+}
+
 static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread)
 {
     struct thread_clock *clock = &thread->clock;
@@ -195,13 +209,16 @@ static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread
         clocks->totals.lost_firings += firing.lost;
         has_fired = true;
         if (kind == RECORD_FIRING) {
-            clock->run_ns += clock->first_period_ns ?: setting->period_ns;
-            task_clock_send(clocks, thread, &firing, setting->period_ns);
+            clock->run_ns += clock->first_period_ns ?: clock->period_ns;
+            task_clock_send(clocks, thread, &firing, clock->period_ns);
         }
     }
-    if (has_fired && clock->first_period_ns && !clocks->fires_once) {
+    int64_t period_ns = fitting_period_ns(clocks, thread);
+    bool is_due = clock->first_period_ns ? has_fired : period_ns != clock->period_ns;
+    if (is_due && !clocks->fires_once) {
         clock->first_period_ns = 0;
-        perf_run(clock->fd, setting->period_ns);
+        clock->period_ns = period_ns;
+        perf_run(clock->fd, period_ns);
     }
 }
 
