@@ -135,6 +135,10 @@ void supervisor_run(const struct sampler_options *options, int fd)
 
     int64_t start_ns = clock_now_ns();
     session.ticker = ticker_start(options->frequency_hz, start_ns, start_ns);
+    /* A trigger fails more often early in a slot, which a target in step with the slots would show.
+     */
+    if (session.method == METHOD_EVENTS && options->frequency_hz)
+        session.ticker.interval_ns = verdict_clock_period_ns(options->frequency_hz, 0);
     session.table = (struct thread_table){.outbox = &session.outbox,
                                           .ticker = &session.ticker,
                                           .clocks = session.clocks,
