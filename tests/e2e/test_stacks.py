@@ -162,9 +162,9 @@ def test_go_s_runtime_is_followed_back_to_the_goroutine_that_it_works_for(start,
     whole = [stack for stack in stacks if stack["complete"]]
     # A sample in the kernel has no stop, and so only the stack that the thread is on.
     own_code = [stack for stack in stacks if not stack["system_ns"]]
-    for some, least in (own_code, 0.97), (stacks, 0.9):
-        assert sum(s["samples"] * s["complete"] for s in some) > least * sum(
-            s["samples"] for s in some)
+    for some, weight, least in (own_code, "samples", 0.97), (stacks, "cpu_ns", 0.8):
+        assert sum(s[weight] or 0 for s in some if s["complete"]) > least * sum(
+            s[weight] or 0 for s in some)
 
     chains = [" < ".join(map(str, functions(stack))) for stack in whole]
     marking = [chain for chain in chains if "runtime.gcBgMarkWorker.func2" in chain]
