@@ -111,14 +111,14 @@ def test_time_in_the_kernel_that_no_clock_may_see_goes_to_no_stack(user_only_eve
 
 @pytest.mark.alone
 @pytest.mark.parametrize("has_events", [True, False])
-def test_beside_200_busy_threads_it_ends_on_time_and_says_what_is_missing(start, has_events):
-    """Its own figure for the duration is judged, and not a clock of ours, which they delay too."""
+def test_beside_200_busy_threads_it_says_what_is_missing(start, has_events):
+    """How long it takes, and how many threads it misses, is for bench_crowd.py."""
     need_events()
     pid = start(build("crowd.c"), 0, 200).pid
     options = {} if has_events else {"tool": without_events()}
     for report in record(pid, duration="0.5", **options), dump(pid, **options):
-        assert report["duration_ns"] < 1.5e9
+        assert sorted(thread["tid"] for thread in report["threads"]) == tids_of(pid)
+        assert any("busy" in functions(stack) for stack in report["stacks"])
         missing = len(tids_of(pid)) - len({stack["tid"] for stack in report["stacks"]})
-        assert missing < 190
         counted = [int(note.split()[0]) for note in report["warnings"] if "no stack" in note]
         assert counted == ([missing] if missing else [])
