@@ -93,24 +93,6 @@ static bool shows_work(enum sample_kind kind)
     return kind != SAMPLE_NONE && kind != SAMPLE_WAITING && kind != SAMPLE_RUNNABLE;
 }
 
-/** Give the current sample the wall time up to @time_ns, and be done with it. */
-static void end_current(struct ledger *ledger, int64_t time_ns)
-{
-    struct batch_entry *current = &ledger->current;
-    if (!current->sample.stack && current->kind != SAMPLE_RUNNABLE)
-        return;
-    int64_t wall_ns = MAX(time_ns - ledger->wall_ns, 0);
-    ledger->wall_ns += wall_ns;
-    current->sample.weights[WEIGHT_WALL] = wall_ns;
-    if (current->kind == SAMPLE_RUNNABLE)
-        ledger->pooled_wall_ns += wall_ns;
-    else if (shows_work(current->kind))
-        VEC_PUSH(&ledger->batch, *current);
-    else
-        send(ledger, &current->sample);
-    *current = (struct batch_entry){0};
-}
-
 /** Bring the pool up to @time_ns, if the thread is runnable. */
 static void pool_until(struct ledger *ledger, int64_t time_ns)
 {
@@ -118,6 +100,23 @@ static void pool_until(struct ledger *ledger, int64_t time_ns)
         ledger->pooled_wall_ns += time_ns - ledger->wall_ns;
         ledger->wall_ns = time_ns;
     }
+}
+
+/** Give the current sample the wall time up to @time_ns, and be done with it. */
+static void end_current(struct ledger *ledger, int64_t time_ns)
+{
+    struct batch_entry *current = &ledger->current;
+    pool_until(ledger, time_ns);
+    if (current->sample.stack) {
+        int64_t wall_ns = MAX(time_ns - ledger->wall_ns, 0);
+        ledger->wall_ns += wall_ns;
+        current->sample.weights[WEIGHT_WALL] = wall_ns;
+        if (shows_work(current->kind))
+            VEC_PUSH(&ledger->batch, *current);
+        else
+            send(ledger, &current->sample);
+    }
+    *current = (struct batch_entry){0};
 }
 
 static void enter_totals(struct ledger *ledger, const struct thread_totals *totals, int64_t time_ns)

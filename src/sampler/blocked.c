@@ -1,6 +1,5 @@
 #include "sampler/blocked.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -30,7 +29,7 @@ void blocked_read(struct session *session, struct sampler_thread *thread)
     int64_t runs = thread->sched.runs;
     struct event event = outbox_thread_event(thread);
     struct snapshot *snapshot = &event.thread.snapshot;
-    event.thread.replaces = thread->is_stale && (thread_rests(thread) || thread->woken_by_us ||
+    event.thread.replaces = thread->is_stale && (thread_rests(thread) || thread->waking.state ||
                                                  session_is_single_pass(session));
     if (!thread_files_read_call(thread, snapshot))
         return;
@@ -59,18 +58,18 @@ void blocked_read(struct session *session, struct sampler_thread *thread)
     thread->resting_runs = runs;
     thread->resting_hash = hash;
     thread->moved_after_ns = 0;
-    thread->woken_by_us = thread->is_stale = thread->is_runnable = false;
+    thread->waking.state = 0;
+    thread->is_stale = thread->is_runnable = false;
     guard_note_wait(thread, &snapshot->syscall, session->ticker.tick_ns);
     outbox_send_thread(&session->outbox, thread, &event);
 }
 
 static bool reads_a_pipe(const struct sampler_thread *thread, const struct syscall_state *call)
 {
-    char path[48];
     struct stat file;
-    snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, (int)call->arguments[0]);
     return call->number == SYS_read &&
-           fstatat(thread->owner->process.dir_fd, path, &file, 0) == 0 && S_ISFIFO(file.st_mode);
+           thread_files_stat_descriptor(thread, (int)call->arguments[0], &file) &&
+           S_ISFIFO(file.st_mode);
 }
 
 static bool can_stop_unnoticed(struct sampler_thread *thread)

@@ -46,9 +46,7 @@ static void capture_blocked(struct session *session, struct sampler_thread *thre
 {
     if (thread->is_stopping)
         stop_note_blocked(session, thread);
-    /* Other threads have been read since its counters were. */
-    if (thread->owner->hot.count + session->table.processes.count > 2 &&
-        !thread_files_read_sched(thread))
+    if (!session_has_one_hot_thread(session, thread->owner) && !thread_files_read_sched(thread))
         return;
     blocked_read(session, thread);
     if (has_run && session->clocks->serves_all && is_chosen(session, thread))
@@ -61,7 +59,7 @@ void capture_thread(struct session *session, struct sampler_thread *thread)
     task_clock_drain(session->clocks, thread);
     if (!is_due(session, thread))
         return;
-    bool has_run = thread->announced && !thread->woken_by_us && !thread_rests(thread);
+    bool has_run = thread->announced && !thread->waking.state && !thread_rests(thread);
     if (has_run)
         thread->active_ns = ticker->tick_ns;
     if (!thread->moved_after_ns)
@@ -81,7 +79,7 @@ void capture_thread(struct session *session, struct sampler_thread *thread)
     if (!thread_files_read_stat(thread) || (thread->is_stopping && thread->stat.state != 'D'))
         return;
     int64_t period_ns = (int64_t)(ticker->interval_ns / share);
-    if (has_user_stack(thread) && thread->stat.state != 'R')
+    if (has_user_stack(thread) && thread_own_state(thread) != 'R')
         capture_blocked(session, thread, has_run);
     else if (has_user_stack(thread) && is_chosen(session, thread))
         running_capture(session, thread, period_ns);

@@ -35,13 +35,13 @@ static enum descriptor_kind kind_of(const struct stat *file, long flags)
 
 static struct descriptor look_up_descriptor(const struct sampler_thread *thread, int fd)
 {
-    char name[32], path[64], text[128];
     struct stat file;
-    const struct process *process = &thread->owner->process;
+    if (!thread_files_stat_descriptor(thread, fd, &file))
+        return (struct descriptor){.kind = DESCRIPTOR_UNKNOWN};
+    char name[32], text[128];
     snprintf(name, sizeof(name), "fdinfo/%d", fd);
-    snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
-    if (fd < 0 || fstatat(process->dir_fd, path, &file, 0) ||
-        process_read_thread_file(process, thread->tid, name, text, sizeof(text)) <= 0)
+    if (process_read_thread_file(&thread->owner->process, thread->tid, name, text, sizeof(text)) <=
+        0)
         return (struct descriptor){.kind = DESCRIPTOR_UNKNOWN};
     long flags = strtol(proc_status_field(text, "flags") ?: "", NULL, 8);
     return (struct descriptor){kind_of(&file, flags), S_ISSOCK(file.st_mode),

@@ -117,10 +117,8 @@ void inherited_clock_close(struct task_clocks *clocks, struct sampler_process *p
         return;
     for (int cpu = 0; cpu < clock->core_count; cpu++)
         task_clocks_unmap(clocks, &clock->cores[cpu].ring);
-    VEC_FOREACH (fd, &clock->fds) {
-        close(*fd);
-        descriptors_give_back();
-    }
+    VEC_FOREACH (fd, &clock->fds)
+        descriptors_close(fd);
     VEC_FREE(&clock->fds);
     free(clock->cores);
     free(clock);

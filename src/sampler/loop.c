@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "sampler/capture.h"
+#include "sampler/due_stops.h"
 #include "sampler/running.h"
 #include "sampler/stop.h"
 #include "sampler/task_clock.h"
@@ -89,7 +90,7 @@ static void tick(struct session *session, int64_t now_ns)
             stop_collect_if_pending(session);
         }
     }
-    running_make_stops(session);
+    due_stops_make(session);
     session->steady_threads_before = session->steady_threads;
     session->steady_threads = 0;
     thread_table_settle(&session->table);
@@ -103,7 +104,7 @@ static void tick(struct session *session, int64_t now_ns)
 static void catch_up(struct session *session)
 {
     running_catch_up(session);
-    running_make_stops(session);
+    due_stops_make(session);
     placement_settle(&session->placement);
 }
 

@@ -47,7 +47,7 @@ struct event outbox_thread_event(const struct sampler_thread *thread)
         .type = EVENT_THREAD,
         .pid = thread->owner->process.pid,
         .tid = thread->tid,
-        .thread = {.state = thread->stat.state,
+        .thread = {.state = thread_own_state(thread),
                    .is_new = thread->is_new,
                    .plan_serial = thread_plan(thread)->serial,
                    .moved_after_ns = thread->moved_after_ns,

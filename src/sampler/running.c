@@ -1,10 +1,7 @@
 #include "sampler/running.h"
 
-#include <sys/resource.h>
-
 #include "sampler/guard.h"
 #include "sampler/inherited_clock.h"
-#include "sampler/stop.h"
 #include "sampler/task_clock.h"
 #include "sampler/thread_files.h"
 #include "sampler/trigger.h"
@@ -12,7 +9,6 @@
 
 #define REVIEW_NS (20 * NS_PER_MS)
 #define KERNEL_USER_SHARE 0.1
-#define SLOW_LOCK_NS (200 * NS_PER_US)
 #define STOP_COST_NS (200 * NS_PER_US) /* twice what one takes of a tick */
 #define CATCH_UP_NS NS_PER_MS
 #define CATCH_UP_NS_PER_THREAD (20 * NS_PER_US)
@@ -82,8 +78,7 @@ void running_pass_over(struct session *session, struct sampler_thread *thread, i
     send_state(session, thread, SAMPLE_MISSED, period_ns);
 }
 
-/** With @is_settled, nothing more is to be done about it until it has run again. */
-static void send_runnable(struct session *session, struct sampler_thread *thread, bool is_settled)
+void running_send_runnable(struct session *session, struct sampler_thread *thread, bool is_settled)
 {
     thread->passed_sched = is_settled ? thread->sched : (struct proc_schedstat){.runs = -1};
     /* In a single pass the snapshot that it has stays the current one. */
@@ -99,8 +94,7 @@ static bool can_stop_soon(struct session *session, struct sampler_thread *thread
     bool sleeps = !habits_rarely_sleeps(&thread->habits);
     if (sleeps)
         session->ticker.reordered_ns = session->ticker.tick_ns;
-    /* One that works in bursts is asked only just before its stop, or their starts would be missed.
-     */
+    /* One that works in bursts is asked only just before its stop, lest we miss their starts. */
     if (thread->stat.cpu != sched_getcpu())
         return sleeps || thread_files_is_on_a_core(thread);
     /* It has run since the last tick, so it may be the one that we have just preempted. */
@@ -167,7 +161,7 @@ static void capture_by_clock(struct session *session, struct sampler_thread *thr
         thread->is_stale = false;
         outbox_send_totals(&session->outbox, thread); /* the tool waits for an answer */
     }
-    send_runnable(session, thread, !can_stop);
+    running_send_runnable(session, thread, !can_stop);
     if (wants_stop && !session->catch_up_ns && session->ticker.interval_ns > 2 * CATCH_UP_NS &&
         is_owed_a_stop(thread))
         session->catch_up_ns = session->ticker.tick_ns + CATCH_UP_NS;
@@ -219,7 +213,7 @@ static void capture_by_interrupt(struct session *session, struct sampler_thread 
         task_clock_close(session->clocks, thread);
         VEC_PUSH(&session->due_stops, (struct due_stop){thread, period_ns, false});
     } else {
-        send_runnable(session, thread, true);
+        running_send_runnable(session, thread, true);
     }
 }
 
@@ -231,68 +225,4 @@ void running_capture(struct session *session, struct sampler_thread *thread, int
         capture_by_interrupt(session, thread, period_ns);
     else
         capture_by_clock(session, thread);
-}
-
-static long own_sleeps(void)
-{
-    struct rusage usage;
-    return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
-}
-
-/** Any read takes the lock. Only one that slept shows that it was held, and not that we lost the
- * core. */
-static void try_lock(void *opaque)
-{
-    struct sampler_thread *thread = opaque;
-    struct process process = thread_stack_source(thread).process;
-    long sleeps = own_sleeps();
-    int64_t start_ns = clock_now_ns();
-    char byte;
-    process_read(&process, 0, &byte, 1);
-    if (clock_now_ns() - start_ns > SLOW_LOCK_NS && own_sleeps() != sleeps)
-        thread->owner->has_slow_lock = thread->owner->is_locked = true;
-}
-
-/** Before any of the stops, so that none is kept waiting. */
-static void try_locks(struct session *session)
-{
-    VEC_FOREACH (due, &session->due_stops) {
-        struct sampler_process *owner = due->thread->owner;
-        if (owner->probed_tick == session->ticker.ticks)
-            continue;
-        owner->probed_tick = session->ticker.ticks;
-        owner->is_locked = false;
-        if (owner->threads.count > 1)
-            stop_read_memory(session, due->thread, try_lock, due->thread);
-    }
-}
-
-/** Only where the delay harms no one: not on the thread's own core, and not within a burst. */
-static void rehearse(struct session *session, struct sampler_thread *thread)
-{
-    if (thread->stops && thread->stat.cpu != sched_getcpu() && !session->stops.pending.count &&
-        session->ticker.tick_ns - thread->slept_ns > NS_PER_S && !thread->owner->has_slow_lock)
-        stack_copy_rehearse(session->copier, thread_stack_source(thread));
-}
-
-void running_make_stops(struct session *session)
-{
-    try_locks(session);
-    VEC_FOREACH (due, &session->due_stops) {
-        struct sampler_thread *thread = due->thread;
-        /* What we saw of it is out of date after a wait for the lock. */
-        if (thread->owner->is_locked || thread->has_exited)
-            continue;
-        rehearse(session, thread);
-        /* Other threads may have been stopped since the counters were read. */
-        if (thread->owner->hot.count + session->table.processes.count > 2 &&
-            !thread_files_read_sched(thread))
-            continue;
-        if (habits_queues_long(&thread->habits) && thread->stat.cpu != sched_getcpu() &&
-            !thread_files_is_on_a_core(thread))
-            send_runnable(session, thread, false);
-        else if (!stop_begin(session, due) && !due->by_trigger)
-            running_pass_over(session, thread, due->period_ns);
-    }
-    session->due_stops.count = 0;
 }

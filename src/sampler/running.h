@@ -1,4 +1,4 @@
-/* Choosing how to sample a thread that a tick finds running, and making the stops that are due. */
+/* Choosing how to sample a thread that a tick finds running. */
 #pragma once
 
 #include "sampler/session.h"
@@ -15,11 +15,11 @@ void running_capture(struct session *session, struct sampler_thread *thread, int
 /** Send that it was running, and that there is no sample for @period_ns of that. */
 void running_pass_over(struct session *session, struct sampler_thread *thread, int64_t period_ns);
 
+/** Send that it could run. With @is_settled, nothing more is done about it until it has. */
+void running_send_runnable(struct session *session, struct sampler_thread *thread, bool is_settled);
+
 /** Between ticks, look for the threads that need a stop and are hard to catch. */
 void running_catch_up(struct session *session);
-
-/** Make the stops that those two have asked for. */
-void running_make_stops(struct session *session);
 
 /** The share of ticks at which @thread can be stopped within the limit on overhead. */
 double running_affordable_share(const struct session *session, const struct sampler_thread *thread);

@@ -13,6 +13,7 @@ struct stops {
     struct tracer tracer;
     VEC(struct pending_stop) pending;
     int64_t refused, disturbed_calls;
+    int64_t slow_seizes_ns; /* spent waiting for threads that job control had stopped */
     struct errand errand;
     bool is_stalled;       /* that errand waits for a lock, so no memory can be read */
     atomic_uint heartbeat; /* these two are for the watchdog */
@@ -54,4 +55,11 @@ struct session {
 static inline bool session_is_single_pass(const struct session *session)
 {
     return !session->options->frequency_hz;
+}
+
+/** Unless so, other threads have been read or stopped since the tick read a thread's counters. */
+static inline bool session_has_one_hot_thread(const struct session *session,
+                                              const struct sampler_process *process)
+{
+    return session->table.processes.count == 1 && process->hot.count <= 1;
 }

@@ -6,6 +6,9 @@
 
 /* A thread on our own core first has to get it back. */
 #define SHARED_CORE_STOP_NS (400 * NS_PER_US)
+#define SLOW_SEIZE_NS (5 * NS_PER_MS)
+#define SLOW_SEIZES_NS (200 * NS_PER_MS) /* allowed at once, and then a share of the time */
+#define SLOW_SEIZES_SHARE 0.05
 
 /** The thread that @stop is for, or NULL if it has left the table since. */
 static struct sampler_thread *thread_of(const struct session *session,
@@ -198,20 +201,43 @@ bool stop_begin(struct session *session, const struct due_stop *due)
               (struct pending_stop){.period_ns = due->period_ns,
                                     .trigger_signal = due->by_trigger ? thread->trigger.signal : 0,
                                     .on_our_core = thread->stat.cpu == sched_getcpu()});
+    bool is_seized = thread->is_stopping;
     /* Beside other stops we could not let go at once, so one that has gone to sleep is woken. */
     if (stop && is_still(thread, stop->contended && !due->by_trigger ? 0 : 'R'))
         ask(session, thread, stop, patience_for(thread, stop));
-    return thread->is_stopping || stop;
+    return is_seized;
+}
+
+/*
+ * Seizing a thread that job control has stopped waits until it has had a core, and no timer breaks
+ * that off. So no other stop may be pending, and many such waits must not hold up the recording.
+ */
+static struct pending_stop *seize_stopped(struct session *session, struct sampler_thread *thread)
+{
+    struct stops *stops = &session->stops;
+    int64_t start_ns = clock_now_ns();
+    if (stops->pending.count ||
+        stops->slow_seizes_ns >
+            SLOW_SEIZES_NS + SLOW_SEIZES_SHARE * (start_ns - session->ticker.start_ns))
+        return NULL;
+    struct pending_stop *stop =
+        seize(session, thread, (struct pending_stop){.for_registers = true});
+    int64_t taken_ns = clock_now_ns() - start_ns;
+    if (taken_ns > SLOW_SEIZE_NS)
+        stops->slow_seizes_ns += taken_ns;
+    return stop;
 }
 
 bool stop_begin_for_registers(struct session *session, struct sampler_thread *thread)
 {
+    char state = thread->stat.state;
     struct pending_stop *stop =
-        seize(session, thread, (struct pending_stop){.for_registers = true});
+        state == 'T' ? seize_stopped(session, thread)
+                     : seize(session, thread, (struct pending_stop){.for_registers = true});
     /* Last of all, so that it has no time to wake up and begin another call. */
-    if (!stop ||
-        (thread->stat.state != 'T' && !(thread_files_read_sched(thread) && thread_rests(thread))))
+    if (!stop || (state != 'T' && !(thread_files_read_sched(thread) && thread_rests(thread))))
         return false;
+    thread->waking = (struct waking){state, thread->sched.run_ns};
     ask(session, thread, stop, 0);
     return true;
 }

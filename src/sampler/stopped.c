@@ -39,6 +39,8 @@ static void note_stop(struct session *session, struct sampler_thread *thread,
     const uint64_t *registers = sample->snapshot.registers.value;
     thread->stops++;
     thread->paused_ns += sample->pause_ns;
+    if (!stop->asked.for_registers)
+        thread->waking.state = 0;
     thread->thread_pointer = sample->snapshot.thread_pointer;
     thread->last_stop = (struct last_stop){stop->asked.interrupt_ns, stop->released_ns,
                                            registers[REGISTER_PC], registers[REGISTER_SP]};
@@ -59,7 +61,6 @@ static void note_stop(struct session *session, struct sampler_thread *thread,
     thread->resting_hash = is_waiting ? stack_copy_hash(session->copier, &sample->snapshot) : 0;
     thread->moved_after_ns = 0;
     thread->is_runnable = false;
-    thread->woken_by_us = stop->asked.for_registers;
 }
 
 static enum sample_kind kind_of(const struct session *session, const struct sampler_thread *thread,

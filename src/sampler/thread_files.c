@@ -144,6 +144,16 @@ bool thread_files_read_call(const struct sampler_thread *thread, struct snapshot
     return true;
 }
 
+bool thread_files_stat_descriptor(const struct sampler_thread *thread, int fd,
+                                  struct stat *file_ret)
+{
+    if (fd < 0)
+        return false;
+    char path[48];
+    snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
+    return fstatat(thread->owner->process.dir_fd, path, file_ret, 0) == 0;
+}
+
 uint64_t thread_files_find_pointer(struct sampler_thread *thread)
 {
     if (!thread->thread_pointer && !thread->owner->called_exec)

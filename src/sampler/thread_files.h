@@ -1,6 +1,8 @@
 /* Reading a thread's counters from /proc, and adding them to its totals. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "sampler/threads.h"
 
 /** Update the thread's `sched`. False, with `has_exited` set, if it is gone; without, in a
@@ -21,6 +23,10 @@ void thread_files_read_switches(struct sampler_thread *thread);
 
 /** Set the call, pc and sp of @snapshot. False unless the thread is blocked. */
 bool thread_files_read_call(const struct sampler_thread *thread, struct snapshot *snapshot);
+
+/** Set @file_ret to what its descriptor @fd refers to. False if there is no such one. */
+bool thread_files_stat_descriptor(const struct sampler_thread *thread, int fd,
+                                  struct stat *file_ret);
 
 /** Its thread pointer, which some C libraries give away without a stop, or 0. */
 uint64_t thread_files_find_pointer(struct sampler_thread *thread);

@@ -12,6 +12,8 @@
 #include "sampler/verdict.h"
 #include "util/descriptors.h"
 
+#define WAKING_RUN_NS (200 * NS_PER_US) /* ample for a thread to stop and block again */
+
 /** A thread that works much in the kernel, and so might take its process's mmap_lock. */
 struct kernel_user {
     pid_t tid;
@@ -96,6 +98,12 @@ struct last_stop {
     uint64_t pc, sp;
 };
 
+/** Of a blocked thread that we woke for a stop, until it is seen blocked again. */
+struct waking {
+    char state; /* that it was in, or 0 */
+    int64_t run_ns;
+};
+
 struct sampler_thread {
     struct sampler_process *owner;
     pid_t tid;
@@ -123,7 +131,7 @@ struct sampler_thread {
     int64_t moved_after_ns; /* if it has left that place, the last tick that found it there */
 
     bool is_stopping; /* it has a pending stop */
-    bool woken_by_us; /* its latest run was only for a stop of ours */
+    struct waking waking;
     struct thread_switches switches;
     int64_t stops, paused_ns;
     struct last_stop last_stop;
@@ -156,6 +164,15 @@ static inline bool thread_needs_stops(const struct sampler_thread *thread)
 static inline bool thread_rests(const struct sampler_thread *thread)
 {
     return thread->resting_runs == thread->sched.runs;
+}
+
+/** The state that it would be in without us. A stop can leave it waiting for a core for long. */
+static inline char thread_own_state(const struct sampler_thread *thread)
+{
+    bool is_our_doing = thread->waking.state &&
+                        (thread->stat.state == 'R' || thread->stat.state == 't') &&
+                        thread->sched.run_ns - thread->waking.run_ns < WAKING_RUN_NS;
+    return is_our_doing ? thread->waking.state : thread->stat.state;
 }
 
 /** Whether it is still runnable as it was last passed over. A sleep would change its run time. */

@@ -124,8 +124,6 @@ int64_t trigger_take_time(struct sampler_thread *thread)
 
 void trigger_close(struct sampler_thread *thread)
 {
-    if (thread->trigger.fd >= 0)
-        descriptors_give_back();
-    cleanup_close(&thread->trigger.fd);
+    descriptors_close(&thread->trigger.fd);
     thread->trigger.count_ns = 0;
 }

@@ -106,6 +106,21 @@ def test_a_stopped_process_stays_stopped(start):
     wait_until(lambda: is_stopped(pid))
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("state", ["sleeping", "stopped"])
+def test_a_thread_that_is_woken_only_for_its_registers_keeps_its_state(start, state):
+    """Short recordings end while some of the threads still wait for a core. Seizing a
+    stopped one waits for that too, which for all of them would outlast the tool's patience."""
+    pid = settle(start(build("anchored.c"), 32, 4 * os.cpu_count()).pid)
+    if state == "stopped":
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: is_stopped(pid))
+    reports = [record(settle(pid), "-F", 1000, duration="0.03") for _ in range(2)]
+    for report in *reports, dump(settle(pid)):
+        assert {thread["state"] for thread in report["threads"]} == {state}
+    assert any(report["quality"]["stops"] for report in reports)
+
+
 def test_a_flame_graph_of_a_dump_has_the_idle_threads(start):
     assert ";sleeper;" in run("dump", "-p", locks(start, "condition"), "-f", "folded").stdout
 

@@ -149,6 +149,8 @@ def test_a_stopped_process_stays_stopped(start):
     target = start(build("unruly.c"), "churn")
     os.kill(target.pid, signal.SIGSTOP)
     assert os.WIFSTOPPED(os.waitpid(target.pid, os.WUNTRACED)[1])
+    # The parent is told before a thread that was just starting or exiting has had a core.
+    wait_until(lambda: is_stopped(target.pid))
     report = record(target.pid, *RATE, duration="0.3")
     assert {thread["state"] for thread in report["threads"]} == {"stopped"}
     wait_until(lambda: is_stopped(target.pid))
