@@ -67,6 +67,14 @@ def assert_stacks_are_right(report):
     assert "main" in functions(main)[1:]
 
 
+def test_a_script_arrives_whole_while_orphans_exit(guest):
+    orphans = guest.shell("while :; do (sleep 0.01 &); done >/dev/null 2>&1 & echo $!").stdout
+    text = " ".join(map(str, range(1000)))
+    answers = {guest.shell(f"echo {text}", status=None).stdout for _ in range(10)}
+    guest.shell(f"kill {orphans}", status=None)
+    assert answers == {text + "\n"}
+
+
 def test_unsampled_the_table_is_undisturbed_and_has_the_calls_of_its_kernel(guest):
     with Table(guest, "threads") as table:
         assert_undisturbed(table.run_round(scaled(10, 100)))
