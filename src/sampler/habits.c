@@ -8,9 +8,8 @@
 #define MEMORY_NS (300.0 * NS_PER_MS)
 #define LIFETIME_WEIGHT_NS (10.0 * NS_PER_MS) /* what all that came before us counts for */
 #define LONG_QUEUE_NS NS_PER_MS
-/* No stop reaches the first 50 us or so after a sleep. */
+/* No stop reaches the first 50 to 140 us after a sleep. */
 #define STEADY_BURST_NS (4 * NS_PER_MS)
-#define CATCHABLE_BURST_NS (100 * NS_PER_US)
 #define STEADY_SYSTEM_SHARE 0.2
 #define NO_SYSTEM_SHARE 0.01
 
@@ -62,9 +61,9 @@ bool habits_is_steady(const struct habits *habits)
            habits_system_share(habits) < STEADY_SYSTEM_SHARE && !is_crowded(habits);
 }
 
-bool habits_can_be_caught(const struct habits *habits)
+bool habits_can_be_caught(const struct habits *habits, int64_t blind_ns)
 {
-    return habits->run_ns >= habits->sleeps * CATCHABLE_BURST_NS;
+    return habits->run_ns >= habits->sleeps * 2 * blind_ns;
 }
 
 bool habits_only_computes(const struct habits *habits)

@@ -36,8 +36,8 @@ bool habits_rarely_sleeps(const struct habits *habits);
 /** It works for long stretches, mostly in its own code, so nearly every stop will succeed. */
 bool habits_is_steady(const struct habits *habits);
 
-/** It stays awake long enough for a stop to reach most of its work. */
-bool habits_can_be_caught(const struct habits *habits);
+/** Most of its work is within reach of stops that miss the first @blind_ns after each sleep. */
+bool habits_can_be_caught(const struct habits *habits, int64_t blind_ns);
 
 /** It shows no sign of making system calls that take any time. */
 bool habits_only_computes(const struct habits *habits);

@@ -119,8 +119,9 @@ static bool wants_trigger(struct session *session, struct sampler_thread *thread
     if (session_is_single_pass(session))
         return (thread->is_stale || thread->clock.was_refused) &&
                thread->trigger.misses < MISSES_TO_GIVE_UP;
-    return thread_needs_stops(thread) ? habits_can_be_caught(&thread->habits)
-                                      : suits_stops(session, thread);
+    return thread_needs_stops(thread)
+               ? habits_can_be_caught(&thread->habits, trigger_pace_blind_ns(&session->stops.pace))
+               : suits_stops(session, thread);
 }
 
 /** Whether to leave out this tick's stop, which is by chance and so biases nothing. */
@@ -154,7 +155,8 @@ static void capture_by_clock(struct session *session, struct sampler_thread *thr
     bool wants_stop = wants_trigger(session, thread);
     bool can_stop = wants_stop && can_stop_soon(session, thread);
     if (can_stop || !wants_stop)
-        thread->stops_stand_in = can_stop = can_stop && trigger_prepare(thread);
+        thread->stops_stand_in = can_stop =
+            can_stop && trigger_prepare(thread, trigger_pace_period_ns(&session->stops.pace));
     if (session_is_single_pass(session) && wants_stop && !thread->stops_stand_in)
         thread->trigger.misses += !habits_queues_long(&thread->habits);
     if (!wants_stop && thread->is_stale) {

@@ -7,6 +7,7 @@
 #include "sampler/options.h"
 #include "sampler/thread_table.h"
 #include "sampler/tracer.h"
+#include "sampler/trigger_pace.h"
 
 /** The stops that are under way. */
 struct stops {
@@ -14,6 +15,7 @@ struct stops {
     VEC(struct pending_stop) pending;
     int64_t refused, disturbed_calls;
     int64_t slow_seizes_ns; /* spent waiting for threads that job control had stopped */
+    struct trigger_pace pace;
     struct errand errand;
     bool is_stalled;       /* that errand waits for a lock, so no memory can be read */
     atomic_uint heartbeat; /* these two are for the watchdog */

@@ -185,7 +185,7 @@ static void ask(struct session *session, struct sampler_thread *thread, struct p
 static int64_t patience_for(const struct sampler_thread *thread, const struct pending_stop *stop)
 {
     if (stop->trigger_signal)
-        return stop->on_our_core ? SHARED_CORE_STOP_NS : PROMPT_STOP_NS;
+        return stop->trigger_period_ns + (stop->on_our_core ? SHARED_CORE_STOP_NS : PROMPT_STOP_NS);
     return habits_queues_long(&thread->habits) && habits_only_computes(&thread->habits)
                ? SHARED_CORE_STOP_NS
                : 0;
@@ -196,11 +196,12 @@ bool stop_begin(struct session *session, const struct due_stop *due)
     struct sampler_thread *thread = due->thread;
     if (!session->stops.pending.count && stopped_needs_errand(session, thread))
         errand_warm_up(&session->stops.errand);
-    struct pending_stop *stop =
-        seize(session, thread,
-              (struct pending_stop){.period_ns = due->period_ns,
-                                    .trigger_signal = due->by_trigger ? thread->trigger.signal : 0,
-                                    .on_our_core = thread->stat.cpu == sched_getcpu()});
+    struct pending_stop *stop = seize(
+        session, thread,
+        (struct pending_stop){.period_ns = due->period_ns,
+                              .trigger_signal = due->by_trigger ? thread->trigger.signal : 0,
+                              .trigger_period_ns = due->by_trigger ? thread->trigger.period_ns : 0,
+                              .on_our_core = thread->stat.cpu == sched_getcpu()});
     bool is_seized = thread->is_stopping;
     /* Beside other stops we could not let go at once, so one that has gone to sleep is woken. */
     if (stop && is_still(thread, stop->contended && !due->by_trigger ? 0 : 'R'))

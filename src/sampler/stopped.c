@@ -130,8 +130,8 @@ static bool copy_by_errand(struct session *session, struct copy_job *job, struct
 }
 
 /** Returns whether the stop is the doing of a trigger that is still open. */
-static bool settle_trigger(struct sampler_thread *thread, const struct pending_stop *asked,
-                           struct tracer_event *event)
+static bool settle_trigger(const struct trigger_pace *pace, struct sampler_thread *thread,
+                           const struct pending_stop *asked, struct tracer_event *event)
 {
     bool is_ours = asked->trigger_signal && event->signal == asked->trigger_signal &&
                    event->is_from_descriptor;
@@ -141,7 +141,7 @@ static bool settle_trigger(struct sampler_thread *thread, const struct pending_s
     if (!thread || !asked->trigger_signal)
         return false;
     if (is_ours && !asked->is_given_up)
-        trigger_rewind(thread);
+        trigger_rewind(thread, trigger_pace_period_ns(pace));
     else
         trigger_close(thread);
     return thread->trigger.fd >= 0;
@@ -183,7 +183,7 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     if (thread && !asked->on_our_core && !by_errand && !session->stops.is_stalled)
         ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
     bool has_registers = tracer_read_registers(event);
-    bool has_fired = settle_trigger(thread, asked, event);
+    bool has_fired = settle_trigger(&session->stops.pace, thread, asked, event);
     if (!has_registers || !thread) {
         tracer_release(event);
         return;
@@ -217,8 +217,10 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     stop.released_ns = clock_now_ns(); /* not after: the thread may then take our core */
     tracer_release(event);
 
-    if (has_fired)
+    if (has_fired) {
         stop.trigger_ns = trigger_take_time(thread);
+        trigger_pace_note(&session->stops.pace, stop.trigger_ns, asked->trigger_period_ns);
+    }
     if (has_stalled)
         sit_out_errand(session);
     watch_for_harm(session, thread, &stop, event, &snapshot);

@@ -74,6 +74,7 @@ struct thread_clock {
 struct trigger {
     int fd; /* or -1 */
     int signal;
+    int64_t period_ns;
     int64_t count_ns;                  /* of the event, after its last firing */
     int sigurg_trust, sigsetxid_trust; /* that its own code runs with each unblocked */
     int64_t sleeps, run_ns;            /* when its mask was last read */

@@ -88,14 +88,15 @@ static bool may_take_sigsetxid(struct sampler_thread *thread)
            status->queued_signals + ROOM_FOR_SIGNALS < status->signal_limit;
 }
 
-bool trigger_prepare(struct sampler_thread *thread)
+bool trigger_prepare(struct sampler_thread *thread, int64_t period_ns)
 {
     struct trigger *trigger = &thread->trigger;
     int signal = ignores_sigurg(thread) ? SIGURG : may_take_sigsetxid(thread) ? SIGSETXID : 0;
     if (signal != trigger->signal)
         trigger_close(thread);
     if (signal && trigger->fd < 0 && descriptors_take_if_plenty()) {
-        trigger->fd = perf_open_trigger(thread->tid, signal, TRIGGER_PERIOD_NS);
+        trigger->fd = perf_open_trigger(thread->tid, signal, period_ns);
+        trigger->period_ns = period_ns;
         if (trigger->fd < 0)
             descriptors_give_back();
     }
@@ -109,10 +110,11 @@ bool trigger_arm(struct sampler_thread *thread)
            perf_run_once(thread->trigger.fd);
 }
 
-void trigger_rewind(struct sampler_thread *thread)
+void trigger_rewind(struct sampler_thread *thread, int64_t period_ns)
 {
     thread->trigger.misses = 0;
-    perf_begin_period(thread->trigger.fd, TRIGGER_PERIOD_NS);
+    if (perf_begin_period(thread->trigger.fd, period_ns))
+        thread->trigger.period_ns = period_ns;
 }
 
 int64_t trigger_take_time(struct sampler_thread *thread)

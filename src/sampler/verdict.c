@@ -1,6 +1,7 @@
 #include "sampler/verdict.h"
 
 #include "arch/thread.h"
+#include "sampler/trigger_pace.h"
 #include "util/macros.h"
 
 /* How long before a tick is seen to begin the thread that had our core may have lost it. */
@@ -53,16 +54,11 @@ static bool surely_waited(const struct stop_facts *stop)
            stop->interrupted;
 }
 
-/** A later one would favour the code that follows a call. */
-static bool is_first_firing(const struct stop_facts *stop)
-{
-    return stop->trigger_ns >= 0 && stop->trigger_ns < 2 * TRIGGER_PERIOD_NS;
-}
-
 bool verdict_needs_sched(const struct stop_facts *stop)
 {
     bool was_on_a_core =
-        !stop->asked.on_our_core && stop->stopped_ns - stop->asked.interrupt_ns < PROMPT_STOP_NS;
+        !stop->asked.on_our_core && stop->stopped_ns - stop->asked.interrupt_ns <
+                                        PROMPT_STOP_NS + stop->asked.trigger_period_ns;
     return !was_on_a_core || may_have_waited(stop);
 }
 
@@ -98,8 +94,10 @@ static bool was_queued(const struct stop_facts *stop, const struct proc_schedsta
 static enum sample_kind classify(const struct stop_facts *stop)
 {
     const struct pending_stop *asked = &stop->asked;
+    /* A later try would favour the code that follows a call. */
     if (asked->trigger_signal)
-        return is_first_firing(stop) ? SAMPLE_TRIGGERED : SAMPLE_NONE;
+        return trigger_fired_at_once(stop->trigger_ns, asked->trigger_period_ns) ? SAMPLE_TRIGGERED
+                                                                                 : SAMPLE_NONE;
     if (surely_waited(stop) || (verdict_needs_switches(stop) && !was_preempted(stop)))
         return SAMPLE_WAITING;
 
@@ -143,11 +141,11 @@ static int64_t pause_of(const struct stop_facts *stop, enum sample_kind kind)
         return seen_ns;
 
     /* What a trigger counts beyond whole periods is the interrupt that it fires in. */
-    int64_t worked_ns = stop->trigger_ns - stop->trigger_ns % TRIGGER_PERIOD_NS;
-    if (!asked->trigger_signal)
-        worked_ns = stop->call == SYSCALL_NONE && stop->sched.runs == asked->at_interrupt.runs
-                        ? 0
-                        : stop->sched.run_ns - asked->at_interrupt.run_ns;
+    int64_t worked_ns = 0;
+    if (asked->trigger_signal)
+        worked_ns = stop->trigger_ns - stop->trigger_ns % asked->trigger_period_ns;
+    else if (stop->call != SYSCALL_NONE || stop->sched.runs != asked->at_interrupt.runs)
+        worked_ns = stop->sched.run_ns - asked->at_interrupt.run_ns;
     int64_t queued_ns = stop->sched.delay_ns - asked->at_interrupt.delay_ns;
     int64_t pause_ns = stop->released_ns - asked->interrupt_ns - worked_ns - queued_ns;
 

@@ -7,9 +7,6 @@
 /** A thread on another core stops within this. */
 #define PROMPT_STOP_NS (150 * NS_PER_US)
 
-/** How much CPU time passes from arming a trigger to its first firing, and to each further try. */
-#define TRIGGER_PERIOD_NS (30 * NS_PER_US)
-
 /** How often a thread has left a core, read at the end of a stop. */
 struct thread_switches {
     int64_t voluntary, forced; /* each of our stops is a voluntary one */
@@ -25,6 +22,7 @@ struct pending_stop {
     int64_t period_ns; /* what the sample will stand for */
     struct proc_schedstat at_tick, at_interrupt;
     int trigger_signal; /* 0 for an interrupt */
+    int64_t trigger_period_ns;
     int64_t give_up_ns; /* when to stop waiting for it; 0 for never */
     bool is_given_up;   /* it is only seized, which the end of the tracing thread will undo */
     bool on_our_core;

@@ -110,7 +110,7 @@ START_TEST(a_long_past_soon_gives_way_to_the_present)
     struct habits habits = {0};
     habits_update(
         &habits, (struct habit_counters){3600 * NS_PER_S, 0, 100000000, 100000000, 360000, 300000});
-    ck_assert(!habits_can_be_caught(&habits));
+    ck_assert(!habits_can_be_caught(&habits, 50 * NS_PER_US));
     live(&habits, 1000, computing);
     ck_assert(habits_is_steady(&habits));
 }

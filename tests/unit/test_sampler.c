@@ -3,8 +3,10 @@
 #include <sys/syscall.h>
 
 #include "sampler/ticker.h"
+#include "sampler/trigger_pace.h"
 #include "sampler/verdict.h"
 #include "unit.h"
+#include "util/random.h"
 
 #define US NS_PER_US
 #define MS NS_PER_MS
@@ -120,12 +122,53 @@ START_TEST(only_a_trigger_s_first_firing_is_a_sample_and_its_wait_is_no_pause)
     for (int64_t tries = 1; tries <= 3; tries++) {
         struct stop_facts stop = plain_stop();
         stop.asked.trigger_signal = SIGURG;
-        stop.trigger_ns = tries * TRIGGER_PERIOD_NS + 4 * US;
-        stop.stopped_ns += tries * TRIGGER_PERIOD_NS;
-        stop.released_ns += tries * TRIGGER_PERIOD_NS;
+        stop.asked.trigger_period_ns = 90 * US;
+        stop.trigger_ns = tries * 90 * US + 4 * US;
+        stop.stopped_ns += tries * 90 * US;
+        stop.released_ns += tries * 90 * US;
         ck_assert_int_eq(verdict_of(&stop).kind, tries == 1 ? SAMPLE_TRIGGERED : SAMPLE_NONE);
         ck_assert_int_eq(verdict_of(&stop).pause_ns, 15 * US);
     }
+}
+END_TEST
+
+/**
+ * Fire 1,000 triggers that cost half to one and a half times @cost_ns, at a thread that spends
+ * @kernel_share in the kernel. Returns the share of first tries that are taken for later ones.
+ */
+static double fire(struct trigger_pace *pace, int64_t cost_ns, double kernel_share)
+{
+    uint64_t random = 1;
+    double first_tries = 0, misjudged = 0;
+    for (int i = 0; i < 1000; i++) {
+        int64_t period_ns = trigger_pace_period_ns(pace), tries = 1;
+        while (random_unit(&random) < kernel_share)
+            tries++;
+        int64_t taken_ns = tries * period_ns + (int64_t)((0.5 + random_unit(&random)) * cost_ns);
+        first_tries += tries == 1;
+        misjudged += tries == 1 && !trigger_fired_at_once(taken_ns, period_ns);
+        trigger_pace_note(pace, taken_ns, period_ns);
+    }
+    return misjudged / first_tries;
+}
+
+START_TEST(the_trigger_s_period_follows_what_a_firing_costs)
+{
+    const int64_t costs_ns[] = {48 * US, 10 * US, 70 * US, 25 * US};
+    struct trigger_pace pace = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(costs_ns); i++) {
+        ck_assert_double_lt(fire(&pace, costs_ns[i], 0.3), 0.04);
+        ck_assert_int_le(trigger_pace_period_ns(&pace), MAX(2.5 * costs_ns[i], 30 * US));
+    }
+}
+END_TEST
+
+START_TEST(time_in_the_kernel_does_not_put_short_bursts_out_of_reach)
+{
+    struct trigger_pace pace = {0};
+    int64_t blind_ns = trigger_pace_blind_ns(&pace);
+    fire(&pace, 10 * US, 0.95);
+    ck_assert_int_eq(trigger_pace_blind_ns(&pace), blind_ns);
 }
 END_TEST
 
@@ -212,6 +255,8 @@ UNIT_MAIN("sampler", each_slot_has_one_tick_and_every_phase_is_as_likely,
           a_thread_in_its_own_code_was_running_and_needs_no_file_read,
           a_stop_that_we_notice_late_is_a_pause_from_its_start,
           only_a_trigger_s_first_firing_is_a_sample_and_its_wait_is_no_pause,
+          the_trigger_s_period_follows_what_a_firing_costs,
+          time_in_the_kernel_does_not_put_short_bursts_out_of_reach,
           a_thread_that_was_not_at_work_is_waiting, waiting_for_a_core_is_neither_work_nor_a_pause,
           a_call_that_can_wait_is_work_only_if_the_thread_did_not_sleep,
           a_long_call_stands_for_the_ticks_during_it,
