@@ -189,6 +189,18 @@ static void read_due_threads(struct allocation_tracker *tracker, const struct al
     tracker->due.count = 0;
 }
 
+/** With no source the list is never worked off, and would grow with each thread that has exited. */
+static void prune_due_threads(struct allocation_tracker *tracker)
+{
+    if (tracker->due.count <= 2 * tracker->threads.count)
+        return;
+    tracker->due.count = 0;
+    VEC_FOREACH (thread, &tracker->threads) {
+        if (thread->is_due)
+            VEC_PUSH(&tracker->due, thread->account.thread->id);
+    }
+}
+
 static void read_counters(struct allocation_tracker *tracker, int64_t now_ns, bool thorough)
 {
     tracker->step_ns = now_ns;
@@ -202,6 +214,7 @@ static void read_counters(struct allocation_tracker *tracker, int64_t now_ns, bo
     const struct alloc_choice *choice = alloc_selector_choose(tracker->selector, now_ns, thorough);
     if (!choice) {
         explain_absence(tracker);
+        prune_due_threads(tracker);
         return;
     }
     if (choice->serial != tracker->serial)
