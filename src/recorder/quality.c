@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sampler/verdict.h"
 #include "util/clock.h"
 
 #define TICK_NS (10 * NS_PER_MS) /* in which the kernel counts system time */
@@ -21,8 +22,11 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns)
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t observed_ns)
 {
-    if (totals->run_ns > observed_ns / 100 && mean_burst_ns(totals, stops) < BLURRED_BURST_NS)
-        quality->short_burst_threads++;
+    if (totals->run_ns <= observed_ns / 100)
+        return;
+    quality->short_burst_threads += mean_burst_ns(totals, stops) < BLURRED_BURST_NS;
+    quality->crowded_burst_threads +=
+        verdict_is_crowded(totals) && verdict_has_short_bursts(totals, stops);
 }
 
 static int64_t percentile(const struct quality *quality, int percent)
@@ -116,6 +120,21 @@ static void warn_of_clocks(const struct clock_totals *clocks, struct profile *pr
                                                            clocks->period_ns}});
 }
 
+/** On crowded cores, interrupts from a sampler of ordinary priority favour the start of a burst. */
+static void warn_of_bursts(const struct quality *quality, const struct sampler_options *options,
+                           const struct sampler_totals *totals, struct profile *profile)
+{
+    struct finding finding = {FINDING_SHORT_BURSTS,
+                              .values = {quality->short_burst_threads, BLURRED_BURST_NS}};
+    if (sampler_method(options) == METHOD_INTERRUPT && !totals->was_real_time &&
+        quality->crowded_burst_threads > quality->short_burst_threads) {
+        finding.values[0] = quality->crowded_burst_threads;
+        finding.values[1] = SHORT_BURST_NS;
+    }
+    if (finding.values[0])
+        profile_note(profile, &finding);
+}
+
 /** In a recording with cores to spare, such a thread has only just begun. */
 static void warn_of_missing_stacks(struct profile *profile)
 {
@@ -153,8 +172,5 @@ void quality_report(const struct quality *quality, const struct sampler_options 
     if (!profile_known(profile->frequency_hz))
         return;
     warn_of_rate(totals, profile);
-    if (quality->short_burst_threads)
-        profile_note(profile,
-                     &(struct finding){FINDING_SHORT_BURSTS,
-                                       .values = {quality->short_burst_threads, BLURRED_BURST_NS}});
+    warn_of_bursts(quality, options, totals, profile);
 }

@@ -122,6 +122,7 @@ void loop_end(struct session *session, int errnum)
         .dropped_snapshots = session->outbox.dropped_snapshots,
         .disturbed_calls = session->stops.disturbed_calls,
         .threads_left_alone = session->threads_left_alone,
+        .was_real_time = session->priority.is_real_time,
         .clocks = session->clocks->totals,
     };
     outbox_send(&session->outbox,

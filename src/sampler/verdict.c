@@ -6,8 +6,6 @@
 
 /* How long before a tick is seen to begin the thread that had our core may have lost it. */
 #define WAKE_SLACK_NS (50 * NS_PER_US)
-/* A stop from another core lands some microseconds late, which matters in shorter bursts. */
-#define SHORT_BURST_NS (700 * NS_PER_US)
 #define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
 
 /* Until a thread has been stopped often enough to tell, its pauses are taken to be typical. */

@@ -7,6 +7,9 @@
 /** A thread on another core stops within this. */
 #define PROMPT_STOP_NS (150 * NS_PER_US)
 
+/** A stop from another core lands some microseconds late, which matters in shorter bursts. */
+#define SHORT_BURST_NS (700 * NS_PER_US)
+
 /** How often a thread has left a core, read at the end of a stop. */
 struct thread_switches {
     int64_t voluntary, forced; /* each of our stops is a voluntary one */

@@ -33,6 +33,8 @@ TOLERANCE = 5
 # points in short bursts and under an unprivileged sampler, and 7 for a thread that queues for long.
 BIASED_TOLERANCE = 7.5
 QUEUED_TOLERANCE = 10.5
+# Unprivileged, short bursts on crowded cores are up to 9 points off, and the report has to warn.
+WARNED_TOLERANCE = 13
 
 
 def spare_seconds(pids):
@@ -92,7 +94,9 @@ def within_a_burst(percentages):
 def assert_bursts(target, threads, tolerance=TOLERANCE, **options):
     trial = Trial(target, "bursts", threads, **options)
     found, own = shares(trial.stacks), trial.own_shares("cpu_ns")
+    has_warned = any("bursts under 700" in warning for warning in trial.report["warnings"])
     with trial.judging():
+        assert has_warned or tolerance != WARNED_TOLERANCE, trial.report["warnings"]
         assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=tolerance)
         # Waking up costs CPU time that no sample sees, so the sleep may get less than its own.
         assert 100 - sum(found[name] for name in BURST) <= max(own["rest"], TOLERANCE)
@@ -117,9 +121,9 @@ class TestBursts:
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
-        biased = QUEUED_TOLERANCE if threads == CROWD else BIASED_TOLERANCE
-        assert_bursts(target, threads, biased if burst_us == 2000 else TOLERANCE,
-                      tool=(*cores, *nobody_tool))
+        tolerances = {(200, 1): TOLERANCE, (200, CROWD): WARNED_TOLERANCE,
+                      (2000, 1): BIASED_TOLERANCE, (2000, CROWD): QUEUED_TOLERANCE}
+        assert_bursts(target, threads, tolerances[burst_us, threads], tool=(*cores, *nobody_tool))
 
 
 def assert_tallies(trial, stacks, tolerance):
