@@ -203,7 +203,7 @@ def test_memory_stays_flat_while_threads_come_and_go(start, open_top, monkeypatc
         wait_until(lambda: top.text() and target.ask() >= end, "threads to come and go")
         return sum(int(status_of(pid)["VmRSS"].split()[0]) for pid in pids)
 
-    # The heap takes several refreshes to settle, and the busiest period still moves it by a few MiB.
+    # The heap takes several refreshes to settle, and a busy period still moves it by a few MiB.
     # To keep the 20,000 later threads would take over 30 MiB.
     readings = [rss_kib_after(5000) for _ in range(11)]
     assert min(readings[-2:]) - max(readings[:6]) < 6 * 1024, readings
