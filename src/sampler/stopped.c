@@ -36,14 +36,13 @@ static struct verdict judge(struct sampler_thread *thread, struct stop_facts *st
 static void note_stop(struct session *session, struct sampler_thread *thread,
                       const struct stop_facts *stop, const struct thread_event *sample)
 {
-    const uint64_t *registers = sample->snapshot.registers.value;
     thread->stops++;
     thread->paused_ns += sample->pause_ns;
     if (!stop->asked.for_registers)
         thread->waking.state = 0;
     thread->thread_pointer = sample->snapshot.thread_pointer;
-    thread->last_stop = (struct last_stop){stop->asked.interrupt_ns, stop->released_ns,
-                                           registers[REGISTER_PC], registers[REGISTER_SP]};
+    thread->last_stop =
+        (struct last_stop){stop->asked.interrupt_ns, stop->released_ns, sample->snapshot.registers};
     if (!sample->snapshot.range_count)
         return;
     thread->is_stale = false;

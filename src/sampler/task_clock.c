@@ -24,8 +24,6 @@
 #define PROMPT_PERIOD_NS (20 * NS_PER_US)
 /* A clock that may not fire in the kernel keeps trying for as long as a call lasts. */
 #define PROMPT_USER_PERIOD_NS (200 * NS_PER_US)
-/* How long after a stop its thread may still be on the way back to its own code. */
-#define RESUME_NS (500 * NS_PER_US)
 
 static size_t ring_allowance(enum perf_reach reach)
 {
@@ -139,17 +137,6 @@ void task_clock_start(struct task_clocks *clocks, struct sampler_thread *thread)
     clocks->totals.errnum = errnum;
 }
 
-/** Stopping a thread and letting it go on is work in the kernel, but not the program's. */
-static bool is_our_doing(const struct sampler_thread *thread, const struct firing *firing)
-{
-    const struct last_stop *stop = &thread->last_stop;
-    const struct snapshot *snapshot = &firing->snapshot;
-    return firing->in_kernel && snapshot->time_ns >= stop->asked_ns &&
-           snapshot->time_ns < stop->released_ns + RESUME_NS &&
-           snapshot->registers.value[REGISTER_PC] == stop->pc &&
-           snapshot->registers.value[REGISTER_SP] == stop->sp;
-}
-
 static enum sample_kind kind_of(const struct task_clocks *clocks,
                                 const struct sampler_thread *thread, const struct firing *firing)
 {
@@ -166,8 +153,8 @@ void task_clock_send(struct task_clocks *clocks, struct sampler_thread *thread,
                      struct firing *firing, int64_t period_ns)
 {
     clocks->totals.firings++;
-    if (thread->owner->called_exec || is_our_doing(thread, firing) ||
-        (clocks->fires_once && thread->has_snapshot))
+    if (thread->owner->called_exec || (clocks->fires_once && thread->has_snapshot) ||
+        (firing->in_kernel && verdict_is_part_of_stop(&thread->last_stop, &firing->snapshot)))
         return;
 
     firing->snapshot.thread_pointer = thread_files_find_pointer(thread);

@@ -94,11 +94,6 @@ struct guard {
     struct transfer_totals transfers;
 };
 
-struct last_stop {
-    int64_t asked_ns, released_ns;
-    uint64_t pc, sp;
-};
-
 /** Of a blocked thread that we woke for a stop, until it is seen blocked again. */
 struct waking {
     char state; /* that it was in, or 0 */

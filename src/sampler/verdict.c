@@ -1,5 +1,7 @@
 #include "sampler/verdict.h"
 
+#include <string.h>
+
 #include "arch/thread.h"
 #include "sampler/trigger_pace.h"
 #include "util/macros.h"
@@ -7,6 +9,8 @@
 /* How long before a tick is seen to begin the thread that had our core may have lost it. */
 #define WAKE_SLACK_NS (50 * NS_PER_US)
 #define PROGRESS_NS (40 * NS_PER_US) /* more than a stop itself makes a thread run */
+/* How long after a stop its thread is usually still on the way back to its own code. */
+#define RESUME_NS (500 * NS_PER_US)
 
 /* Until a thread has been stopped often enough to tell, its pauses are taken to be typical. */
 #define TYPICAL_PAUSE_NS (50 * NS_PER_US)
@@ -15,6 +19,17 @@
 #define TYPICAL_FIRING_NS (15 * NS_PER_US)
 /* A clock's period is fixed, so it is put a little off the round ones that programs have. */
 #define CLOCK_DETUNING 0.9838
+
+bool verdict_is_part_of_stop(const struct last_stop *stop, const struct snapshot *snapshot)
+{
+    const uint64_t *then = stop->registers.value, *now = snapshot->registers.value;
+    if (snapshot->time_ns < stop->asked_ns || now[REGISTER_PC] != then[REGISTER_PC] ||
+        now[REGISTER_SP] != then[REGISTER_SP])
+        return false;
+    /* A busy hypervisor can take far longer to wake a core, but then no register has changed. */
+    return snapshot->time_ns < stop->released_ns + RESUME_NS ||
+           memcmp(now, then, sizeof(stop->registers.value)) == 0;
+}
 
 bool verdict_has_short_bursts(const struct thread_totals *totals, int64_t stops)
 {

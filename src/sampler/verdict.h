@@ -53,6 +53,11 @@ struct stop_facts {
     struct thread_switches switches_before, switches; /* the second if verdict_needs_switches() */
 };
 
+struct last_stop {
+    int64_t asked_ns, released_ns;
+    struct registers registers;
+};
+
 struct verdict {
     enum sample_kind kind;
     int64_t period_ns, pause_ns;
@@ -65,6 +70,12 @@ bool verdict_needs_sched(const struct stop_facts *stop);
 
 /** Whether it depends on `switches`, which are slow to read. */
 bool verdict_needs_switches(const struct stop_facts *stop);
+
+/**
+ * Whether a thread that is in the kernel at @snapshot is there only for @stop. To stop and to go on
+ * is work in the kernel, but not the program's.
+ */
+bool verdict_is_part_of_stop(const struct last_stop *stop, const struct snapshot *snapshot);
 
 bool verdict_has_short_bursts(const struct thread_totals *totals, int64_t stops);
 

@@ -240,6 +240,28 @@ START_TEST(among_short_bursts_on_crowded_cores_the_fair_core_depends_on_priority
 }
 END_TEST
 
+START_TEST(the_way_back_from_a_stop_is_not_the_program_s_time_in_the_kernel)
+{
+    struct last_stop stop = {.asked_ns = 10 * MS, .released_ns = 11 * MS};
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        registers_set(&stop.registers, i, 100 + i);
+    struct snapshot early = {.time_ns = 9 * MS, .registers = stop.registers};
+    ck_assert(!verdict_is_part_of_stop(&stop, &early));
+    struct snapshot late = {.time_ns = 30 * MS, .registers = stop.registers};
+    ck_assert(verdict_is_part_of_stop(&stop, &late));
+
+    for (unsigned i = 0; i < REGISTER_COUNT; i++) {
+        /* As in a loop that faults at one instruction, page after page. */
+        struct snapshot moved = late;
+        moved.registers.value[i]++;
+        ck_assert(!verdict_is_part_of_stop(&stop, &moved));
+        /* As when the kernel restarts a call. */
+        moved.time_ns = stop.released_ns + 50 * US;
+        ck_assert(verdict_is_part_of_stop(&stop, &moved) == (i != REGISTER_PC && i != REGISTER_SP));
+    }
+}
+END_TEST
+
 START_TEST(the_rate_drops_as_far_as_the_limit_on_pauses_needs)
 {
     ck_assert_double_eq(verdict_affordable_share(0.02, 10 * MS, 0, 0), 1);
@@ -261,4 +283,5 @@ UNIT_MAIN("sampler", each_slot_has_one_tick_and_every_phase_is_as_likely,
           a_call_that_can_wait_is_work_only_if_the_thread_did_not_sleep,
           a_long_call_stands_for_the_ticks_during_it,
           among_short_bursts_on_crowded_cores_the_fair_core_depends_on_priority,
+          the_way_back_from_a_stop_is_not_the_program_s_time_in_the_kernel,
           the_rate_drops_as_far_as_the_limit_on_pauses_needs)
