@@ -66,7 +66,9 @@ def test_a_deep_stack_is_stopped_for_and_no_signal_reaches_the_program(start, ha
     need_events()
     target = start(build("sunken.c"), 400, habit)
     report = record(target.pid, "-F", 500, duration="0.5")
-    assert shares(stacks_of(report, "sunken"))["at_the_top"] > 95
+    # No stop can stand in for a sample in the kernel, as of an interrupt that hit the thread.
+    in_own_code = [stack for stack in stacks_of(report, "sunken") if not stack["system_ns"]]
+    assert shares(in_own_code)["at_the_top"] > 95
     (stack,) = stacks_of(dump(target.pid), "sunken")
     assert stack["complete"] and functions(stack).count("sink") == 100
     assert target.ask() == 0

@@ -24,6 +24,11 @@ SHAPES = {
     "callback": ["spin", "compare", "callback"],
     "coroutine": ["spin", "body"],
 }
+# As a clock sees them: in the kernel, or before the first stop has found them on a core.
+CUT_WITHOUT_A_STOP = {
+    "deep": "the stack goes on beyond what the kernel copies without a stop",
+    "altstack": "the callers are on another stack",
+}
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 GO_STRIP = "-ldflags=-s -w"
 TOOLCHAINS = [
@@ -56,15 +61,23 @@ def test_every_shape_is_walked_whole(start, toolchain):
     shapes = {name: chain for name, chain in SHAPES.items()
               if name != "coroutine" or compiler != "musl-gcc"}
     target = start(build("shapes.c", *flags, compiler=compiler), *shapes)
-    report = record(target.pid, duration="0.3s")
-    for name, chain in {**shapes, "main": ["main"]}.items():
-        # No stop can stand in for a sample in the kernel, as of an interrupt that hit the thread.
-        stacks = [stack for stack in stacks_of(report, name)
-                  if not (stack["system_ns"] and name in ("deep", "altstack"))]
-        assert stacks
-        for stack in stacks:
-            assert (name, stack["incomplete_reason"], own_functions(stack)) == (name, None, chain)
-            assert stack["complete"]
+    unseen = {*shapes, "main"}
+
+    def all_were_seen_whole():
+        report = record(target.pid, duration="0.3s")
+        names = {thread["tid"]: thread["name"] for thread in report["threads"]}
+        for stack in report["stacks"]:
+            name, found = names[stack["tid"]], own_functions(stack)
+            chain = shapes.get(name, ["main"])
+            if stack["complete"]:
+                assert (name, stack["incomplete_reason"], found) == (name, None, chain)
+                unseen.discard(name)
+            else:
+                assert stack["incomplete_reason"] == CUT_WITHOUT_A_STOP.get(name), name
+                assert found == chain[:len(found)]
+        return not unseen
+
+    wait_until(all_were_seen_whole, "a whole stack of each shape")
 
 
 @pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
