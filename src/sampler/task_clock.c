@@ -21,6 +21,10 @@
 #define FIRINGS_TO_KNOW_DEPTH 256
 #define STACK_HEADROOM_BYTES (4 * KIB)
 
+/* A fixed period would keep step with a thread whose rounds take as long, or a fraction of it. */
+#define FIRINGS_PER_PERIOD 32 /* a change loses half a period on average, so it has to be rare */
+#define PERIOD_SPREAD 0.15
+
 #define PROMPT_PERIOD_NS (20 * NS_PER_US)
 /* A clock that may not fire in the kernel keeps trying for as long as a call lasts. */
 #define PROMPT_USER_PERIOD_NS (200 * NS_PER_US)
@@ -102,7 +106,7 @@ static bool open_clock(struct task_clocks *clocks, struct sampler_thread *thread
     first.stack_bytes = clock->stack_bytes ?: first.stack_bytes;
     clock->fd = perf_open_clock(&first, thread->tid);
     clock->first_period_ns = first.period_ns;
-    clock->period_ns = clocks->setting.period_ns;
+    clock->period_ns = clock->mean_period_ns = clocks->setting.period_ns;
     clock->run_ns = MAX(clock->run_ns, thread->totals.run_ns);
     return clock->fd >= 0 &&
            task_clocks_map(clocks, &clock->ring, clock->fd,
@@ -182,6 +186,16 @@ static int64_t fitting_period_ns(const struct task_clocks *clocks,
     return clocks->setting.period_ns * (has_little_to_do ? SLOWING : 1);
 }
 
+static void draw_period(struct task_clocks *clocks, struct thread_clock *clock, int64_t mean_ns)
+{
+    double offset = PERIOD_SPREAD * (2 * random_unit(&clocks->random) - 1);
+    clock->first_period_ns = 0;
+    clock->mean_period_ns = mean_ns;
+    clock->period_ns = (int64_t)(mean_ns * (1 + offset));
+    clock->redraw_at = clock->firings + FIRINGS_PER_PERIOD;
+    perf_run(clock->fd, clock->period_ns);
+}
+
 static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread)
 {
     struct thread_clock *clock = &thread->clock;
@@ -200,13 +214,12 @@ static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread
             task_clock_send(clocks, thread, &firing, clock->period_ns);
         }
     }
-    int64_t period_ns = fitting_period_ns(clocks, thread);
-    bool is_due = clock->first_period_ns ? has_fired : period_ns != clock->period_ns;
-    if (is_due && !clocks->fires_once) {
-        clock->first_period_ns = 0;
-        clock->period_ns = period_ns;
-        perf_run(clock->fd, period_ns);
-    }
+    int64_t mean_ns = fitting_period_ns(clocks, thread);
+    bool is_due = clock->first_period_ns
+                      ? has_fired
+                      : mean_ns != clock->mean_period_ns || clock->firings >= clock->redraw_at;
+    if (is_due && !clocks->fires_once)
+        draw_period(clocks, clock, mean_ns);
 }
 
 /*

@@ -17,7 +17,7 @@
 #define TYPICAL_PAUSE_WEIGHT 16
 /* What a firing of a clock takes from its thread. It is no pause, and we cannot measure it. */
 #define TYPICAL_FIRING_NS (15 * NS_PER_US)
-/* A clock's period is fixed, so it is put a little off the round ones that programs have. */
+/* An inherited clock's period is fixed, so all are put a little off the round ones of programs. */
 #define CLOCK_DETUNING 0.9838
 
 bool verdict_is_part_of_stop(const struct last_stop *stop, const struct snapshot *snapshot)

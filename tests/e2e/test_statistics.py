@@ -32,6 +32,7 @@ WORK_MS = 4000
 TOLERANCE = 5
 # Interrupts have known biases (docs/performance.md), to which these add 4.4 errors of 0.8: up to 4
 # points in short bursts and under an unprivileged sampler, and 7 for a thread that queues for long.
+# So has a clock, of up to 3 points, where a short burst begins by waking an idle core.
 BIASED_TOLERANCE = 7.5
 QUEUED_TOLERANCE = 10.5
 # Unprivileged, short bursts on crowded cores are up to 9 points off, and the report has to warn.
@@ -51,13 +52,13 @@ def spare_seconds(pids):
 class Trial:
     """One recording of a target that uses tests/targets/tally.h, and the target's own figures."""
 
-    def __init__(self, target, name, threads=1, speed=1, **options):
+    def __init__(self, target, name, threads=1, speed=1, arguments=(), **options):
         """At a higher `speed` it takes as many samples in less time, which suits only a clock."""
-        self.hz = 1000 * speed
-        with Recording("-p", target.pid, "-F", self.hz, **options) as recording:
+        self.hz = round(1000 * speed)
+        with Recording("-p", target.pid, "-F", self.hz, *arguments, **options) as recording:
             ours = [target.pid, recording.process.pid, *children(recording.process.pid)]
             started, spare = time.monotonic(), spare_seconds(ours)
-            self.tallies = target.ask(WORK_MS // speed * min(threads, len(CORES)))
+            self.tallies = target.ask(round(WORK_MS / speed) * min(threads, len(CORES)))
             # To other processes, or to a hypervisor.
             self.cores_lost = len(CORES) - (spare_seconds(ours) - spare) / (
                 time.monotonic() - started)
@@ -109,7 +110,8 @@ class TestBursts:
     @pytest.mark.parametrize("threads", [1, CROWD])
     def test_by_the_clock(self, start, burst_us, threads):
         need_events()
-        assert_bursts(start(build("bursts.c"), burst_us, burst_us, threads), threads, speed=4)
+        assert_bursts(start(build("bursts.c"), burst_us, burst_us, threads), threads,
+                      BIASED_TOLERANCE if (burst_us, threads) == (200, 1) else TOLERANCE, speed=4)
 
     def test_on_a_core_of_their_own(self, start, burst_us):
         assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1,
@@ -181,6 +183,16 @@ def test_a_target_in_step_with_the_ticks_is_not_biased(start, weight):
     """Where in the period a bias falls depends on when the recording starts, so look everywhere."""
     trial = Trial(start(build("periodic.c"), 1000, "tally"), "periodic")
     found, own = shares(trial.stacks, weight), trial.own_shares(weight)
+    with trial.judging():
+        assert stretches(found) == pytest.approx(stretches(own), abs=TOLERANCE)
+
+
+def test_a_target_in_step_with_its_clock_is_not_biased(start):
+    """At 1,093 Hz a clock's mean period is 900.1 us, so a fixed one stays in a few tenths."""
+    need_events()
+    trial = Trial(start(build("periodic.c"), 900, "tally"), "periodic", speed=1.093,
+                  arguments=["--no-stop"])
+    found, own = shares(trial.stacks), trial.own_shares("cpu_ns")
     with trial.judging():
         assert stretches(found) == pytest.approx(stretches(own), abs=TOLERANCE)
 
