@@ -190,9 +190,11 @@ static void draw_period(struct task_clocks *clocks, struct thread_clock *clock, 
 {
     double offset = PERIOD_SPREAD * (2 * random_unit(&clocks->random) - 1);
     clock->first_period_ns = 0;
+    clock->prior_period_ns = clock->period_ns;
     clock->mean_period_ns = mean_ns;
     clock->period_ns = (int64_t)(mean_ns * (1 + offset));
     clock->redraw_at = clock->firings + FIRINGS_PER_PERIOD;
+    clock->earliest_ns = clock_now_ns() + clock->period_ns;
     perf_run(clock->fd, clock->period_ns);
 }
 
@@ -210,8 +212,11 @@ static void drain_ring(struct task_clocks *clocks, struct sampler_thread *thread
         clocks->totals.lost_firings += firing.lost;
         has_fired = true;
         if (kind == RECORD_FIRING) {
-            clock->run_ns += clock->first_period_ns ?: clock->period_ns;
-            task_clock_send(clocks, thread, &firing, clock->period_ns);
+            /* It may have come between the last reading of the ring and a change of period. */
+            bool is_prior = firing.snapshot.time_ns < clock->earliest_ns;
+            int64_t period_ns = is_prior ? clock->prior_period_ns : clock->period_ns;
+            clock->run_ns += clock->first_period_ns ?: period_ns;
+            task_clock_send(clocks, thread, &firing, period_ns);
         }
     }
     int64_t mean_ns = fitting_period_ns(clocks, thread);

@@ -56,6 +56,9 @@ bool thread_files_read_sched(struct sampler_thread *thread)
     int64_t ran_ns = growth(thread->sched.run_ns, now.run_ns);
     thread->owner->seen_run_ns += ran_ns;
     thread->totals.run_ns += ran_ns;
+    /* A clock runs on while a hypervisor has the core, which must not add up over a long life. */
+    if (thread->clock.fd >= 0)
+        thread->clock.run_ns = MIN(thread->clock.run_ns, thread->totals.run_ns);
     thread->totals.delay_ns += growth(thread->sched.delay_ns, now.delay_ns);
     thread->totals.runs += growth(thread->sched.runs, now.runs);
     thread->sched = now;

@@ -63,7 +63,9 @@ struct thread_clock {
     struct ring ring;
     int64_t first_period_ns; /* until it has fired once; then 0 */
     int64_t period_ns;       /* what a firing stands for */
-    int64_t mean_period_ns;  /* that it is drawn around */
+    int64_t earliest_ns;     /* the first moment at which that period can end */
+    int64_t prior_period_ns; /* what a firing from before then stands for */
+    int64_t mean_period_ns;  /* that periods are drawn around */
     int64_t redraw_at;       /* this many firings */
     int64_t run_ns;          /* what its firings prove of totals.run_ns */
     uint32_t stack_bytes;    /* how much it copies; 0 for all that it can */

@@ -1,8 +1,11 @@
 /* A clock's ring and its records, made up here as the kernel lays them out. */
+#include <fcntl.h>
 #include <linux/perf_event.h>
 
 #include "../fuzz/firing.h"
 #include "sampler/ring.h"
+#include "sampler/task_clock.h"
+#include "sampler/thread_files.h"
 #include "unit.h"
 #include "util/memory.h"
 #include "util/random.h"
@@ -97,6 +100,55 @@ START_TEST(records_come_out_of_a_ring_whole_wherever_they_wrap)
 }
 END_TEST
 
+static void write_firing(struct ring *ring, int64_t time_ns)
+{
+    uint64_t words[64];
+    size_t size = make_firing(words, 0, 8) * sizeof(*words);
+    words[2] = time_ns;
+    memcpy((void *)(ring->data + ring->control->data_head), words, size);
+    ring->control->data_head += size;
+}
+
+START_TEST(a_firing_counts_for_the_period_that_it_came_in)
+{
+    static struct perf_event_mmap_page control;
+    static uint64_t data[128];
+    static struct task_clocks clocks = {
+        .setting = {.with_kernel_chain = true, .period_ns = 40 * NS_PER_MS}};
+    struct sampler_process process = {.called_exec = true}; /* so that nothing is sent */
+    struct sampler_thread thread = {
+        .owner = &process,
+        .clock = {.fd = open("/dev/null", O_RDONLY),
+                  .ring = {&control, (unsigned char *)data, sizeof(data), 0, 0},
+                  .period_ns = 10 * NS_PER_MS},
+    };
+    int64_t before_change_ns = clock_now_ns() - 1;
+    task_clock_drain(&clocks, &thread);
+    ck_assert_int_gt(thread.clock.period_ns, 30 * NS_PER_MS);
+
+    write_firing(&thread.clock.ring, before_change_ns);
+    write_firing(&thread.clock.ring, clock_now_ns() + thread.clock.period_ns);
+    task_clock_drain(&clocks, &thread);
+    ck_assert_int_eq(thread.clock.run_ns, 10 * NS_PER_MS + thread.clock.period_ns);
+}
+END_TEST
+
+START_TEST(a_clock_that_ran_ahead_of_its_thread_is_set_back)
+{
+    struct priority priority = {0};
+    struct sampler_process process = {.priority = &priority};
+    struct sampler_thread thread = {
+        .owner = &process,
+        .schedstat_fd = open("/proc/thread-self/schedstat", O_RDONLY),
+        .clock = {.fd = open("/dev/null", O_RDONLY), .run_ns = 3600 * NS_PER_S},
+    };
+    ck_assert(thread_files_read_sched(&thread));
+    ck_assert_int_le(thread.clock.run_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+END_TEST
+
 UNIT_MAIN("clock", a_firing_has_only_the_part_of_the_stack_that_was_filled,
           no_damage_makes_a_firing_point_outside_its_record,
-          records_come_out_of_a_ring_whole_wherever_they_wrap)
+          records_come_out_of_a_ring_whole_wherever_they_wrap,
+          a_firing_counts_for_the_period_that_it_came_in,
+          a_clock_that_ran_ahead_of_its_thread_is_set_back)
