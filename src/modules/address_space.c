@@ -404,6 +404,11 @@ const struct maps *address_space_maps(const struct address_space *space)
     return &space->maps;
 }
 
+struct module_cache *address_space_cache(const struct address_space *space)
+{
+    return space->cache;
+}
+
 struct process *address_space_process(const struct address_space *space)
 {
     return space->process;

@@ -43,6 +43,7 @@ const struct loaded_module *address_space_find(const struct address_space *space
 const struct maps *address_space_maps(const struct address_space *space);
 
 struct process *address_space_process(const struct address_space *space);
+struct module_cache *address_space_cache(const struct address_space *space);
 
 /** Reread the mappings unless they were read after @time_ns. Returns whether they were reread. */
 bool address_space_catch_up(struct address_space *space, int64_t time_ns);

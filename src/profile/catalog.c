@@ -50,7 +50,7 @@ static bool location_matches(const void *opaque, uint32_t position)
     const struct location_key *key = opaque;
     const struct profile_location *location = &key->catalog->locations.items[position];
     return location->address == key->wanted.address && location->module == key->wanted.module &&
-           location->is_return_address == key->wanted.is_return_address;
+           location->has_address && location->is_return_address == key->wanted.is_return_address;
 }
 
 uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t address,
@@ -70,6 +70,48 @@ uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t addre
         VEC_PUSH(&catalog->locations, key.wanted);
         hash_index_add(&catalog->location_index, hash, position);
     }
+    return position;
+}
+
+static bool has_same_frames(const void *opaque, uint32_t position)
+{
+    const struct location_key *key = opaque;
+    const struct profile_location *a = &key->wanted, *b = &key->catalog->locations.items[position];
+    const struct profile_frame *frames = key->catalog->frames.items;
+    if (b->has_address || a->module != b->module || a->language != b->language ||
+        a->is_machinery != b->is_machinery || a->frame_count != b->frame_count)
+        return false;
+    for (size_t i = 0; i < a->frame_count; i++) {
+        const struct profile_frame *x = &frames[a->first_frame + i],
+                                   *y = &frames[b->first_frame + i];
+        if (x->function != y->function || x->file != y->file || x->line != y->line)
+            return false;
+    }
+    return true;
+}
+
+uint32_t catalog_locate_by_name(struct catalog *catalog, struct profile_location location,
+                                const struct profile_frame *frames, size_t count)
+{
+    /* Add it, which interns its strings, and take it back if it was there already. */
+    uint32_t added = catalog->locations.count;
+    VEC_PUSH(&catalog->locations, location);
+    catalog_name_location(catalog, added, frames, count);
+    struct location_key key = {catalog, catalog->locations.items[added]};
+    uint64_t hash = hash_mix(location.module, location.language);
+    for (size_t i = 0; i < count; i++) {
+        struct profile_frame *frame = &catalog->frames.items[key.wanted.first_frame + i];
+        frame->inlined = i + 1 < count;
+        hash = hash_mix(hash_mix(hash, (uintptr_t)frame->function), (uintptr_t)frame->file);
+        hash = hash_mix(hash, frame->line);
+    }
+    uint32_t position = hash_index_find(&catalog->location_index, hash, has_same_frames, &key);
+    if (position == HASH_NONE) {
+        hash_index_add(&catalog->location_index, hash, added);
+        return added;
+    }
+    catalog->locations.count--;
+    catalog->frames.count -= count;
     return position;
 }
 

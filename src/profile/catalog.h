@@ -29,9 +29,10 @@ struct profile_frame {
  */
 struct profile_location {
     uint32_t module;
-    bool has_address;        /* false for a frame that a foreign file gave by name alone */
+    bool has_address;        /* false for one that a runtime or a foreign file gave by name */
     bool is_return_address;  /* so look up address - 1 */
     uint8_t language;        /* enum language */
+    bool is_machinery;       /* the interpreter's or virtual machine's own native code */
     uint64_t address;        /* in the module's ELF addresses, or the process's without a module */
     uint64_t function_start; /* groups the addresses of an unnamed function; 0 if unknown */
     uint32_t first_frame, frame_count; /* in catalog.frames, the innermost inlined call first */
@@ -61,6 +62,13 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct profile_module
 /** The index of the location with this module and address, added without frames if it is new. */
 uint32_t catalog_locate(struct catalog *catalog, uint32_t module, uint64_t address,
                         bool is_return_address);
+
+/**
+ * Likewise for one without an address that has the module, language and kind of @location, and
+ * these @count frames. All but the last of them are marked as inlined.
+ */
+uint32_t catalog_locate_by_name(struct catalog *catalog, struct profile_location location,
+                                const struct profile_frame *frames, size_t count);
 
 /** How many of the @depth @locations of a stack, from the innermost on, are in the kernel. */
 size_t catalog_kernel_depth(const struct catalog *catalog, const uint32_t *locations, size_t depth);

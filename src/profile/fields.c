@@ -62,6 +62,7 @@ const struct field thread_fields[] = {
     {21, FIELD_NUMBER, offsetof(struct profile_thread, timeline.bucket_ns), MERGE_BY_HAND},
     {22, FIELD_NUMBER, offsetof(struct profile_thread, system_ns), MERGE_BY_HAND},
     {23, FIELD_NUMBER, offsetof(struct profile_thread, major_faults), MERGE_SUM},
+    {24, FIELD_TEXT, offsetof(struct profile_thread, runtime_name), MERGE_LAST},
     {0},
 };
 
@@ -89,6 +90,7 @@ const struct field location_fields[] = {
     {6, FIELD_INDEX, offsetof(struct profile_location, first_frame), MERGE_BY_HAND},
     {7, FIELD_INDEX, offsetof(struct profile_location, frame_count), MERGE_BY_HAND},
     {8, FIELD_LANGUAGE, offsetof(struct profile_location, language), MERGE_BY_HAND},
+    {9, FIELD_FLAG, offsetof(struct profile_location, is_machinery), MERGE_BY_HAND},
     {0},
 };
 

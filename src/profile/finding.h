@@ -51,6 +51,8 @@ enum finding_kind {
     FINDING_STACK_NO_MAPPINGS,
     FINDING_STACK_LIBRARY_REPLACED,
     FINDING_STACK_MARKED, /* by a folded file */
+    FINDING_STACK_RUNTIME_UNREADABLE,
+    FINDING_STACK_IN_HEAP,
 
     /* Allocation. */
     FINDING_COUNTERS_NEED_PRELOAD,
@@ -74,6 +76,11 @@ enum finding_kind {
     FINDING_DWARF_UNREADABLE,   /* subject: the module; detail and fix: the error and its hint */
     FINDING_DOWNLOAD_FAILED,    /* detail and fix: the error and its hint */
     FINDING_UNNAMED_JIT_CODE,   /* pid; subject: the map's path; [enum finding_map_state]; fix */
+
+    /* What a runtime's frames lack. pid; subject: the runtime, with its version if that is known.
+     */
+    FINDING_RUNTIME_UNREADABLE, /* detail and fix: the error and its hint */
+    FINDING_RUNTIME_CAVEAT,     /* detail and fix: what only that runtime's reader can say */
 
     /* Why kernel frames, or their names, are missing. */
     FINDING_KERNEL_STACKS_DENIED,     /* those of blocked threads */

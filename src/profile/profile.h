@@ -55,7 +55,8 @@ struct profile_alloc {
 struct profile_thread {
     uint32_t process; /* PROFILE_NONE in a foreign file */
     int64_t tid, ns_tid;
-    const char *name;
+    const char *name;         /* the kernel's, of at most 15 bytes */
+    const char *runtime_name; /* the whole name that its runtime has for it, or NULL */
     enum thread_state state;
     int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults, major_faults;
     int64_t system_ns;   /* the part of cpu_ns in the kernel */

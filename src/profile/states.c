@@ -20,6 +20,10 @@ static const char *const languages[LANGUAGE_COUNT] = {
     [LANGUAGE_NATIVE] = "native",
     [LANGUAGE_KERNEL] = "kernel",
     [LANGUAGE_GO] = "go",
+    [LANGUAGE_PYTHON] = "python",
+    [LANGUAGE_JAVA] = "java",
+    [LANGUAGE_DOTNET] = "dotnet",
+    [LANGUAGE_JAVASCRIPT] = "javascript",
 };
 
 const char *thread_state_name(enum thread_state state)

@@ -1,6 +1,8 @@
 /* A thread's state, a recording's ending and a frame's language, in the words of files and JSON. */
 #pragma once
 
+#include <stdbool.h>
+
 enum thread_state {
     THREAD_STATE_UNKNOWN,
     THREAD_RUNNING,
@@ -22,8 +24,18 @@ enum language {
     LANGUAGE_NATIVE,
     LANGUAGE_KERNEL,
     LANGUAGE_GO,
+    /* From here on, a runtime runs the code and has native frames of its own around it. */
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVA,
+    LANGUAGE_DOTNET,
+    LANGUAGE_JAVASCRIPT,
     LANGUAGE_COUNT,
 };
+
+static inline bool language_is_managed(enum language language)
+{
+    return language >= LANGUAGE_PYTHON;
+}
 
 /** Such as "disk_sleep", "target_exit" and "native"; NULL for unknown. */
 const char *thread_state_name(enum thread_state state);

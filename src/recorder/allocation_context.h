@@ -14,6 +14,7 @@ struct allocation_context {
     struct sample_process *sampled;
     const struct int_map *threads_by_ns_tid; /* its sample_threads, with those that just exited */
     struct address_space *space;
+    struct readers *readers;
     struct stack_builder *builder;
     const struct allocation_options *options;
     int frequency_hz;

@@ -73,7 +73,7 @@ static void enter_sample(struct allocation_sites *sites, const struct sample_thr
     registers_set(&snapshot.registers, REGISTER_FP, record->frame_pointer);
 
     struct sample_stack *stack =
-        stack_builder_add(context->builder, context->space, &snapshot).stack;
+        stack_builder_add(context->builder, context->space, context->readers, &snapshot).stack;
     struct sample weighed = {
         sample->collected_ns,
         thread,

@@ -3,13 +3,16 @@
 /* Copies that are this much larger than the walk needs are worth cutting down. */
 #define SPARE_STACK_BYTES (64 * KIB)
 
-bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes)
+bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes,
+                          struct readers *readers)
 {
     struct capture_plan plan = {.follows_frame_pointer = planner->met_other_stack};
     RUNTIME_FOREACH (runtime, runtimes) {
         if (runtime->plan)
             runtime->plan(&plan);
     }
+    if (readers)
+        readers_plan(readers, &plan);
     if (!plan_copies_more(&plan, &planner->plan))
         return false;
     planner->plan = plan;

@@ -28,8 +28,9 @@ struct walk_outcome {
     struct built_stack built;
 };
 
-/** Plan for these runtimes. Returns whether the program's plan is new. */
-bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes);
+/** Plan for these runtimes and @readers, if any. Returns whether the program's plan is new. */
+bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes,
+                          struct readers *readers);
 
 /** Learn from @outcome what every thread needs. Returns whether the program's plan is new. */
 bool planner_revise_program(struct planner *planner, const struct walk_outcome *outcome);

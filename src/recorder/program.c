@@ -8,6 +8,7 @@ struct program {
     struct program_id id;
     struct program_mark mark;
     struct address_space *space;
+    struct readers *readers;
     struct allocation_tracker *tracker;
     struct planner planner;
     uint64_t planned_version; /* of the space */
@@ -26,11 +27,11 @@ static void send_plan(const struct program *program, pid_t tid, const struct cap
 static void plan_for_runtimes(struct program *program)
 {
     uint64_t version = address_space_version(program->space);
-    if (version == program->planned_version)
+    if (!readers_update(program->readers, clock_now_ns()) && version == program->planned_version)
         return;
     program->planned_version = version;
     struct runtime_list runtimes = runtimes_in_space(program->space);
-    if (planner_set_runtimes(&program->planner, &runtimes))
+    if (planner_set_runtimes(&program->planner, &runtimes, program->readers))
         send_plan(program, 0, &program->planner.plan);
 }
 
@@ -46,12 +47,14 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
     host->process->retired =
         !program_id_known(program->id) || !program_id_equal(program->id, program->mark.id);
     program->space = address_space_new(host->process, recording->cache);
+    program->readers = readers_new(program->space, &recording->stream);
     plan_for_runtimes(program);
     program->tracker = allocation_tracker_new(&(struct allocation_context){
         .stream = &recording->stream,
         .sampled = host->sampled,
         .threads_by_ns_tid = host->threads_by_ns_tid,
         .space = program->space,
+        .readers = program->readers,
         .builder = recording->builder,
         .options = recording->allocation,
         .frequency_hz = recording->frequency_hz,
@@ -60,8 +63,23 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
     return program;
 }
 
+/** A process that ends while its runtime is starting has no frames to miss. */
+static void note_unreadable_runtimes(const struct program *program, bool alive)
+{
+    struct reader_status statuses[RUNTIME_MAX_COUNT];
+    for (size_t i = readers_list(program->readers, statuses); i-- > 0;) {
+        const struct error *trouble = statuses[i].trouble;
+        if (trouble && (alive || statuses[i].has_persisted))
+            stream_note(&program->host.recording->stream,
+                        &(struct finding){FINDING_RUNTIME_UNREADABLE,
+                                          .subject = statuses[i].runtime->name,
+                                          .detail = trouble->message, .fix = trouble->hint});
+    }
+}
+
 void program_finish(struct program *program, bool alive)
 {
+    note_unreadable_runtimes(program, alive);
     program->host.process->retired |= !alive;
     allocation_tracker_finish(program->tracker, alive, clock_now_ns());
     allocation_tracker_free(TAKE(program->tracker));
@@ -71,6 +89,7 @@ void program_free(struct program *program)
 {
     if (program->tracker)
         allocation_tracker_free(program->tracker);
+    readers_free(program->readers);
     address_space_free(program->space);
     program_mark_close(&program->mark);
     free(program);
@@ -120,8 +139,8 @@ static struct sample_stack *walk(struct program *program, struct program_thread 
         .was_stopped = update->pause_ns != 0,
         .lacks_thread_pointer =
             !thread->thread_pointer && allocation_tracker_needs_thread_pointer(program->tracker),
-        .built =
-            stack_builder_add(program->host.recording->builder, program->space, &update->snapshot),
+        .built = stack_builder_add(program->host.recording->builder, program->space,
+                                   program->readers, &update->snapshot),
     };
     struct capture_plan plan;
     if (planner_revise_program(&program->planner, &outcome))
@@ -146,6 +165,13 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
                                      : NULL;
     return stack_builder_amend(program->host.recording->builder, stack,
                                update->replaces ? sampled->last_stack : NULL, &update->snapshot);
+}
+
+char *program_thread_name(struct program *program, const struct program_thread *thread,
+                          const struct sample_thread *sampled)
+{
+    struct libc_thread known = {(pid_t)sampled->figures.ns_tid, thread->thread_pointer};
+    return readers_thread_name(program->readers, &known);
 }
 
 void program_remove_thread(struct program *program, const struct sample_thread *sampled)

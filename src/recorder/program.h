@@ -45,6 +45,10 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
                                    struct sample_thread *sampled, enum thread_origin origin,
                                    const struct thread_event *update);
 
+/** What a runtime calls @sampled, which the caller frees, or NULL. */
+char *program_thread_name(struct program *program, const struct program_thread *thread,
+                          const struct sample_thread *sampled);
+
 /** @sampled has exited. */
 void program_remove_thread(struct program *program, const struct sample_thread *sampled);
 

@@ -24,6 +24,8 @@ struct stack_builder {
     struct int_map jit_modules;  /* in the catalog, by address_space_id() */
     location_list locations;     /* of the stack being built */
     struct address_space *space; /* of the snapshot being walked */
+    struct readers *readers;     /* likewise, or NULL if none is ready */
+    frame_list interleaved;
 };
 
 struct stack_builder *stack_builder_new(struct stream *stream, struct module_cache *cache)
@@ -46,6 +48,7 @@ void stack_builder_free(struct stack_builder *builder)
     VEC_FREE(&builder->met);
     int_map_free(&builder->jit_modules);
     VEC_FREE(&builder->locations);
+    VEC_FREE(&builder->interleaved);
     unwinder_free(builder->unwinder);
     namer_free(builder->namer);
     kernel_frames_free(builder->kernel);
@@ -95,8 +98,11 @@ static size_t read_code(void *opaque, uint64_t address, void *buffer, size_t siz
 
 static const struct walk *walk_once(struct stack_builder *builder, const struct snapshot *snapshot)
 {
-    struct code_map map = {
-        address_space_version(builder->space), locate_code, {read_code, builder}};
+    struct code_map map = {address_space_version(builder->space),
+                           locate_code,
+                           {read_code, builder},
+                           builder->readers ? readers_step : NULL,
+                           builder->readers};
     return unwinder_walk(builder->unwinder, &map, snapshot);
 }
 
@@ -174,28 +180,61 @@ static struct frame_home find_home(struct stack_builder *builder, const struct f
     return (struct frame_home){list_module(builder, loaded->module), loaded->bias, false};
 }
 
+/** Until it has a name, JIT code is told apart by its function or else its mapping. */
+static void group_jit_code(struct stack_builder *builder, const struct frame *frame, uint32_t index)
+{
+    struct profile_location *location = &builder->stream->catalog->locations.items[index];
+    if (frame->into_function) {
+        location->function_start = frame->address - (frame->into_function - 1);
+    } else if (!location->function_start) {
+        const struct mapping *mapping = maps_find(address_space_maps(builder->space),
+                                                  frame->address - frame->is_return_address);
+        location->function_start = mapping ? mapping->start : 0;
+    }
+}
+
 /** Add to `locations`. False if they end early, at a frame whose module is in doubt. */
-static bool locate_frames(struct stack_builder *builder, const struct walk *walk, int64_t time_ns)
+static bool locate_frames(struct stack_builder *builder, const frame_list *frames, int64_t time_ns)
 {
     struct frame_home home = {0};
-    VEC_FOREACH (frame, &walk->frames) {
-        if (frame == walk->frames.items || frame->kind != frame[-1].kind ||
+    VEC_FOREACH (frame, frames) {
+        if (frame->kind == FRAME_RUNTIME) {
+            VEC_PUSH(&builder->locations, frame->location);
+            continue;
+        }
+        if (frame == frames->items || frame->kind != frame[-1].kind ||
             frame->module != frame[-1].module)
             home = find_home(builder, frame, time_ns);
-        VEC_PUSH(&builder->locations,
-                 catalog_locate(builder->stream->catalog, home.module, frame->address - home.bias,
-                                frame->is_return_address));
+        uint32_t location = catalog_locate(builder->stream->catalog, home.module,
+                                           frame->address - home.bias, frame->is_return_address);
+        VEC_PUSH(&builder->locations, location);
+        if (frame->kind == FRAME_JIT)
+            group_jit_code(builder, frame, location);
         if (home.is_in_doubt)
             return false;
     }
     return true;
 }
 
+static const frame_list *interleave(struct stack_builder *builder, const struct snapshot *snapshot,
+                                    const struct walk *walk)
+{
+    if (!builder->readers)
+        return &walk->frames;
+    builder->interleaved.count = 0;
+    VEC_APPEND(&builder->interleaved, walk->frames.items, walk->frames.count);
+    readers_interleave(builder->readers, snapshot, walk, &builder->interleaved);
+    return &builder->interleaved;
+}
+
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
-                                     const struct snapshot *snapshot)
+                                     struct readers *readers, const struct snapshot *snapshot)
 {
     int64_t time_ns = snapshot->time_ns ? snapshot->time_ns : clock_now_ns();
     builder->space = space;
+    builder->readers = readers_are_ready(readers) ? readers : NULL;
+    if (builder->readers)
+        readers_begin_snapshot(readers);
     const struct walk *walk = walk_current_layout(builder, snapshot, time_ns);
 
     if (walk->frames.count && walk->frames.items[0].kind == FRAME_NATIVE)
@@ -211,7 +250,7 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
         reason = &unmapped;
     builder->locations.count = 0;
     kernel_frames_append(builder->kernel, snapshot, &builder->locations);
-    if (!locate_frames(builder, walk, time_ns))
+    if (!locate_frames(builder, interleave(builder, snapshot, walk), time_ns))
         reason = &replaced;
     return (struct built_stack){
         .stack = stack_pool_get(&builder->stream->stacks, builder->locations.items,

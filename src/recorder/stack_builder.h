@@ -1,8 +1,7 @@
 /* Turns snapshots into stacks, and names their frames. */
 #pragma once
 
-#include "modules/address_space.h"
-#include "sample/snapshot.h"
+#include "runtime/readers.h"
 #include "sample/stream.h"
 
 struct stack_builder;
@@ -19,9 +18,12 @@ struct built_stack {
 struct stack_builder *stack_builder_new(struct stream *stream, struct module_cache *cache);
 void stack_builder_free(struct stack_builder *builder);
 
-/** Walk @snapshot, and add its kernel frames. Rereads the mappings on an unknown address. */
+/**
+ * Walk @snapshot, and add its kernel frames and those that @readers give, which may be NULL.
+ * Rereads the mappings on an unknown address.
+ */
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
-                                     const struct snapshot *snapshot);
+                                     struct readers *readers, const struct snapshot *snapshot);
 
 /**
  * The stack for a @snapshot that replaces the one that gave @replaced, which may be NULL. A stop

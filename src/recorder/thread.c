@@ -3,6 +3,9 @@
 #include <sys/syscall.h>
 
 #include "recorder/allocation_account.h"
+#include "util/clock.h"
+
+#define NAMING_NS NS_PER_S
 
 struct recorder_thread *recorder_thread_new(struct recording *recording,
                                             const struct sample_process *process,
@@ -31,6 +34,7 @@ void recorder_thread_free(struct recorder_thread *thread)
 {
     ledger_free(&thread->ledger);
     stream_free_thread(&thread->recording->stream, &thread->sampled);
+    free(thread->runtime_name);
     free(thread);
 }
 
@@ -64,6 +68,20 @@ static void note_call(struct recorder_thread *thread, const struct thread_event 
         thread->call = update->snapshot.syscall;
 }
 
+/** A thread gets its name soon after it starts, and seldom another. */
+static void update_runtime_name(struct recorder_thread *thread, struct program *program,
+                                int64_t time_ns)
+{
+    if (time_ns < thread->next_naming_ns)
+        return;
+    thread->next_naming_ns = time_ns + MIN(time_ns - thread->since_ns, NAMING_NS);
+    char *name = program_thread_name(program, &thread->in_program, &thread->sampled);
+    if (!name)
+        return;
+    free(thread->runtime_name);
+    thread->sampled.figures.runtime_name = thread->runtime_name = name;
+}
+
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
                             enum thread_origin origin, const struct event *event)
 {
@@ -78,6 +96,8 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
     struct sample_stack *stack =
         program ? program_enter(program, &thread->in_program, &thread->sampled, origin, update)
                 : NULL;
+    if (program)
+        update_runtime_name(thread, program, event->time_ns);
     ledger_enter(&thread->ledger, update, stack, event->time_ns);
 }
 

@@ -8,6 +8,8 @@ struct recorder_thread {
     struct recording *recording;
     pid_t tid;
     char name[PROC_NAME_SIZE];
+    char *runtime_name; /* or NULL */
+    int64_t next_naming_ns;
     bool is_new; /* it started during the recording */
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */

@@ -8,7 +8,7 @@
 #include "alloc/source.h"
 #include "elf/source_frame.h"
 #include "profile/states.h"
-#include "sample/plan.h"
+#include "runtime/reader.h"
 #include "unwind/hooks.h"
 
 /** Of the code that it makes while it runs. */
@@ -45,6 +45,15 @@ struct runtime {
     /** Append the calls at @address, the innermost inlined one first. False if it has none. */
     bool (*name_frames)(struct image *image, uint64_t address, source_frames *frames);
     enum language language; /* of those calls */
+
+    /* For a runtime that interprets or compiles its language as it runs. */
+    const struct frame_reader *reader;
+    /**
+     * Whether the native @function of @image is its own, and so shows only under --native.
+     * @function is demangled, or NULL if it has no name. Without this, all of a binary that the
+     * runtime is in counts. Is asked of every binary, so that launchers can be included.
+     */
+    bool (*is_machinery)(struct image *image, const char *function);
 
     const struct alloc_source *const *counters; /* the best first, and then NULL */
     const struct runtime_jit *jit;

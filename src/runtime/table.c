@@ -30,18 +30,34 @@ const struct runtime_list *runtimes_in_image(struct image *image)
     return image_extension(image, &detection);
 }
 
+static bool is_in_image(const struct runtime *wanted, struct image *image)
+{
+    const struct runtime_list *found = runtimes_in_image(image);
+    RUNTIME_FOREACH (runtime, found) {
+        if (runtime == wanted)
+            return true;
+    }
+    return false;
+}
+
+bool runtimes_own_function(struct image *image, const char *function)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+        const struct runtime *runtime = runtimes[i];
+        if (runtime->is_machinery ? runtime->is_machinery(image, function)
+                                  : runtime->reader && is_in_image(runtime, image))
+            return true;
+    }
+    return false;
+}
+
 static bool is_in_space(const struct runtime *wanted, const struct address_space *space)
 {
     size_t count;
     const struct loaded_module *loaded = address_space_modules(space, &count);
     for (size_t i = 0; i < count; i++) {
-        if (!loaded[i].module->image)
-            continue;
-        const struct runtime_list *found = runtimes_in_image(loaded[i].module->image);
-        RUNTIME_FOREACH (runtime, found) {
-            if (runtime == wanted)
-                return true;
-        }
+        if (loaded[i].module->image && is_in_image(wanted, loaded[i].module->image))
+            return true;
     }
     return false;
 }

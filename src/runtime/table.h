@@ -27,6 +27,9 @@ const struct runtime *runtime_that_compiled(struct image *image);
 /** The rules for @image, with the hooks of that runtime if there is one. */
 struct rule_table *runtime_rule_table_new(struct image *image);
 
+/** Whether the native @function of @image, which may be NULL, belongs to a runtime's machinery. */
+bool runtimes_own_function(struct image *image, const char *function);
+
 /** The runtime to which we put down the code outside the binaries of @space, or NULL. */
 const struct runtime *runtime_that_jits(const struct address_space *space);
 

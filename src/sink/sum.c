@@ -40,6 +40,7 @@ static uint32_t find_thread(struct sum *sum, const struct sample_thread *thread)
         struct profile_thread *entry = &sum->profile->threads.items[index];
         entry->tid = thread->figures.tid;
         entry->name = string_pool_add(&sum->profile->names, thread->figures.name);
+        entry->runtime_name = string_pool_add(&sum->profile->names, thread->figures.runtime_name);
         entry->state = thread->figures.state;
     }
     return index;
@@ -71,6 +72,7 @@ static void set_thread(struct sink *sink, const struct sample_thread *thread)
     *entry = thread->figures;
     entry->process = process;
     entry->name = string_pool_add(&sum->profile->names, entry->name);
+    entry->runtime_name = string_pool_add(&sum->profile->names, entry->runtime_name);
     entry->timeline = timeline_copy(&entry->timeline);
     if (thread->last_stack)
         entry->last_stack = find_stack(sum->profile, index, thread->last_stack);

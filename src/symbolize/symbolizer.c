@@ -132,7 +132,7 @@ static bool name_plt_entry(struct image *image, struct catalog *catalog, uint32_
     return true;
 }
 
-void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
+static void find_names(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
 {
     struct image *image = symbolizer->image;
     struct profile_location *location = &catalog->locations.items[index];
@@ -153,6 +153,15 @@ void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uin
         store_frames(catalog, index, &frames, is_native);
     if (!has_function(catalog, location) && !location->function_start)
         location->function_start = cfi_function_start(image_cfi(image), address);
+}
+
+void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
+{
+    find_names(symbolizer, catalog, index);
+    struct profile_location *location = &catalog->locations.items[index];
+    size_t end = location->first_frame + location->frame_count;
+    location->is_machinery = runtimes_own_function(
+        symbolizer->image, location->frame_count ? catalog->frames.items[end - 1].function : NULL);
 }
 
 const struct error *symbolizer_dwarf_error(const struct symbolizer *symbolizer)

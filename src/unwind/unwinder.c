@@ -24,6 +24,7 @@ struct unwinder {
     struct site sites[CACHED_SITES];
     uint64_t walk_number;
     struct walk walk;
+    step_locations locations;
 };
 
 /** One walk in progress. */
@@ -40,6 +41,7 @@ struct walker {
     bool inferred_register;  /* so a stop might get further */
     uint64_t assumed_popped; /* a bit for each register whose value rests on that */
     unsigned marks;          /* of the rules of all frames so far */
+    size_t offered;          /* frames, to the runtimes */
 };
 
 struct unwinder *unwinder_new(void)
@@ -52,6 +54,7 @@ void unwinder_free(struct unwinder *unwinder)
     if (!unwinder)
         return;
     VEC_FREE(&unwinder->walk.frames);
+    VEC_FREE(&unwinder->locations);
     free(unwinder);
 }
 
@@ -325,6 +328,43 @@ static inline struct outcome step(struct walker *walker)
     }
 }
 
+/** Put what a runtime has said of the last frame of @walk into it. */
+static void take_names(struct walk *walk, const struct frame_step *offer)
+{
+    struct frame *last = &walk->frames.items[walk->frames.count - 1];
+    if (last->kind == FRAME_JIT && offer->function_start &&
+        last->address - offer->function_start < UINT32_MAX)
+        last->into_function = 1 + last->address - offer->function_start;
+    walk->frames.count -= offer->locations->count && !offer->keeps_frame;
+    VEC_FOREACH (location, offer->locations) {
+        if (walk->frames.count < UNWIND_MAX_FRAMES)
+            VEC_PUSH(&walk->frames, (struct frame){offer->frame.address, offer->frame.sp,
+                                                   .location = *location, .kind = FRAME_RUNTIME});
+    }
+}
+
+/** Like step(), after offering the frame to the runtimes. */
+__attribute__((noinline)) static struct outcome step_with_runtimes(struct walker *walker,
+                                                                   struct walk *walk)
+{
+    struct frame_step offer = {&walker->memory, walk->frames.items[walk->frames.count - 1],
+                               walker->offered++, walker->registers,
+                               .locations = &walker->unwinder->locations};
+    offer.locations->count = 0;
+    enum step_verdict verdict = walker->map->step(walker->map->runtimes, &offer);
+    take_names(walk, &offer);
+    if (offer.is_guess)
+        begin_hypothesis(walker);
+    if (verdict == VERDICT_BY_RULES)
+        return step(walker);
+    if (verdict == VERDICT_ENDS)
+        return end_with(offer.end);
+    walker->registers = offer.registers;
+    struct outcome outcome = enter_caller(walker, offer.frame.sp, verdict == VERDICT_RETURNS);
+    outcome.goes_on |= offer.was_planted && walker->site && walker->switches <= MAX_STACK_SWITCHES;
+    return outcome;
+}
+
 static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
 {
     uint64_t pc = walker->registers.value[REGISTER_PC];
@@ -336,12 +376,15 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
     }
     while (walk->frames.count < UNWIND_MAX_FRAMES) {
         const struct site *site = walker->site;
-        VEC_PUSH(&walk->frames, (struct frame){site->address, walker->registers.value[REGISTER_SP],
-                                               site->region.module, site->region.kind,
+        VEC_PUSH(&walk->frames, (struct frame){site->address,
+                                               walker->registers.value[REGISTER_SP],
+                                               {site->region.module},
+                                               site->region.kind,
                                                site->is_return && !site->rule.was_planted});
         bool may_switch_stacks = site->rule.may_switch_stacks;
         walker->marks |= site->rule.marks;
-        struct outcome outcome = step(walker);
+        struct outcome outcome =
+            walker->map->step ? step_with_runtimes(walker, walk) : step(walker);
         /* A runtime's stacks lie side by side, so a caller just beyond the copy is on another. */
         if (!outcome.goes_on)
             return may_switch_stacks && outcome.end != WALK_COMPLETE ? WALK_LEFT_STACK
@@ -403,6 +446,8 @@ const struct finding *walk_end_reason(enum walk_end end)
         [WALK_NO_RULE] = {.kind = FINDING_STACK_NO_RULE},
         [WALK_DAMAGED] = {.kind = FINDING_STACK_DAMAGED},
         [WALK_TOO_DEEP] = {.kind = FINDING_STACK_TOO_DEEP},
+        [WALK_RUNTIME_UNREADABLE] = {.kind = FINDING_STACK_RUNTIME_UNREADABLE},
+        [WALK_IN_HEAP] = {.kind = FINDING_STACK_IN_HEAP},
     };
     return end == WALK_COMPLETE ? NULL : &reasons[end];
 }

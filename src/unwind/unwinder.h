@@ -6,10 +6,8 @@
 #pragma once
 
 #include "profile/finding.h"
-#include "sample/frame.h"
-#include "sample/snapshot.h"
+#include "unwind/frame_step.h"
 #include "unwind/rules.h"
-#include "util/vec.h"
 
 #define UNWIND_MAX_FRAMES 65536
 
@@ -28,21 +26,14 @@ struct code_map {
     /** False if @address is in no executable mapping. Is passed code.source. */
     bool (*locate)(void *source, uint64_t address, struct code_region *region_ret);
     struct code_reader code; /* used only outside binaries */
-};
 
-enum walk_end {
-    WALK_COMPLETE,
-    WALK_NEEDS_REGISTER,
-    WALK_NEEDS_BYTES,
-    WALK_LEFT_STACK,
-    WALK_UNKNOWN_CODE,
-    WALK_NO_RULE,
-    WALK_DAMAGED,
-    WALK_TOO_DEEP,
+    /** If not NULL, is offered each frame before the rules are. Is passed `runtimes`. */
+    enum step_verdict (*step)(void *runtimes, struct frame_step *step);
+    void *runtimes;
 };
 
 struct walk {
-    VEC(struct frame) frames; /* innermost first */
+    frame_list frames; /* innermost first */
     enum walk_end end;
     size_t used_bytes;     /* how far into the first range it read */
     bool met_unknown_code; /* a newer code map might get further */

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "util/bytes.h"
 #include "util/clock.h"
 #include "util/vec.h"
 
@@ -41,6 +42,29 @@ char *text_repair_utf8(const char *text)
     }
     VEC_PUSH(&out, '\0');
     return out.items;
+}
+
+/* iconv() loads its converters with dlopen(), which the static build cannot. */
+char *text_from_units(const void *units, size_t count, size_t width)
+{
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    char *text = mem_alloc(4 * count + 1, 1), *out = text;
+    for (struct bytes in = bytes_from(units, count * width, 0); in.at < in.end;) {
+        uint32_t code = bytes_unsigned(&in, width);
+        struct bytes after = in;
+        uint32_t low = bytes_unsigned(&after, width);
+        if (width == 2 && code >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+            in = after;
+        }
+        if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+            code = 0xfffd;
+        int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *out++ = (char)(leads[tail] | code >> 6 * tail);
+        while (tail--)
+            *out++ = (char)(0x80 | (code >> 6 * tail & 0x3f));
+    }
+    return text;
 }
 
 static bool is_printable(uint32_t code)

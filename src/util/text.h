@@ -13,6 +13,12 @@ size_t text_decode(const char *text, uint32_t *code_ret);
 char *text_repair_utf8(const char *text);
 
 /**
+ * As UTF-8, which the caller frees, @count units of Latin-1, UTF-16 or UTF-32, whose @width is 1, 2
+ * or 4. A NUL or an invalid unit becomes U+FFFD.
+ */
+char *text_from_units(const void *units, size_t count, size_t width);
+
+/**
  * A copy of @text, which the caller frees, that is valid UTF-8 and safe on a terminal or in XML:
  * invalid bytes, controls and direction overrides are spelled \xNN.
  */

@@ -199,7 +199,7 @@ int main(void)
         for (size_t i = 0; i < PASSES * STACKS; i++) {
             struct sample sample = {.thread = &thread, .count = 1};
             sample.stack =
-                stack_builder_add(builder, bench.space, &bench.snapshots[i % STACKS]).stack;
+                stack_builder_add(builder, bench.space, NULL, &bench.snapshots[i % STACKS]).stack;
             stream_send_sample(&stream, &sample);
             stack_pool_release(&stream.stacks, sample.stack);
         }

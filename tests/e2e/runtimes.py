@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from harness import TARGETS, built, need
 ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof" / "runtimes"
 DOTNET_VERSIONS = [8, 9, 10]
 GO_VERSIONS = ["system", "1.26"]
-JAVA_VERSIONS = [17, 21]
+JAVA_VERSIONS = [8, 11, 17, 21, 25]
 JEMALLOC_VERSIONS = ["5.2.1", "system", "5.3.1"]
+NODE_VERSIONS = ["system", 20, 22, 24]
+PYTHON_VERSIONS = ["3.8", "3.9", "3.10", "system", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 DOTNET_SETTINGS = [
     "DOTNET_CLI_TELEMETRY_OPTOUT=1", "DOTNET_NOLOGO=1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1",
     # A killed runtime would leave its debugger pipes and its diagnostic socket in /tmp.
@@ -76,6 +79,21 @@ def java_command(source, version, *options):
         subprocess.run([tools / "javac", "--release", "17", "-d", directory, source], check=True)
 
     return [tools / "java", *options, "-cp", compiled(source, compile_into), source.stem]
+
+
+def node_program(version):
+    """The node that is on the path, or this version from conda-forge."""
+    if version != "system":
+        return installed(f"node-{version}") / "bin" / "node"
+    need("node")
+    return Path(shutil.which("node"))
+
+
+def python_program(version):
+    """The distribution's Python, which is stripped, or this version from conda-forge."""
+    if version == "system":
+        return Path("/usr/bin/python3")
+    return installed(f"python-{version}") / "bin" / "python3"
 
 
 def jemalloc_library(version="system", name="libjemalloc.so.2"):

@@ -28,7 +28,7 @@ MAY_INCLUDE = {
     "sampler": "arch libc proc sample",
     "unwind": "arch elf profile sample",
     "alloc": "arch elf libc modules preload proc profile",
-    "runtime": "alloc elf proc profile sample unwind",
+    "runtime": "alloc elf libc modules proc profile sample unwind",
     **{f"runtime/{name}": "alloc arch elf libc runtime sample unwind" for name in RUNTIMES},
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",

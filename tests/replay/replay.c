@@ -60,7 +60,7 @@ static struct capture_plan save_modules(FILE *file, pid_t pid)
     }
     struct planner planner = {0};
     struct runtime_list runtimes = runtimes_in_space(space);
-    planner_set_runtimes(&planner, &runtimes);
+    planner_set_runtimes(&planner, &runtimes, NULL);
     address_space_free(space);
     module_cache_free(cache);
     return planner.plan;
@@ -177,7 +177,7 @@ static void walk(FILE *file, size_t max_stack_bytes)
     load_modules(file, &modules);
     struct catalog *catalog = catalog_new();
     AUTO(unwinder_freep) struct unwinder *unwinder = unwinder_new();
-    struct code_map map = {1, locate, {read_no_code, &modules}};
+    struct code_map map = {1, locate, .code = {read_no_code, &modules}};
     for (struct saved_snapshot saved; get(file, &saved, sizeof(saved));) {
         AUTO_FREE unsigned char *parts = mem_alloc(saved.part_bytes + 1, 1);
         REQUIRE(get(file, parts, saved.part_bytes));

@@ -38,7 +38,8 @@ static const struct walk *walk_of(struct snapshot snapshot)
 {
     static struct unwinder *unwinder;
     unwinder = unwinder ?: unwinder_new();
-    return unwinder_walk(unwinder, &(struct code_map){1, locate, {read_no_code, NULL}}, &snapshot);
+    return unwinder_walk(unwinder, &(struct code_map){1, locate, .code = {read_no_code, NULL}},
+                         &snapshot);
 }
 
 START_TEST(each_frame_has_its_address_kind_and_stack_pointer)

@@ -80,6 +80,7 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "tid", json_known(thread->tid));
     set(object, "ns_tid", json_known(thread->ns_tid));
     set(object, "name", json_text(thread->name));
+    set(object, "runtime_name", json_text(thread->runtime_name));
     set(object, "samples", json_amount(samples));
     set(object, "cpu_ns", json_known(thread->cpu_ns));
     set(object, "system_ns", json_known(thread->system_ns));

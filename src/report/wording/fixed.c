@@ -15,6 +15,8 @@ const char *wording_of_kind(enum finding_kind kind)
         [FINDING_STACK_NO_MAPPINGS] = "the process ended before its mappings were read",
         [FINDING_STACK_LIBRARY_REPLACED] = "one library took another's place around this moment",
         [FINDING_STACK_MARKED] = "marked so in the file",
+        [FINDING_STACK_RUNTIME_UNREADABLE] = "the runtime's record of a frame is gone or damaged",
+        [FINDING_STACK_IN_HEAP] = "the runtime has moved the callers into its heap",
 
         [FINDING_COUNTERS_NEED_PRELOAD] =
             "no counters; start the program with LD_PRELOAD=libattach-prof.so",

@@ -55,6 +55,11 @@ char *wording_of_names(const struct finding *finding)
     case FINDING_UNNAMED_JIT_CODE:
         return mem_printf("unnamed JIT code: %s %s: %s", subject, map_trouble(finding->values[0]),
                           fix ?: "have the runtime write a perf map");
+    case FINDING_RUNTIME_UNREADABLE:
+        return mem_printf("%s shows only native frames: %s%s%s", subject, detail, fix ? ": " : "",
+                          fix ?: "");
+    case FINDING_RUNTIME_CAVEAT:
+        return mem_printf("%s: %s%s%s", subject, detail, fix ? ": " : "", fix ?: "");
     case FINDING_KERNEL_STACKS_DENIED:
         return mem_strdup("blocked threads have no kernel frames: reading them takes "
                           "CAP_SYS_ADMIN; run as root on the host");
