@@ -107,6 +107,16 @@ static char *describe_method(const struct checkup *checkup)
                       limit->message, limit->hint);
 }
 
+static char *describe_runtime(const struct checkup *checkup, const struct checked_runtime *runtime)
+{
+    if (runtime->trouble)
+        return wording_of(runtime->trouble);
+    bool lacks_stops = runtime->needs_stops && checkup->method == METHOD_NO_STOP;
+    return mem_printf("%s%s%s, with %s%s", runtime->name, runtime->version ? " " : "",
+                      runtime->version ?: "", runtime->gives,
+                      lacks_stops ? "; without a stop, only of blocked threads" : "");
+}
+
 static void print_checkup(FILE *out, const struct checkup *checkup,
                           const struct report_options *options)
 {
@@ -127,9 +137,13 @@ static void print_checkup(FILE *out, const struct checkup *checkup,
                                      ? mem_printf("counters from %s", checkup->alloc_source)
                                      : mem_printf("unavailable: %s", unavailable ?: "no source");
     terminal_paragraph(out, options, NULL, "allocation:  ", allocation);
-    if (checkup->jit.has_jit) {
+    VEC_FOREACH (runtime, &checkup->runtimes) {
+        AUTO_FREE char *frames = describe_runtime(checkup, runtime);
+        terminal_paragraph(out, options, NULL, "frames:      ", frames);
+    }
+    if (checkup->jit.has_jit && (checkup->jit.has_map || checkup->jit.fix)) {
         AUTO_FREE char *jit = checkup->jit.has_map ? mem_printf("named from %s", checkup->jit.path)
-                                                   : wording_of(checkup->jit.fix) ?: mem_strdup("unnamed");
+                                                   : wording_of(checkup->jit.fix);
         terminal_paragraph(out, options, NULL, "JIT code:    ", jit);
     }
     print_modules(out, checkup, options);
@@ -172,6 +186,17 @@ static json_t *jit_json(const struct jit_coverage *jit)
                      json_text(jit->has_map ? jit->path : NULL), "fix", json_finding(jit->fix));
 }
 
+static json_t *runtimes_json(const struct checkup *checkup)
+{
+    json_t *array = checkup->refusal ? json_null() : json_array();
+    VEC_FOREACH (runtime, &checkup->runtimes)
+        json_array_append_new(array, json_pack("{s:s, s:o, s:o, s:o}", "name", runtime->name,
+                                               "version", json_text(runtime->version), "frames",
+                                               json_text(runtime->gives), "cause",
+                                               json_finding(runtime->trouble)));
+    return array;
+}
+
 static json_t *sampling_json(const struct checkup *checkup)
 {
     const struct error *limit = checkup->perf_limit;
@@ -198,6 +223,7 @@ static json_t *checkup_json(const struct checkup *checkup)
     json_object_set_new(object, "sampling", sampling_json(checkup));
     json_object_set_new(object, "alloc_source", json_text(checkup->alloc_source));
     json_object_set_new(object, "alloc_unavailable", json_finding(checkup->alloc_unavailable));
+    json_object_set_new(object, "runtimes", runtimes_json(checkup));
     json_object_set_new(object, "jit", jit_json(&checkup->jit));
     json_object_set_new(object, "modules", modules);
     return object;

@@ -12,8 +12,8 @@
 static struct error *write_dump(FILE *out, const struct report_format *format,
                                 const struct report_options *options, const void *profile)
 {
-    return (format == report_format_named("text") ? report_write_dump : format->write)(out, profile,
-                                                                                       options);
+    bool is_text = format == report_format_named("text");
+    return report_write(out, is_text ? report_write_dump : format->write, profile, format, options);
 }
 
 static int dump(const struct options *options)

@@ -36,6 +36,7 @@ const struct option_entry option_table[] = {
     {OPTION_THREAD, DRAWS | TOP, "thread", "TID|GLOB", "only these threads; repeatable"},
     {OPTION_LINES, DRAWS | TOP, "lines", NULL, "show files and lines"},
     {OPTION_NO_INLINE, DRAWS | TOP, "no-inline", NULL, "fold inlined functions into their callers"},
+    {OPTION_NATIVE, DRAWS | TOP, "native", NULL, "also show the frames of an interpreter or VM"},
     {OPTION_DEBUG_DIR, ALL, "debug-dir", "DIR", "also look here for debug files; repeatable"},
     {OPTION_DEBUGINFOD, ALL, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS"},
     {OPTION_ALLOC_SYMBOL, LIVE, "alloc-symbol", "NAME", "the thread-local variable with counters"},

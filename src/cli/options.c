@@ -140,6 +140,7 @@ static void apply_flag(struct options *options, int key)
     options->report.per_thread |= key == 't';
     options->report.lines |= key == OPTION_LINES;
     options->report.no_inline |= key == OPTION_NO_INLINE;
+    options->report.native |= key == OPTION_NATIVE;
     options->report.reverse |= key == OPTION_REVERSE;
     options->report.inverted |= key == OPTION_INVERTED;
 }

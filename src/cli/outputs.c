@@ -221,7 +221,7 @@ int outputs_write_with(struct outputs *outputs, const struct profile *profile, o
 static struct error *write_profile(FILE *out, const struct report_format *format,
                                    const struct report_options *options, const void *profile)
 {
-    return format->write(out, profile, options);
+    return report_write(out, format->write, profile, format, options);
 }
 
 int outputs_write(struct outputs *outputs, const struct profile *profile)

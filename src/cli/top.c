@@ -152,8 +152,9 @@ static void report_ending(const struct top *top, const struct profile *profile)
     }
     if (options->quiet)
         return;
+    AUTO_FREE char *hint = allocation_sites_hint(profile);
     if (options->report.weight == WEIGHT_ALLOC && !top->has_sites)
-        message_note("%s", allocation_sites_hint);
+        message_note("%s", hint);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.sentences.strings)

@@ -6,6 +6,7 @@
 
 /* glibc has its robust list head within this of the start of the thread's block. */
 #define ROBUST_LIST_REACH 1536
+#define KEY_ARRAY_WORDS 64
 
 uint64_t libc_find_thread_pointer(struct process *process, pid_t tid)
 {
@@ -16,4 +17,24 @@ uint64_t libc_find_thread_pointer(struct process *process, pid_t tid)
         !process_read(process, head - sizeof(block), block, sizeof(block)))
         return 0;
     return arch_thread.find_thread_pointer(block, sizeof(block), head - sizeof(block));
+}
+
+bool libc_find_key(struct process *process, uint64_t thread_pointer, uint64_t value,
+                   struct libc_key *key_ret)
+{
+    /* glibc has an array for each 32 keys. musl has one, whose pointer has moved between releases.
+     */
+    static const int32_t places[] = {0x510, 0x518, 0x520, 128, 144, 152};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        uint64_t array, values[KEY_ARRAY_WORDS];
+        if (!process_read(process, thread_pointer + places[i], &array, sizeof(array)))
+            continue;
+        size_t count = process_read_some(process, array, values, sizeof(values)) / sizeof(value);
+        for (size_t k = 0; k < count; k++) {
+            *key_ret = (struct libc_key){places[i], (int32_t)(k * sizeof(value))};
+            if (values[k] == value)
+                return true;
+        }
+    }
+    return false;
 }

@@ -15,6 +15,16 @@ struct libc_thread {
 /** The thread pointer of @tid, learned without stopping it; 0 unless it is a thread of glibc's. */
 uint64_t libc_find_thread_pointer(struct process *process, pid_t tid);
 
+/** Where each thread keeps its value for one key of pthread_setspecific(). */
+struct libc_key {
+    int32_t values; /* from the thread pointer, to the pointer to an array */
+    int32_t offset; /* in that array */
+};
+
+/** Find the key under which the thread with @thread_pointer keeps @value. */
+bool libc_find_key(struct process *process, uint64_t thread_pointer, uint64_t value,
+                   struct libc_key *key_ret);
+
 /** False for a thread that its program made without a C library, which aligns its blocks. */
 static inline bool libc_may_own_thread(uint64_t thread_pointer)
 {

@@ -107,15 +107,31 @@ char *process_read_link(struct process *process, const char *name)
     return path ? file_read_link(process->dir_fd, path) : NULL;
 }
 
+static size_t read_memory(struct process *process, struct iovec local, const struct iovec *remote,
+                          size_t count)
+{
+    if (process->retired || !count)
+        return 0;
+    ssize_t got = process_vm_readv(process->live_tid, &local, 1, remote, count, 0);
+    if (got < 0 && errno == ESRCH && process_find_live_thread(process))
+        got = process_vm_readv(process->live_tid, &local, 1, remote, count, 0);
+    return MAX(got, 0);
+}
+
 size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size)
 {
-    if (process->retired)
-        return 0;
-    struct iovec local = {buffer, size}, remote = {(void *)address, size};
-    ssize_t got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
-    if (got < 0 && errno == ESRCH && process_find_live_thread(process))
-        got = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
-    return MAX(got, 0);
+    return read_memory(process, (struct iovec){buffer, size},
+                       &(struct iovec){(void *)address, size}, 1);
+}
+
+size_t process_read_pieces(struct process *process, const uint64_t *addresses, size_t count,
+                           size_t size, void *buffer)
+{
+    struct iovec remote[PROCESS_MAX_PIECES];
+    count = MIN(count, PROCESS_MAX_PIECES);
+    for (size_t i = 0; i < count; i++)
+        remote[i] = (struct iovec){(void *)addresses[i], size};
+    return read_memory(process, (struct iovec){buffer, count * size}, remote, count);
 }
 
 pid_t process_ns_tid(const struct process *process, pid_t tid)

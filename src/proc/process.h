@@ -42,6 +42,12 @@ ssize_t process_read_thread_file(const struct process *process, pid_t tid, const
 /** Copy memory up to the first unreadable page, and return how many bytes that was. */
 size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size);
 
+#define PROCESS_MAX_PIECES 1024
+
+/** Likewise for @size bytes at each of @count @addresses in turn, with one system call. */
+size_t process_read_pieces(struct process *process, const uint64_t *addresses, size_t count,
+                           size_t size, void *buffer);
+
 /** Copy exactly @size bytes of memory. */
 static inline bool process_read(struct process *process, uint64_t address, void *buffer,
                                 size_t size)

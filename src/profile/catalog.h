@@ -38,6 +38,12 @@ struct profile_location {
     uint32_t first_frame, frame_count; /* in catalog.frames, the innermost inlined call first */
 };
 
+/** Whether it stands for calls in a runtime's language that could not be read. */
+static inline bool location_is_unknown_managed(const struct profile_location *location)
+{
+    return language_is_managed(location->language) && !location->frame_count;
+}
+
 struct catalog {
     VEC(struct profile_module) modules;
     VEC(struct profile_frame) frames;

@@ -35,6 +35,7 @@ const struct field process_fields[] = {
     {15, FIELD_NUMBER, offsetof(struct profile_process, alloc_site_samples), MERGE_SUM},
     {16, FIELD_FINDING, offsetof(struct profile_process, locks_checked), MERGE_LAST},
     {17, FIELD_FINDING, offsetof(struct profile_process, locks_unchecked), MERGE_LAST},
+    {18, FIELD_TEXT, offsetof(struct profile_process, managed_heap), MERGE_LAST},
     {0},
 };
 
@@ -63,6 +64,7 @@ const struct field thread_fields[] = {
     {22, FIELD_NUMBER, offsetof(struct profile_thread, system_ns), MERGE_BY_HAND},
     {23, FIELD_NUMBER, offsetof(struct profile_thread, major_faults), MERGE_SUM},
     {24, FIELD_TEXT, offsetof(struct profile_thread, runtime_name), MERGE_LAST},
+    {25, FIELD_NUMBER, offsetof(struct profile_thread, holds_gil), MERGE_LAST},
     {0},
 };
 

@@ -39,6 +39,7 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_STACK_MARKED] = "stack_marked",
         [FINDING_COUNTERS_NEED_PRELOAD] = "counters_need_preload",
         [FINDING_COUNTERS_NEED_HEADER] = "counters_need_header",
+        [FINDING_COUNTERS_MANAGED_HEAP] = "counters_managed_heap",
         [FINDING_COUNTERS_NO_SYMBOL] = "counters_no_symbol",
         [FINDING_COUNTERS_NO_SOURCE] = "counters_no_source",
         [FINDING_COUNTERS_UNREADABLE] = "counters_unreadable",

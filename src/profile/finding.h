@@ -57,15 +57,16 @@ enum finding_kind {
     /* Allocation. */
     FINDING_COUNTERS_NEED_PRELOAD,
     FINDING_COUNTERS_NEED_HEADER,
-    FINDING_COUNTERS_NO_SYMBOL,  /* subject: the variable that was asked for */
-    FINDING_COUNTERS_NO_SOURCE,  /* subject: the source that was asked for */
-    FINDING_COUNTERS_UNREADABLE, /* subject: the module; detail: the error */
-    FINDING_COUNTERS_REPLACED,   /* subject: the source used; next: the UNREADABLE better one */
-    FINDING_COUNTERS_LOST,       /* pid, which called exec */
-    FINDING_SITES_UNREADABLE,    /* pid; detail: the error */
-    FINDING_SITES_UNMANAGED,     /* pid; subject: the source that counts a managed heap */
-    FINDING_SITES_LOST,          /* pid; [samples] */
-    FINDING_SITES_LAPSED,        /* pid; [the time without sampling] */
+    FINDING_COUNTERS_MANAGED_HEAP, /* subject: the runtime */
+    FINDING_COUNTERS_NO_SYMBOL,    /* subject: the variable that was asked for */
+    FINDING_COUNTERS_NO_SOURCE,    /* subject: the source that was asked for */
+    FINDING_COUNTERS_UNREADABLE,   /* subject: the module; detail: the error */
+    FINDING_COUNTERS_REPLACED,     /* subject: the source used; next: the UNREADABLE better one */
+    FINDING_COUNTERS_LOST,         /* pid, which called exec */
+    FINDING_SITES_UNREADABLE,      /* pid; detail: the error */
+    FINDING_SITES_UNMANAGED,       /* pid; subject: the source that counts a managed heap */
+    FINDING_SITES_LOST,            /* pid; [samples] */
+    FINDING_SITES_LAPSED,          /* pid; [the time without sampling] */
 
     /* Why frames lack names or lines. A module is given by its file's name. */
     FINDING_MODULE_STRIPPED,    /* subject: the module; detail: its build id, if any; next: a FIX */
@@ -77,8 +78,7 @@ enum finding_kind {
     FINDING_DOWNLOAD_FAILED,    /* detail and fix: the error and its hint */
     FINDING_UNNAMED_JIT_CODE,   /* pid; subject: the map's path; [enum finding_map_state]; fix */
 
-    /* What a runtime's frames lack. pid; subject: the runtime, with its version if that is known.
-     */
+    /* What a runtime's frames lack. subject: the runtime. */
     FINDING_RUNTIME_UNREADABLE, /* detail and fix: the error and its hint */
     FINDING_RUNTIME_CAVEAT,     /* detail and fix: what only that runtime's reader can say */
 

@@ -187,6 +187,7 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
     key_number(merger, location.address);
     key_number(merger, location.function_start);
     key_number(merger, location.has_address * 2 + location.is_return_address);
+    key_number(merger, language_is_managed(location.language) ? location.language : 0);
     for (size_t i = 0; i < location.frame_count; i++) {
         key_text(merger, frames[i].function);
         key_text(merger, frames[i].file);
@@ -197,10 +198,20 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
         VEC_PUSH(&merger->into->catalog->locations, location);
         catalog_name_location(merger->into->catalog, index, frames, location.frame_count);
     }
-    /* The language is no part of the key, since the files of the first release lack it. */
+    /* These are no part of the key, since the files of the first release lack them. */
+    merger->into->catalog->locations.items[index].is_machinery |= location.is_machinery;
     if (location.language)
         merger->into->catalog->locations.items[index].language = location.language;
     return index;
+}
+
+void merge_stack_weights(struct profile *into, struct profile_stack *sum,
+                         const struct profile_stack *stack)
+{
+    sum->samples += stack->samples;
+    merge_system_time(&sum->system_ns, sum->weights[WEIGHT_CPU], stack->system_ns,
+                      stack->weights[WEIGHT_CPU]);
+    merge_fields(into, stack_fields, sum, stack);
 }
 
 static void merge_stacks(struct merger *merger, const struct profile *from)
@@ -216,11 +227,7 @@ static void merge_stacks(struct merger *merger, const struct profile *from)
         uint32_t index =
             profile_find_stack(into, translate(merger->new_thread, stack->thread), locations.items,
                                stack->depth, stack->incomplete_reason);
-        struct profile_stack *sum = &into->stacks.items[index];
-        sum->samples += stack->samples;
-        merge_system_time(&sum->system_ns, sum->weights[WEIGHT_CPU], stack->system_ns,
-                          stack->weights[WEIGHT_CPU]);
-        merge_fields(into, stack_fields, sum, stack);
+        merge_stack_weights(into, &into->stacks.items[index], stack);
         merger->new_stack[stack - from->stacks.items] = index;
     }
     for (size_t i = 0; i < from->threads.count; i++)

@@ -9,3 +9,7 @@
  * in the duration.
  */
 struct profile *profile_merge(struct profile *const *parts, size_t count);
+
+/** Add the samples and weights of @stack to @sum, which is a stack of @into. */
+void merge_stack_weights(struct profile *into, struct profile_stack *sum,
+                         const struct profile_stack *stack);

@@ -79,6 +79,7 @@ struct profile_thread profile_unknown_thread(void)
     struct profile_thread thread = {
         .process = PROFILE_NONE,
         .last_stack = PROFILE_NONE,
+        .holds_gil = unknown,
         .wait.owner_tid = unknown,
         .alloc = {unknown, unknown, unknown, unknown, unknown, unknown},
     };
@@ -151,4 +152,13 @@ struct profile_stack profile_user_stack(const struct profile *profile,
 void profile_note(struct profile *profile, const struct finding *finding)
 {
     finding_list_add(&profile->warnings, profile_intern_finding(profile, finding));
+}
+
+size_t profile_managed_depth(const struct profile *profile, const struct profile_stack *stack)
+{
+    size_t depth = stack->depth;
+    while (depth &&
+           !language_is_managed(profile_stack_location(profile, stack, depth - 1)->language))
+        depth--;
+    return depth;
 }

@@ -31,7 +31,8 @@ struct profile_process {
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
     int64_t rss_start_bytes, rss_end_bytes;
     int64_t throttled_ns;
-    const char *alloc_source;                /* the name of an alloc_source, or NULL */
+    const char *managed_heap; /* the runtime that allocates without malloc, or NULL */
+    const char *alloc_source; /* the name of an alloc_source, or NULL */
     const struct finding *alloc_unavailable; /* without a source: why, and how to get one */
     int64_t alloc_site_samples;            /* unknown when the process does not sample its sites */
     const struct finding *locks_checked;   /* the kinds of lock searched for deadlocks */
@@ -61,6 +62,7 @@ struct profile_thread {
     int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults, major_faults;
     int64_t system_ns;   /* the part of cpu_ns in the kernel */
     uint32_t last_stack; /* where it was when last seen */
+    int64_t holds_gil;   /* then: 1 or 0; unknown unless its interpreter has such a lock */
     struct profile_wait wait;
     struct profile_alloc alloc;
     struct timeline timeline;
@@ -147,6 +149,15 @@ profile_stack_location(const struct profile *profile, const struct profile_stack
 /** A copy of @stack without its kernel frames. One that has no others keeps them. */
 struct profile_stack profile_user_stack(const struct profile *profile,
                                         const struct profile_stack *stack);
+
+/** How many frames of @stack there are up to its outermost in a managed language; 0 without one. */
+size_t profile_managed_depth(const struct profile *profile, const struct profile_stack *stack);
+
+/** What people are shown as the name of @thread, or NULL. */
+static inline const char *profile_thread_name(const struct profile_thread *thread)
+{
+    return thread->runtime_name ?: thread->name;
+}
 
 /** Add a copy of @finding to the warnings, unless it is NULL or among them already. */
 void profile_note(struct profile *profile, const struct finding *finding);

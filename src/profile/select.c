@@ -48,7 +48,7 @@ void profile_keep_threads(struct profile *profile, const char *const *filters, s
     size_t kept = 0;
     for (size_t i = 0; i < profile->threads.count; i++) {
         struct profile_thread *thread = &profile->threads.items[i];
-        if (thread_filter_matches(filters, count, thread->tid, thread->name)) {
+        if (thread_filter_keeps(filters, count, thread)) {
             new_thread[i] = kept;
             profile->threads.items[kept++] = *thread;
             continue;

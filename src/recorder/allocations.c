@@ -169,6 +169,9 @@ static void explain_absence(const struct allocation_tracker *tracker)
     if (process->alloc_source)
         return;
     struct finding reason = alloc_selector_explain(tracker->selector);
+    if (process->managed_heap && (reason.kind == FINDING_COUNTERS_NEED_PRELOAD ||
+                                  reason.kind == FINDING_COUNTERS_NEED_HEADER))
+        reason = (struct finding){FINDING_COUNTERS_MANAGED_HEAP, .subject = process->managed_heap};
     process->alloc_unavailable =
         finding_pool_add(&tracker->context.stream->catalog->findings, &reason);
 }

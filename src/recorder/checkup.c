@@ -26,12 +26,36 @@ static void check_modules(struct checkup *checkup, struct address_space *space)
     checkup->jit = jit_coverage_of(&checkup->findings, space);
 }
 
+static void check_runtimes(struct checkup *checkup, struct address_space *space)
+{
+    AUTO(stream_free) struct stream stream = {catalog_new(), .period_start_ns = clock_now_ns()};
+    AUTO(readers_freep) struct readers *readers = readers_new(space, &stream);
+    readers_update(readers, clock_now_ns());
+    struct reader_status statuses[RUNTIME_MAX_COUNT];
+    size_t count = readers_list(readers, statuses);
+    for (const struct reader_status *status = statuses; status < statuses + count; status++) {
+        const struct frame_reader *reader = status->runtime->reader;
+        struct finding trouble = status->trouble ? readers_trouble(status) : (struct finding){0};
+        VEC_PUSH(&checkup->runtimes,
+                 (struct checked_runtime){
+                     status->runtime->name,
+                     string_pool_add(&checkup->findings.strings, status->version),
+                     status->trouble ? NULL : reader->gives, reader->plan != NULL,
+                     status->trouble ? finding_pool_add(&checkup->findings, &trouble) : NULL});
+        /* Then a perf map has nothing to add. */
+        if (!status->trouble && checkup->jit.runtime == status->runtime->name)
+            checkup->jit.fix = NULL;
+    }
+}
+
 /** The tracker decides as it would in a recording, on a stream that has no sink. */
 static void check_allocation(struct checkup *checkup, struct address_space *space,
                              const struct allocation_options *options)
 {
     AUTO(stream_free) struct stream stream = {catalog_new(), .period_start_ns = clock_now_ns()};
     struct sample_process sampled = stream_new_process(&stream);
+    struct runtime_list runtimes = runtimes_in_space(space);
+    sampled.figures.managed_heap = runtimes_managed_heap(&runtimes);
     struct allocation_options counters_only = {options->symbol, options->source, false};
     struct allocation_context context = {
         .stream = &stream, .sampled = &sampled, .space = space, .options = &counters_only};
@@ -66,6 +90,7 @@ static struct error *examine(struct checkup *checkup, struct sampler_options *sa
 
     struct address_space *space = address_space_new(&process, cache);
     check_modules(checkup, space);
+    check_runtimes(checkup, space);
     check_allocation(checkup, space, allocation);
     address_space_free(space);
     return NULL;
@@ -87,6 +112,7 @@ struct checkup checkup_run(pid_t id, struct sampler_options sampling, struct mod
 void checkup_free(struct checkup *checkup)
 {
     VEC_FREE(&checkup->modules);
+    VEC_FREE(&checkup->runtimes);
     error_free(checkup->refusal);
     error_free(checkup->perf_limit);
     finding_pool_free(&checkup->findings);

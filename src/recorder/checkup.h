@@ -10,6 +10,13 @@ struct checked_module {
     struct module_coverage coverage;
 };
 
+struct checked_runtime {
+    const char *name, *version;    /* the second may be NULL */
+    const char *gives;             /* what its frames show, or NULL if they cannot be read */
+    bool needs_stops;              /* for those of a running thread */
+    const struct finding *trouble; /* why they cannot */
+};
+
 /** With a refusal, only the pid is known besides. */
 struct checkup {
     pid_t pid;
@@ -19,6 +26,7 @@ struct checkup {
     enum sampling_method method;
     struct error *perf_limit; /* why perf events do not reach the kernel, or NULL if they do */
     VEC(struct checked_module) modules; /* the program first */
+    VEC(struct checked_runtime) runtimes;
     struct jit_coverage jit;
     const char *alloc_source;
     const struct finding *alloc_unavailable;

@@ -70,11 +70,33 @@ static bool wants_registers(const struct planner *planner, struct thread_planner
     return wants;
 }
 
-static bool wants_stops(const struct walk_outcome *outcome)
+static bool wants_stops(const struct planner *planner, const struct walk_outcome *outcome)
 {
     const struct built_stack *built = &outcome->built;
     return outcome->snapshot->is_from_clock &&
-           (built->needs_bytes || built->needs_other_stack || outcome->lacks_thread_pointer);
+           (built->needs_bytes || built->needs_other_stack || outcome->lacks_thread_pointer ||
+            planner->plan.list.from);
+}
+
+static struct capture_plan next_plan(struct planner *planner, struct thread_planner *thread)
+{
+    struct capture_plan plan = planner->plan;
+    plan.serial = thread->serial = ++planner->last_serial;
+    plan.stack_limit = thread->stack_limit;
+    plan.wants_stops = thread->wants_stops;
+    plan.is_chosen = thread->is_chosen;
+    return plan;
+}
+
+bool planner_choose_thread(struct planner *planner, struct thread_planner *thread,
+                           struct capture_plan *plan_ret)
+{
+    if (thread->is_chosen)
+        return false;
+    thread->is_chosen = true;
+    *plan_ret = next_plan(planner, thread);
+    thread->awaited_serial = thread->serial;
+    return true;
 }
 
 bool planner_revise_thread(struct planner *planner, struct thread_planner *thread,
@@ -88,18 +110,15 @@ bool planner_revise_thread(struct planner *planner, struct thread_planner *threa
     /* The program's new plan would do, but only one of its own is sure to be answered. */
     bool awaits_snapshot =
         is_planned ? misses_other_stack(outcome) && outcome->plan_serial < planner->plan.serial
-                   : wants_stops(outcome) && !thread->wants_stops;
+                   : wants_stops(planner, outcome) && !thread->wants_stops;
     if (limit == thread->stack_limit && !wants_stop && !is_outdated && !awaits_snapshot)
         return false;
 
-    thread->wants_stops |= wants_stops(outcome);
-    *plan_ret = planner->plan;
-    plan_ret->serial = thread->serial = ++planner->last_serial;
-    plan_ret->stack_limit = limit;
+    thread->wants_stops |= wants_stops(planner, outcome);
+    thread->stack_limit = limit;
+    *plan_ret = next_plan(planner, thread);
     plan_ret->wants_registers = wants_stop;
-    plan_ret->wants_stops = thread->wants_stops;
     if (wants_stop || awaits_snapshot || (is_planned && outcome->built.needs_bytes))
         thread->awaited_serial = thread->serial;
-    thread->stack_limit = limit;
     return true;
 }

@@ -16,7 +16,7 @@ struct thread_planner {
     uint32_t serial, stack_limit;
     uint32_t awaited_serial; /* of a plan that may make the sampler replace the last snapshot */
     size_t deepest_bytes;
-    bool asked_for_pointer, other_stack_is_lost, wants_stops;
+    bool asked_for_pointer, other_stack_is_lost, wants_stops, is_chosen;
 };
 
 /** A snapshot, and what became of it. */
@@ -38,3 +38,7 @@ bool planner_revise_program(struct planner *planner, const struct walk_outcome *
 /** Then learn what its own thread needs. Returns whether that takes a new plan. */
 bool planner_revise_thread(struct planner *planner, struct thread_planner *thread,
                            const struct walk_outcome *outcome, struct capture_plan *plan_ret);
+
+/** Mark @thread as chosen. Returns whether that takes a new plan. */
+bool planner_choose_thread(struct planner *planner, struct thread_planner *thread,
+                           struct capture_plan *plan_ret);

@@ -31,6 +31,7 @@ static void plan_for_runtimes(struct program *program)
         return;
     program->planned_version = version;
     struct runtime_list runtimes = runtimes_in_space(program->space);
+    program->host.sampled->figures.managed_heap = runtimes_managed_heap(&runtimes);
     if (planner_set_runtimes(&program->planner, &runtimes, program->readers))
         send_plan(program, 0, &program->planner.plan);
 }
@@ -68,12 +69,10 @@ static void note_unreadable_runtimes(const struct program *program, bool alive)
 {
     struct reader_status statuses[RUNTIME_MAX_COUNT];
     for (size_t i = readers_list(program->readers, statuses); i-- > 0;) {
-        const struct error *trouble = statuses[i].trouble;
-        if (trouble && (alive || statuses[i].has_persisted))
-            stream_note(&program->host.recording->stream,
-                        &(struct finding){FINDING_RUNTIME_UNREADABLE,
-                                          .subject = statuses[i].runtime->name,
-                                          .detail = trouble->message, .fix = trouble->hint});
+        if (!statuses[i].trouble || !(alive || statuses[i].has_persisted))
+            continue;
+        struct finding trouble = readers_trouble(&statuses[i]);
+        stream_note(&program->host.recording->stream, &trouble);
     }
 }
 
@@ -138,7 +137,8 @@ static struct sample_stack *walk(struct program *program, struct program_thread 
         .plan_serial = update->plan_serial,
         .was_stopped = update->pause_ns != 0,
         .lacks_thread_pointer =
-            !thread->thread_pointer && allocation_tracker_needs_thread_pointer(program->tracker),
+            !thread->thread_pointer && (program->planner.plan.list.from ||
+                                        allocation_tracker_needs_thread_pointer(program->tracker)),
         .built = stack_builder_add(program->host.recording->builder, program->space,
                                    program->readers, &update->snapshot),
     };
@@ -160,6 +160,8 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
     if (update->plan_serial >= thread->planner.awaited_serial)
         thread->planner.awaited_serial = 0;
     allocation_tracker_touch(program->tracker, sampled, origin, thread->thread_pointer);
+    if (update->snapshot.range_count)
+        sampled->figures.holds_gil = readers_hold_global_lock(program->readers, &update->snapshot);
     struct sample_stack *stack = update->snapshot.range_count
                                      ? walk(program, thread, (pid_t)sampled->figures.tid, update)
                                      : NULL;
@@ -172,6 +174,13 @@ char *program_thread_name(struct program *program, const struct program_thread *
 {
     struct libc_thread known = {(pid_t)sampled->figures.ns_tid, thread->thread_pointer};
     return readers_thread_name(program->readers, &known);
+}
+
+void program_choose_thread(struct program *program, struct program_thread *thread, pid_t tid)
+{
+    struct capture_plan plan;
+    if (planner_choose_thread(&program->planner, &thread->planner, &plan))
+        send_plan(program, tid, &plan);
 }
 
 void program_remove_thread(struct program *program, const struct sample_thread *sampled)

@@ -49,6 +49,9 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
 char *program_thread_name(struct program *program, const struct program_thread *thread,
                           const struct sample_thread *sampled);
 
+/** Have thread @tid sampled, although --thread does not match the kernel's name for it. */
+void program_choose_thread(struct program *program, struct program_thread *thread, pid_t tid);
+
 /** @sampled has exited. */
 void program_remove_thread(struct program *program, const struct sample_thread *sampled);
 

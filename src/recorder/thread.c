@@ -80,6 +80,10 @@ static void update_runtime_name(struct recorder_thread *thread, struct program *
         return;
     free(thread->runtime_name);
     thread->sampled.figures.runtime_name = thread->runtime_name = name;
+    const struct sampler_options *options = thread->recording->sampling;
+    if (options->thread_filter_count &&
+        options->matches(options->thread_filters, options->thread_filter_count, thread->tid, name))
+        program_choose_thread(program, &thread->in_program, thread->tid);
 }
 
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,

@@ -1,6 +1,7 @@
 #include "report/activity.h"
 
 #include "report/measure.h"
+#include "report/shown.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
 
@@ -16,12 +17,10 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 /** The names tell the C library's frames in a static binary. */
 static bool is_c_library(const struct label *label)
 {
-    static const char *const modules[] = {"libc.so", "libc-2.", "libpthread",
-                                          "ld-musl", "[vdso]",  NULL};
     static const char *const names[] = {"__GI_",      "__libc_",     "__futex_", "__lll_",
                                         "__pthread_", "___pthread_", "futex_",   "lll_",
                                         "pthread_",   NULL};
-    return starts_with_any(label->module, modules) || starts_with_any(label->text, names);
+    return shown_is_c_library(label->module) || starts_with_any(label->text, names);
 }
 
 static bool is_wrapper(const struct label *label)

@@ -47,8 +47,10 @@ static void find_changes(struct comparison *comparison)
 
 void comparison_free(struct comparison *comparison)
 {
-    for (int i = 0; i < DIFF_SIDES; i++)
+    for (int i = 0; i < DIFF_SIDES; i++) {
         labels_freep(&comparison->sides[i].labels);
+        shown_profile_free(&comparison->shown[i]);
+    }
     VEC_FREE(&comparison->changes);
 }
 
@@ -72,7 +74,9 @@ struct error *comparison_make(struct comparison *comparison, const struct diff *
         shown.no_kernel |= !has_kernel_frames(diff->profiles[i],
                                               measure_choose(diff->profiles[i], options->weight));
     for (int i = 0; i < DIFF_SIDES; i++) {
-        const struct profile *profile = diff->profiles[i];
+        comparison->shown[i] = shown_profile_of(diff->profiles[i], options);
+        shown.namesakes_in = diff->profiles[DIFF_SIDES - 1 - i]->catalog;
+        const struct profile *profile = &comparison->shown[i].profile;
         enum measure measure = measure_choose(profile, options->weight);
         struct error *error = measure_require(measure, profile);
         if (error)

@@ -3,6 +3,7 @@
 
 #include "report/labels.h"
 #include "report/measure.h"
+#include "report/shown.h"
 
 enum diff_side {
     DIFF_BEFORE,
@@ -28,6 +29,7 @@ struct change {
 };
 
 struct comparison {
+    struct shown_profile shown[DIFF_SIDES];
     const struct diff *diff;
     struct side sides[DIFF_SIDES];
     VEC(struct change) changes; /* the largest first */

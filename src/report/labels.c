@@ -42,6 +42,8 @@ static const char *module_name(const struct profile *profile,
 
 char *location_placeholder(const struct profile *profile, const struct profile_location *location)
 {
+    if (language_is_managed(location->language))
+        return mem_printf("[unknown %s frames]", language_name(location->language));
     const char *module = module_name(profile, location) ?: "[unknown]";
     if (!location->has_address)
         return mem_strdup(module);
@@ -70,8 +72,9 @@ char *process_title(const struct profile_process *process, bool with_host)
 char *thread_title(const struct profile_thread *thread)
 {
     if (!profile_known(thread->tid))
-        return mem_strdup(thread->name ?: "[all threads]");
-    return mem_printf("%s (tid %" PRId64 ")", thread->name ?: "[thread]", thread->tid);
+        return mem_strdup(profile_thread_name(thread) ?: "[all threads]");
+    return mem_printf("%s (tid %" PRId64 ")", profile_thread_name(thread) ?: "[thread]",
+                      thread->tid);
 }
 
 static const char *intern_printable(struct labels *labels, const char *text)
@@ -83,12 +86,13 @@ static const char *intern_printable(struct labels *labels, const char *text)
 uint32_t labels_add(struct labels *labels, const struct label *label)
 {
     const char *text = intern_printable(labels, label->text);
-    AUTO_FREE char *marked = label->is_kernel ? mem_printf("%s" LABEL_KERNEL_MARK, text) : NULL;
+    AUTO_FREE char *marked =
+        label->language == LANGUAGE_KERNEL ? mem_printf("%s" LABEL_KERNEL_MARK, text) : NULL;
     const char *key = marked ? string_pool_add(&labels->texts, marked) : text;
     uint64_t number = labels->all.count;
     if (!int_map_get(&labels->by_text, (uintptr_t)key, &number)) {
         struct label copy = {text, label->kind, intern_printable(labels, label->module),
-                             label->is_kernel, key};
+                             label->language, key};
         VEC_PUSH(&labels->all, copy);
         int_map_put(&labels->by_text, (uintptr_t)key, number);
     }
@@ -103,18 +107,26 @@ uint32_t labels_add_marker(struct labels *labels, const char *text)
 static uint32_t label_frame(struct labels *labels, const struct profile_location *location,
                             const struct profile_frame *frame)
 {
-    AUTO_FREE char *placeholder = NULL, *with_line = NULL;
+    AUTO_FREE char *placeholder = NULL, *with_place = NULL;
     const char *text = frame->function;
     enum label_kind kind = frame->inlined ? LABEL_INLINED : LABEL_FUNCTION;
     if (!text || !*text) {
         text = placeholder = location_placeholder(labels->profile, location);
         kind = LABEL_UNNAMED;
     }
-    if (labels->lines && frame->file && frame->line > 0)
-        text = with_line =
-            mem_printf("%s (%s:%" PRId64 ")", text, text_base_name(frame->file), frame->line);
+    bool is_managed = language_is_managed(location->language) && kind != LABEL_UNNAMED;
+    const char *file = is_managed && frame->file ? namesakes_file(&labels->namesakes, frame) : NULL;
+    /* In JavaScript the line is the function's first, and a file has many without a name. */
+    bool needs_line =
+        file && location->language == LANGUAGE_JAVASCRIPT && namesakes_is_nameless(frame);
+    if ((labels->lines || needs_line) && frame->file && frame->line > 0)
+        text = with_place = mem_printf("%s (%s:%" PRId64 ")", text,
+                                       file ?: text_base_name(frame->file), frame->line);
+    else if (file)
+        text = with_place = mem_printf("%s (%s)", text, file);
+    labels->has_languages |= location->language > LANGUAGE_KERNEL;
     return labels_add(labels, &(struct label){text, kind, module_name(labels->profile, location),
-                                              .is_kernel = location->language == LANGUAGE_KERNEL});
+                                              .language = location->language});
 }
 
 static void label_locations(struct labels *labels)
@@ -122,7 +134,13 @@ static void label_locations(struct labels *labels)
     static const struct profile_frame unnamed = {0};
     const struct profile *profile = labels->profile;
     labels->first_of_location = mem_alloc(profile->catalog->locations.count + 1, sizeof(uint32_t));
+    AUTO_FREE bool *is_used = mem_alloc(profile->catalog->locations.count + 1, sizeof(bool));
+    VEC_FOREACH (location, &profile->stack_locations)
+        is_used[*location] = true;
     for (size_t i = 0; i < profile->catalog->locations.count; i++) {
+        labels->first_of_location[i + 1] = labels->of_locations.count;
+        if (!is_used[i])
+            continue;
         const struct profile_location *location = &profile->catalog->locations.items[i];
         size_t count;
         const struct profile_frame *frames =
@@ -161,6 +179,9 @@ struct labels *labels_new(const struct profile *profile, const struct report_opt
     labels->per_thread = options->per_thread;
     labels->truncated = labels_add_marker(labels, "[truncated]");
     labels->no_stack = labels_add_marker(labels, "[no stack]");
+    namesakes_add(&labels->namesakes, profile->catalog);
+    if (options->namesakes_in)
+        namesakes_add(&labels->namesakes, options->namesakes_in);
     label_locations(labels);
     label_roots(labels);
     return labels;
@@ -175,6 +196,7 @@ void labels_free(struct labels *labels)
     free(labels->of_thread);
     string_pool_free(&labels->texts);
     int_map_free(&labels->by_text);
+    namesakes_free(&labels->namesakes);
     free(labels);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "report/namesakes.h"
 #include "report/report.h"
 
 /** What FlameGraph's tools put behind the name of a kernel frame. */
@@ -21,8 +22,8 @@ struct label {
     const char *text;
     enum label_kind kind;
     const char *module; /* its base name, or NULL */
-    bool is_kernel;
-    const char *marked_text; /* with LABEL_KERNEL_MARK if it is: glibc has a futex_wait too */
+    enum language language;
+    const char *marked_text; /* with LABEL_KERNEL_MARK in the kernel: glibc has a futex_wait too */
 };
 
 typedef VEC(uint32_t) label_path;
@@ -37,9 +38,11 @@ struct labels {
     uint32_t truncated, no_stack;
     struct string_pool texts;
     struct int_map by_text;
+    struct namesakes namesakes;
+    bool has_languages; /* other than native code and the kernel's */
 };
 
-/** Label every location of @profile, which is borrowed, as --lines, --no-inline and -t say. */
+/** Label the stacks of @profile, which is borrowed, as --lines, --no-inline and -t say. */
 struct labels *labels_new(const struct profile *profile, const struct report_options *options);
 void labels_free(struct labels *labels);
 DEFINE_CLEANUP(struct labels *, labels_free)
@@ -87,7 +90,8 @@ const struct profile_frame *location_shown_frames(const struct profile *profile,
                                                   const struct profile_location *location,
                                                   bool no_inline, size_t *count_ret);
 
-/** "module+0xADDRESS", with the start of the function where known. The caller frees it. */
+/** "module+0xADDRESS", with the start of the function where known, or the like. The caller frees
+ * it. */
 char *location_placeholder(const struct profile *profile, const struct profile_location *location);
 
 /** Whether the processes of @profile ran on more than one host. */

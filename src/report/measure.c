@@ -3,9 +3,20 @@
 #include <math.h>
 #include <stdio.h>
 
-const char allocation_sites_hint[] =
-    "for allocation sites, start the program with attach-prof -m alloc -- COMMAND, "
-    "or with LD_PRELOAD=libattach-prof.so";
+char *allocation_sites_hint(const struct profile *profile)
+{
+    const char *runtime = NULL;
+    VEC_FOREACH (process, &profile->processes) {
+        runtime = process->managed_heap;
+        if (!runtime)
+            break;
+    }
+    if (runtime)
+        return mem_printf("%s has a heap of its own, whose sites take its own profiler", runtime);
+    return mem_strdup(
+        "for allocation sites, start the program with attach-prof -m alloc -- COMMAND, "
+        "or with LD_PRELOAD=libattach-prof.so");
+}
 
 bool profile_has_weight(const struct profile *profile, enum profile_weight weight)
 {
@@ -40,8 +51,9 @@ static struct error *no_allocation_sites(const struct profile *profile)
             return error_hint(error_new(ERROR_EMPTY, "too little was allocated to sample a site"),
                               "record for longer, or while the process is under load");
     }
+    AUTO_FREE char *hint = allocation_sites_hint(profile);
     return error_hint(error_new(ERROR_EMPTY, "there are no samples of allocation sites"), "%s",
-                      allocation_sites_hint);
+                      hint);
 }
 
 struct error *measure_require(enum measure measure, const struct profile *profile)

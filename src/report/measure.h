@@ -42,5 +42,5 @@ struct short_text percent_text(double part, double whole);
 /** @amount rounded to the nearest integer that fits. */
 int64_t round_to_int64(double amount);
 
-/** The sentence that says how to get allocation sites. */
-extern const char allocation_sites_hint[];
+/** The sentence that says how to get allocation sites, which the caller frees. */
+char *allocation_sites_hint(const struct profile *profile);

@@ -111,6 +111,38 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
                        time_text(children_ns).text, percent_text(children_ns, all_ns).text));
 }
 
+static enum language unknown_language(const struct profile *profile,
+                                      const struct profile_stack *stack)
+{
+    for (size_t level = 0; level < stack->depth; level++) {
+        const struct profile_location *location = profile_stack_location(profile, stack, level);
+        if (location_is_unknown_managed(location))
+            return location->language;
+    }
+    return LANGUAGE_UNKNOWN;
+}
+
+static void find_unknown_frames(const struct profile *profile, struct notices *notices)
+{
+    double samples[LANGUAGE_COUNT] = {0}, all = 0;
+    enum measure measure = measure_total(MEASURE_CPU, profile) > 0 ? MEASURE_CPU : MEASURE_SAMPLES;
+    VEC_FOREACH (stack, &profile->stacks) {
+        samples[unknown_language(profile, stack)] += measure_stack(measure, stack);
+        all += measure_stack(measure, stack);
+    }
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+        if (!language_is_managed(language) || samples[language] <= all * NOTABLE_SHARE)
+            continue;
+        add(notices, NOTICE_WARNING,
+            mem_printf("the %s frames of %s of the %s are unknown: %s", language_name(language),
+                       percent_text(samples[language], all).text, measure_name(measure),
+                       language == LANGUAGE_PYTHON
+                           ? "a running thread's can be read only in a stop, and there is none "
+                             "under --no-stop, in the kernel or in very short bursts of work"
+                           : "their code or objects had gone before they could be read"));
+    }
+}
+
 char *notices_deadlock(const struct profile_deadlock *deadlock)
 {
     return wording_of(deadlock->description) ?: mem_strdup("threads wait for each other");
@@ -148,6 +180,7 @@ void notices_collect(const struct profile *profile, struct notices *notices)
         add(notices, NOTICE_SLOWED, storm);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
+    find_unknown_frames(profile, notices);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.sentences.strings)

@@ -13,11 +13,13 @@ struct report_options {
     enum profile_weight weight; /* -m */
     bool per_thread;            /* -t */
     bool lines, no_inline;
+    bool native;    /* keep a runtime's own frames; see shown.h */
     bool no_kernel; /* leave kernel frames out of the labels */
     bool reverse, inverted;
-    const char *title; /* or NULL */
-    bool color;        /* set for a terminal */
-    int columns;       /* of the terminal, or 0 */
+    const struct catalog *namesakes_in; /* another, whose labels must agree with ours; or NULL */
+    const char *title;                  /* or NULL */
+    bool color;                         /* set for a terminal */
+    int columns;                        /* of the terminal, or 0 */
 };
 
 /** Fails with ERROR_EMPTY, having written nothing, if there is nothing to show. */

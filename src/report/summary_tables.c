@@ -226,7 +226,7 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
         add_id(table, single && process ? process->pid : PROFILE_UNKNOWN);
     add_id(table, single ? thread->tid : PROFILE_UNKNOWN);
     if (single)
-        table_add(table, thread->name ?: "");
+        table_add(table, profile_thread_name(thread) ?: "");
     else
         table_addf(table, "%s %s threads", text_count(usage->threads).text, group);
     summary_add_usage(table, usage, &listing->columns);
@@ -356,7 +356,7 @@ void summary_list_threads(struct table *table, const struct labels *labels,
 static bool has_notable_kernel_time(const struct labels *labels,
                                     const struct function_total *function, double total)
 {
-    return !labels->all.items[function->label].is_kernel &&
+    return labels->all.items[function->label].language != LANGUAGE_KERNEL &&
            function_kernel_share(function) >= SYSTEM_TIME_NOTABLE_SHARE &&
            function->system_ns >= total * NOTABLE_KERNEL_TIME;
 }

@@ -65,16 +65,19 @@ void top_view_update(struct top_view *view, struct profile *recent, const struct
                      int64_t elapsed_ns)
 {
     top_view_free(view);
-    view->profile = recent;
+    view->whole = recent;
     view->with_pids |= recent->processes.count > 1;
     /* Rates add up only if all are over the same time, also for a process that has just begun. */
     VEC_FOREACH (process, &recent->processes)
         process->observed_ns = recent->duration_ns;
-    AUTO_LABELS struct labels *thread_labels = labels_new(recent, view->options);
+    view->shown = shown_profile_of(recent, view->options);
+    view->profile = &view->shown.profile;
+    AUTO_LABELS struct labels *thread_labels = labels_new(view->profile, view->options);
     list_threads(view, thread_labels);
     view->heading = make_heading(view, elapsed_ns);
 
-    AUTO_LABELS struct labels *labels = labels_new(stacks, view->options);
+    AUTO_SHOWN struct shown_profile shown = shown_profile_of(stacks, view->options);
+    AUTO_LABELS struct labels *labels = labels_new(&shown.profile, view->options);
     view->functions_ns = stacks->duration_ns;
     summary_list_functions(&view->functions, labels, (enum measure)view->options->weight,
                            MAX_FUNCTIONS);
@@ -88,8 +91,9 @@ void top_view_free(struct top_view *view)
     table_free(&view->functions);
     view->functions = (struct table){0};
     free(TAKE(view->heading));
-    profile_freep(&view->profile);
-    view->profile = NULL;
+    shown_profile_free(&view->shown);
+    profile_freep(&view->whole);
+    view->profile = view->whole = NULL;
 }
 
 static double rank(const struct top_thread *thread, enum top_order order)
@@ -107,7 +111,8 @@ static int compare_threads(const void *left, const void *right, void *argument)
     enum top_order order = *(enum top_order *)argument;
     int result = 0;
     if (order == TOP_BY_NAME)
-        result = strverscmp(a->entry->name ?: "", b->entry->name ?: "");
+        result =
+            strverscmp(profile_thread_name(a->entry) ?: "", profile_thread_name(b->entry) ?: "");
     else if (order != TOP_BY_TID)
         result = COMPARE(rank(b, order), rank(a, order));
     return result ?: COMPARE(a->entry->tid, b->entry->tid);

@@ -1,6 +1,7 @@
 /* What `top` shows at one refresh. */
 #pragma once
 
+#include "report/shown.h"
 #include "report/summary.h"
 
 enum top_order {
@@ -21,10 +22,12 @@ struct top_thread {
 struct top_view {
     const struct report_options *options;
 
-    struct profile *profile; /* of the time since the refresh before */
-    bool with_pids;          /* once there have been several processes */
-    bool with_system;        /* once there has been notable system time */
-    char *heading;           /* printable */
+    struct profile *whole; /* of the time since the refresh before */
+    struct shown_profile shown;
+    const struct profile *profile; /* the one that is shown */
+    bool with_pids;                /* once there have been several processes */
+    bool with_system;              /* once there has been notable system time */
+    char *heading;                 /* printable */
     struct usage total;
     VEC(struct top_thread) threads;
     struct table functions;

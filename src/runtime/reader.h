@@ -55,8 +55,8 @@ struct frame_reader {
     void (*interleave)(void *reader, const struct snapshot *snapshot, const struct walk *walk,
                        frame_list *frames);
 
-    /** Whether the thread of @snapshot held the interpreter's global lock. */
-    bool (*holds_global_lock)(void *reader, const struct snapshot *snapshot);
+    /** Whether the thread of @snapshot held the interpreter's lock: 1, 0 or PROFILE_UNKNOWN. */
+    int64_t (*holds_global_lock)(void *reader, const struct snapshot *snapshot);
 
     /** The whole name of @thread, which the caller frees, or NULL. Is called for every thread. */
     char *(*thread_name)(void *reader, const struct libc_thread *thread);

@@ -156,14 +156,13 @@ void readers_interleave(struct readers *readers, const struct snapshot *snapshot
     }
 }
 
-bool readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot)
+int64_t readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot)
 {
     VEC_FOREACH (each, &readers->ready) {
-        const struct frame_reader *kind = (*each)->kind;
-        if (kind->holds_global_lock && kind->holds_global_lock((*each)->state, snapshot))
-            return true;
+        if ((*each)->kind->holds_global_lock)
+            return (*each)->kind->holds_global_lock((*each)->state, snapshot);
     }
-    return false;
+    return PROFILE_UNKNOWN;
 }
 
 char *readers_thread_name(struct readers *readers, const struct libc_thread *thread)
@@ -188,4 +187,11 @@ size_t readers_list(const struct readers *readers,
                                    reader->tried_ns - reader->opened_ns > START_UP_NS};
     }
     return readers->all.count;
+}
+
+struct finding readers_trouble(const struct reader_status *status)
+{
+    const struct error *trouble = status->trouble;
+    return (struct finding){FINDING_RUNTIME_UNREADABLE, .subject = status->runtime->name,
+                            .detail = trouble->message, .fix = trouble->hint};
 }

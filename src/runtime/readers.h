@@ -22,7 +22,7 @@ void readers_plan(struct readers *readers, struct capture_plan *plan);
 enum step_verdict readers_step(void *readers, struct frame_step *step);
 void readers_interleave(struct readers *readers, const struct snapshot *snapshot,
                         const struct walk *walk, frame_list *frames);
-bool readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot);
+int64_t readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot);
 char *readers_thread_name(struct readers *readers, const struct libc_thread *thread);
 
 /** Call before each snapshot is walked. */
@@ -39,3 +39,6 @@ struct reader_status {
 /** Fill @statuses with those of all the runtimes, and return how many there are. */
 size_t readers_list(const struct readers *readers,
                     struct reader_status statuses[static RUNTIME_MAX_COUNT]);
+
+/** The finding for one that has trouble. It borrows from @status. */
+struct finding readers_trouble(const struct reader_status *status);

@@ -88,6 +88,15 @@ struct rule_table *runtime_rule_table_new(struct image *image)
     return rule_table_new(image, runtime ? runtime->unwind : NULL);
 }
 
+const char *runtimes_managed_heap(const struct runtime_list *list)
+{
+    RUNTIME_FOREACH (runtime, list) {
+        if (!runtime->uses_malloc)
+            return runtime->name;
+    }
+    return NULL;
+}
+
 const struct runtime *runtime_that_jits(const struct address_space *space)
 {
     for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {

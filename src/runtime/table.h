@@ -30,6 +30,9 @@ struct rule_table *runtime_rule_table_new(struct image *image);
 /** Whether the native @function of @image, which may be NULL, belongs to a runtime's machinery. */
 bool runtimes_own_function(struct image *image, const char *function);
 
+/** The name of a runtime in @list that allocates without malloc, or NULL. */
+const char *runtimes_managed_heap(const struct runtime_list *list);
+
 /** The runtime to which we put down the code outside the binaries of @space, or NULL. */
 const struct runtime *runtime_that_jits(const struct address_space *space);
 

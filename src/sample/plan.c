@@ -31,6 +31,15 @@ void plan_add_stack(struct capture_plan *plan, struct plan_stack stack)
     plan->stacks[plan->stack_count++] = stack;
 }
 
+void plan_set_list(struct capture_plan *plan, struct plan_list list)
+{
+    assert(!plan->list.from && has_word(plan, list.from, list.from_word));
+    assert(list.object.words <= PLAN_MAX_READ_WORDS && list.part.words <= PLAN_MAX_READ_WORDS);
+    for (size_t i = 0; i < sizeof(list.part_words); i++)
+        assert((unsigned)list.part_words[i] - list.object.first_word < list.object.words);
+    plan->list = list;
+}
+
 bool plan_copies_more(const struct capture_plan *plan, const struct capture_plan *old)
 {
     bool has_higher_limit = old->stack_limit ? plan->stack_limit > old->stack_limit

@@ -15,7 +15,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PLAN_MAX_READS 16
+#define PLAN_MAX_READS 24
 #define PLAN_MAX_READ_WORDS 32
 #define PLAN_MAX_CHECKS 2
 #define PLAN_MAX_STACKS 8
@@ -33,16 +33,17 @@ struct plan_check {
 /**
  * One step of a chase. It fails if its pointer is null, its memory unreadable, a check does not
  * hold or a read that it rests on has failed. It is made only if it has a tag or something needs
- * it, and costs nothing if another has read the same memory.
+ * it.
  */
 struct plan_read {
-    plan_read_id from; /* the earlier read that holds the pointer; 0 for the thread pointer */
+    plan_read_id from; /* the earlier read that holds the pointer; 0 for `address` */
     uint8_t from_word;
     int32_t offset; /* in bytes from that pointer */
     uint8_t words;
     struct plan_check checks[PLAN_MAX_CHECKS];
     bool holds_thread_pointer; /* one more check: the thread pointer points into these words */
     uint32_t tag;              /* if not 0, the words come back as an extra of the snapshot */
+    uint64_t address;          /* the pointer without `from`; 0 for the thread pointer */
 };
 
 /** A stack whose bounds are in a record. The first of a plan that holds an address counts. */
@@ -54,6 +55,34 @@ struct plan_stack {
     uint8_t sp_word;      /* where it was left */
 };
 
+#define LIST_MAX_NODES 8192
+#define LIST_MAX_OBJECTS 512
+#define LIST_POINTER_TAGS UINT64_C(7)
+
+/** The words that are kept of a node. The others are the runtime's to choose. */
+enum list_word {
+    LIST_LINK,   /* to the next node, or 0 */
+    LIST_OBJECT, /* a pointer, perhaps with tags */
+    LIST_KEPT_WORDS = 4,
+};
+
+struct plan_window {
+    uint8_t first_word, words;
+};
+
+/**
+ * A linked list, such as an interpreter's frames. It comes back as three extras (snapshot.h): its
+ * nodes, a window of each object that those point to, and one of two parts of each such object.
+ */
+struct plan_list {
+    plan_read_id from; /* holds the pointer to the first node; 0 for no list */
+    uint8_t from_word;
+    uint8_t kept_words[LIST_KEPT_WORDS];
+    struct plan_window object, part;
+    uint8_t part_words[2]; /* of an object, and within its window */
+    uint64_t object_type;  /* only one whose window begins with this has parts */
+};
+
 /** A zeroed one copies the stack that the thread is on. */
 struct capture_plan {
     uint32_t serial;            /* comes back with each event about a thread that has this plan */
@@ -62,14 +91,17 @@ struct capture_plan {
     bool wants_registers;       /* once: stop a blocked thread for them, if that is harmless */
     bool wants_stops;           /* what a clock copies of the running thread is not enough */
     bool runs_signal_handlers;  /* all the time, so a sandbox must allow what one needs */
+    bool is_chosen;             /* by --thread, for a name that the kernel does not have */
     uint8_t read_count, stack_count;
     struct plan_read reads[PLAN_MAX_READS];
     struct plan_stack stacks[PLAN_MAX_STACKS];
+    struct plan_list list;
 };
 
 /** The limits above are for programmers: going beyond one aborts. */
 plan_read_id plan_add_read(struct capture_plan *plan, struct plan_read read);
 void plan_add_stack(struct capture_plan *plan, struct plan_stack stack);
+void plan_set_list(struct capture_plan *plan, struct plan_list list);
 
 /** Whether a snapshot that was taken under @old may lack memory that @plan asks for. */
 bool plan_copies_more(const struct capture_plan *plan, const struct capture_plan *old);

@@ -15,7 +15,7 @@
 
 /** The second is a stack that the thread has switched away from, as for a signal handler. */
 #define SNAPSHOT_MAX_RANGES 2
-#define SNAPSHOT_MAX_EXTRAS 3
+#define SNAPSHOT_MAX_EXTRAS 8
 #define SNAPSHOT_MAX_PARTS (SNAPSHOT_MAX_RANGES + SNAPSHOT_MAX_EXTRAS)
 
 struct stack_range {
@@ -35,6 +35,11 @@ enum {
     EXTRA_KERNEL_CHAIN = 0x6b000001, /* 64-bit addresses in the kernel, innermost first */
     EXTRA_KERNEL_TEXT,               /* the `stack` file of a blocked thread */
     EXTRA_KERNEL_REFUSAL,            /* in its place: the errno, an int, of reading it */
+
+    /* Those of a plan's list. */
+    EXTRA_LIST_NODES,   /* for each, its address and the words that are kept */
+    EXTRA_LIST_OBJECTS, /* the addresses of all, and then their windows; see list_objects.h */
+    EXTRA_LIST_PARTS,   /* likewise */
 };
 
 /** All that a stack walk may use of a thread. */
@@ -51,6 +56,13 @@ struct snapshot {
     struct snapshot_extra extras[SNAPSHOT_MAX_EXTRAS];
     size_t extra_count;
 };
+
+/** Unless it has no room for more. */
+static inline void snapshot_add_extra(struct snapshot *snapshot, struct snapshot_extra extra)
+{
+    if (snapshot->extra_count < SNAPSHOT_MAX_EXTRAS)
+        snapshot->extras[snapshot->extra_count++] = extra;
+}
 
 /** The first extra with @tag, or NULL. */
 const struct snapshot_extra *snapshot_find_extra(const struct snapshot *snapshot, uint32_t tag);

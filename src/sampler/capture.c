@@ -17,7 +17,7 @@ static bool has_user_stack(const struct sampler_thread *thread)
 static bool is_chosen(const struct session *session, const struct sampler_thread *thread)
 {
     const struct sampler_options *options = session->options;
-    return !options->thread_filter_count ||
+    return !options->thread_filter_count || thread_plan(thread)->is_chosen ||
            options->matches(options->thread_filters, options->thread_filter_count, thread->tid,
                             thread->stat.name);
 }
@@ -93,7 +93,8 @@ static void compare_plans(const struct session *session, struct sampler_thread *
 {
     bool snapshot_lasts =
         session_is_single_pass(session) ? thread->has_snapshot : thread->resting_hash != 0;
-    if (snapshot_lasts && plan_copies_more(plan, thread_plan(thread))) {
+    bool was_passed_over = plan->is_chosen && !is_chosen(session, thread);
+    if (was_passed_over || (snapshot_lasts && plan_copies_more(plan, thread_plan(thread)))) {
         thread->is_stale = true;
         thread_make_hot(thread);
     }

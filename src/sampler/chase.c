@@ -1,12 +1,13 @@
 #include "sampler/chase.h"
 
 void chase_begin(struct chase *chase, const struct capture_plan *plan, struct process *process,
-                 uint64_t thread_pointer)
+                 struct usual_blocks *usual, uint64_t thread_pointer)
 {
     chase->plan = plan;
-    chase->process = process;
     chase->thread_pointer = thread_pointer;
-    chase->tried = chase->fetched = chase->passed = 0;
+    chase->tried = chase->passed = 0;
+    if (plan->read_count)
+        block_cache_fill(&chase->cache, process, usual);
 }
 
 static size_t size_of(const struct plan_read *read)
@@ -14,21 +15,14 @@ static size_t size_of(const struct plan_read *read)
     return read->words * sizeof(uint64_t);
 }
 
-/** Each system call lengthens the stop, so take the words from another read if it has them. */
-static bool fetch(struct chase *chase, size_t index, uint64_t address)
-{
-    const struct plan_read *reads = chase->plan->reads;
-    for (size_t other = 0; other < chase->plan->read_count; other++) {
-        if (chase->fetched >> other & 1 && chase->addresses[other] == address &&
-            reads[other].words >= reads[index].words) {
-            memcpy(chase->words[index], chase->words[other], size_of(&reads[index]));
-            return true;
-        }
-    }
-    return process_read(chase->process, address, chase->words[index], size_of(&reads[index]));
-}
-
 static const uint64_t *follow(struct chase *chase, plan_read_id id);
+
+/** 0 if that read fails. */
+static uint64_t word_of(struct chase *chase, plan_read_id id, size_t word)
+{
+    const uint64_t *words = follow(chase, id);
+    return words ? words[word] : 0;
+}
 
 static bool passes_checks(struct chase *chase, size_t index)
 {
@@ -51,12 +45,11 @@ static bool passes_checks(struct chase *chase, size_t index)
 static bool make_read(struct chase *chase, size_t index)
 {
     const struct plan_read *read = &chase->plan->reads[index];
-    const uint64_t *from = read->from ? follow(chase, read->from) : &chase->thread_pointer;
-    uint64_t pointer = from ? from[read->from ? read->from_word : 0] : 0;
-    if (!pointer || !fetch(chase, index, pointer + read->offset))
+    uint64_t pointer = read->from ? word_of(chase, read->from, read->from_word) : read->address ?: chase->thread_pointer;
+    if (!pointer || !block_cache_read(&chase->cache, pointer + read->offset, chase->words[index],
+                                      size_of(read)))
         return false;
     chase->addresses[index] = pointer + read->offset;
-    chase->fetched |= 1U << index;
     return passes_checks(chase, index);
 }
 
@@ -104,8 +97,12 @@ void chase_add_extras(struct chase *chase, struct snapshot *snapshot)
     for (plan_read_id id = 1; id <= chase->plan->read_count; id++) {
         const struct plan_read *read = &chase->plan->reads[id - 1];
         const uint64_t *words = read->tag ? follow(chase, id) : NULL;
-        if (words && snapshot->extra_count < SNAPSHOT_MAX_EXTRAS)
-            snapshot->extras[snapshot->extra_count++] =
-                (struct snapshot_extra){read->tag, size_of(read), (const unsigned char *)words};
+        if (words)
+            snapshot_add_extra(snapshot, (struct snapshot_extra){read->tag, size_of(read),
+                                                                 (const unsigned char *)words});
     }
+    const struct plan_list *list = &chase->plan->list;
+    if (list->from && follow(chase, list->from))
+        list_copy_add_extras(&chase->list, list, word_of(chase, list->from, list->from_word),
+                             &chase->cache, snapshot);
 }

@@ -1,22 +1,21 @@
 /* Follows the pointers that a capture plan lists, in the memory of a thread that is not running. */
 #pragma once
 
-#include "proc/process.h"
-#include "sample/plan.h"
-#include "sample/snapshot.h"
+#include "sampler/list_copy.h"
 
 struct chase {
     const struct capture_plan *plan;
-    struct process *process;
     uint64_t thread_pointer;
-    uint32_t tried, fetched, passed; /* a bit for each read */
+    uint32_t tried, passed; /* a bit for each read */
     uint64_t addresses[PLAN_MAX_READS];
     uint64_t words[PLAN_MAX_READS][PLAN_MAX_READ_WORDS];
+    struct block_cache cache;
+    struct list_copy list;
 };
 
-/** Reads nothing yet. @plan and @process are borrowed. */
+/** The pointers are borrowed. @usual is the thread's, and may be NULL if @plan has no reads. */
 void chase_begin(struct chase *chase, const struct capture_plan *plan, struct process *process,
-                 uint64_t thread_pointer);
+                 struct usual_blocks *usual, uint64_t thread_pointer);
 
 /** Where to stop copying the planned stack that holds @address, or 0 if none does. */
 uint64_t chase_stack_end(struct chase *chase, uint64_t address);
@@ -24,5 +23,5 @@ uint64_t chase_stack_end(struct chase *chase, uint64_t address);
 /** The stack pointer of a planned stack that the thread has left, or 0. */
 uint64_t chase_left_sp(struct chase *chase);
 
-/** Make the reads that have a tag. The extras borrow from @chase. */
+/** Make the reads that have a tag, and copy the list. The extras borrow from @chase. */
 void chase_add_extras(struct chase *chase, struct snapshot *snapshot);

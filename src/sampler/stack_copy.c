@@ -183,7 +183,10 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     copier->snapshot = snapshot;
     copier->ahead = ahead;
     copier->followed_frame_pointer = false;
-    chase_begin(&copier->chase, source.plan, &copier->source.process, snapshot->thread_pointer);
+    if (source.plan->read_count && !source.usual->blocks)
+        source.usual->blocks = MEM_NEW(struct usual_blocks);
+    chase_begin(&copier->chase, source.plan, &copier->source.process, source.usual->blocks,
+                snapshot->thread_pointer);
     snapshot->time_ns = clock_now_ns();
     snapshot_drop_memory(snapshot);
     copy_range(copier, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES);
@@ -205,5 +208,11 @@ uint64_t stack_copy_hash(const struct stack_copier *copier, const struct snapsho
     uint64_t hash = hash_mix(registers[REGISTER_PC], registers[REGISTER_SP]);
     for (size_t i = 0; i < snapshot->range_count - copier->followed_frame_pointer; i++)
         hash = hash_bytes(hash, snapshot->ranges[i].bytes, snapshot->ranges[i].size);
+    /* An interpreter comes back to the same native stack from any number of its own. */
+    for (uint32_t tag = EXTRA_LIST_NODES; tag <= EXTRA_LIST_OBJECTS; tag++) {
+        const struct snapshot_extra *extra = snapshot_find_extra(snapshot, tag);
+        if (extra)
+            hash = hash_bytes(hash, extra->bytes, extra->size);
+    }
     return hash | 1;
 }

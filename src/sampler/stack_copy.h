@@ -5,10 +5,11 @@
 
 #define STACK_AHEAD_BYTES (32 * KIB)
 
-/** The part of a thread's stack that held all of its recent copies; at most STACK_AHEAD_BYTES. */
+/** What a thread's recent copies needed. The part of its stack is at most STACK_AHEAD_BYTES. */
 struct usual_range {
     uint64_t start, end;
-    bool is_likely; /* to hold the next one too */
+    bool is_likely;              /* to hold the next one too */
+    struct usual_blocks *blocks; /* NULL until a plan has reads; for the thread's owner to free */
 };
 
 /** A thread whose stack is to be copied. */

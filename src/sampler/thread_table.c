@@ -300,6 +300,7 @@ static void remove_thread(struct thread_table *table, struct sampler_thread *thr
     thread_files_close(thread);
     int_map_remove(&table->threads, thread->tid);
     free(thread->plan);
+    free(thread->usual_range.blocks);
     free(thread);
 }
 

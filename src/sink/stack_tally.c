@@ -7,8 +7,7 @@ static void add_sample(struct sink *sink, const struct sample *sample)
 {
     struct stack_tally *tally = (struct stack_tally *)sink;
     const struct profile_thread *thread = &sample->thread->figures;
-    if (!tally->filter_count ||
-        thread_filter_matches(tally->filters, tally->filter_count, thread->tid, thread->name))
+    if (!tally->filter_count || thread_filter_keeps(tally->filters, tally->filter_count, thread))
         sum_add_sample(tally->profile, 0, sample);
 }
 

@@ -5,6 +5,7 @@
 #include "report/json/diff.h"
 #include "report/json/profile.h"
 #include "report/json/speedscope.h"
+#include "report/shown.h"
 #include "report/text/diff.h"
 #include "report/text/summary.h"
 #include "report/web/diff.h"
@@ -15,13 +16,13 @@
 
 /* The first match of an extension wins, so .speedscope.json stands before .json. */
 static const struct report_format formats[] = {
-    {"text", {".txt"}, false, report_write_text, diff_write_text},
-    {"speedscope", {".speedscope.json"}, false, report_write_speedscope, NULL},
-    {"json", {".json"}, false, report_write_json, diff_write_json},
-    {"folded", {".folded", ".collapsed"}, false, report_write_folded, NULL},
-    {"svg", {".svg"}, false, report_write_svg, diff_write_svg},
-    {"html", {".html"}, false, report_write_html, NULL},
-    {"pprof", {".pb.gz", ".pprof"}, true, report_write_pprof, NULL},
+    {"text", {".txt"}, false, false, report_write_text, diff_write_text},
+    {"speedscope", {".speedscope.json"}, false, false, report_write_speedscope, NULL},
+    {"json", {".json"}, false, true, report_write_json, diff_write_json},
+    {"folded", {".folded", ".collapsed"}, false, false, report_write_folded, NULL},
+    {"svg", {".svg"}, false, false, report_write_svg, diff_write_svg},
+    {"html", {".html"}, false, false, report_write_html, NULL},
+    {"pprof", {".pb.gz", ".pprof"}, true, true, report_write_pprof, NULL},
 };
 
 const struct report_format *report_format_named(const char *name)
@@ -44,6 +45,15 @@ const struct report_format *report_format_for_path(const char *path)
         }
     }
     return NULL;
+}
+
+struct error *report_write(FILE *out, report_writer *write, const struct profile *profile,
+                           const struct report_format *format, const struct report_options *options)
+{
+    if (format->has_all_frames)
+        return write(out, profile, options);
+    AUTO_SHOWN struct shown_profile shown = shown_profile_of(profile, options);
+    return write(out, &shown.profile, options);
 }
 
 struct error *diff_write(FILE *out, const struct diff *diff, const struct report_format *format,

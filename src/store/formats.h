@@ -7,6 +7,7 @@ struct report_format {
     const char *name;
     const char *extensions[3]; /* with their dot, ended by NULL */
     bool is_binary;
+    bool has_all_frames; /* also those that only --native shows */
     report_writer *write;
     comparison_writer *write_diff; /* or NULL */
 };
@@ -22,3 +23,8 @@ const struct report_format *report_format_for_path(const char *path);
 /** @format is one of DIFF_FORMATS. Fails with ERROR_EMPTY if either side has no weight. */
 struct error *diff_write(FILE *out, const struct diff *diff, const struct report_format *format,
                          const struct report_options *options);
+
+/** Have @write, which writes @format, write the frames of @profile that belong there. */
+struct error *report_write(FILE *out, report_writer *write, const struct profile *profile,
+                           const struct report_format *format,
+                           const struct report_options *options);

@@ -158,7 +158,7 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
         put_label(encoder, "process", process->name);
         put_id_label(encoder, "pid", process->pid);
     }
-    put_label(encoder, "thread", thread->name);
+    put_label(encoder, "thread", profile_thread_name(thread));
     put_id_label(encoder, "tid", thread->tid);
     pb_put_nested(&encoder->out, PPROF_SAMPLE, &encoder->entry);
 }

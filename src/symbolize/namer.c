@@ -229,13 +229,15 @@ void namer_count_gaps(struct namer *namer, const struct profile *profile)
     VEC_FOREACH (whole, &profile->stacks) {
         const struct profile_stack user = profile_user_stack(profile, whole), *stack = &user;
         size_t depth = stack->depth;
+        bool is_managed = profile_managed_depth(profile, stack);
         if (!stack->incomplete_reason && depth)
             depth -= MIN(depth - 1, STARTUP_FRAMES);
         namer->stacks++;
         namer->samples += MAX(stack->samples, 1);
         for (size_t level = 0; level < depth; level++) {
             const struct profile_location *location = profile_stack_location(profile, stack, level);
-            if (location->frame_count || location->module >= namer->modules.count)
+            if (location->frame_count || location->module >= namer->modules.count ||
+                (is_managed && location->is_machinery))
                 continue;
             struct named_module *named = &namer->modules.items[location->module];
             if (named->counted_stack != namer->stacks)

@@ -19,6 +19,7 @@ static struct snapshot copy(const struct capture_plan *plan, uint64_t sp, uint64
     registers_set(&snapshot.registers, REGISTER_SP, sp);
     copier = copier ?: stack_copier_new();
     stack_copy(copier, source, (struct stack_range){0}, &snapshot);
+    free(usual.blocks);
     return snapshot;
 }
 

@@ -92,6 +92,8 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "wait", wait_json(&thread->wait));
     set(object, "last_stack_index",
         thread->last_stack == PROFILE_NONE ? json_null() : json_integer(thread->last_stack));
+    set(object, "holds_gil",
+        profile_known(thread->holds_gil) ? json_boolean(thread->holds_gil) : json_null());
     set(object, "alloc", alloc_json(&thread->alloc));
     return object;
 }

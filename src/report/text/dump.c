@@ -74,6 +74,7 @@ static int compare_places(const struct profile *profile, const struct member *le
     const struct profile_thread *a = left->thread, *b = right->thread;
     int order = compare_stacks(profile, a->last_stack, b->last_stack);
     order = order ?: COMPARE(a->state, b->state);
+    order = order ?: COMPARE(a->holds_gil > 0, b->holds_gil > 0);
     order = order ?: compare_texts(a->wait.call, b->wait.call);
     return order ?: compare_texts(a->wait.kernel_function, b->wait.kernel_function);
 }
@@ -120,6 +121,8 @@ static enum urgency own_urgency(const struct profile_thread *thread)
 {
     if (thread->state == THREAD_DISK_SLEEP)
         return URGENCY_DISK_SLEEP;
+    if (thread->holds_gil > 0)
+        return URGENCY_HOLDS_LOCK;
     if (thread->state == THREAD_RUNNING)
         return URGENCY_RUNNING;
     return profile_known(thread->wait.owner_tid) ? URGENCY_LOCKED_OUT : URGENCY_IDLE;
@@ -163,7 +166,7 @@ static void print_names(FILE *out, const struct group *group)
     bool is_numbered[MAX_NAMES] = {0}, has_more = false;
     size_t count = 0;
     for (size_t i = 0; i < group->count; i++) {
-        const char *name = group->members[i].thread->name ?: "[thread]";
+        const char *name = profile_thread_name(group->members[i].thread) ?: "[thread]";
         size_t stem = stem_length(name), k = 0;
         while (k < count && (stem_length(names[k]) != stem || strncmp(names[k], name, stem) != 0))
             k++;
@@ -222,6 +225,8 @@ static void print_state(FILE *out, const struct profile_thread *thread)
         fprintf(out, " %s %s", is_in_disk_sleep ? "during" : "in", thread->wait.call);
     if (thread->wait.kernel_function)
         fprintf(out, ", at %s in the kernel", thread->wait.kernel_function);
+    if (thread->holds_gil > 0)
+        fputs(", holds the GIL", out);
 }
 
 static void print_object(FILE *out, const struct dump *dump, const struct member *member)
@@ -232,8 +237,8 @@ static void print_object(FILE *out, const struct dump *dump, const struct member
     if (!profile_known(wait->owner_tid) || wait->object->kind == FINDING_THREAD_END)
         return;
     const struct profile_thread *owner = int_map_pointer(&dump->by_tid, wait->owner_tid);
-    fprintf(out, ", held by %s (%" PRId64 ")", owner && owner->name ? owner->name : "thread",
-            wait->owner_tid);
+    fprintf(out, ", held by %s (%" PRId64 ")",
+            (owner ? profile_thread_name(owner) : NULL) ?: "thread", wait->owner_tid);
 }
 
 static void print_heading(const struct dump *dump, const struct group *group, bool is_uniform)

@@ -25,7 +25,7 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
             table_addf(&table, "%" PRId64,
                        view->profile->processes.items[thread->entry->process].pid);
         table_addf(&table, "%" PRId64, thread->entry->tid);
-        table_add(&table, thread->entry->name ?: "");
+        table_add(&table, profile_thread_name(thread->entry) ?: "");
         summary_add_usage(&table, &thread->usage, &columns);
         table_add(&table, thread_state_name(thread->entry->state) ?: "");
         table_add(&table, thread->function);

@@ -13,7 +13,7 @@ static void add_paths(struct paths *paths, const struct comparison *comparison, 
         double share = measure_stack(side->measure, stack) / side->total;
         if (share <= 0)
             continue;
-        const char *thread = profile->threads.items[stack->thread].name;
+        const char *thread = profile_thread_name(&profile->threads.items[stack->thread]);
         steps.count = 0;
         if (options->per_thread && thread)
             VEC_PUSH(&steps, labels_add_marker(side->labels, thread));

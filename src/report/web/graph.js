@@ -6,7 +6,6 @@
 const ROW_HEIGHT = 18;
 const NARROWEST_PIXELS = 1;
 const MAX_BOXES = 20000;
-const KERNEL_HUE = 245;
 
 function frameColor(label, hue)
 {
@@ -18,7 +17,7 @@ function frameColor(label, hue)
     const inLibrary = (label.module || '').includes('.so');
     const saturation = label.kind === 'unnamed' ? 18 : 85;
     const lightness = (label.kind === 'function' && !label.kernel ? 64 : 74) + (hash >>> 8) % 8;
-    const base = label.kernel ? KERNEL_HUE : hue + (inLibrary ? 30 : 0);
+    const base = (label.hue || hue) + (inLibrary ? 30 : 0);
     return `hsl(${base + hash % 20} ${saturation}% ${lightness}%)`;
 }
 

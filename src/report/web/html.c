@@ -86,10 +86,15 @@ static json_t *labels_json(const struct labels *labels)
 {
     static const char *const kinds[] = {"function", "inlined", "unnamed", "marker"};
     json_t *array = json_array();
-    VEC_FOREACH (label, &labels->all)
-        json_array_append_new(array, json_pack("{ss ss ss* so*}", "name", label->text, "kind",
-                                               kinds[label->kind], "module", label->module,
-                                               "kernel", label->is_kernel ? json_true() : NULL));
+    VEC_FOREACH (label, &labels->all) {
+        unsigned hue;
+        bool has_hue = flame_graph_language_hue(labels, label, &hue);
+        json_array_append_new(array,
+                              json_pack("{ss ss ss* so* so*}", "name", label->text, "kind",
+                                        kinds[label->kind], "module", label->module, "kernel",
+                                        label->language == LANGUAGE_KERNEL ? json_true() : NULL,
+                                        "hue", has_hue ? json_integer(hue) : NULL));
+    }
     return array;
 }
 

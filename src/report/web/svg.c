@@ -17,9 +17,6 @@
 #define NARROWEST 0.05
 #define MAX_BOXES 200000
 
-/* Violet, which no measure uses. web/graph.js has the same. */
-#define KERNEL_HUE 245
-
 struct box {
     uint32_t label, depth; /* the root has no label */
     double start, weight, growth;
@@ -84,6 +81,18 @@ unsigned flame_graph_hue(enum measure measure)
     return hues[measure];
 }
 
+bool flame_graph_language_hue(const struct labels *labels, const struct label *label,
+                              unsigned *hue_ret)
+{
+    /* No measure has the kernel's. The others may, so beside them native code is always red. */
+    static const unsigned hues[LANGUAGE_COUNT] = {
+        [LANGUAGE_KERNEL] = 245, [LANGUAGE_GO] = 170,     [LANGUAGE_PYTHON] = 200,
+        [LANGUAGE_JAVA] = 95,    [LANGUAGE_DOTNET] = 295, [LANGUAGE_JAVASCRIPT] = 135,
+    };
+    *hue_ret = hues[label->language] ?: flame_graph_hue(MEASURE_CPU);
+    return hues[label->language] || labels->has_languages;
+}
+
 static void write_fill(FILE *out, const struct flame_graph *graph, const struct box *box,
                        const struct label *label, double most_growth)
 {
@@ -97,9 +106,11 @@ static void write_fill(FILE *out, const struct flame_graph *graph, const struct 
     bool in_library = label->module && strstr(label->module, ".so");
     unsigned hash = hash_bytes(0, label->text, strlen(label->text));
     unsigned saturation = label->kind == LABEL_MARKER ? 0 : label->kind == LABEL_UNNAMED ? 18 : 85;
-    unsigned hue =
-        label->is_kernel ? KERNEL_HUE : flame_graph_hue(graph->measure) + in_library * 30;
-    bool is_pale = label->kind != LABEL_FUNCTION || label->is_kernel;
+    unsigned hue;
+    if (!flame_graph_language_hue(graph->labels, label, &hue))
+        hue = flame_graph_hue(graph->measure);
+    hue += in_library * 30;
+    bool is_pale = label->kind != LABEL_FUNCTION || label->language == LANGUAGE_KERNEL;
     fprintf(out, "hsl(%u,%u%%,%u%%)", hue + hash % 20, saturation,
             (is_pale ? 75 : 64) + (hash >> 8) % 8);
 }

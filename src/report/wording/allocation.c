@@ -10,6 +10,8 @@ char *wording_of_allocation(const struct finding *finding)
     const struct finding *cause = wording_next(finding);
     int64_t amount = finding->values[0];
     switch (finding->kind) {
+    case FINDING_COUNTERS_MANAGED_HEAP:
+        return mem_printf("%s has a heap of its own, with no counters for each thread", subject);
     case FINDING_COUNTERS_NO_SYMBOL:
         return mem_printf("no thread-local variable is called %s: was it stripped?", subject);
     case FINDING_COUNTERS_NO_SOURCE:

@@ -1,0 +1,86 @@
+#include "report/shown.h"
+
+#include "profile/merge.h"
+#include "util/text.h"
+
+typedef VEC(uint32_t) location_path;
+
+bool shown_is_c_library(const char *name)
+{
+    static const char *const prefixes[] = {"libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]"};
+    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++) {
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/** Whether the frames from @level outwards only start the runtime, or one of its threads. */
+static bool only_start_up(const struct profile *profile, const struct profile_stack *stack,
+                          size_t level)
+{
+    /* The outermost of all is the program's entry point. */
+    for (; level + !stack->incomplete_reason < stack->depth; level++) {
+        const struct profile_location *location = profile_stack_location(profile, stack, level);
+        const char *path = location->module == PROFILE_NONE
+                               ? NULL
+                               : profile->catalog->modules.items[location->module].path;
+        if (!location->is_machinery && !(path && shown_is_c_library(text_base_name(path))))
+            return false;
+    }
+    return true;
+}
+
+static void list_shown(const struct profile *profile, const struct profile_stack *stack,
+                       location_path *path)
+{
+    const uint32_t *locations = profile->stack_locations.items + stack->first_location;
+    size_t managed = profile_managed_depth(profile, stack);
+    size_t depth = managed && only_start_up(profile, stack, managed) ? managed : stack->depth;
+    path->count = 0;
+    for (size_t level = 0; level < depth; level++) {
+        const struct profile_location *location = profile_stack_location(profile, stack, level);
+        bool repeats_unknown = location_is_unknown_managed(location) && path->count &&
+                               path->items[path->count - 1] == locations[level];
+        if (!(managed && location->is_machinery) && !repeats_unknown)
+            VEC_PUSH(path, locations[level]);
+    }
+}
+
+struct shown_profile shown_profile_of(const struct profile *whole,
+                                      const struct report_options *options)
+{
+    struct shown_profile shown = {*whole, false};
+    VEC_FOREACH (location, &whole->catalog->locations)
+        shown.is_copy |= !options->native && language_is_managed(location->language);
+    if (!shown.is_copy)
+        return shown;
+
+    struct profile *profile = &shown.profile;
+    profile->threads = (__typeof__(profile->threads)){0};
+    profile->stacks = (__typeof__(profile->stacks)){0};
+    profile->stack_locations = (__typeof__(profile->stack_locations)){0};
+    profile->stack_index = (struct hash_index){0};
+    VEC_APPEND(&profile->threads, whole->threads.items, whole->threads.count);
+    AUTO_VEC location_path path = {0};
+    VEC_FOREACH (stack, &whole->stacks) {
+        list_shown(whole, stack, &path);
+        uint32_t index = profile_find_stack(profile, stack->thread, path.items, path.count,
+                                            stack->incomplete_reason);
+        merge_stack_weights(profile, &profile->stacks.items[index], stack);
+        if (whole->threads.items[stack->thread].last_stack == stack - whole->stacks.items)
+            profile->threads.items[stack->thread].last_stack = index;
+    }
+    return shown;
+}
+
+void shown_profile_free(struct shown_profile *shown)
+{
+    if (!shown->is_copy)
+        return;
+    VEC_FREE(&shown->profile.threads);
+    VEC_FREE(&shown->profile.stacks);
+    VEC_FREE(&shown->profile.stack_locations);
+    hash_index_free(&shown->profile.stack_index);
+    shown->is_copy = false;
+}

@@ -1,0 +1,22 @@
+/*
+ * A profile as people are shown it. In a stack that has frames of Python, Java and the like, they
+ * see those and the native code that those call, but not the runtime's own, unless they ask.
+ */
+#pragma once
+
+#include "report/report.h"
+
+/** Has its own threads and stacks, and borrows all else. */
+struct shown_profile {
+    struct profile profile;
+    bool is_copy;
+};
+
+/** @whole must outlive the result, and not change. */
+struct shown_profile shown_profile_of(const struct profile *whole,
+                                      const struct report_options *options);
+void shown_profile_free(struct shown_profile *shown);
+#define AUTO_SHOWN AUTO(shown_profile_free)
+
+/** Whether @name, which may be NULL, is that of a file of the C library. */
+bool shown_is_c_library(const char *name);
