@@ -11,7 +11,8 @@ struct batch_sums {
 
 static bool is_cut(const struct batch_entry *entry)
 {
-    return !entry->sample.stack || entry->sample.stack->incomplete_reason;
+    return !entry->sample.stack || entry->sample.stack->incomplete_reason ||
+           entry->sample.stack->has_unknown_frames;
 }
 
 static struct batch_sums add_up(const batch_entries *batch)

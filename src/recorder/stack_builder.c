@@ -227,6 +227,17 @@ static const frame_list *interleave(struct stack_builder *builder, const struct 
     return &builder->interleaved;
 }
 
+/** The stack of `locations`, of which the caller is a user. */
+static struct sample_stack *make_stack(struct stack_builder *builder, const struct finding *reason)
+{
+    struct sample_stack *stack = stack_pool_get(&builder->stream->stacks, builder->locations.items,
+                                                builder->locations.count, reason);
+    const struct profile_location *all = builder->stream->catalog->locations.items;
+    for (size_t i = 0; builder->readers && stack->users == 1 && i < stack->depth; i++)
+        stack->has_unknown_frames |= location_is_unknown_managed(&all[stack->locations[i]]);
+    return stack;
+}
+
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
                                      struct readers *readers, const struct snapshot *snapshot)
 {
@@ -253,8 +264,7 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     if (!locate_frames(builder, interleave(builder, snapshot, walk), time_ns))
         reason = &replaced;
     return (struct built_stack){
-        .stack = stack_pool_get(&builder->stream->stacks, builder->locations.items,
-                                builder->locations.count, reason),
+        .stack = make_stack(builder, reason),
         .needs_registers = walk->end == WALK_NEEDS_REGISTER,
         .needs_bytes = walk->end == WALK_NEEDS_BYTES,
         .needs_other_stack = walk->end == WALK_LEFT_STACK,
@@ -272,8 +282,7 @@ static struct sample_stack *join(struct stack_builder *builder, const struct sam
 {
     size_t skipped = kernel_depth(builder, caller);
     VEC_APPEND(&builder->locations, caller->locations + skipped, caller->depth - skipped);
-    return stack_pool_get(&builder->stream->stacks, builder->locations.items,
-                          builder->locations.count, caller->incomplete_reason);
+    return make_stack(builder, caller->incomplete_reason);
 }
 
 struct sample_stack *stack_builder_amend(struct stack_builder *builder, struct sample_stack *walked,

@@ -8,6 +8,7 @@ struct sample_stack {
     uint64_t hash;
     uint32_t users, depth;
     const struct finding *incomplete_reason; /* NULL when the walk reached the outermost frame */
+    bool has_unknown_frames;                 /* of a runtime's language */
     uint32_t locations[];                    /* in the stream's catalog, innermost first */
 };
 

@@ -11,7 +11,7 @@ struct sample_stack *stack_pool_get(struct stack_pool *pool, const uint32_t *loc
         return stack_pool_retain(known);
 
     struct sample_stack *stack = mem_resize(NULL, 1, sizeof(*stack) + size);
-    *stack = (struct sample_stack){hash, 1, depth, incomplete_reason};
+    *stack = (struct sample_stack){hash, 1, depth, incomplete_reason, false};
     if (size)
         memcpy(stack->locations, locations, size);
     /* Of two different stacks with one hash, the second goes unshared. */

@@ -50,7 +50,7 @@ static char *collapse_brackets(const char *text, char open, char close)
     VEC(char) out = {0};
     for (const char *at = text; *at; at++) {
         VEC_PUSH(&out, *at);
-        if (*at != open || at == text || at[-1] == ' ')
+        if (*at != open || at == text || at[-1] == ' ' || at[-1] == '.')
             continue;
         const char *end = at + 1;
         for (int depth = 1; *end && (depth += (*end == open) - (*end == close)) > 0;)
