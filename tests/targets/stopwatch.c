@@ -57,10 +57,8 @@ static void print_gaps(const char *name, size_t first, size_t end, bool stops)
     printf("]");
 }
 
-int main(void)
+static void *report_gaps(void *unused)
 {
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    start_thread(watch_the_clock, NULL);
     for (;;) {
         size_t first = gap_count;
         int64_t start_ns = now_ns();
@@ -71,4 +69,20 @@ int main(void)
         print_gaps("other_gaps_ns", first, end, false);
         say("}");
     }
+    return unused;
+}
+
+/** For another language to call, when this is built as a library. */
+void watch_in_this_thread(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    start_thread(report_gaps, NULL);
+    watch_the_clock(NULL);
+}
+
+int main(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    start_thread(watch_the_clock, NULL);
+    report_gaps(NULL);
 }
