@@ -24,7 +24,7 @@ bool libc_find_key(struct process *process, uint64_t thread_pointer, uint64_t va
 {
     /* glibc has an array for each 32 keys. musl has one, whose pointer has moved between releases.
      */
-    static const int32_t places[] = {0x510, 0x518, 0x520, 128, 144, 152};
+    static const int32_t places[] = {0x510, 0x518, 0x520, 128, 136};
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
         uint64_t array, values[KEY_ARRAY_WORDS];
         if (!process_read(process, thread_pointer + places[i], &array, sizeof(array)))

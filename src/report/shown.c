@@ -31,11 +31,35 @@ static bool only_start_up(const struct profile *profile, const struct profile_st
     return true;
 }
 
+static bool has_named_frame(const struct profile *profile, const struct profile_stack *stack)
+{
+    for (size_t level = 0; level < stack->depth; level++) {
+        const struct profile_location *location = profile_stack_location(profile, stack, level);
+        if (language_is_managed(location->language) && location->frame_count)
+            return true;
+    }
+    return false;
+}
+
+/** For each thread, whether any of its @weight is in such a stack. The caller frees the array. */
+static bool *find_named_threads(const struct profile *profile, enum profile_weight weight)
+{
+    bool *is_named = mem_alloc(profile->threads.count + 1, sizeof(*is_named));
+    VEC_FOREACH (stack, &profile->stacks) {
+        if (!is_named[stack->thread] && stack->weights[weight] > 0)
+            is_named[stack->thread] = has_named_frame(profile, stack);
+    }
+    return is_named;
+}
+
+/** Where none of a thread's own frames are known, those of the runtime are all that there is. */
 static void list_shown(const struct profile *profile, const struct profile_stack *stack,
-                       location_path *path)
+                       bool is_named_thread, location_path *path)
 {
     const uint32_t *locations = profile->stack_locations.items + stack->first_location;
-    size_t managed = profile_managed_depth(profile, stack);
+    size_t managed = is_named_thread || has_named_frame(profile, stack)
+                         ? profile_managed_depth(profile, stack)
+                         : 0;
     size_t depth = managed && only_start_up(profile, stack, managed) ? managed : stack->depth;
     path->count = 0;
     for (size_t level = 0; level < depth; level++) {
@@ -62,9 +86,10 @@ struct shown_profile shown_profile_of(const struct profile *whole,
     profile->stack_locations = (__typeof__(profile->stack_locations)){0};
     profile->stack_index = (struct hash_index){0};
     VEC_APPEND(&profile->threads, whole->threads.items, whole->threads.count);
+    AUTO_FREE bool *is_named = find_named_threads(whole, options->weight);
     AUTO_VEC location_path path = {0};
     VEC_FOREACH (stack, &whole->stacks) {
-        list_shown(whole, stack, &path);
+        list_shown(whole, stack, is_named[stack->thread], &path);
         uint32_t index = profile_find_stack(profile, stack->thread, path.items, path.count,
                                             stack->incomplete_reason);
         merge_stack_weights(profile, &profile->stacks.items[index], stack);

@@ -46,7 +46,7 @@ static void rehearse(struct session *session, struct sampler_thread *thread)
 {
     if (thread->stops && thread->stat.cpu != sched_getcpu() && !session->stops.pending.count &&
         session->ticker.tick_ns - thread->slept_ns > NS_PER_S && !thread->owner->has_slow_lock)
-        stack_copy_rehearse(session->copier, thread_stack_source(thread));
+        stack_copy_rehearse(session->copier, thread_stack_source(thread), thread->thread_pointer);
 }
 
 void due_stops_make(struct session *session)

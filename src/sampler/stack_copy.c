@@ -195,8 +195,14 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     chase_add_extras(&copier->chase, snapshot);
 }
 
-void stack_copy_rehearse(struct stack_copier *copier, struct stack_source source)
+void stack_copy_rehearse(struct stack_copier *copier, struct stack_source source,
+                         uint64_t thread_pointer)
 {
+    if (source.plan->list.from && source.usual->blocks) {
+        chase_begin(&copier->chase, source.plan, &source.process, source.usual->blocks,
+                    thread_pointer);
+        chase_add_extras(&copier->chase, &(struct snapshot){0});
+    }
     struct stack_range range = stack_copy_ahead(copier, source);
     arch_thread.find_alternate_stack(range.bytes, range.size, range.start,
                                      &(struct alternate_stack){0});

@@ -49,7 +49,8 @@ bool stack_copy_trim(struct stack_source source, struct snapshot *snapshot);
  * Go through the motions of a copy, and throw it away. Between ticks the caches go cold, and it is
  * better to refill them before a stop than during it.
  */
-void stack_copy_rehearse(struct stack_copier *copier, struct stack_source source);
+void stack_copy_rehearse(struct stack_copier *copier, struct stack_source source,
+                         uint64_t thread_pointer);
 
 /**
  * Tells whether a thread is still where it was. It covers what a read without a stop would find of

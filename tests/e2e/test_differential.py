@@ -176,6 +176,7 @@ def test_the_same_stacks_and_names(name):
             assert {stack["tid"] for stack in report["stacks"]} == set(expected)
             for stack in report["stacks"]:
                 assert stack["complete"], stack
+                stack["frames"] = [frame for frame in stack["frames"] if frame["address"]]
                 assert [bias[frame["module"]] + int(frame["address"], 16)
                         for frame in physical(stack)] == expected[stack["tid"]]
                 for module, address, frames in calls_by_address(stack):

@@ -84,6 +84,25 @@ def test_a_stripped_release_that_marks_nothing_on_the_stack(start, tmp_path):
     check_stacks(dump(target.pid), target)
 
 
+def test_a_thread_in_a_second_interpreter(start):
+    inner = "import os\ndef inner(): print('ready', flush=True); os.read(0, 1)\ninner()"
+    target = settled(start(python_program("3.14"), "-c", "from concurrent import interpreters\n"
+                           f"interpreters.create().exec({inner!r})"))
+    (stack,) = dump(target.pid)["stacks"]
+    assert names_in("python", stack) == ["inner", "<module>", None]
+
+
+def test_a_stack_too_deep_to_copy_is_not_shown_as_whole(start):
+    target = settled(start(python_program("system"), "-c", """
+import os, sys
+sys.setrecursionlimit(10**6)
+def dive(depth): dive(depth - 1) if depth else print("ready", flush=True) or os.read(0, 1)
+dive(20000)"""))
+    (stack,) = dump(target.pid)["stacks"]
+    *inner, outermost = names_in("python", stack)
+    assert set(inner) == {"dive"} and len(inner) > 4000 and outermost is None
+
+
 def test_in_a_container(start):
     need_root()
     target = start(*in_container("true", *blocked_command(python_program("system"))))
@@ -147,6 +166,7 @@ def test_without_a_stop_a_running_thread_owns_up(start, tmp_path):
     target = start(*busy_command("system", 3))
     result = run("-p", target.pid, "-d", "0.5s", "--no-stop", "-o", tmp_path / "report.json")
     assert "[unknown python frames]" in result.stdout and "--no-stop" in result.stdout
+    assert "_PyEval_EvalFrameDefault" in result.stdout
     stacks = busiest_stacks(json.loads((tmp_path / "report.json").read_text()))
     assert {name for stack in stacks for name in names_in("python", stack)} == {None}
     assert "only of blocked threads" in " ".join(

@@ -119,7 +119,9 @@ struct error *python_layout_read(struct reader_context *context, struct python_l
     if (minor < OLDEST_MINOR || minor > NEWEST_MINOR)
         return error_new(ERROR_FAILURE, "releases 3.%d to 3.%d can be read, and this is %s",
                          OLDEST_MINOR, NEWEST_MINOR,
-                         *context->version ? context->version : "another");
+                         *context->version ? context->version
+                         : minor           ? "another"
+                                           : "older");
     struct python_layout *layout = layout_ret;
     *layout = layouts[minor - OLDEST_MINOR];
     layout->next_thread = 8;

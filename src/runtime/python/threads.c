@@ -1,11 +1,12 @@
 #include "runtime/python/threads.h"
 
 #include "runtime/python/codes.h"
-#include "runtime/thread_directory.h"
 #include "util/clock.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_INTERPRETERS 1024
+#define MAX_TRIED_INTERPRETERS 64
+#define MAX_TRIED_THREADS 64
 #define SEARCH_REST_FACTOR 100
 #define MODULE_DICT 16
 
@@ -28,21 +29,33 @@ static uint64_t main_interpreter(struct python_heap heap)
 }
 
 /* A thread's id is its pthread_t. Which key is Python's shows in any thread whose state we know. */
-struct error *python_threads_prepare(struct python_threads *threads)
+static bool find_key(struct python_threads *threads, uint64_t interpreter)
 {
     struct remote *remote = threads->heap.remote;
     const struct python_layout *layout = threads->heap.layout;
-    uint64_t interpreter = main_interpreter(threads->heap);
-    uint64_t state = interpreter ? remote_word(remote, interpreter + layout->threads) : 0;
-    if (!state)
-        return error_new(ERROR_FAILURE, "its interpreter is not running");
-    for (int i = 0; i < THREAD_DIRECTORY_LIMIT / 64; i++) {
+    uint64_t state = remote_word(remote, interpreter + layout->threads);
+    for (int i = 0; i < MAX_TRIED_THREADS; i++) {
         if (remote_word(remote, state + layout->interpreter) != interpreter)
             break;
         if (libc_find_key(remote->process, remote_word(remote, state + layout->thread_id), state,
                           &threads->key))
-            return NULL;
+            return true;
         state = remote_word(remote, state + layout->next_thread);
+    }
+    return false;
+}
+
+struct error *python_threads_prepare(struct python_threads *threads)
+{
+    struct python_heap heap = threads->heap;
+    uint64_t interpreter =
+        remote_word(heap.remote, heap.layout->runtime + heap.layout->interpreters);
+    if (!interpreter)
+        return error_new(ERROR_FAILURE, "its interpreter is not running");
+    for (int i = 0; interpreter && i < MAX_TRIED_INTERPRETERS; i++) {
+        if (find_key(threads, interpreter))
+            return NULL;
+        interpreter = remote_word(heap.remote, interpreter + heap.layout->next_interpreter);
     }
     return error_new(ERROR_FAILURE, "its list of threads is damaged, or of an unknown build");
 }
