@@ -19,7 +19,7 @@ bool readers_are_ready(const struct readers *readers);
 
 /* These five are as in `struct frame_reader`, for those that are ready. */
 void readers_plan(struct readers *readers, struct capture_plan *plan);
-enum step_verdict readers_step(void *readers, struct frame_step *step);
+enum step_verdict readers_step(void *opaque, struct frame_step *step);
 void readers_interleave(struct readers *readers, const struct snapshot *snapshot,
                         const struct walk *walk, frame_list *frames);
 int64_t readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot);

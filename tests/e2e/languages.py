@@ -63,7 +63,8 @@ def check_survives_damage(language, pid):
     shim = build("damaged_reads.c", "-shared", "-fPIC")
 
     def names(seed, spared, spacing):
-        environment = {**os.environ, "LD_PRELOAD": str(shim), "DAMAGE": f"{seed} {spared} {spacing}",
+        environment = {**os.environ, "LD_PRELOAD": str(shim),
+                       "DAMAGE": f"{seed} {spared} {spacing}",
                        "ASAN_OPTIONS": "verify_asan_link_order=0"}
         return {name for stack in dump(pid, env=environment)["stacks"]
                 for name in names_in(language, stack)}

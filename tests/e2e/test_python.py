@@ -20,7 +20,8 @@ WORKER = "the one that does the work"
 
 
 def blocked_command(*program):
-    return [*program, "-B", TARGETS / "python_threads.py", build("order_pair.c", "-shared", "-fPIC")]
+    library = build("order_pair.c", "-shared", "-fPIC")
+    return [*program, "-B", TARGETS / "python_threads.py", library]
 
 
 def busy_command(version, work):
@@ -164,9 +165,10 @@ def test_short_lived_code_never_gets_the_name_of_the_next(start, version):
 def test_without_a_stop_a_running_thread_owns_up(start, tmp_path):
     need_events()
     target = start(*busy_command("system", 3))
-    result = run("-p", target.pid, "-d", "0.5s", "--no-stop", "-o", tmp_path / "report.json")
+    result = run("-p", target.pid, "-d", "0.5s", "--no-stop", "-o", tmp_path / "report.json",
+                 "-o", tmp_path / "stacks.folded")
     assert "[unknown python frames]" in result.stdout and "--no-stop" in result.stdout
-    assert "_PyEval_EvalFrameDefault" in result.stdout
+    assert "_PyEval_EvalFrameDefault" in (tmp_path / "stacks.folded").read_text()
     stacks = busiest_stacks(json.loads((tmp_path / "report.json").read_text()))
     assert {name for stack in stacks for name in names_in("python", stack)} == {None}
     assert "only of blocked threads" in " ".join(

@@ -143,6 +143,14 @@ static char *text_of(struct python_codes *codes, const struct string_start *stri
                            string->text.width);
 }
 
+/** A small object stays intact, but for a link to the next free one in place of its count of users.
+ */
+static bool is_freed(struct python_codes *codes, uint64_t object)
+{
+    uint64_t count = remote_word(codes->heap.remote, object);
+    return !codes->heap.layout->header && (!count || (uint16_t)(count >> 32));
+}
+
 /** What the stop did not copy counts only if the object is still the same afterwards. */
 static struct python_code learn_code(struct python_codes *codes, const struct code_start *start)
 {
@@ -152,8 +160,9 @@ static struct python_code learn_code(struct python_codes *codes, const struct co
     uint64_t size = remote_word(remote, table + PYTHON_LENGTH);
     AUTO_FREE uint8_t *bytes = remote_copy(remote, table + PYTHON_BYTES, size, MAX_TABLE_BYTES);
     AUTO_FREE char *name = text_of(codes, &start->name), *file = text_of(codes, &start->file);
-    struct code_start now;
-    bool lasts = bytes && read_code(codes, start->address, true, &now) && now.hash == start->hash;
+    struct code_start now = {0};
+    bool lasts = bytes && read_code(codes, start->address, true, &now) && now.hash == start->hash &&
+                 !is_freed(codes, start->address);
     codes->table_bytes += lasts ? size : 0;
     struct catalog *catalog = codes->names->catalog;
     return (struct python_code){
@@ -193,7 +202,7 @@ static int64_t line_of(const struct python_code *code, int minor, int64_t offset
 
 uint32_t python_codes_locate(struct python_codes *codes, const struct python_frame *frame)
 {
-    struct code_start start;
+    struct code_start start = {0};
     if (!read_code(codes, frame->code & ~LIST_POINTER_TAGS, false, &start))
         return frame_names_unknown(codes->names);
     uint64_t position = codes->known.count, location;

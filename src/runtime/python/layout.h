@@ -5,8 +5,7 @@
 #include "runtime/reader.h"
 
 struct python_layout {
-    int minor;
-    uint64_t runtime, code_type, string_type, dict_type; /* addresses in the process */
+    uint16_t minor;
 
     uint16_t interpreters; /* in the runtime */
     uint16_t gil;          /* in the runtime; from 3.12 a pointer to it, in an interpreter */
@@ -20,6 +19,8 @@ struct python_layout {
 
     uint16_t header; /* by how much an object's is longer than usual, when free-threaded */
     uint8_t string_flags_shift;
+
+    uint64_t runtime, code_type, string_type, dict_type; /* addresses in the process */
 };
 
 /* These do not differ between releases. To each add `header`. */
