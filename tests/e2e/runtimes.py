@@ -53,7 +53,7 @@ def dotnet_command(source, version, *settings):
         references = sdk.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*/*.dll")
         subprocess.run(
             ["env", *DOTNET_SETTINGS, sdk / "dotnet", next(sdk.glob("sdk/*/Roslyn/*/csc.dll")),
-             "-nologo", "-optimize", f"-out:{directory / source.stem}.dll", source,
+             "-nologo", "-optimize", "-unsafe", f"-out:{directory / source.stem}.dll", source,
              *(f"-r:{reference}" for reference in references)], check=True)
         framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
         (directory / f"{source.stem}.runtimeconfig.json").write_text(

@@ -38,12 +38,19 @@ static struct error *read_context(const json_t *types, uint64_t *offset_ret)
     return NULL;
 }
 
+static struct error *load(const char *text, size_t size, json_t **root_ret)
+{
+    *root_ret = json_loadb(text, size, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!*root_ret)
+        return error_new(ERROR_FAILURE, "the description of .NET's layout is damaged");
+    return NULL;
+}
+
 struct error *dotnet_contract_parse(const char *text, size_t size,
                                     struct dotnet_contract *contract_ret)
 {
-    json_auto_t *root = json_loadb(text, size, JSON_DISABLE_EOF_CHECK, NULL);
-    if (!root)
-        return error_new(ERROR_FAILURE, "the description of .NET's layout is damaged");
+    json_auto_t *root = NULL;
+    TRY(load(text, size, &root));
     uint64_t version;
     if (!read_number(json_object_get(json_object_get(root, "contracts"), "Thread"), &version) ||
         version != THREAD_CONTRACT_VERSION)
@@ -58,4 +65,18 @@ struct error *dotnet_contract_parse(const char *text, size_t size,
     TRY(read_field(types, "Thread", "OSId", &contract_ret->os_id));
     TRY(read_field(types, "Thread", "RuntimeThreadLocals", &contract_ret->locals));
     return read_context(types, &contract_ret->context);
+}
+
+struct error *dotnet_contract_find(const char *text, size_t size, const struct dotnet_field *fields,
+                                   size_t count)
+{
+    json_auto_t *root = NULL;
+    TRY(load(text, size, &root));
+    const json_t *types = json_object_get(root, "types");
+    for (const struct dotnet_field *field = fields; field < fields + count; field++) {
+        uint64_t offset;
+        if (read_number(json_object_get(json_object_get(types, field->type), field->name), &offset))
+            *field->offset = offset;
+    }
+    return NULL;
 }

@@ -16,3 +16,12 @@ struct dotnet_contract {
 /** Fails, saying what is missing, unless @text describes all that we need as we know it. */
 struct error *dotnet_contract_parse(const char *text, size_t size,
                                     struct dotnet_contract *contract_ret);
+
+struct dotnet_field {
+    const char *type, *name;
+    uint64_t *offset;
+};
+
+/** Set the offsets of those of the @count @fields that @text describes, and leave the others. */
+struct error *dotnet_contract_find(const char *text, size_t size, const struct dotnet_field *fields,
+                                   size_t count);

@@ -2,17 +2,8 @@
 #include "runtime/dotnet/counters.h"
 #include "runtime/dotnet/context.h"
 #include "runtime/dotnet/contract.h"
+#include "runtime/dotnet/descriptor.h"
 #include "runtime/thread_directory.h"
-
-#define MAX_CONTRACT_BYTES MIB
-
-struct descriptor {
-    char magic[8];
-    uint32_t flags, text_size;
-    uint64_t text;
-    uint32_t pointer_count, padding;
-    uint64_t pointers;
-};
 
 struct dotnet_reader {
     struct process *process;
@@ -27,21 +18,11 @@ static bool read_word(const struct dotnet_reader *reader, uint64_t address, uint
     return process_read(reader->process, address, word_ret, sizeof(*word_ret));
 }
 
-static struct error *damaged(const char *what)
-{
-    return error_new(ERROR_FAILURE, ".NET's %s is damaged, or not set up yet", what);
-}
-
 static struct error *read_contract(struct dotnet_reader *reader)
 {
-    struct descriptor descriptor;
-    if (!process_read(reader->process, reader->descriptor, &descriptor, sizeof(descriptor)) ||
-        memcmp(descriptor.magic, "DNCCDAC", sizeof(descriptor.magic)) != 0 ||
-        descriptor.text_size > MAX_CONTRACT_BYTES)
-        return damaged("descriptor");
-    AUTO_FREE char *text = mem_alloc(descriptor.text_size + 1, 1);
-    if (!process_read(reader->process, descriptor.text, text, descriptor.text_size))
-        return damaged("descriptor");
+    struct dotnet_descriptor descriptor;
+    AUTO_FREE char *text = NULL;
+    TRY(dotnet_descriptor_read(reader->process, reader->descriptor, &descriptor, &text));
     TRY(dotnet_contract_parse(text, descriptor.text_size, &reader->contract));
 
     /* The last read fails while the loader has not yet relocated the table. */
@@ -49,7 +30,7 @@ static struct error *read_contract(struct dotnet_reader *reader)
     if (index >= descriptor.pointer_count ||
         !read_word(reader, descriptor.pointers + index * sizeof(uint64_t), &variable) ||
         !read_word(reader, variable, &store))
-        return damaged("descriptor");
+        return dotnet_damaged("descriptor");
     reader->store_variable = variable;
     return NULL;
 }
@@ -61,7 +42,7 @@ static struct error *list_threads(void *opaque, struct int_map *objects)
     uint64_t store, link;
     if (!read_word(reader, reader->store_variable, &store) ||
         !read_word(reader, store + contract->first_link, &link) || !link)
-        return damaged("list of threads");
+        return dotnet_damaged("list of threads");
 
     for (size_t count = 0; link; count++) {
         /* A link points to the next thread's link, not to the start of that thread. */
@@ -69,7 +50,7 @@ static struct error *list_threads(void *opaque, struct int_map *objects)
         if (count == THREAD_DIRECTORY_LIMIT || !read_word(reader, thread + contract->os_id, &id) ||
             !read_word(reader, thread + contract->locals, &locals) ||
             !read_word(reader, link, &link))
-            return damaged("list of threads");
+            return dotnet_damaged("list of threads");
         /* A dead thread stays listed until it is collected, and its id may be in use again. */
         if (locals)
             int_map_put(objects, id, thread);
@@ -81,7 +62,7 @@ static struct error *open_module(const struct alloc_target *target,
                                  const struct loaded_module *module, void **reader_ret)
 {
     struct image_symbol symbol;
-    if (!image_find_symbol(module->module->image, "DotNetRuntimeContractDescriptor", &symbol))
+    if (!image_find_symbol(module->module->image, DOTNET_DESCRIPTOR_SYMBOL, &symbol))
         return NULL;
     struct dotnet_reader *reader = MEM_NEW(struct dotnet_reader);
     reader->process = target->process;

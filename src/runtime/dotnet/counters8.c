@@ -7,6 +7,7 @@
 #include "libc/tls.h"
 #include "runtime/dotnet/context.h"
 #include "runtime/dotnet/counters.h"
+#include "runtime/dotnet/descriptor.h"
 
 #define FUNCTION_BYTES 96
 
@@ -36,7 +37,7 @@ static bool is_runtime_without_descriptor(struct image *image)
     struct image_symbol symbol;
     return (image_find_symbol(image, "coreclr_initialize", &symbol) ||
             image_find_symbol(image, "DotNetRuntimeInfo", &symbol)) &&
-           !image_find_symbol(image, "DotNetRuntimeContractDescriptor", &symbol);
+           !image_find_symbol(image, DOTNET_DESCRIPTOR_SYMBOL, &symbol);
 }
 
 static struct error *open_module(const struct alloc_target *target,

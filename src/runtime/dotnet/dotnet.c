@@ -1,15 +1,11 @@
 /*
- * CoreCLR, the runtime of .NET. Its compiled code keeps frame pointers. Each thread allocates from
+ * CoreCLR, the runtime of .NET. frames.c tells how its frames are read. Each thread allocates from
  * a context (context.h), which also counts what it has handed out.
  */
+#include "runtime/dotnet/binaries.h"
 #include "runtime/dotnet/counters.h"
+#include "runtime/dotnet/frames.h"
 #include "runtime/runtime.h"
-
-/** An application published as a single file has the runtime inside, and only the second. */
-static bool is_in(struct image *image)
-{
-    return image_exports(image, "coreclr_initialize") || image_exports(image, "DotNetRuntimeInfo");
-}
 
 static char *map_fix(pid_t pid)
 {
@@ -19,7 +15,9 @@ static char *map_fix(pid_t pid)
 
 const struct runtime dotnet_runtime = {
     .name = ".NET",
-    .is_in = is_in,
+    .is_in = dotnet_is_runtime,
+    .reader = &dotnet_frames,
+    .is_machinery = dotnet_is_machinery,
     .counters = (const struct alloc_source *const[]){&dotnet_counters, &dotnet8_counters, NULL},
     .jit = &(const struct runtime_jit){.always_compiles = true, .map_fix = map_fix},
     .locks.are_hidden = true,

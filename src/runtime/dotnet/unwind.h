@@ -1,0 +1,18 @@
+/* How a method's frame returns. Each architecture has its own unwind codes, and so its own file. */
+#pragma once
+
+#include "arch/code.h"
+
+/** How many words a stub may have pushed on top of its return address. */
+#define DOTNET_STUB_MAX_PUSHES 2
+
+/** The frame at @offset in a function, by the unwind codes at @address. Not for an epilogue. */
+bool dotnet_unwind_decode(const struct code_reader *memory, uint64_t address, uint64_t offset,
+                          struct frame_layout *layout_ret);
+
+/**
+ * The codes do not describe epilogues, which keep to a fixed form instead. If the function from
+ * @start to @end has begun to take its frame apart at @address, give what is left of that.
+ */
+bool dotnet_unwind_epilogue(const struct code_reader *memory, uint64_t address, uint64_t start,
+                            uint64_t end, struct frame_layout *layout_ret);
