@@ -16,6 +16,7 @@
 #include "runtime/dotnet/methods.h"
 #include "runtime/dotnet/step.h"
 #include "runtime/dotnet/threads.h"
+#include "runtime/dotnet/unwind.h"
 #include "util/clock.h"
 
 struct dotnet_frames {
@@ -57,6 +58,12 @@ static struct error *prepare(void *opaque)
         return error_new(ERROR_FAILURE,
                          "this build of .NET %u has an unknown layout, or is not set up yet",
                          frames->layout.version);
+    const struct loaded_module *runtime = &frames->context->module;
+    uint64_t hijack = dotnet_unwind_find_hijack(runtime->module->image);
+    if (!hijack)
+        return error_new(ERROR_FAILURE, "this build of .NET %u stops its threads in an unknown way",
+                         frames->layout.version);
+    frames->walker.hijack = runtime->bias + hijack;
     dotnet_lifetimes_check(&frames->sites.lifetimes, clock_now_ns());
     return NULL;
 }

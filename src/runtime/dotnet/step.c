@@ -7,6 +7,8 @@
 /** The file behind all executable memory that the runtime allocates, unless W^X is turned off. */
 #define EXECUTABLE_MEMORY "/memfd:doublemapper"
 
+#define MAX_HIJACK_BYTES 256
+
 static enum step_verdict end_with(struct frame_step *step, enum walk_end end)
 {
     step->end = end;
@@ -44,40 +46,54 @@ static void add_machinery(const struct dotnet_walker *walker, struct frame_step 
     VEC_PUSH(step->locations, frame_names_machinery(&walker->sites->context->names, name));
 }
 
-/**
- * To stop a thread for a collection, the runtime replaces a return address on its stack with that
- * of one of its own functions, which no call comes before.
- */
-static bool is_hijack(const struct dotnet_walker *walker, struct frame_step *step)
-{
-    const struct loaded_module *runtime = &walker->sites->context->module;
-    uint64_t address = step->frame.address, popped;
-    return step->depth && !step->frame.is_return_address && address >= runtime->start &&
-           address < runtime->end &&
-           cfi_function_start(image_cfi(runtime->module->image), address - runtime->bias) ==
-               address - runtime->bias &&
-           stack_memory_read(step->memory, step->frame.sp + code_arch.entry_layout.return_offset,
-                             &popped) &&
-           popped == address;
-}
-
-/**
- * The true address was kept in the thread's record, where the next collection may have put another
- * by now. So the caller stays unnamed, and the frame pointer leads past it.
- */
-static enum step_verdict step_over_hijack(struct dotnet_walker *walker, struct frame_step *step)
+/** If the frame pointer skips a caller that keeps none, the unknown frame stands for that too. */
+static enum step_verdict step_over_unknown(const struct dotnet_walker *walker,
+                                           struct frame_step *step)
 {
     add_unknown(walker, step);
     step->is_guess = true;
     return step_by_layout(step, &code_arch.frame_pointer_layout);
 }
 
-static bool is_return_address(const struct reader_context *context, uint64_t address)
+static bool is_in_hijack(const struct dotnet_walker *walker, uint64_t address)
 {
-    const struct mapping *mapping = maps_find(address_space_maps(context->space), address);
+    const struct loaded_module *runtime = &walker->sites->context->module;
+    return address - walker->hijack < MAX_HIJACK_BYTES &&
+           cfi_function_start(image_cfi(runtime->module->image), address - runtime->bias) ==
+               walker->hijack - runtime->bias;
+}
+
+/**
+ * To stop a thread for a collection, the runtime replaces a return address on its stack with that
+ * of a function of its own. Once the thread has returned there, the true address is put back.
+ */
+static enum step_verdict step_out_of_hijack(struct dotnet_walker *walker, struct frame_step *step)
+{
+    const struct loaded_module *runtime = &walker->sites->context->module;
+    struct frame_layout layout;
+    uint64_t caller;
+    if (dotnet_unwind_hijack(runtime->module->image, walker->hijack - runtime->bias,
+                             step->frame.address - runtime->bias, &layout)) {
+        uint64_t slot = step->frame.sp + layout.cfa_offset + layout.return_offset;
+        if (!stack_memory_read(step->memory, slot, &caller))
+            return frame_step_beyond_copy(step);
+        if (dotnet_sites_find(walker->sites, caller, walker->time_ns).follows_call)
+            return step_by_layout(step, &layout);
+    }
+    /* Until then it is in the thread's record, where the next collection may have put another. */
+    step->keeps_frame = !step->depth || step->frame.address != walker->hijack;
+    return step_over_unknown(walker, step);
+}
+
+static bool is_return_address(struct dotnet_walker *walker, uint64_t address)
+{
+    const struct reader_context *context = walker->sites->context;
+    const struct loaded_module *loaded = address_space_find(context->space, address);
+    if (!loaded)
+        return dotnet_sites_find(walker->sites, address, walker->time_ns).follows_call;
     struct code_reader memory = dotnet_memory(context->remote);
-    return mapping && mapping->executable &&
-           code_arch.classify_return(&memory, address) == RETURN_AFTER_CALL;
+    return code_arch.classify_return(&memory, address) == RETURN_AFTER_CALL ||
+           address == walker->hijack;
 }
 
 /** Stubs have no unwind codes. They call nothing, but some push arguments before they jump on. */
@@ -89,15 +105,13 @@ static enum step_verdict step_out_of_stub(struct dotnet_walker *walker, struct f
         uint64_t word, slot = step->frame.sp + layout.cfa_offset + layout.return_offset;
         if (!stack_memory_read(step->memory, slot, &word))
             return frame_step_beyond_copy(step);
-        if (is_return_address(walker->sites->context, word)) {
+        if (is_return_address(walker, word)) {
             step->is_guess = pushes;
             return step_by_layout(step, &layout);
         }
         layout.cfa_offset += sizeof(word);
     }
-    /* The caller's code may be newer than our list of mappings, or the address hijacked. */
-    step->is_guess = true;
-    return step_by_layout(step, &code_arch.entry_layout);
+    return end_with(step, WALK_NO_RULE);
 }
 
 /** Whether the frame pointer is where @layout would have it, so that the frame has that size. */
@@ -116,12 +130,11 @@ static enum step_verdict step_out_of_lost_code(struct dotnet_walker *walker,
                                                struct frame_step *step,
                                                const struct dotnet_site *site)
 {
+    if (!site->has_layout || !fits_frame_pointer(step, &site->layout))
+        return step_over_unknown(walker, step);
     add_unknown(walker, step);
     step->is_guess = true;
-    if (site->has_layout && fits_frame_pointer(step, &site->layout))
-        return step_by_layout(step, &site->layout);
-    /* If that skips a caller without a frame pointer, the unknown frame stands for it too. */
-    return step_by_layout(step, &code_arch.frame_pointer_layout);
+    return step_by_layout(step, &site->layout);
 }
 
 static enum step_verdict step_out_of_method(struct dotnet_walker *walker, struct frame_step *step,
@@ -183,8 +196,8 @@ enum step_verdict dotnet_step(struct dotnet_walker *walker, struct frame_step *s
     enum step_verdict verdict = VERDICT_BY_RULES;
     if (step->frame.kind == FRAME_JIT)
         verdict = step_out_of_code(walker, step);
-    else if (is_hijack(walker, step))
-        verdict = step_over_hijack(walker, step);
+    else if (is_in_hijack(walker, step->frame.address))
+        verdict = step_out_of_hijack(walker, step);
     if (verdict == VERDICT_RETURNS)
         walker->depth_of_caller = step->depth + 1;
     return verdict;

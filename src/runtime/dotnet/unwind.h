@@ -1,7 +1,7 @@
 /* How a method's frame returns. Each architecture has its own unwind codes, and so its own file. */
 #pragma once
 
-#include "arch/code.h"
+#include "elf/image.h"
 
 /** How many words a stub may have pushed on top of its return address. */
 #define DOTNET_STUB_MAX_PUSHES 2
@@ -16,3 +16,13 @@ bool dotnet_unwind_decode(const struct code_reader *memory, uint64_t address, ui
  */
 bool dotnet_unwind_epilogue(const struct code_reader *memory, uint64_t address, uint64_t start,
                             uint64_t end, struct frame_layout *layout_ret);
+
+/**
+ * Where a hijacked return address leads in the runtime's binary @image, or 0. That function is
+ * entered by a return, makes room for the true address, has it filled in, and waits.
+ */
+uint64_t dotnet_unwind_find_hijack(struct image *image);
+
+/** Its frame at @address. Its CFI takes the room for part of the frame, and so is a word off. */
+bool dotnet_unwind_hijack(struct image *image, uint64_t entry, uint64_t address,
+                          struct frame_layout *layout_ret);

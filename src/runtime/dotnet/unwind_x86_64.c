@@ -1,6 +1,7 @@
 /* The unwind codes of Windows on x86-64, which .NET uses on Linux too, with one addition. */
 #include "runtime/dotnet/unwind.h"
 
+#include "elf/file.h"
 #include "util/bytes.h"
 #include "util/macros.h"
 
@@ -11,6 +12,10 @@
 #define FRAME_OFFSET_UNIT 16
 #define MAX_FRAME_BYTES (INT64_C(1) << 30)
 #define MAX_EPILOGUE_BYTES 32
+
+/* push %rax, and then each register that a call preserves. No compiler would begin so. */
+#define HIJACK_PROLOGUE "\x50\x55\x53\x41\x57\x41\x56\x41\x55\x41\x54"
+#define MAX_RUNTIME_CODE_BYTES (32 * MIB)
 
 enum operation {
     PUSH = 0,
@@ -183,4 +188,37 @@ bool dotnet_unwind_epilogue(const struct code_reader *memory, uint64_t address, 
     /* Nothing but an epilogue pops. */
     return (frame.size || leaves_function(code, address - start + size, end - start)) &&
            finish(&frame, 0, layout_ret);
+}
+
+uint64_t dotnet_unwind_find_hijack(struct image *image)
+{
+    size_t count;
+    const GElf_Phdr *segments = image_segments(image, &count);
+    for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        size_t size = MIN(segment->p_filesz, MAX_RUNTIME_CODE_BYTES);
+        AUTO_FREE char *code = elf_file_load(image_file(image), segment->p_offset, size);
+        const char *found =
+            code ? memmem(code, size, HIJACK_PROLOGUE, strlen(HIJACK_PROLOGUE)) : NULL;
+        if (found)
+            return segment->p_vaddr + (found - code);
+    }
+    return 0;
+}
+
+bool dotnet_unwind_hijack(struct image *image, uint64_t entry, uint64_t address,
+                          struct frame_layout *layout_ret)
+{
+    struct code_reader code = image_code(image);
+    struct entry_trace trace;
+    if (!code_arch.trace_from_entry(&code, entry, address, &trace) || !trace.has_layout ||
+        trace.layout.cfa_offset <= WORD)
+        return false;
+    *layout_ret = trace.layout;
+    layout_ret->cfa_offset -= WORD;
+    /* It changes none of the registers that it saves. */
+    layout_ret->saved_count = 0;
+    layout_ret->kept = code_arch.callee_saved;
+    return true;
 }
