@@ -1,5 +1,6 @@
 // Threads that block in all kinds of .NET code, each after taking its own StackTrace. Prints those
-// as JSON, by the threads' names. The argument is the path of the library built from pinvoke.c.
+// as JSON, by the threads' names. The arguments are the paths of the library built from pinvoke.c
+// and of this assembly.
 using System;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
@@ -23,7 +24,11 @@ struct Coin
 
 public static class Ledger
 {
-    public static void Settle(Action next) => Entry<string>.Überweisung.Post(new Coin(), next);
+    public static void Settle(Action next)
+    {
+        Entry<string>.Überweisung.Post(new Coin(), next);
+        Thread.MemoryBarrier(); // no tail call
+    }
 
     static class Entry<T>
     {
@@ -123,9 +128,9 @@ static unsafe class Program
         method.CreateDelegate<Action<Action>>()(Park);
     }
 
-    static void LoadBytes()
+    static void LoadBytes(string path)
     {
-        using var file = File.OpenRead(typeof(Program).Assembly.Location);
+        using var file = File.OpenRead(path);
         new AssemblyLoadContext(null, true).LoadFromStream(file).GetType("Shop.Ledger")
             .GetMethod("Settle").CreateDelegate<Action<Action>>()(Park);
     }
@@ -161,7 +166,7 @@ static unsafe class Program
         Start("finally", Finally);
         Start("catch", Catch);
         Start("emitted", Emit);
-        Start("bytes", LoadBytes);
+        Start("bytes", () => LoadBytes(arguments[1]));
         Start("native", CallNative);
         ThreadPool.QueueUserWorkItem(_ => {
             Thread.CurrentThread.Name = "a thread of the pool";
