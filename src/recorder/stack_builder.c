@@ -81,7 +81,8 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
                                            .may_omit_frame_pointer =
                                                runtime && runtime->jit->may_omit_frame_pointer};
         /* A library that the loader was still mapping when we read them is no JIT code. */
-        return !strstr(text_base_name(mapping->path), ".so");
+        const char *name = text_base_name(mapping->path);
+        return !text_ends_with(name, ".so") && !strstr(name, ".so.");
     }
     size_t count;
     uint32_t index = loaded - address_space_modules(builder->space, &count);
