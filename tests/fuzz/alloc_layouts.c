@@ -10,6 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     error_free(dotnet_contract_parse((const char *)data, size, &contract));
 
     uint64_t offset;
+    struct dotnet_field field = {"Thread", "OSId", &offset};
+    error_free(dotnet_contract_find((const char *)data, size, &field, 1));
+
     struct context_access access;
     struct thread_block block;
     tls_architecture.decode_field_address(data, size, &offset);

@@ -156,8 +156,10 @@ static class Mix
 public static class Churn
 {
     static long sink;
+    static int round;
 
-    static void Work() => sink += Split.Spin(1000000);
+    // Now and then the code stays for long enough to be named.
+    static void Work() => sink += Split.Spin(round % 20 == 1 ? 30000000 : 500000);
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
     static void Mark0() => Work();
@@ -170,7 +172,11 @@ public static class Churn
 
     static readonly Action[] marks = { Mark0, Mark1, Mark2 };
 
-    public static void PluginXXXXXXX(Action mark) => mark();
+    public static void PluginXXXXXXX(Action mark)
+    {
+        mark();
+        Thread.MemoryBarrier(); // no tail call
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Emit(string number, Action mark)
@@ -188,8 +194,8 @@ public static class Churn
     static void Load(string number, Action mark)
     {
         byte[] bytes = File.ReadAllBytes(typeof(Churn).Assembly.Location);
-        Encoding.ASCII.GetBytes(number).CopyTo(bytes, bytes.AsSpan().IndexOf(new byte[7].Select(
-            _ => (byte)'X').ToArray()));
+        int blank = bytes.AsSpan().IndexOf(Encoding.ASCII.GetBytes("XXXXXXX"));
+        Encoding.ASCII.GetBytes(number).CopyTo(bytes, blank);
         var context = new AssemblyLoadContext(null, true);
         context.LoadFromStream(new MemoryStream(bytes)).GetType("Churn").GetMethod($"Plugin{number}")
             .CreateDelegate<Action<Action>>()(mark);
@@ -198,7 +204,7 @@ public static class Churn
 
     public static void Run()
     {
-        for (int round = 0;; round++) {
+        for (;; round++) {
             string number = $"{round % 1000000:D6}{round % 3}";
             Emit(number, marks[round % 3]);
             Load(number, marks[round % 3]);
@@ -220,7 +226,9 @@ static class Busy
             Split.Run();
         else if (arguments[0] == "mix")
             Mix.Run();
-        else
+        else if (arguments[0] == "churn")
             Churn.Run();
+        else
+            Thread.Sleep(500);
     }
 }
