@@ -10,6 +10,7 @@
 struct libc_thread {
     pid_t ns_tid;
     uint64_t thread_pointer; /* 0 if unknown */
+    const char *name;        /* the kernel's, or NULL */
 };
 
 /** The thread pointer of @tid, learned without stopping it; 0 unless it is a thread of glibc's. */

@@ -172,7 +172,8 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
 char *program_thread_name(struct program *program, const struct program_thread *thread,
                           const struct sample_thread *sampled)
 {
-    struct libc_thread known = {(pid_t)sampled->figures.ns_tid, thread->thread_pointer};
+    struct libc_thread known = {(pid_t)sampled->figures.ns_tid, thread->thread_pointer,
+                                sampled->figures.name};
     return readers_thread_name(program->readers, &known);
 }
 
