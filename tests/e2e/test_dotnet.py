@@ -10,8 +10,7 @@ import pytest
 from binaries import in_container
 from harness import Target, build, functions, need_root, record, run, wait_until
 from incidents import check
-from languages import (busiest_stacks, check_split, check_survives_damage, dump, frames_in, names_in,
-                       stack_of)
+from languages import check_split, check_survives_damage, dump, frames_in, names_in, stack_of
 from runtimes import DOTNET_VERSIONS, dotnet_command, dotnet_root
 
 NO_DIAGNOSTICS = "DOTNET_EnableDiagnostics=0"
@@ -206,7 +205,10 @@ def test_no_frame_is_lost_among_stubs_exceptions_and_collections(start, version)
     stacks = []
 
     def has_seen_everything():
-        stacks.extend(stack for stack in record(target.pid, "-F", "1000")["stacks"]
+        report = record(target.pid, "-F", "1000")
+        assert {thread["runtime_name"] for thread in report["threads"]
+                if thread["name"].startswith("collects")} == {"collects the garbage of the others"}
+        stacks.extend(stack for stack in report["stacks"]
                       if stack["tid"] == target.pid and stack["cpu_ns"])
         return (sum(stack["samples"] for stack in stacks) > 1000
                 and {"[stub]", "Regex1_Scan", "Split.Leaf"}

@@ -138,7 +138,7 @@ static class Mix
 
     public static void Run()
     {
-        new Thread(Collect).Start();
+        new Thread(Collect) { Name = "collects the garbage of the others" }.Start();
         for (int round = 0;; round++) {
             Dispatch();
             Allocate();

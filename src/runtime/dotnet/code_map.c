@@ -142,7 +142,7 @@ static void find_in_image(struct remote *remote, const struct dotnet_layout *lay
 struct dotnet_code dotnet_code_at(struct remote *remote, const struct dotnet_layout *layout,
                                   uint64_t address)
 {
-    struct dotnet_code code = {DOTNET_CODE_UNREADABLE};
+    struct dotnet_code code = {.kind = DOTNET_CODE_UNREADABLE};
     struct section section = {0};
     remote->failed = false;
     if (!find_section(remote, layout->code_map, address, &section))

@@ -77,7 +77,7 @@ static enum step_verdict step(void *opaque, struct frame_step *step)
 static char *thread_name(void *opaque, const struct libc_thread *thread)
 {
     struct dotnet_frames *frames = opaque;
-    return dotnet_thread_name(&frames->threads, thread->ns_tid);
+    return dotnet_thread_name(&frames->threads, thread);
 }
 
 const struct frame_reader dotnet_frames = {

@@ -15,6 +15,7 @@ static const struct dotnet_layout known_layouts[] = {
      .string_type = 43,
      .store_first_link = 160,
      .thread_link = 232,
+     .thread_state = 8,
      .thread_os_id = 424,
      .thread_handle = 432,
      .module_assembly = 272,
@@ -102,6 +103,7 @@ static struct error *apply_contract(struct reader_context *context, struct dotne
     const struct dotnet_field fields[] = {
         {"ThreadStore", "FirstThreadLink", &layout->store_first_link},
         {"Thread", "LinkNext", &layout->thread_link},
+        {"Thread", "State", &layout->thread_state},
         {"Thread", "OSId", &layout->thread_os_id},
         {"Thread", "GCHandle", &layout->thread_handle},
         {"Module", "PEAssembly", &layout->module_assembly},

@@ -14,7 +14,7 @@ struct dotnet_layout {
 
     /* Offsets, each in the structure that its first word names. */
     uint64_t store_first_link;
-    uint64_t thread_link, thread_os_id, thread_handle;
+    uint64_t thread_link, thread_state, thread_os_id, thread_handle;
     uint64_t module_assembly, module_precompiled;
     uint64_t image_loaded;
     uint64_t precompiled_methods;

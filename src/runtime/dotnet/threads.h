@@ -16,4 +16,4 @@ void dotnet_threads_init(struct dotnet_threads *threads, struct remote *remote,
 void dotnet_threads_free(struct dotnet_threads *threads);
 
 /** Its Thread.Name, which the caller frees, or NULL. */
-char *dotnet_thread_name(struct dotnet_threads *threads, pid_t ns_tid);
+char *dotnet_thread_name(struct dotnet_threads *threads, const struct libc_thread *thread);
