@@ -215,7 +215,8 @@ def test_no_frame_is_lost_among_stubs_exceptions_and_collections(start, version)
                 <= {name for stack in stacks for name in functions(stack)})
 
     wait_until(has_seen_everything)
-    callers = {"Split.Leaf": "Split.Spin", "Split.Spin": "Mix.Throw", "Mix.Run": "Busy.Main",
+    callers = {"Split.Leaf": "Split.Step", "Split.Step": "Split.Spin", "Split.Spin": "Mix.Throw",
+               "Mix.Run": "Busy.Main",
                **{f"Mix.{name}": "Mix.Run" for name in ("Dispatch", "Allocate", "Sort", "Match")}}
     assert not [(name, caller) for name, caller in calls_in(stacks)
                 if name in callers and caller not in (callers[name], None)]

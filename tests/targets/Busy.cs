@@ -27,16 +27,20 @@ static unsafe class Split
         return time[0] * 1000000000 + time[1];
     }
 
-    // So small that it keeps no frame pointer, and is often caught on its way in or out.
+    // So small that it keeps no frame pointer.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Leaf(long total) => total * 31 + 7;
+
+    // Spends much of its time in its prologue and its epilogue.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Step(long a, long b, long c, long d) => Leaf(a) + a * b + c * d;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static long Spin(int rounds)
     {
         long total = 1;
         for (int i = 0; i < rounds; i++)
-            total = Leaf(total);
+            total = Step(total, i, 3, 5);
         return total;
     }
 
@@ -157,6 +161,7 @@ public static class Churn
 {
     static long sink;
     static int round;
+    static Action<Action> anchor;
 
     // Now and then the code stays for long enough to be named.
     static void Work() => sink += Split.Spin(round % 20 == 1 ? 30000000 : 500000);
@@ -179,7 +184,7 @@ public static class Churn
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Emit(string number, Action mark)
+    static Action<Action> Emit(string number)
     {
         var method = new DynamicMethod($"Emitted{number}", null, new[] { typeof(Action) });
         ILGenerator code = method.GetILGenerator();
@@ -187,8 +192,11 @@ public static class Churn
         code.Emit(OpCodes.Callvirt, typeof(Action).GetMethod("Invoke"));
         code.Emit(OpCodes.Call, typeof(Thread).GetMethod("MemoryBarrier"));
         code.Emit(OpCodes.Ret);
-        method.CreateDelegate<Action<Action>>()(mark);
+        return method.CreateDelegate<Action<Action>>();
     }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void EmitAndCall(string number, Action mark) => Emit(number)(mark);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Load(string number, Action mark)
@@ -204,9 +212,12 @@ public static class Churn
 
     public static void Run()
     {
+        // Without this their heap would be released, and each next one be elsewhere.
+        anchor = Emit("Anchor");
+        anchor(Work);
         for (;; round++) {
             string number = $"{round % 1000000:D6}{round % 3}";
-            Emit(number, marks[round % 3]);
+            EmitAndCall(number, marks[round % 3]);
             Load(number, marks[round % 3]);
             for (int i = 0; i < 3; i++) {
                 GC.Collect();
