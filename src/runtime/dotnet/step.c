@@ -154,32 +154,38 @@ static enum step_verdict step_out_of_method(struct dotnet_walker *walker, struct
     return verdict;
 }
 
-static bool is_runtimes_memory(const struct reader_context *context, uint64_t address)
+/** The mapping of the code at @address, or NULL if that has been freed. Our list may be old. */
+static const struct mapping *find_code(const struct reader_context *context, uint64_t address)
 {
     const struct mapping *mapping = maps_find(address_space_maps(context->space), address);
-    return mapping && strcmp(mapping->path, EXECUTABLE_MEMORY) == 0;
+    char byte;
+    return mapping && mapping->executable &&
+                   remote_read(context->remote, address, &byte, sizeof(byte))
+               ? mapping
+               : NULL;
 }
 
 static enum step_verdict step_out_of_code(struct dotnet_walker *walker, struct frame_step *step)
 {
-    const struct reader_context *context = walker->sites->context;
     uint64_t address = step->frame.address;
     bool was_called = step->frame.is_return_address;
     struct dotnet_site site = dotnet_sites_find(walker->sites, address, walker->time_ns);
     if (walker->time_ns < site.certain_from_ns)
         return step_out_of_lost_code(walker, step, &site);
-    if (site.kind == DOTNET_CODE_UNLISTED && !is_runtimes_memory(context, address))
-        return VERDICT_BY_RULES;
+    if (site.kind == DOTNET_CODE_UNLISTED) {
+        const struct mapping *mapping = find_code(walker->sites->context, address);
+        if (!mapping)
+            return step_over_unknown(walker, step);
+        /* What the runtime has made and not listed are stubs, such as the write barriers. */
+        if (strcmp(mapping->path, EXECUTABLE_MEMORY) != 0)
+            return VERDICT_BY_RULES;
+    }
 
     /* Only the runtime's handler for faults makes other addresses look like return addresses. */
     bool must_follow_call = was_called && step->depth == walker->depth_of_caller;
     if (site.kind == DOTNET_CODE_METHOD && (site.follows_call || !must_follow_call))
         return step_out_of_method(walker, step, &site);
-
-    /* The write barriers are unlisted copies. So is a heap that was freed, but it is unreadable. */
-    char byte;
-    if (!was_called && site.kind != DOTNET_CODE_UNREADABLE &&
-        remote_read(context->remote, address, &byte, sizeof(byte)))
+    if (!was_called && site.kind != DOTNET_CODE_UNREADABLE)
         return step_out_of_stub(walker, step);
     add_unknown(walker, step);
     return end_with(step, site.kind == DOTNET_CODE_METHOD ? WALK_DAMAGED : WALK_RUNTIME_UNREADABLE);
