@@ -205,8 +205,8 @@ public static class Churn
         int blank = bytes.AsSpan().IndexOf(Encoding.ASCII.GetBytes("XXXXXXX"));
         Encoding.ASCII.GetBytes(number).CopyTo(bytes, blank);
         var context = new AssemblyLoadContext(null, true);
-        context.LoadFromStream(new MemoryStream(bytes)).GetType("Churn").GetMethod($"Plugin{number}")
-            .CreateDelegate<Action<Action>>()(mark);
+        context.LoadFromStream(new MemoryStream(bytes)).GetType("Churn")
+            .GetMethod($"Plugin{number}").CreateDelegate<Action<Action>>()(mark);
         context.Unload();
     }
 

@@ -56,7 +56,8 @@ static unsafe class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Park()
     {
-        var names = new StackTrace().GetFrames().Select(frame => $"\"{NameOf(frame.GetMethod())}\"");
+        var names = new StackTrace().GetFrames()
+            .Select(frame => $"\"{NameOf(frame.GetMethod())}\"");
         string name = Thread.CurrentThread.Name;
         traces.Enqueue($"\"{name}\": [{string.Join(", ", names)}]");
         parked.Release();
@@ -73,7 +74,7 @@ static unsafe class Program
         return 0;
     }
 
-    // The first is compiled ahead of time. The second is the library's code, but only ours needs it.
+    // The first is compiled ahead of time. The second is the library's too, but made for us.
     static void SortStrings() => new List<string> { "b", "a" }.Sort(Compare);
     static void SortCoins() => new List<Coin> { new(), new() }.Sort(Compare);
 
