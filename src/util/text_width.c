@@ -1,5 +1,7 @@
 #include "util/text_width.h"
 
+#include <ctype.h>
+
 #include "util/cleanup.h"
 #include "util/text.h"
 #include "util/vec.h"
@@ -68,6 +70,24 @@ static char *collapse_brackets(const char *text, char open, char close)
     return out.items;
 }
 
+/**
+ * Take @excess bytes or so of namespace from the word at @word, if it is like
+ * `com.shop.Ledger.add`, whose end says the most.
+ */
+static void drop_namespace(char *word, size_t excess)
+{
+    size_t length = strcspn(word, " ");
+    char *method = memrchr(word, '.', length);
+    while (method && method > word && method[-1] == '.') /* as in `Ledger..ctor` */
+        method--;
+    char *last = method ? memrchr(word, '.', method - word) : NULL;
+    if (!last || last - word < 2 || !(isupper((unsigned char)last[1]) || last[1] == '<'))
+        return;
+    char *dot = excess < (size_t)(last - word) ? strchr(word + excess + 1, '.') : last;
+    *word = '.';
+    memmove(word + 1, dot, strlen(dot) + 1);
+}
+
 char *text_fit(const char *text, int width)
 {
     if (text_width(text) <= width)
@@ -76,6 +96,10 @@ char *text_fit(const char *text, int width)
     if (text_width(no_parameters) <= width)
         return TAKE(no_parameters);
     AUTO_FREE char *bare = collapse_brackets(no_parameters, '<', '>');
+    for (char *word = bare; *word && text_width(bare) > width; word += strspn(word, " ")) {
+        drop_namespace(word, text_width(bare) - width);
+        word += strcspn(word, " ");
+    }
     if (text_width(bare) <= width)
         return TAKE(bare);
     int used, dots = MAX(MIN(width, 2), 0);

@@ -5,7 +5,7 @@
 int text_width(const char *text);
 
 /**
- * The printable @text cut to @width columns, which the caller frees. Template arguments and
- * parameters go before the name itself does.
+ * The printable @text cut to @width columns, which the caller frees. Template arguments,
+ * parameters and a dotted namespace go before the name itself does.
  */
 char *text_fit(const char *text, int width);

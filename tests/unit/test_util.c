@@ -2,11 +2,13 @@
 #include <stdio.h>
 
 #include "unit.h"
+#include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/random.h"
 #include "util/string_pool.h"
 #include "util/text.h"
+#include "util/text_width.h"
 #include "util/units.h"
 
 START_TEST(a_map_agrees_with_an_array)
@@ -114,6 +116,28 @@ START_TEST(numbers_read_well)
 }
 END_TEST
 
-UNIT_MAIN("util", a_map_agrees_with_an_array, equal_strings_share_an_address,
-          durations_read_as_written, anything_else_is_no_duration, any_bytes_become_valid_text,
-          numbers_read_well)
+START_TEST(a_long_name_keeps_its_telling_part)
+{
+    static const struct {
+        const char *text;
+        int width;
+        const char *fitted;
+    } cases[] = {
+        {"com.shop.books.Ledger.settle", 28, "com.shop.books.Ledger.settle"},
+        {"com.shop.books.Ledger.settle", 27, "..shop.books.Ledger.settle"},
+        {"com.shop.books.Ledger.settle (35%)", 22, "..Ledger.settle (35%)"},
+        {"waiting in read < Shop.Books.Ledger..ctor", 33, "waiting in read < ..Ledger..ctor"},
+        {"com.shop.Ledger.settle", 10, "..Ledger.."},
+        {"web3.eu.example.org", 12, "web3.eu.ex.."},
+        {"std::map<int, long>::at(int const&)", 22, "std::map<..>::at(..)"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *fitted = text_fit(cases[i].text, cases[i].width);
+        ck_assert_str_eq(fitted, cases[i].fitted);
+    }
+}
+END_TEST
+
+UNIT_MAIN("util", a_long_name_keeps_its_telling_part, a_map_agrees_with_an_array,
+          equal_strings_share_an_address, durations_read_as_written, anything_else_is_no_duration,
+          any_bytes_become_valid_text, numbers_read_well)
