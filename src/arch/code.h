@@ -44,6 +44,27 @@ struct entry_trace {
     int32_t fp_distance; /* the frame pointer less the stack pointer */
 };
 
+enum code_flow {
+    CODE_GOES_ON,
+    CODE_CALLS,
+    CODE_BRANCHES, /* to the target, or on */
+    CODE_JUMPS,
+    CODE_RETURNS,
+    CODE_STOPS, /* or goes where only the registers can tell */
+};
+
+/** One instruction, for a runtime that knows more about its code than the traces below can. */
+struct code_instruction {
+    uint8_t length;
+    enum code_flow flow;
+    int64_t distance;        /* from its end to the target of a branch or jump */
+    bool uses_stack;         /* it moves the stack pointer, or reaches memory through it */
+    bool loses_sp;           /* it moves that by an amount that only the registers can tell */
+    int64_t sp_change;       /* otherwise, leaving out the return address of a call or return */
+    bool saves_fp, loads_fp; /* on the stack, */
+    int64_t fp_slot;         /* this far from where the stack pointer was */
+};
+
 struct code_arch {
     uint32_t callee_saved;            /* bit N: a call preserves register N */
     struct frame_layout entry_layout; /* at the first instruction of a function */
@@ -57,6 +78,9 @@ struct code_arch {
     /** The address of the pointer through which the PLT entry at @address jumps, or 0. */
     uint64_t (*plt_slot)(const struct code_reader *code, uint64_t address);
     size_t plt_entry_size;
+
+    /** False if the @size @bytes do not start with a valid instruction. */
+    bool (*describe)(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret);
 
     /** Follow the code from @address to a return, to see what it takes off the stack. */
     bool (*trace_to_return)(const struct code_reader *code, uint64_t address, bool after_call,

@@ -157,6 +157,7 @@ const struct code_arch code_arch = {
     .classify_return = classify_return,
     .plt_slot = plt_slot,
     .plt_entry_size = 16,
+    .describe = x86_describe,
     .trace_to_return = x86_trace_to_return,
     .trace_from_entry = x86_trace_from_entry,
     .trace_prologue = x86_trace_prologue,

@@ -304,3 +304,44 @@ bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t addre
     }
     return false;
 }
+
+bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret)
+{
+    enum {
+        COMPARE_TO = 0x39,
+        COMPARE_FROM = 0x3b,
+        STORE = 0x89
+    };
+    static const enum code_flow flows[] = {
+        [X86_FLOW_CALL] = CODE_CALLS,     [X86_FLOW_BRANCH] = CODE_BRANCHES,
+        [X86_FLOW_JUMP] = CODE_JUMPS,     [X86_FLOW_JUMP_TO_REGISTER] = CODE_STOPS,
+        [X86_FLOW_RETURN] = CODE_RETURNS, [X86_FLOW_STOP] = CODE_STOPS,
+    };
+    struct x86_instruction decoded;
+    if (!x86_decode(bytes, size, &decoded))
+        return false;
+    struct x86_state state = x86_initial_state(0);
+    uint32_t next_origin = X86_REGISTERS;
+    int opcode = decoded.map == X86_MAP_PRIMARY ? decoded.opcode : -1;
+    enum x86_flow flow = X86_FLOW_NEXT;
+    /* x86_execute() takes a comparison with rsp for the end of a loop that moves it. */
+    if (opcode != COMPARE_TO && opcode != COMPARE_FROM)
+        flow = x86_execute(&state, &decoded, &next_origin);
+
+    struct x86_value sp = state.registers[X86_RSP];
+    bool stores_fp = opcode == STORE && decoded.reg == X86_RBP && decoded.base == X86_RSP;
+    *instruction_ret = (struct code_instruction){
+        .length = decoded.length,
+        .flow = flows[flow],
+        .distance = decoded.immediate,
+        .uses_stack = sp.origin != X86_RSP || sp.offset || decoded.base == X86_RSP,
+        .loses_sp = sp.origin != X86_RSP,
+        .sp_change = sp.offset,
+        .saves_fp = state.pushed_fp || stores_fp,
+        .loads_fp = state.loaded_fp,
+        .fp_slot = stores_fp         ? decoded.displacement
+                   : state.pushed_fp ? state.pushed_fp_at.offset
+                                     : state.loaded_fp_from.offset,
+    };
+    return true;
+}

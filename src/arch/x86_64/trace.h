@@ -20,3 +20,4 @@ bool x86_trace_prologue(const struct code_reader *code, uint64_t entry,
                         struct entry_trace *trace_ret);
 bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t address,
                                   struct entry_trace *trace_ret);
+bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret);
