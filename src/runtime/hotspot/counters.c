@@ -1,15 +1,15 @@
 #include "runtime/hotspot/counters.h"
-#include "runtime/hotspot/layout.h"
-#include "runtime/thread_directory.h"
+#include "runtime/hotspot/threads.h"
 
 #define READ_ATTEMPTS 4
 #define MAX_TLAB_FIELDS_BYTES 128 /* from the first to the last of the fields that we read */
 #define MAX_TLAB_BYTES (16 * GIB)
 
-struct hotspot_reader {
+struct counter_reader {
     struct process *process;
     struct loaded_module module;
-    uint64_t fields[HOTSPOT_FIELD_COUNT];
+    struct remote remote;
+    struct hotspot_vm vm;
     struct thread_directory threads;
 };
 
@@ -18,37 +18,8 @@ struct tlab {
 };
 
 #define READ_FIELD(reader, object, field, value_ret)                                               \
-    process_read((reader)->process, (object) + (reader)->fields[field], value_ret,                 \
+    process_read((reader)->process, (object) + (reader)->vm.fields[field], value_ret,              \
                  sizeof(*(value_ret)))
-
-static bool read_tid(const struct hotspot_reader *reader, uint64_t thread, pid_t *tid_ret)
-{
-    uint64_t os_thread;
-    return READ_FIELD(reader, thread, HOTSPOT_OS_THREAD, &os_thread) &&
-           READ_FIELD(reader, os_thread, HOTSPOT_THREAD_ID, tid_ret);
-}
-
-static struct error *list_threads(void *opaque, struct int_map *objects)
-{
-    const struct hotspot_reader *reader = opaque;
-    uint64_t list, array;
-    uint32_t length;
-    if (READ_FIELD(reader, 0, HOTSPOT_THREAD_LIST, &list) &&
-        READ_FIELD(reader, list, HOTSPOT_LIST_LENGTH, &length) &&
-        READ_FIELD(reader, list, HOTSPOT_LIST_THREADS, &array) &&
-        length <= THREAD_DIRECTORY_LIMIT) {
-        AUTO_FREE uint64_t *threads = mem_alloc(length + 1, sizeof(*threads));
-        size_t size = process_read_some(reader->process, array, threads, length * sizeof(*threads));
-        for (size_t i = 0; i < size / sizeof(*threads); i++) {
-            pid_t tid;
-            if (read_tid(reader, threads[i], &tid))
-                int_map_put(objects, (uint64_t)tid, threads[i]);
-        }
-    }
-    if (!objects->count)
-        return error_new(ERROR_FAILURE, "HotSpot's list of threads is damaged, or not set up yet");
-    return NULL;
-}
 
 static struct error *open_module(const struct alloc_target *target,
                                  const struct loaded_module *module, void **reader_ret)
@@ -56,10 +27,12 @@ static struct error *open_module(const struct alloc_target *target,
     struct image_symbol symbol;
     if (!image_find_symbol(module->module->image, HOTSPOT_TABLE_SYMBOL, &symbol))
         return NULL;
-    struct hotspot_reader *reader = MEM_NEW(struct hotspot_reader);
+    struct counter_reader *reader = MEM_NEW(struct counter_reader);
     reader->process = target->process;
     reader->module = *module;
-    reader->threads = (struct thread_directory){.list = list_threads, .runtime = reader};
+    reader->remote.process = target->process;
+    reader->vm.remote = &reader->remote;
+    reader->threads = hotspot_threads(&reader->vm);
     *reader_ret = reader;
     return NULL;
 }
@@ -72,18 +45,19 @@ static size_t tlab_span(const uint64_t *fields)
 
 static struct error *prepare(void *opaque, bool thorough)
 {
-    struct hotspot_reader *reader = opaque;
+    struct counter_reader *reader = opaque;
+    remote_begin(&reader->remote);
     /* While the library starts up the table is half filled, so trust it only once it has worked. */
     if (!reader->threads.was_walked)
-        TRY(hotspot_layout_read(reader->process, &reader->module, reader->fields));
-    if (tlab_span(reader->fields) > MAX_TLAB_FIELDS_BYTES)
+        TRY(hotspot_layout_read(&reader->vm, &reader->module, HOTSPOT_FOR_COUNTERS));
+    if (tlab_span(reader->vm.fields) > MAX_TLAB_FIELDS_BYTES)
         return error_new(ERROR_FAILURE, "this HotSpot has an unknown allocation buffer");
     return thread_directory_prepare(&reader->threads, thorough);
 }
 
-static bool read_tlab(const struct hotspot_reader *reader, uint64_t thread, struct tlab *tlab_ret)
+static bool read_tlab(const struct counter_reader *reader, uint64_t thread, struct tlab *tlab_ret)
 {
-    const uint64_t *fields = reader->fields;
+    const uint64_t *fields = reader->vm.fields;
     unsigned char bytes[MAX_TLAB_FIELDS_BYTES];
     if (!process_read(reader->process, thread + fields[HOTSPOT_TLAB], bytes, tlab_span(fields)))
         return false;
@@ -98,7 +72,7 @@ static bool read_tlab(const struct hotspot_reader *reader, uint64_t thread, stru
  * Retiring a TLAB adds it to the total and then clears it. If the same TLAB is there before and
  * after the total is read, and the total stands still, it is not counted twice.
  */
-static bool read_bytes(const struct hotspot_reader *reader, uint64_t thread, uint64_t *bytes_ret)
+static bool read_bytes(const struct counter_reader *reader, uint64_t thread, uint64_t *bytes_ret)
 {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         struct tlab tlab, tlab_after;
@@ -118,13 +92,13 @@ static bool read_bytes(const struct hotspot_reader *reader, uint64_t thread, uin
 static bool read_thread(void *opaque, const struct libc_thread *thread,
                         struct alloc_counters *counters_ret)
 {
-    struct hotspot_reader *reader = opaque;
+    struct counter_reader *reader = opaque;
     uint64_t object = thread_directory_find(&reader->threads, thread->ns_tid), bytes;
     if (!object)
         return false;
     bool has_bytes = read_bytes(reader, object, &bytes);
-    pid_t tid;
-    if (!read_tid(reader, object, &tid) || tid != thread->ns_tid) {
+    remote_begin(&reader->remote);
+    if (hotspot_thread_id(&reader->vm, object) != thread->ns_tid) {
         thread_directory_forget(&reader->threads, thread->ns_tid);
         return false;
     }
@@ -135,7 +109,7 @@ static bool read_thread(void *opaque, const struct libc_thread *thread,
 
 static void close_reader(void *opaque)
 {
-    struct hotspot_reader *reader = opaque;
+    struct counter_reader *reader = opaque;
     thread_directory_free(&reader->threads);
 }
 
