@@ -67,18 +67,24 @@ def java_home(version):
     """The distribution's JDK of this version, or else conda-forge's."""
     for compiler in sorted(Path("/usr/lib/jvm").glob(f"java-{version}-*/bin/javac")):
         return compiler.parents[1]
-    return installed(f"jdk-{version}") / "lib" / "jvm"
+    prefix = installed(f"jdk-{version}")
+    return prefix if version == 8 else prefix / "lib" / "jvm"
 
 
 def java_command(source, version, *options):
     """The command that runs the Java file tests/targets/SOURCE, with options for the JVM."""
     source = TARGETS / source
     tools = java_home(version) / "bin"
+    packages = [line.split()[1].rstrip(";") for line in source.read_text("utf-8").splitlines()
+                if line.startswith("package ")]
 
     def compile_into(directory):
-        subprocess.run([tools / "javac", "--release", "17", "-d", directory, source], check=True)
+        # Whichever JDK comes first compiles for all of them.
+        subprocess.run([tools / "javac", "-source", "8", "-target", "8", "-Xlint:-options",
+                        "-encoding", "UTF-8", "-d", directory, source], check=True)
 
-    return [tools / "java", *options, "-cp", compiled(source, compile_into), source.stem]
+    return [tools / "java", *options, "-cp", compiled(source, compile_into),
+            ".".join([*packages, source.stem])]
 
 
 def node_program(version):

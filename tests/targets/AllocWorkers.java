@@ -2,6 +2,7 @@ import com.sun.management.ThreadMXBean;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.util.StringJoiner;
 import java.util.concurrent.Semaphore;
 
 /**
@@ -45,20 +46,20 @@ public class AllocWorkers
 
     public static void main(String[] arguments) throws Exception
     {
-        var threads = (ThreadMXBean)ManagementFactory.getThreadMXBean();
+        ThreadMXBean threads = (ThreadMXBean)ManagementFactory.getThreadMXBean();
         Worker[] workers = {new Worker(1), new Worker(2), new Worker(3)};
         for (Worker worker : workers)
             worker.start();
         System.out.println("ready");
 
-        var input = new BufferedReader(new InputStreamReader(System.in));
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null;) {
             for (Worker worker : workers) {
                 worker.amount = Integer.parseInt(line);
                 worker.rounds.release();
             }
             done.acquire(workers.length);
-            var answer = new java.util.StringJoiner(", ", "{", "}");
+            StringJoiner answer = new StringJoiner(", ", "{", "}");
             for (Worker worker : workers) {
                 worker.awaitParked();
                 long bytes = threads.getThreadAllocatedBytes(worker.getId());

@@ -51,8 +51,11 @@ bool hotspot_try_layout(struct hotspot_search *search, const struct frame_layout
     if (!hotspot_search_register(search, layout->cfa_register, &top))
         return false;
     top += layout->cfa_offset;
-    if (top <= step->frame.sp || !hotspot_search_stack(search, top + layout->return_offset, &pc) ||
-        !hotspot_try_caller(search, pc, top))
+    if (top <= step->frame.sp || !hotspot_search_stack(search, top + layout->return_offset, &pc))
+        return false;
+    uint64_t cookie_bytes = pc == HOTSPOT_BARRIER_COOKIE ? HOTSPOT_WORD : 0;
+    if (!hotspot_search_stack(search, top + cookie_bytes + layout->return_offset, &pc) ||
+        !hotspot_try_caller(search, pc, top + cookie_bytes))
         return false;
     step->registers.known &= ~(UINT64_C(1) << REGISTER_FP) | layout->kept;
     for (unsigned i = 0; i < layout->saved_count; i++) {

@@ -9,6 +9,9 @@
 #define HOTSPOT_RETURN_SLOT (-8)
 #define HOTSPOT_FP_SLOT (-16)
 
+/** The stub of a method's entry barrier has a word of this between the two. */
+#define HOTSPOT_BARRIER_COOKIE UINT64_MAX
+
 /** The slots of an interpreted frame, from its frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT (-8)
 #define HOTSPOT_METHOD_SLOT (-24)
