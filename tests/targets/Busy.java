@@ -32,17 +32,17 @@ public class Busy
 
     static void large()
     {
-        sink = spin(sink, 60000);
+        sink = spin(sink, 3000000);
     }
 
     static void medium()
     {
-        sink = spin(sink, 30000);
+        sink = spin(sink, 1500000);
     }
 
     static void small()
     {
-        sink = spin(sink, 10000);
+        sink = spin(sink, 500000);
     }
 
     static void split() throws Exception
@@ -57,8 +57,8 @@ public class Busy
             spent[0] += first - start;
             spent[1] += second - first;
             spent[2] += threads.getCurrentThreadCpuTime() - second;
-            readyAt(round, 100);
-            if (round % 16 == 0 && System.in.available() > 0 && System.in.read() > 0)
+            readyAt(round, 3);
+            if (System.in.available() > 0 && System.in.read() > 0)
                 System.out.println(java.util.Arrays.toString(spent));
         }
     }
@@ -193,10 +193,10 @@ public class Busy
         if (depth > 0)
             descend(depth - 1);
         for (long round = 0;; round++) {
-            if (round % 100 == 0)
+            if (round % 10 == 0)
                 Thread.yield();
             small();
-            readyAt(round, 200);
+            readyAt(round, 20);
         }
     }
 

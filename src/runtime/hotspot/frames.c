@@ -72,7 +72,7 @@ static struct error *check_version(struct java_reader *reader)
         if (version == known[i])
             return NULL;
     }
-    return error_new(ERROR_FAILURE, "only the frames of Java 8, 11, 17, 21 and 25 can be read");
+    return error_new(ERROR_FAILURE, "version %d is not one of 8, 11, 17, 21 and 25", version);
 }
 
 static struct error *prepare(void *opaque)

@@ -5,8 +5,12 @@
 /** Where cycles are not counted, one is assumed this often. */
 #define ASSUMED_CYCLE_NS (20 * NS_PER_MS)
 
-/** The sweeper frees code after it has twice found it on no stack, which takes longer than this. */
-#define SWEEP_NS (50 * NS_PER_MS)
+/*
+ * Code is freed only after it has been replaced, and then found on no stack in a later round of the
+ * sweeper or the collector. That takes seconds, unless the code cache is under pressure.
+ */
+#define CODE_LIFE_NS NS_PER_S
+#define PRESSED_CODE_LIFE_NS (20 * NS_PER_MS)
 
 #define MARK_SPACING_NS (20 * NS_PER_MS)
 #define COMPARED_STACK_BYTES 4096
@@ -76,12 +80,17 @@ bool hotspot_history_is_quiet(struct hotspot_history *history)
     return hotspot_history_was_quiet(history) || is_parked(history);
 }
 
+bool hotspot_history_is_recent(const struct hotspot_history *history)
+{
+    return clock_now_ns() - history->snapshot_ns <
+           (history->has_seen_freed_code ? PRESSED_CODE_LIFE_NS : CODE_LIFE_NS);
+}
+
 bool hotspot_history_kept_code(struct hotspot_history *history)
 {
-    if (!hotspot_history_is_quiet(history))
-        return false;
-    return !hotspot_has(history->vm, HOTSPOT_NMETHOD_SWEEP_MARK) ||
-           history->now_ns - history->snapshot_ns < SWEEP_NS || is_parked(history);
+    bool has_sweeper = hotspot_has(history->vm, HOTSPOT_NMETHOD_SWEEP_MARK);
+    return hotspot_history_is_quiet(history) &&
+           (!has_sweeper || hotspot_history_is_recent(history) || is_parked(history));
 }
 
 bool hotspot_history_predates(struct hotspot_history *history, int32_t compile_id)

@@ -16,6 +16,7 @@ struct hotspot_history {
     uint64_t epoch;        /* changes with the count; never 0 */
     int64_t epoch_since_ns;
     bool has_seen_reuse; /* of a method's address, by a method of another name */
+    bool has_seen_freed_code;
 
     /* Compilations are numbered in order. These tell how far they had come at some times. */
     struct hotspot_mark {
@@ -47,6 +48,9 @@ bool hotspot_history_is_quiet(struct hotspot_history *history);
 
 /** Likewise for its compiled code. */
 bool hotspot_history_kept_code(struct hotspot_history *history);
+
+/** Whether the snapshot is too young for code to have been freed and its place taken. */
+bool hotspot_history_is_recent(const struct hotspot_history *history);
 
 /** Note that this compilation exists. Returns whether it was begun before the snapshot. */
 bool hotspot_history_predates(struct hotspot_history *history, int32_t compile_id);

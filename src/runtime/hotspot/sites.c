@@ -48,10 +48,12 @@ static bool was_there(struct hotspot_methods *methods, const struct hotspot_nmet
     bool predates = hotspot_history_predates(methods->history, nmethod->compile_id);
     if (hotspot_history_kept_code(methods->history))
         return true;
-    /* Other code has no call at the very same place, unless it is a class's next version. */
     struct hotspot_method *method = hotspot_method_at(methods, nmethod->method);
-    return method && (predates || (site->is_return && site->follows_call &&
-                                   hotspot_method_is_permanent(methods, method)));
+    if (!method || predates)
+        return method;
+    /* Other code has no call at the very same place, unless it is a class's next version. */
+    return (site->follows_call || hotspot_history_is_recent(methods->history)) &&
+           hotspot_method_is_permanent(methods, method);
 }
 
 static bool describe_method(struct hotspot_sites *sites, struct hotspot_site *site)
@@ -62,7 +64,7 @@ static bool describe_method(struct hotspot_sites *sites, struct hotspot_site *si
     if (site->blob.kind == HOTSPOT_COMPILED) {
         site->awaits_deopt = hotspot_nmethod_is_deopt(&nmethod, site->pc, &site->original_pc);
         site->has_point = hotspot_has_point(&nmethod, site->pc);
-        site->follows_call |= site->has_point || site->awaits_deopt;
+        site->follows_call |= site->is_return && (site->has_point || site->awaits_deopt);
         site->is_trampoline = site->pc >= nmethod.stubs && !site->is_return;
         if (!site->awaits_deopt && !(site->has_point && site->is_return && !sites->has_all_points))
             site->has_traced = hotspot_frame_at(&nmethod, site->pc, &site->traced);
@@ -109,10 +111,13 @@ bool hotspot_site_at(struct hotspot_sites *sites, uint64_t pc, bool is_return,
     int64_t time_ns = sites->methods->history->snapshot_ns;
     struct hotspot_site *slot =
         &sites->cached[hash_mix(0, 2 * pc + is_return) % HOTSPOT_CACHED_SITES];
-    if (slot->pc == pc && slot->is_return == is_return && slot->since_ns <= time_ns &&
-        slot->blob.stamp && hotspot_blob_is_still_there(sites->cache->vm, &slot->blob)) {
-        *site_ret = *slot;
-        return true;
+    if (slot->pc == pc && slot->is_return == is_return && slot->blob.stamp) {
+        if (!hotspot_blob_is_still_there(sites->cache->vm, &slot->blob)) {
+            sites->methods->history->has_seen_freed_code = true;
+        } else if (slot->since_ns <= time_ns) {
+            *site_ret = *slot;
+            return true;
+        }
     }
     *site_ret = (struct hotspot_site){.pc = pc, .is_return = is_return, .since_ns = time_ns};
     if (!describe(sites, site_ret))
