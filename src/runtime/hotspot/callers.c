@@ -36,8 +36,9 @@ bool hotspot_try_caller(struct hotspot_search *search, uint64_t pc, uint64_t sp)
     bool is_java = hotspot_code_cache_holds(search->sites->cache, pc);
     if (is_java ? !is_java_return(search, pc) : !search->allows_native)
         return false;
-    /* Java code preserves no other register. */
-    step->registers.known &= UINT64_C(1) << REGISTER_FP;
+    /* Java code preserves no other register. An entry of the interpreter relies on a leaf to. */
+    step->registers.known &= UINT64_C(1) << REGISTER_FP | (uint64_t)(search->is_leaf && is_java)
+                                                              << HOTSPOT_CALLER_SP_REGISTER;
     registers_set(&step->registers, REGISTER_PC, pc);
     registers_set(&step->registers, REGISTER_SP, sp);
     step->was_planted = is_java;

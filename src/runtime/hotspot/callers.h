@@ -12,6 +12,7 @@ struct hotspot_search {
     struct hotspot_sites *sites;
     struct frame_step *step;
     bool allows_native; /* the virtual machine calls some stubs itself */
+    bool is_leaf;       /* it preserves registers as a C function does */
     bool lacked_register, lacked_bytes;
 };
 

@@ -87,6 +87,8 @@ static enum hotspot_blob_kind kind_called(const char *name)
         {"DeoptimizationBlob", HOTSPOT_DEOPTIMIZER},
         {"UncommonTrapBlob", HOTSPOT_DEOPTIMIZER},
         {"continuation", HOTSPOT_THAWER},
+        {"xception", HOTSPOT_THROWER},
+        {"rethrow", HOTSPOT_THROWER},
     };
     if (strcmp(name, "nmethod") == 0)
         return HOTSPOT_COMPILED;

@@ -24,6 +24,7 @@ enum hotspot_blob_kind {
     HOTSPOT_NATIVE_WRAPPER, /* the nmethod through which compiled code calls a native method */
     HOTSPOT_ADAPTERS,       /* between the conventions of interpreted and compiled calls */
     HOTSPOT_DEOPTIMIZER,    /* turns a compiled frame into interpreted ones */
+    HOTSPOT_THROWER,        /* takes an exception from frame to frame */
     HOTSPOT_THAWER,         /* brings the frames of a virtual thread back from the heap */
 };
 

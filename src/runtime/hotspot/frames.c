@@ -7,7 +7,7 @@
 
 /** The caveat about loops is given once this much of the time in Java code has been in such. */
 #define NOTABLE_PERCENT 20
-#define NOTABLE_SAMPLES 20
+#define NOTABLE_SAMPLES 40
 
 #define NAME_ATTEMPTS 3
 
@@ -84,6 +84,8 @@ static struct error *prepare(void *opaque)
         TRY(hotspot_layout_read(vm, &reader->context->module, HOTSPOT_FOR_FRAMES));
     TRY(check_version(reader));
     reader->has_layout = true;
+    /* Java 8 lists its first thread only when its interpreter is complete. */
+    TRY(thread_directory_prepare(&reader->threads, false));
     TRY(hotspot_interpreter_read(&reader->interpreter, vm));
     TRY(hotspot_code_cache_start(&reader->code_cache, vm));
     TRY(hotspot_history_start(&reader->history, vm));

@@ -19,6 +19,7 @@
 
 enum {
     HOTSPOT_RETURN_REGISTER = 0,     /* rax, while arguments and locals are put in its place */
+    HOTSPOT_THROWER_REGISTER = 1,    /* rdx: where the exception has come to */
     HOTSPOT_METHOD_REGISTER = 3,     /* rbx, at the entry of a method */
     HOTSPOT_CALLER_SP_REGISTER = 13, /* r13, likewise */
     HOTSPOT_BYTECODE_REGISTER = 13,  /* once the frame is built */

@@ -66,6 +66,10 @@ static bool step_in_gap(struct hotspot_walker *walker, struct hotspot_search *se
         return hotspot_search_register(search, gap->return_register, &pc) &&
                hotspot_try_caller(search, pc, sp);
     /* An entry that makes no frame may have pushed a few words, or popped the address. */
+    if (search->step->frame.is_return_address &&
+        hotspot_search_stack(search, sp + HOTSPOT_RETURN_SLOT, &pc) &&
+        hotspot_try_caller(search, pc, sp))
+        return true;
     for (int word = 0; word < 3; word++) {
         if (hotspot_search_stack(search, search->step->frame.sp + word * HOTSPOT_WORD, &pc) &&
             hotspot_try_caller(search, pc, sp))
@@ -169,6 +173,23 @@ static bool try_own_frame_pointer(struct hotspot_walker *walker, struct hotspot_
     return true;
 }
 
+/** These stubs pop the return address into a register, and jump to a handler. */
+static bool step_thrower(struct hotspot_search *search, const struct hotspot_site *site)
+{
+    struct frame_step *step = search->step;
+    struct frame_layout layout = site->traced;
+    layout.cfa_offset -= HOTSPOT_WORD;
+    for (unsigned i = 0; i < layout.saved_count; i++)
+        layout.saved_offset[i] += HOTSPOT_WORD;
+    step->is_guess = true;
+    if (site->has_traced && hotspot_try_layout(search, &layout))
+        return true;
+    return !site->is_return && (!site->has_traced || layout.cfa_offset <= 0) &&
+           registers_has(&step->registers, HOTSPOT_THROWER_REGISTER) &&
+           hotspot_try_caller(search, step->registers.value[HOTSPOT_THROWER_REGISTER],
+                              step->frame.sp);
+}
+
 static bool step_stub(struct hotspot_walker *walker, struct hotspot_search *search,
                       const struct hotspot_site *site)
 {
@@ -183,7 +204,10 @@ static bool step_stub(struct hotspot_walker *walker, struct hotspot_search *sear
         if (hotspot_try_layout(search, &whole))
             return true;
     }
-    search->allows_native = site->blob.kind == HOTSPOT_STUB && !site->blob.frame_bytes;
+    if (site->blob.kind == HOTSPOT_THROWER && step_thrower(search, site))
+        return true;
+    search->allows_native = search->is_leaf =
+        site->blob.kind == HOTSPOT_STUB && !site->blob.frame_bytes;
     if (site->has_traced && hotspot_try_layout(search, &site->traced))
         return true;
     search->allows_native = false;
