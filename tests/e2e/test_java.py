@@ -11,8 +11,8 @@ import pytest
 
 from allocation import peek, poke, symbol_address
 from binaries import in_container, record_until
-from harness import (TIMEOUT, Recording, Target, build, functions, need_events, need_root, record,
-                     run, shares, wait_until)
+from harness import (TARGETS, TIMEOUT, Recording, Target, build, functions, need_events, need_root,
+                     record, run, shares, wait_until)
 from languages import (busiest_stacks, check_split, check_survives_damage, coverage, dump,
                        frames_in, names_in, stack_of)
 from runtimes import JAVA_VERSIONS, java_command, java_home
@@ -219,11 +219,12 @@ def test_a_virtual_thread_is_never_whole_without_its_callers(start, version):
     assert any("heap" in stack["incomplete_reason"] for stack in filter(is_cut, report["stacks"]))
 
 
-def test_java_that_starts_under_the_tool():
-    output = run("-f", "json", "-F", 1000, "--", java_home(17) / "bin" / "javac", "--version").stdout
-    report = json.loads(output[output.index("{"):])
-    assert any(name.startswith("com.sun.tools.javac.") for stack in report["stacks"]
-               for name in filter(None, names_in("java", stack)))
+def test_the_compiler_that_starts_under_the_tool(tmp_path):
+    compiler = java_home(17) / "bin" / "javac"
+    output = run("-f", "json", "-F", 1000, "--", compiler, "-d", tmp_path,
+                 TARGETS / "Busy.java").stdout
+    assert any(stack["complete"] and "com.sun.tools.javac.Main.main" in functions(stack)
+               for stack in json.loads(output)["stacks"])
 
 
 def test_without_a_stop_running_code_has_frames(start):
@@ -252,7 +253,8 @@ def test_an_unknown_version_gives_native_frames_and_a_note(start):
     poke(pid, static_field(pid, b"_vm_major_version"), bytes([99]))
     report = dump(pid)
     assert not any(frames_in("java", stack) for stack in report["stacks"])
-    assert any("Java_com_shop_Ledger_waitInNative" in functions(stack) for stack in report["stacks"])
+    assert any("Java_com_shop_Ledger_waitInNative" in functions(stack)
+               for stack in report["stacks"])
     assert any("version 99" in line and "native frames" in line for line in report["warnings"])
 
 

@@ -60,7 +60,8 @@ struct hotspot_code {
     const struct hotspot_blob *blob;
 };
 
-size_t hotspot_code_read(void *code, uint64_t address, void *buffer, size_t size);
+/** For a struct code_reader, whose source is the above. */
+size_t hotspot_code_read(void *opaque, uint64_t address, void *buffer, size_t size);
 
 /** False unless a valid instruction of the blob starts at @address. */
 bool hotspot_code_describe(struct hotspot_code *code, uint64_t address,
