@@ -1,7 +1,7 @@
 /* The compact forms in which HotSpot keeps lines, inlined calls, fields and names. */
 #pragma once
 
-#include "profile/unknown.h"
+#include "runtime/frame_names.h"
 #include "util/bytes.h"
 
 /** Numbers of one to five bytes, in what HotSpot calls UNSIGNED5. */
