@@ -1,5 +1,6 @@
-"""JIT code is walked, and named from the perf map that its runtime writes."""
+"""The code of a JIT compiler that we cannot read is walked, and named from its perf map."""
 
+import json
 import os
 import re
 import shutil
@@ -7,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from binaries import all_functions, in_container, output_of, record_until
-from harness import TARGETS, Recording, build, functions, need, need_root, record
+from binaries import all_functions, in_container, record_until
+from harness import (TARGETS, Recording, build, functions, need, need_events, need_root, run,
+                     wait_until)
 from incidents import check
-from runtimes import dotnet_command, java_command, java_home
-
-NO_INLINING = "-XX:CompileCommand=dontinline,Hot::hot*"
+from languages import dump, names_in
+from runtimes import python_program
 
 
 @pytest.fixture
@@ -27,13 +28,7 @@ def start_jit(start):
 
     yield start_runtime
     for pid in pids:
-        for name in f"perf-{pid}.map", f"perfinfo-{pid}.map", f".java_pid{pid}":
-            Path("/tmp", name).unlink(missing_ok=True)
-
-
-def node(*options):
-    need("node")
-    return ["node", *options, TARGETS / "hot.js"]
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
 def is_hot(stack):
@@ -58,29 +53,29 @@ def check_advice(pid, advice):
     assert any(advice in line for line in report["warnings"]), report["warnings"]
 
 
-def test_node(start_jit, tmp_path):
-    target = start_jit(*node("--perf-basic-prof"), cwd=tmp_path)
-    check_hot(record_until(target.pid, is_hot))
+def test_with_a_map(start_jit):
+    pid = start_jit(build("homemade_jit.c"), "map").pid
+    check_hot(record_until(pid, is_hot))
+    assert check(pid)["jit"]["map"] == f"/tmp/perf-{pid}.map"
 
 
 @pytest.mark.alone
 def test_a_map_in_a_container_outlives_it(start):
     need_root()
-    script = (TARGETS / "hot.js").read_text()
-    need("node")
-    target = start(*in_container("mount -t tmpfs none /tmp; cd /tmp",
-                                 "node", "--perf-basic-prof", "-e", script))
+    program = build("homemade_jit.c")
+    target = start(*in_container(f"cd {program.parent}; mount -t tmpfs none /tmp",
+                                 f"./{program.name}", "map"))
     pid = target.child()
     check_hot(record_until(pid, is_hot))
     with Recording("-p", pid) as recording:
         record_until(pid, is_hot, duration="0.3s")
         target.close()
-        assert any("hotInner" in name for name in all_functions(recording.wait()))
+        assert "hotInner" in all_functions(recording.wait())
 
 
-def test_node_without_a_map_of_its_own(start_jit):
-    target = start_jit(*node())
-    check_advice(target.pid, "--perf-basic-prof")
+def test_without_a_map_of_its_own(start_jit):
+    target = start_jit(build("homemade_jit.c"))
+    check_advice(target.pid, "have the runtime write a perf map")
 
     stale = Path(f"/tmp/perf-{target.pid}.map")
     stale.write_text("0 7fffffffffff an earlier process's\n")
@@ -88,42 +83,48 @@ def test_node_without_a_map_of_its_own(start_jit):
     check_advice(target.pid, "older than the process")
 
 
+def test_unnamed_code_is_one_row_and_not_one_for_each_address(start, tmp_path):
+    target = start(build("homemade_jit.c"))
+
+    def has_met_several_addresses():
+        run("-p", target.pid, "-d", "0.3s", "-F", 1000, "-o", tmp_path / "all.json",
+            "-o", tmp_path / "stacks.folded")
+        stacks = json.loads((tmp_path / "all.json").read_text())["stacks"]
+        return len({stack["frames"][0]["address"] for stack in stacks}) > 1
+
+    wait_until(has_met_several_addresses)
+    (line,) = (tmp_path / "stacks.folded").read_text().splitlines()
+    assert re.search(rf";\[jit:{target.pid}\]\+0x\w+000 \d+$", line)
+
+
 @pytest.mark.parametrize("name", ["node", "nodejs"])
 class TestAProgramThatIsOnlyCalledNode:
     def test_it_has_no_jit_code(self, start, tmp_path, name):
         target = start(shutil.copy(build("phases.c"), tmp_path / name))
-        assert check(target.pid)["jit"] is None
+        process = check(target.pid)
+        assert process["jit"] is None and process["runtimes"] == []
 
     def test_its_own_jit_code_gets_no_advice_for_v8(self, start, tmp_path, name):
         target = start(shutil.copy(build("homemade_jit.c"), tmp_path / name))
-        check_advice(target.pid, "have the runtime write a perf map")
         jit = check(target.pid)["jit"]
         assert jit["runtime"] is None and "--perf-basic-prof" not in jit["fix"]
 
 
-def test_node_is_recognised_under_another_name(start_jit, tmp_path):
-    program, script = node()
-    target = start_jit(shutil.copy(shutil.which(program), tmp_path / "server"), script)
-    assert check(target.pid)["jit"]["runtime"] == "node"
-    check_advice(target.pid, "--perf-basic-prof")
+def test_node_is_recognised_under_another_name_and_needs_no_map(start, tmp_path):
+    need("node")
+    target = start(shutil.copy(shutil.which("node"), tmp_path / "server"), TARGETS / "hot.js")
+    assert check(target.pid)["jit"] == {"runtime": "node", "map": None, "fix": None}
 
 
-def test_dotnet(start_jit):
-    target = start_jit(*dotnet_command("Hot.cs", 8, "DOTNET_PerfMapEnabled=3"))
-    check_hot(record_until(target.pid, is_hot))
+def test_python_s_own_stubs_show_only_where_its_frames_are_unknown(start_jit):
+    script = "def spin():\n print('ready', flush=True)\n while True: pass\nspin()"
+    target = start_jit(python_program("3.12"), "-X", "perf", "-c", script)
+    wait_until(lambda: names_in("python", dump(target.pid)["stacks"][0]) == ["spin", "<module>"])
 
+    def folded(*options):
+        return run("-p", target.pid, "-d", "0.3s", "-f", "folded", *options).stdout
 
-def test_dotnet_without_a_map(start_jit):
-    check_advice(start_jit(*dotnet_command("Hot.cs", 8)).pid, "DOTNET_PerfMapEnabled=1")
-
-
-@pytest.mark.alone
-@pytest.mark.parametrize("frame_pointer", ["+", "-"])
-def test_java(start_jit, frame_pointer):
-    target = start_jit(*java_command("Hot.java", 17, f"-XX:{frame_pointer}PreserveFramePointer",
-                                     "-Xbatch", "-XX:TieredStopAtLevel=1", NO_INLINING))
-    check_advice(target.pid, f"jcmd {target.pid} Compiler.perfmap")
-    output_of(str(java_home(17) / "bin/jcmd"), target.pid, "Compiler.perfmap")
-    check_hot(record_until(target.pid, is_hot))
-    idle = [stack for stack in record(target.pid, duration="0.2s")["stacks"] if not stack["cpu_ns"]]
-    assert sum(stack["complete"] for stack in idle) >= 0.8 * len(idle) > 0
+    wait_until(lambda: re.search(r"^<module> \(<string>\);spin ", folded(), re.MULTILINE))
+    need_events()
+    unstopped = folded("--no-stop")
+    assert "py::spin:<string>" in unstopped and "unknown" not in unstopped

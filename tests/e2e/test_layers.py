@@ -29,7 +29,8 @@ MAY_INCLUDE = {
     "unwind": "arch elf profile sample",
     "alloc": "arch elf libc modules preload proc profile",
     "runtime": "alloc elf libc modules proc profile sample unwind",
-    **{f"runtime/{name}": "alloc arch elf libc runtime sample unwind" for name in RUNTIMES},
+    **{f"runtime/{name}": "alloc arch elf libc proc profile runtime sample unwind"
+       for name in RUNTIMES},
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",
     "recorder": "alloc elf inspect modules proc profile runtime sample sampler sink symbolize "

@@ -1,16 +1,32 @@
-/* Spins in code that it has generated, and is no runtime that anyone knows. */
+/*
+ * Spins in code that it has generated, and is no runtime that anyone knows. With an argument it
+ * writes a perf map, in which hotOuter calls hotInner.
+ */
 #include <string.h>
 #include <sys/mman.h>
 
 #include "target.h"
 
-int main(void)
+#define OUTER_BYTES 11
+
+int main(int count, char **words)
 {
-    static const unsigned char jump_to_itself[] = {0xeb, 0xfe};
-    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Each makes a frame. Then one calls the other, which loops over four pauses. */
+    static const unsigned char functions[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,    0,    0,    0,
+                                              0x5d, 0xc3, 0x55, 0x48, 0x89, 0xe5, 0xf3, 0x90, 0xf3,
+                                              0x90, 0xf3, 0x90, 0xf3, 0x90, 0xeb, 0xf6};
+    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
-    memcpy(code, jump_to_itself, sizeof(jump_to_itself));
+    memcpy(code, functions, sizeof(functions));
     REQUIRE(mprotect(code, 4096, PROT_READ | PROT_EXEC) == 0);
+    if (count > 1 && strcmp(words[1], "map") == 0) {
+        char path[40];
+        snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+        FILE *map = fopen(path, "w");
+        REQUIRE(map);
+        fprintf(map, "%p %x hotOuter\n%p 20 hotInner\n", code, OUTER_BYTES, code + OUTER_BYTES);
+        fclose(map);
+    }
     say_ready();
     ((void (*)(void))code)();
 }

@@ -112,14 +112,24 @@ void python_stacks_interleave(struct python_stacks *stacks, const struct snapsho
         pair_with_evaluators(stacks, walk);
 
     size_t next = 0;
+    bool has_run = false;
     const struct frame *end = stacks->native.items + stacks->native.count;
     VEC_FOREACH (frame, &stacks->native) {
+        /* Under -X perf each call of the evaluator comes from a stub that a perf map names. */
+        if (has_run && frame->kind == FRAME_JIT) {
+            put(frames, frame_names_machinery(stacks->codes.names, "[perf stub]"));
+            has_run = false;
+            continue;
+        }
         uint64_t size = frame + 1 < end && frame[1].sp > frame->sp ? frame[1].sp - frame->sp : 0;
-        size_t first = next;
-        while (next < stacks->runs.count && stacks->runs.items[next].anchor - frame->sp < size)
+        for (has_run = false;
+             next < stacks->runs.count && stacks->runs.items[next].anchor - frame->sp < size;
+             has_run = true)
             put_run(stacks, next++, frames);
         bool may_be_between = is_known && frame == stacks->native.items;
-        if (next == first && !may_be_between && python_evaluator_has(&stacks->evaluator, frame))
+        bool has_stub = frame + 1 < end && frame[1].kind == FRAME_JIT;
+        if (!has_run && !may_be_between && !has_stub &&
+            python_evaluator_has(&stacks->evaluator, frame))
             put(frames, frame_names_unknown(stacks->codes.names));
         VEC_PUSH(frames, *frame);
     }
