@@ -68,6 +68,19 @@ static struct met_module *meet(struct stack_builder *builder, struct module *mod
     return met;
 }
 
+/** V8 maps a part of its own binary again, beside the code that it compiles. */
+static bool is_second_mapping(const struct address_space *space, const struct mapping *mapping)
+{
+    size_t count;
+    const struct loaded_module *loaded = address_space_modules(space, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct mapping *first = maps_find(address_space_maps(space), loaded[i].start);
+        if (first && first->inode == mapping->inode && first->device == mapping->device)
+            return true;
+    }
+    return false;
+}
+
 static bool locate_code(void *opaque, uint64_t address, struct code_region *region_ret)
 {
     struct stack_builder *builder = opaque;
@@ -82,7 +95,8 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
                                                runtime && runtime->jit->may_omit_frame_pointer};
         /* A library that the loader was still mapping when we read them is no JIT code. */
         const char *name = text_base_name(mapping->path);
-        return !text_ends_with(name, ".so") && !strstr(name, ".so.");
+        return (!text_ends_with(name, ".so") && !strstr(name, ".so.")) ||
+               is_second_mapping(builder->space, mapping);
     }
     size_t count;
     uint32_t index = loaded - address_space_modules(builder->space, &count);
