@@ -1,0 +1,330 @@
+/*
+ * All of V8's frames are on the machine's stack, chained by the frame pointer. Just below where
+ * that points, an even word is a marker, which says what kind of internal frame this is. Any other
+ * frame is a function's, and has its closure next; an interpreted one also has its bytecode.
+ *
+ * The closure alone is never trusted, since the collector moves young objects every few
+ * milliseconds and others soon take their places. It has to agree with the code that the frame
+ * runs: the bytecode in the frame, or the compiled code at the pc.
+ *
+ * Only the innermost frame is hard. Its code may be in a prologue or an epilogue, or be a builtin
+ * or a bytecode handler that has no frame, and then the frame pointer is still the caller's.
+ */
+#include "runtime/v8/frames.h"
+
+#include "runtime/v8/builtins.h"
+#include "runtime/v8/machine.h"
+#include "runtime/v8/optimized.h"
+#include "util/clock.h"
+
+/** A marker is twice the frame's type. */
+#define MARKER_WASM 8
+#define MARKER_WASM_TO_JS 10
+
+/** The deoptimizer's entry, which saves all registers, pushes the most without making a frame. */
+#define MAX_SEARCHED_WORDS 128
+#define MAX_FRAME_BYTES (64 * KIB)
+
+struct reader {
+    struct reader_context *context;
+    struct v8_heap heap;
+    struct v8_builtins builtins;
+    struct v8_code_hints hints;
+    struct v8_functions functions;
+    struct v8_optimized optimized;
+};
+
+/** One frame of V8's code, while it is being stepped. */
+struct visit {
+    struct reader *reader;
+    struct frame_step *step;
+    struct code_reader code;
+    uint64_t pc, sp, fp;
+    uint64_t builtin; /* from v8_builtins_find() */
+    bool was_interrupted;
+};
+
+static size_t read_code(void *remote, uint64_t address, void *buffer, size_t size)
+{
+    if (remote_read(remote, address, buffer, size))
+        return size;
+    size = MIN(size, REMOTE_BLOCK_BYTES - address % REMOTE_BLOCK_BYTES);
+    return remote_read(remote, address, buffer, size) ? size : 0;
+}
+
+/** The word at @offset from the frame pointer; 0 if it has not been pushed yet, or not copied. */
+static uint64_t slot(const struct visit *visit, int offset)
+{
+    uint64_t address = visit->fp + offset, value;
+    return address >= visit->sp && stack_memory_read(visit->step->memory, address, &value) ? value
+                                                                                           : 0;
+}
+
+static const struct mapping *mapping_at(const struct visit *visit, uint64_t address)
+{
+    return maps_find(address_space_maps(visit->reader->context->space), address);
+}
+
+static bool may_be_code(const struct visit *visit, uint64_t address)
+{
+    /* V8 takes pages for code from a reserve, and may have since the mappings were read. */
+    const struct mapping *mapping = mapping_at(visit, address);
+    return mapping && (mapping->executable || !mapping->readable);
+}
+
+static bool find_code(const struct visit *visit, uint64_t address, struct v8_code *code_ret)
+{
+    const struct mapping *mapping = mapping_at(visit, address);
+    return mapping && mapping->executable && !mapping->inode &&
+           v8_code_find(&visit->reader->hints, &visit->reader->heap, address, mapping->start,
+                        code_ret);
+}
+
+static enum step_verdict end_with(const struct visit *visit, enum walk_end end)
+{
+    visit->step->end = end;
+    return VERDICT_ENDS;
+}
+
+/** Go on from the frame at the frame pointer. */
+static enum step_verdict leave_frame(const struct visit *visit)
+{
+    struct frame_step *step = visit->step;
+    uint64_t fp, pc;
+    if (visit->fp < visit->sp)
+        return end_with(visit, WALK_RUNTIME_UNREADABLE);
+    if (!stack_memory_read(step->memory, visit->fp + v8_machine.caller_fp, &fp) ||
+        !stack_memory_read(step->memory, visit->fp + v8_machine.return_address, &pc))
+        return frame_step_beyond_copy(step);
+    step->registers.known = 0;
+    registers_set(&step->registers, REGISTER_PC, pc);
+    registers_set(&step->registers, REGISTER_SP, visit->fp + v8_machine.caller_sp);
+    registers_set(&step->registers, REGISTER_FP, fp);
+    /* The deoptimizer makes frames that return to the start of a builtin. */
+    step->was_planted = v8_builtins_find(&visit->reader->builtins, pc);
+    return VERDICT_RETURNS;
+}
+
+/** Make the caller the present frame, if @state says that there is none to leave. */
+static bool return_without_frame(const struct visit *visit, struct v8_frame_state state)
+{
+    struct registers *registers = &visit->step->registers;
+    uint64_t pc = 0, sp = visit->sp;
+    if (state.kind == V8_RETURN_IN_REGISTER && registers_has(registers, state.where))
+        pc = registers->value[state.where];
+    if (state.kind == V8_RETURN_ON_STACK &&
+        stack_memory_read(visit->step->memory, sp + state.where, &pc))
+        sp += state.where + V8_WORD_BYTES;
+    if (!may_be_code(visit, pc))
+        return false;
+    registers_set(registers, REGISTER_PC, pc);
+    registers_set(registers, REGISTER_SP, sp);
+    visit->step->was_planted = v8_builtins_find(&visit->reader->builtins, pc);
+    return true;
+}
+
+static void add_machinery(const struct visit *visit, const char *name)
+{
+    VEC_PUSH(visit->step->locations, frame_names_machinery(&visit->reader->heap.names, name));
+}
+
+static void add_unknown(const struct visit *visit)
+{
+    VEC_PUSH(visit->step->locations, frame_names_unknown(&visit->reader->heap.names));
+}
+
+/** Add the function @shared, if @bytecode is its own. */
+static bool add_function(const struct visit *visit, uint64_t shared, uint64_t bytecode)
+{
+    struct reader *reader = visit->reader;
+    struct v8_function function;
+    if (!v8_functions_name(&reader->functions, &reader->heap, shared, bytecode, &function))
+        return false;
+    VEC_PUSH(visit->step->locations, function.location);
+    return true;
+}
+
+static uint64_t shared_of_frame(const struct visit *visit)
+{
+    return v8_closure_shared(&visit->reader->heap, slot(visit, v8_machine.closure));
+}
+
+static enum step_verdict step_interpreted(const struct visit *visit)
+{
+    if (!add_function(visit, shared_of_frame(visit), slot(visit, v8_machine.bytecode)))
+        add_unknown(visit);
+    return leave_frame(visit);
+}
+
+static void add_compiled(const struct visit *visit, const struct v8_code *code, uint64_t closure)
+{
+    struct reader *reader = visit->reader;
+    if (code->kind == V8_CODE_STUB || code->kind == V8_CODE_REGEXP)
+        return add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
+    int64_t time_ns = visit->step->memory->snapshot->time_ns;
+    struct v8_sighting sighting = {visit->pc, !visit->was_interrupted,
+                                   v8_closure_shared(&reader->heap, closure),
+                                   time_ns ? time_ns : clock_now_ns()};
+    if (code->kind == V8_CODE_BASELINE
+            ? !add_function(visit, sighting.shared,
+                            v8_baseline_bytecode(&reader->heap, code->object))
+            : !v8_optimized_name(&reader->optimized, &reader->functions, &reader->heap, code,
+                                 &sighting, visit->step->locations))
+        add_unknown(visit);
+}
+
+static enum step_verdict step_compiled(const struct visit *visit, const struct v8_code *code,
+                                       struct v8_frame_state state)
+{
+    const struct registers *registers = &visit->step->registers;
+    if (visit->was_interrupted && code->kind == V8_CODE_BASELINE)
+        state = v8_machine.baseline_state(&visit->code, code->start, visit->pc);
+    bool has_returned = return_without_frame(visit, state);
+    uint64_t closure = has_returned ? 0 : slot(visit, v8_machine.closure);
+    if (!closure && registers_has(registers, v8_machine.closure_register))
+        closure = registers->value[v8_machine.closure_register];
+    add_compiled(visit, code, closure);
+    return has_returned ? VERDICT_RETURNS : leave_frame(visit);
+}
+
+/** Whether @address is in code that @shared could be running. */
+static bool is_in_function(const struct visit *visit, uint64_t address, uint64_t shared)
+{
+    const struct v8_heap *heap = &visit->reader->heap;
+    struct v8_code code;
+    if (v8_machine.is_interpreter_return(&visit->code, address))
+        return slot(visit, v8_machine.bytecode) == v8_shared_bytecode(heap, shared);
+    if (!find_code(visit, address, &code) || code.kind < V8_CODE_BASELINE)
+        return false;
+    return code.kind == V8_CODE_BASELINE
+               ? v8_baseline_bytecode(heap, code.object) == v8_shared_bytecode(heap, shared)
+               : v8_optimized_shared(heap, &code) == shared;
+}
+
+/** For a builtin that runs in the frame of @shared: the first address of code must lead there. */
+static struct v8_frame_state search_for_return(const struct visit *visit, uint64_t shared)
+{
+    uint64_t size = MIN(visit->fp - visit->sp, MAX_SEARCHED_WORDS * V8_WORD_BYTES), word;
+    for (uint32_t offset = 0; offset < size; offset += V8_WORD_BYTES) {
+        if (stack_memory_read(visit->step->memory, visit->sp + offset, &word) &&
+            may_be_code(visit, word) && is_in_function(visit, word, shared))
+            return (struct v8_frame_state){V8_RETURN_ON_STACK, offset};
+    }
+    return (struct v8_frame_state){V8_FRAME_UNCLEAR, 0};
+}
+
+/*
+ * The deoptimizer takes a frame off the stack before it works out those that replace it, and then
+ * nothing points to the caller's. The nearest link of a chain is that one's, or the remains of a
+ * frame that lay there earlier, so the frame that it belongs to gets no name.
+ */
+static enum step_verdict step_over_removed_frame(struct visit *visit)
+{
+    uint64_t end = visit->sp + MAX_FRAME_BYTES;
+    for (visit->fp = visit->sp + V8_WORD_BYTES; visit->fp < end; visit->fp += V8_WORD_BYTES) {
+        uint64_t next = slot(visit, v8_machine.caller_fp);
+        if (next > visit->fp && next - visit->fp < MAX_FRAME_BYTES && next % V8_WORD_BYTES == 0 &&
+            may_be_code(visit, slot(visit, v8_machine.return_address))) {
+            add_unknown(visit);
+            visit->step->is_guess = true;
+            return leave_frame(visit);
+        }
+    }
+    return end_with(visit, WALK_RUNTIME_UNREADABLE);
+}
+
+/** For builtins, and for code without a header, such as WebAssembly's. */
+static enum step_verdict step_other(struct visit *visit, struct v8_frame_state state)
+{
+    struct frame_step *step = visit->step;
+    if (visit->builtin && step->frame.kind == FRAME_JIT)
+        VEC_PUSH(step->locations, v8_builtins_name(&visit->reader->builtins, visit->builtin));
+    else
+        step->keeps_frame = true;
+    if (return_without_frame(visit, state))
+        return VERDICT_RETURNS;
+    if (visit->builtin && !visit->was_interrupted && visit->fp < visit->sp)
+        return step_over_removed_frame(visit);
+    if (!v8_is_object(slot(visit, v8_machine.marker)) || !slot(visit, v8_machine.closure))
+        return leave_frame(visit);
+
+    uint64_t shared = shared_of_frame(visit);
+    if (v8_shared_is_builtin(&visit->reader->heap, shared))
+        return leave_frame(visit);
+    /* So this code has no frame of its own, or has taken over a function's to begin or end it. */
+    if (shared && state.kind != V8_FRAME_LEFT_LATER &&
+        return_without_frame(visit, search_for_return(visit, shared)))
+        return VERDICT_RETURNS;
+    uint64_t bytecode = slot(visit, v8_machine.bytecode);
+    if (bytecode ? !add_function(visit, shared, bytecode) : !visit->was_interrupted)
+        add_unknown(visit);
+    return leave_frame(visit);
+}
+
+static enum step_verdict step_frame(void *opaque, struct frame_step *step)
+{
+    struct reader *reader = opaque;
+    const struct frame *frame = &step->frame;
+    struct visit visit = {
+        .reader = reader,
+        .step = step,
+        .code = {read_code, reader->heap.remote},
+        .pc = frame->address,
+        .sp = frame->sp,
+        .fp = step->registers.value[REGISTER_FP],
+        .builtin = v8_builtins_find(&reader->builtins, frame->address),
+        .was_interrupted = !frame->is_return_address,
+    };
+    if (!visit.builtin && frame->kind != FRAME_JIT)
+        return VERDICT_BY_RULES;
+    if (!registers_has(&step->registers, REGISTER_FP))
+        return end_with(&visit, WALK_NEEDS_REGISTER);
+
+    struct v8_frame_state state = {V8_FRAME_UNCLEAR, 0};
+    if (visit.was_interrupted)
+        state = v8_machine.frame_state(&visit.code, visit.pc);
+    else if (v8_machine.is_interpreter_return(&visit.code, visit.pc))
+        return step_interpreted(&visit);
+
+    uint64_t marker = slot(&visit, v8_machine.marker);
+    struct v8_code code;
+    if (!visit.builtin && marker != MARKER_WASM &&
+        (marker != MARKER_WASM_TO_JS || visit.was_interrupted) &&
+        find_code(&visit, visit.pc - frame->is_return_address, &code))
+        return step_compiled(&visit, &code, state);
+    return step_other(&visit, state);
+}
+
+static void *open_reader(struct reader_context *context)
+{
+    struct reader *reader = MEM_NEW(struct reader);
+    reader->context = context;
+    reader->heap = (struct v8_heap){.remote = context->remote, .names = context->names};
+    return reader;
+}
+
+static void close_reader(void *opaque)
+{
+    struct reader *reader = opaque;
+    v8_builtins_free(&reader->builtins);
+    v8_functions_free(&reader->functions);
+    v8_optimized_free(&reader->optimized);
+    free(reader);
+}
+
+static struct error *prepare(void *opaque)
+{
+    struct reader *reader = opaque;
+    TRY(v8_layout_read(reader->context, &reader->heap.layout));
+    v8_builtins_init(&reader->builtins, reader->context);
+    return NULL;
+}
+
+const struct frame_reader v8_frame_reader = {
+    .language = LANGUAGE_JAVASCRIPT,
+    .gives = "functions, inlined ones too, with their scripts and first lines",
+    .open = open_reader,
+    .close = close_reader,
+    .prepare = prepare,
+    .step = step_frame,
+};
