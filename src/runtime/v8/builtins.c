@@ -13,7 +13,9 @@ void v8_builtins_init(struct v8_builtins *builtins, struct reader_context *conte
     struct image *image = image_of(builtins);
     struct image_symbol block, size;
     uint32_t bytes;
-    if (image_find_symbol(image, "v8_Default_embedded_blob_code_", &block) &&
+    /* Where the first name exists, the second is that of a pointer to it. */
+    if ((image_find_symbol(image, "v8_Default_embedded_blob_code_data_", &block) ||
+         image_find_symbol(image, "v8_Default_embedded_blob_code_", &block)) &&
         image_find_symbol(image, "v8_Default_embedded_blob_code_size_", &size) &&
         image_read(image, size.address, &bytes, sizeof(bytes)) == sizeof(bytes)) {
         builtins->start = block.address;

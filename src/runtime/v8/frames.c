@@ -149,9 +149,23 @@ static uint64_t shared_of_frame(const struct visit *visit)
     return v8_closure_shared(&visit->reader->heap, slot(visit, v8_machine.closure));
 }
 
+/** Add the function of an interpreted or baseline frame that runs @bytecode. */
+static bool add_unoptimized(const struct visit *visit, uint64_t bytecode)
+{
+    if (add_function(visit, shared_of_frame(visit), bytecode))
+        return true;
+    /* A function that has run for a while has a feedback vector, which seldom moves. */
+    for (size_t i = 0; i < ARRAY_SIZE(v8_machine.feedback); i++) {
+        uint64_t vector = slot(visit, v8_machine.feedback[i]);
+        if (add_function(visit, v8_feedback_shared(&visit->reader->heap, vector), bytecode))
+            return true;
+    }
+    return false;
+}
+
 static enum step_verdict step_interpreted(const struct visit *visit)
 {
-    if (!add_function(visit, shared_of_frame(visit), slot(visit, v8_machine.bytecode)))
+    if (!add_unoptimized(visit, slot(visit, v8_machine.bytecode)))
         add_unknown(visit);
     return leave_frame(visit);
 }
@@ -165,12 +179,14 @@ static void add_compiled(const struct visit *visit, const struct v8_code *code, 
     struct v8_sighting sighting = {visit->pc, !visit->was_interrupted,
                                    v8_closure_shared(&reader->heap, closure),
                                    time_ns ? time_ns : clock_now_ns()};
-    if (code->kind == V8_CODE_BASELINE
-            ? !add_function(visit, sighting.shared,
-                            v8_baseline_bytecode(&reader->heap, code->object))
-            : !v8_optimized_name(&reader->optimized, &reader->functions, &reader->heap, code,
-                                 &sighting, visit->step->locations))
+    if (code->kind == V8_CODE_BASELINE) {
+        uint64_t bytecode = v8_baseline_bytecode(&reader->heap, code->object);
+        if (!add_function(visit, sighting.shared, bytecode) && !add_unoptimized(visit, bytecode))
+            add_unknown(visit);
+    } else if (!v8_optimized_name(&reader->optimized, &reader->functions, &reader->heap, code,
+                                  &sighting, visit->step->locations)) {
         add_unknown(visit);
+    }
 }
 
 static enum step_verdict step_compiled(const struct visit *visit, const struct v8_code *code,
@@ -233,6 +249,16 @@ static enum step_verdict step_over_removed_frame(struct visit *visit)
     return end_with(visit, WALK_RUNTIME_UNREADABLE);
 }
 
+/** The builtin that moves a frame from the interpreter to baseline code never returns to it. */
+static bool has_dropped_return_address(const struct visit *visit)
+{
+    struct visit caller = *visit;
+    caller.fp = slot(visit, v8_machine.caller_fp);
+    const struct v8_heap *heap = &visit->reader->heap;
+    return caller.fp > visit->fp && !may_be_code(visit, slot(visit, v8_machine.return_address)) &&
+           v8_type(heap, slot(&caller, v8_machine.bytecode)) == heap->layout.types.bytecode;
+}
+
 /** For builtins, and for code without a header, such as WebAssembly's. */
 static enum step_verdict step_other(struct visit *visit, struct v8_frame_state state)
 {
@@ -245,6 +271,10 @@ static enum step_verdict step_other(struct visit *visit, struct v8_frame_state s
         return VERDICT_RETURNS;
     if (visit->builtin && !visit->was_interrupted && visit->fp < visit->sp)
         return step_over_removed_frame(visit);
+    if (visit->builtin && has_dropped_return_address(visit)) {
+        visit->fp = slot(visit, v8_machine.caller_fp);
+        return step_interpreted(visit);
+    }
     if (!v8_is_object(slot(visit, v8_machine.marker)) || !slot(visit, v8_machine.closure))
         return leave_frame(visit);
 
@@ -255,6 +285,8 @@ static enum step_verdict step_other(struct visit *visit, struct v8_frame_state s
     if (shared && state.kind != V8_FRAME_LEFT_LATER &&
         return_without_frame(visit, search_for_return(visit, shared)))
         return VERDICT_RETURNS;
+    /* Otherwise it was the function's own code, which has been moved or freed since. */
+    step->keeps_frame &= visit->builtin != 0;
     uint64_t bytecode = slot(visit, v8_machine.bytecode);
     if (bytecode ? !add_function(visit, shared, bytecode) : !visit->was_interrupted)
         add_unknown(visit);

@@ -2,6 +2,7 @@
 
 #define SHARED_DATA 8 /* bytecode, something that leads to it, or a builtin's number */
 #define INTERPRETER_DATA_BYTECODE 8
+#define FEEDBACK_SHARED 24
 #define DEBUG_INFO_SCRIPT 24
 #define SCRIPT_NAME 16
 
@@ -15,6 +16,7 @@
 #define SCOPE_MAX_LISTED_LOCALS 74 /* the names of more are in a hash table */
 
 #define MAX_FUNCTIONS 65536
+#define MAX_ATTEMPTS 100
 
 /** Addresses are used again, but a script's id and a function's number in it are not. */
 struct identity {
@@ -24,12 +26,20 @@ struct identity {
 struct v8_named_function {
     struct identity identity;
     struct v8_function function;
+    unsigned attempts;
 };
 
 uint64_t v8_closure_shared(const struct v8_heap *heap, uint64_t closure)
 {
     uint64_t shared = v8_field(heap, closure, heap->layout.release.function_shared);
     return v8_type(heap, shared) == heap->layout.types.shared ? shared : 0;
+}
+
+uint64_t v8_feedback_shared(const struct v8_heap *heap, uint64_t vector)
+{
+    return v8_type(heap, vector) == heap->layout.types.feedback
+               ? v8_field(heap, vector, FEEDBACK_SHARED)
+               : 0;
 }
 
 bool v8_shared_is_builtin(const struct v8_heap *heap, uint64_t shared)
@@ -165,7 +175,10 @@ bool v8_functions_name(struct v8_functions *functions, const struct v8_heap *hea
         int_map_put(&functions->by_address, shared, index);
     }
     struct v8_named_function *named = &functions->named.items[index];
-    if (!is_same(&named->identity, &identity)) {
+    /* A source cannot be read while the collector is moving it, so a line may yet be found. */
+    if (!is_same(&named->identity, &identity) ||
+        (named->function.call.line == PROFILE_UNKNOWN && named->attempts < MAX_ATTEMPTS)) {
+        named->attempts = is_same(&named->identity, &identity) ? named->attempts + 1 : 1;
         if (!describe(functions, heap, shared, &identity, &named->function))
             return false;
         named->identity = identity;

@@ -21,6 +21,9 @@ struct v8_functions {
 /** Of @closure, or 0. It may be a copy that the collector has left behind. */
 uint64_t v8_closure_shared(const struct v8_heap *heap, uint64_t closure);
 
+/** Of the function whose type feedback @vector holds, or 0. */
+uint64_t v8_feedback_shared(const struct v8_heap *heap, uint64_t vector);
+
 /** Whether @shared is one of V8's own functions, such as Array.prototype.map. */
 bool v8_shared_is_builtin(const struct v8_heap *heap, uint64_t shared);
 

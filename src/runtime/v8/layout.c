@@ -78,6 +78,7 @@ static struct error *read_types(struct reader_context *context, struct v8_types 
         {"v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE", &types->bytecode},
         {"v8dbg_type_Code__CODE_TYPE", &types->code},
         {"v8dbg_type_DebugInfo__DEBUG_INFO_TYPE", &types->debug_info},
+        {"v8dbg_type_FeedbackVector__FEEDBACK_VECTOR_TYPE", &types->feedback},
         {"v8dbg_type_InterpreterData__INTERPRETER_DATA_TYPE", &types->interpreter_data},
         {"v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE", &types->scope},
         {"v8dbg_type_Script__SCRIPT_TYPE", &types->script},

@@ -24,7 +24,7 @@ struct v8_release {
 
 /** Instance types, whose numbers also depend on how V8 was configured. */
 struct v8_types {
-    int32_t bytecode, code, debug_info, interpreter_data, scope, script, shared;
+    int32_t bytecode, code, debug_info, feedback, interpreter_data, scope, script, shared;
 };
 
 struct v8_layout {

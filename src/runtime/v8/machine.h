@@ -19,6 +19,7 @@ struct v8_machine {
     /* From the frame pointer. */
     int caller_fp, return_address, caller_sp;
     int marker, closure, bytecode;
+    int feedback[2]; /* it is in one of these, if at all, depending on the release and the tier */
 
     unsigned closure_register; /* on entry to a function */
     unsigned deopt_exit_bytes;

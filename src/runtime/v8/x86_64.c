@@ -84,13 +84,14 @@ static struct v8_frame_state frame_state(const struct code_reader *code, uint64_
     for (int i = 0; i < MAX_INSTRUCTIONS && decode_at(code, path.state.address, &instruction); i++) {
         enum x86_flow flow = advance(&path, &instruction, &next_origin);
         struct x86_value top = registers[X86_RSP];
-        if (flow == X86_FLOW_LEAVE_FRAME || path.state.loaded_fp)
+        if (registers[X86_RBP].origin != X86_RBP && x86_value_equal(registers[X86_RBP], top))
+            return trace_back(&path, (struct x86_value){top.origin, top.offset + 8});
+        /* By a pop, or by a load before a tail call. */
+        if (registers[X86_RBP].origin != X86_RBP)
             return (struct v8_frame_state){V8_FRAME_LEFT_LATER, 0};
         if (flow == X86_FLOW_RETURN ||
             (flow == X86_FLOW_JUMP_TO_REGISTER && instruction.rm == X86_RCX))
             return trace_back(&path, top);
-        if (registers[X86_RBP].origin != X86_RBP && x86_value_equal(registers[X86_RBP], top))
-            return trace_back(&path, (struct x86_value){top.origin, top.offset + 8});
         if (flow != X86_FLOW_NEXT && flow != X86_FLOW_BRANCH && flow != X86_FLOW_JUMP)
             break;
     }
@@ -128,6 +129,7 @@ const struct v8_machine v8_machine = {
     .marker = -8,
     .closure = -16,
     .bytecode = -32,
+    .feedback = {-48, -40},
     .closure_register = DWARF_RDI,
     .deopt_exit_bytes = 4,
     .frame_state = frame_state,
