@@ -96,7 +96,7 @@ def test_inlined_functions_are_marked(blocked):
             *blocked.threads}:
         inlined = [frame["function"] for frame in frames_in(JS, stack_at(blocked, place))
                    if frame["inlined"]]
-        assert inlined == ([] if place in ("interpreted", "baseline") else ["inner", "middle"])
+        assert inlined == ([] if place in ("interpreted", "baseline") else ["inner", "middle"]), place
 
 
 def test_an_addon_is_between_its_caller_and_its_callback(blocked):
@@ -186,7 +186,7 @@ def check_callers(stacks):
     for stack in stacks:
         names = names_in(JS, stack)
         for name, caller in zip(names, names[1:]):
-            if name and caller and name.startswith("run"):
+            if name and caller and name.partition("_")[0] == "run":
                 assert caller == (name.rpartition("_")[0] or "drive"), functions(stack)
         if "run_addon_back" in names and stack["complete"]:
             assert "addon_inner" in functions(stack)

@@ -7,6 +7,9 @@ const { Worker, isMainThread, parentPort, workerData } = require("worker_threads
 const intrinsic = name => new Function("f", `return %${name}(f)`);
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
+// A trace says "eval" for evaluated code that has no name.
+const nameOf = site => (site.getFunctionName() || "eval").replace(/^eval$/, "(anonymous)");
+
 function describe(caller) {
     const holder = {};
     Error.stackTraceLimit = Infinity;
@@ -15,7 +18,7 @@ function describe(caller) {
     const frames = holder.stack
         .filter(site => site.getLineNumber() && !site.isAsync() &&
                         !/^wasm:/.test(site.getFileName()))
-        .map(site => [site.getFunctionName() || "(anonymous)", site.getFileName() || null,
+        .map(site => [nameOf(site), site.getFileName() || null,
                       site.getEnclosingLineNumber()]);
     return { tid: Number(fs.readlinkSync("/proc/thread-self").split("/").pop()), frames };
 }
@@ -114,5 +117,5 @@ if (isMainThread) {
         });
     }
 } else {
-    places[workerData.place]();
+    setImmediate(places[workerData.place]);
 }

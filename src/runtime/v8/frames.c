@@ -32,6 +32,7 @@ struct reader {
     struct v8_code_hints hints;
     struct v8_functions functions;
     struct v8_optimized optimized;
+    uint64_t frameless_return; /* where the last step led, if it left no frame */
 };
 
 /** One frame of V8's code, while it is being stepped. */
@@ -41,7 +42,7 @@ struct visit {
     struct code_reader code;
     uint64_t pc, sp, fp;
     uint64_t builtin; /* from v8_builtins_find() */
-    bool was_interrupted;
+    bool was_interrupted, callee_had_frame;
 };
 
 static size_t read_code(void *remote, uint64_t address, void *buffer, size_t size)
@@ -119,6 +120,7 @@ static bool return_without_frame(const struct visit *visit, struct v8_frame_stat
         return false;
     registers_set(registers, REGISTER_PC, pc);
     registers_set(registers, REGISTER_SP, sp);
+    visit->reader->frameless_return = pc;
     visit->step->was_planted = v8_builtins_find(&visit->reader->builtins, pc);
     return true;
 }
@@ -176,16 +178,17 @@ static void add_compiled(const struct visit *visit, const struct v8_code *code, 
     if (code->kind == V8_CODE_STUB || code->kind == V8_CODE_REGEXP)
         return add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
     int64_t time_ns = visit->step->memory->snapshot->time_ns;
-    struct v8_sighting sighting = {visit->pc, !visit->was_interrupted,
+    struct v8_sighting sighting = {visit->pc, !visit->was_interrupted, visit->callee_had_frame,
                                    v8_closure_shared(&reader->heap, closure),
                                    time_ns ? time_ns : clock_now_ns()};
     if (code->kind == V8_CODE_BASELINE) {
         uint64_t bytecode = v8_baseline_bytecode(&reader->heap, code->object);
         if (!add_function(visit, sighting.shared, bytecode) && !add_unoptimized(visit, bytecode))
             add_unknown(visit);
-    } else if (!v8_optimized_name(&reader->optimized, &reader->functions, &reader->heap, code,
-                                  &sighting, visit->step->locations)) {
-        add_unknown(visit);
+    } else {
+        struct v8_deopt_data data = v8_deopt_data_of(&reader->heap, code);
+        if (!v8_optimized_name(&reader->optimized, &data, &sighting, visit->step->locations))
+            add_unknown(visit);
     }
 }
 
@@ -212,9 +215,10 @@ static bool is_in_function(const struct visit *visit, uint64_t address, uint64_t
         return slot(visit, v8_machine.bytecode) == v8_shared_bytecode(heap, shared);
     if (!find_code(visit, address, &code) || code.kind < V8_CODE_BASELINE)
         return false;
-    return code.kind == V8_CODE_BASELINE
-               ? v8_baseline_bytecode(heap, code.object) == v8_shared_bytecode(heap, shared)
-               : v8_optimized_shared(heap, &code) == shared;
+    if (code.kind == V8_CODE_BASELINE)
+        return v8_baseline_bytecode(heap, code.object) == v8_shared_bytecode(heap, shared);
+    struct v8_deopt_data data = v8_deopt_data_of(heap, &code);
+    return v8_deopt_shared(&data) == shared;
 }
 
 /** For a builtin that runs in the frame of @shared: the first address of code must lead there. */
@@ -306,7 +310,9 @@ static enum step_verdict step_frame(void *opaque, struct frame_step *step)
         .fp = step->registers.value[REGISTER_FP],
         .builtin = v8_builtins_find(&reader->builtins, frame->address),
         .was_interrupted = !frame->is_return_address,
+        .callee_had_frame = frame->is_return_address && frame->address != reader->frameless_return,
     };
+    reader->frameless_return = 0;
     if (!visit.builtin && frame->kind != FRAME_JIT)
         return VERDICT_BY_RULES;
     if (!registers_has(&step->registers, REGISTER_FP))
@@ -332,6 +338,7 @@ static void *open_reader(struct reader_context *context)
     struct reader *reader = MEM_NEW(struct reader);
     reader->context = context;
     reader->heap = (struct v8_heap){.remote = context->remote, .names = context->names};
+    reader->optimized.functions = &reader->functions;
     return reader;
 }
 

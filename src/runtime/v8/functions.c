@@ -5,6 +5,8 @@
 #define FEEDBACK_SHARED 24
 #define DEBUG_INFO_SCRIPT 24
 #define SCRIPT_NAME 16
+#define SCRIPT_TYPE 48
+#define SCRIPT_TYPE_WASM 3
 
 /* A ScopeInfo starts with three words. Its flags say which other parts follow. */
 #define SCOPE_FLAGS 8
@@ -44,7 +46,13 @@ uint64_t v8_feedback_shared(const struct v8_heap *heap, uint64_t vector)
 
 bool v8_shared_is_builtin(const struct v8_heap *heap, uint64_t shared)
 {
-    return shared && !v8_is_object(v8_field(heap, shared, SHARED_DATA));
+    if (!shared)
+        return false;
+    if (!v8_is_object(v8_field(heap, shared, SHARED_DATA)))
+        return true;
+    uint64_t script = v8_field(heap, shared, heap->layout.release.shared_script);
+    return v8_type(heap, script) == heap->layout.types.script &&
+           v8_smi(v8_field(heap, script, SCRIPT_TYPE)) == SCRIPT_TYPE_WASM;
 }
 
 /** @data is bytecode, or holds it together with a copy of the interpreter's entry. */

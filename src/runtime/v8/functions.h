@@ -24,7 +24,7 @@ uint64_t v8_closure_shared(const struct v8_heap *heap, uint64_t closure);
 /** Of the function whose type feedback @vector holds, or 0. */
 uint64_t v8_feedback_shared(const struct v8_heap *heap, uint64_t vector);
 
-/** Whether @shared is one of V8's own functions, such as Array.prototype.map. */
+/** Whether @shared runs a builtin, as Array.prototype.map and WebAssembly's exports do. */
 bool v8_shared_is_builtin(const struct v8_heap *heap, uint64_t shared);
 
 /** The BytecodeArray of @shared, or 0. */

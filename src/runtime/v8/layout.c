@@ -27,7 +27,7 @@ static const struct v8_release releases[] = {
      .shared_scope = 24, .shared_script = 40, .shared_literal_id = 60,
      .scope_starts_with_position = true, .header_bytes = 32,
      .code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56, .baseline_kind = 10,
-     .deopt_literals = 3, .deopt_bytecodes = 2, .deopt_shared = 7},
+     .deopt_literals = 3, .deopt_bytecodes = 2, .deopt_shared = 7, .has_known_translations = true},
 };
 /* clang-format on */
 

@@ -20,6 +20,7 @@ struct v8_release {
     /* Indexes into optimized code's deoptimization data. */
     uint8_t deopt_literals, deopt_bytecodes, deopt_shared;
     bool literals_wrap_bytecode;
+    bool has_known_translations; /* those that maglev.h reads */
 };
 
 /** Instance types, whose numbers also depend on how V8 was configured. */

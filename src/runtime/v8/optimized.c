@@ -1,33 +1,23 @@
 /*
- * Optimized code has deoptimization data, an array that holds its function, a list of literals and
- * a list of inlined calls. Each of those gives its function, as the number of a literal, and the
- * source position that it was called from, which may be in another inlined call.
+ * TurboFan gives each instruction a source position, which names one of the code's inlined calls.
+ * Each of those has a function, and the position that it was called from, which may be in another.
+ * For Maglev, see maglev.h.
+ *
+ * The exits to the deoptimizer come last in the code. When a frame is to be deoptimized on return,
+ * its return address is replaced by that of an exit. An exit's own call, whose callee makes no
+ * frame, leaves the address of the next exit instead.
  */
 #include "runtime/v8/optimized.h"
 
 #include "runtime/v8/machine.h"
+#include "runtime/v8/maglev.h"
 #include "runtime/v8/positions.h"
 #include "util/clock.h"
 
-/* Indexes into the deoptimization data, from that of the function. */
-enum {
-    DEOPT_OPTIMIZATION_ID = -1,
-    DEOPT_INLININGS = 1,
-    DEOPT_EXITS_START = 2,
-    DEOPT_FIRST_EXIT = 6,
-};
-
-/* Each exit has three elements, the last of which is the return address that it stands for. */
-#define EXIT_ELEMENTS 3
-#define EXIT_RETURN_OFFSET 2
-
-#define WRAPPER_SHARED 8
-#define BYTECODE_WRAPPER 16
-
-#define MAX_TABLE_BYTES (1 << 20)
-#define MAX_LITERALS 16384
-#define MAX_INLINING_DEPTH 64
-#define MAX_CACHED_BYTES (8 << 20)
+#define MAX_TABLE_BYTES MIB
+#define MAX_CALLS 64
+#define MAX_CACHED_BYTES (8 * MIB)
+#define CACHED_LOCATION_BYTES 64
 
 /** As V8 lays it out. */
 struct inlining {
@@ -41,58 +31,10 @@ struct v8_unit {
     uint64_t object, optimization_id;
     int64_t known_since_ns; /* it has been in its place from then on */
     struct v8_function function;
-    v8_runs runs;
     VEC(struct inlining) inlinings;
-    VEC(uint32_t) locations; /* for each inlining; PROFILE_NONE until it is needed */
+    v8_runs runs;
+    struct int_map locations; /* by inlining, or for Maglev by offset */
 };
-
-/** A unit, and all that it takes to read more of it. */
-struct source {
-    const struct v8_heap *heap;
-    struct v8_functions *functions;
-    const struct v8_code *code;
-    uint64_t data;
-};
-
-static uint64_t data_element(const struct v8_heap *heap, uint64_t data, int index)
-{
-    return v8_element(heap, data, heap->layout.release.deopt_shared + index);
-}
-
-static uint64_t unwrap_shared(const struct v8_heap *heap, uint64_t value)
-{
-    int32_t type = heap->layout.types.shared;
-    if (v8_type(heap, value) != type)
-        value = v8_field(heap, value, WRAPPER_SHARED);
-    return v8_type(heap, value) == type ? value : 0;
-}
-
-uint64_t v8_optimized_shared(const struct v8_heap *heap, const struct v8_code *code)
-{
-    uint64_t data = v8_field(heap, code->object, heap->layout.release.code_data);
-    return unwrap_shared(heap, data_element(heap, data, 0));
-}
-
-/*
- * Code that has died still points to where its functions were, and others may be there by now. But
- * it also lists their bytecode, which a newcomer would not have.
- */
-static bool name_function(const struct source *source, uint64_t shared,
-                          struct v8_function *function_ret)
-{
-    const struct v8_heap *heap = source->heap;
-    const struct v8_release *release = &heap->layout.release;
-    uint64_t bytecode = v8_shared_bytecode(heap, shared);
-    uint64_t wanted =
-        release->literals_wrap_bytecode ? v8_field(heap, bytecode, BYTECODE_WRAPPER) : bytecode;
-    uint64_t listed = v8_element(heap, source->data, release->deopt_bytecodes);
-    uint32_t count = MIN(v8_length(heap, listed), MAX_LITERALS);
-    for (uint32_t i = 0; i < count && wanted; i++) {
-        if (v8_element(heap, listed, i) == wanted)
-            return v8_functions_name(source->functions, heap, shared, bytecode, function_ret);
-    }
-    return false;
-}
 
 static void *copy_bytes(const struct v8_heap *heap, uint64_t array, size_t *size_ret)
 {
@@ -102,37 +44,35 @@ static void *copy_bytes(const struct v8_heap *heap, uint64_t array, size_t *size
                                : NULL;
 }
 
-static bool read_inlinings(const struct source *source, struct v8_unit *unit)
+static bool read_inlinings(const struct v8_deopt_data *data, struct v8_unit *unit)
 {
-    const struct v8_heap *heap = source->heap;
+    const struct v8_heap *heap = data->heap;
     size_t size;
     AUTO_FREE struct inlining *inlinings =
-        copy_bytes(heap, data_element(heap, source->data, DEOPT_INLININGS), &size);
+        copy_bytes(heap, v8_deopt_element(data, V8_DEOPT_INLININGS), &size);
     if (!inlinings)
         return false;
     VEC_APPEND(&unit->inlinings, inlinings, size / sizeof(*inlinings));
-    while (unit->locations.count < unit->inlinings.count)
-        VEC_PUSH(&unit->locations, PROFILE_NONE);
-    if (!unit->inlinings.count)
+    if (!unit->inlinings.count || data->code->kind == V8_CODE_MAGLEV)
         return true;
-    uint64_t positions = v8_field(heap, source->code->object, heap->layout.release.code_positions);
+    uint64_t positions = v8_field(heap, data->code->object, heap->layout.release.code_positions);
     AUTO_FREE void *table = copy_bytes(heap, positions, &size);
     return table && v8_positions_decode(table, size, &unit->runs);
 }
 
 static void unit_clear(struct v8_unit *unit)
 {
-    VEC_FREE(&unit->runs);
     VEC_FREE(&unit->inlinings);
-    VEC_FREE(&unit->locations);
+    VEC_FREE(&unit->runs);
+    int_map_free(&unit->locations);
     *unit = (struct v8_unit){0};
 }
 
-static struct v8_unit *find_unit(struct v8_optimized *optimized, const struct source *source)
+static struct v8_unit *find_unit(struct v8_optimized *optimized, const struct v8_deopt_data *data)
 {
     if (optimized->bytes > MAX_CACHED_BYTES)
         v8_optimized_free(optimized);
-    const struct v8_code *code = source->code;
+    const struct v8_code *code = data->code;
     uint64_t index;
     if (!int_map_get(&optimized->by_start, code->start, &index)) {
         index = optimized->units.count;
@@ -141,13 +81,13 @@ static struct v8_unit *find_unit(struct v8_optimized *optimized, const struct so
         optimized->bytes += sizeof(struct v8_unit);
     }
     struct v8_unit *unit = &optimized->units.items[index];
-    uint64_t id = data_element(source->heap, source->data, DEOPT_OPTIMIZATION_ID);
+    uint64_t id = v8_deopt_element(data, V8_DEOPT_OPTIMIZATION_ID);
     if (unit->object == code->object && unit->optimization_id == id)
         return unit;
 
     unit_clear(unit);
-    if (!read_inlinings(source, unit) ||
-        !name_function(source, v8_optimized_shared(source->heap, code), &unit->function)) {
+    if (!read_inlinings(data, unit) ||
+        !v8_deopt_name(data, optimized->functions, v8_deopt_shared(data), &unit->function)) {
         unit_clear(unit);
         return NULL;
     }
@@ -155,90 +95,125 @@ static struct v8_unit *find_unit(struct v8_optimized *optimized, const struct so
     unit->optimization_id = id;
     unit->known_since_ns = clock_now_ns();
     optimized->bytes += unit->runs.capacity * sizeof(struct v8_run) +
-                        unit->inlinings.capacity * (sizeof(struct inlining) + sizeof(uint32_t));
+                        unit->inlinings.capacity * sizeof(struct inlining);
     return unit;
 }
 
-static uint32_t name_inlining(const struct source *source, const struct v8_unit *unit,
-                              int32_t number)
+/** One frame that is being named. Each function below gives PROFILE_NONE if it cannot tell. */
+struct naming {
+    struct v8_optimized *optimized;
+    const struct v8_deopt_data *data;
+    struct v8_unit *unit;
+    struct profile_frame calls[MAX_CALLS]; /* the inlined ones, innermost first */
+    size_t count;
+};
+
+static bool add_call(struct naming *naming, int32_t literal)
 {
-    const struct v8_heap *heap = source->heap;
-    uint64_t literals = v8_element(heap, source->data, heap->layout.release.deopt_literals);
-    struct profile_frame calls[MAX_INLINING_DEPTH + 1];
-    size_t count = 0;
-    while (number != V8_NOT_INLINED) {
-        if ((size_t)number >= unit->inlinings.count || count == MAX_INLINING_DEPTH)
-            return PROFILE_NONE;
-        const struct inlining *inlining = &unit->inlinings.items[number];
-        struct v8_function function = unit->function;
-        if (inlining->literal >= 0 &&
-            !name_function(source,
-                           unwrap_shared(heap, v8_element(heap, literals, inlining->literal)),
-                           &function))
-            return PROFILE_NONE;
-        calls[count++] = function.call;
-        number = v8_position_inlining(inlining->called_from);
-    }
-    calls[count++] = unit->function.call;
-    return frame_names_add(&heap->names, PROFILE_NONE, calls, count);
+    struct v8_function function = naming->unit->function;
+    if (naming->count == MAX_CALLS - 1 ||
+        (literal >= 0 && !v8_deopt_name(naming->data, naming->optimized->functions,
+                                        v8_deopt_literal_shared(naming->data, literal), &function)))
+        return false;
+    naming->calls[naming->count++] = function.call;
+    return true;
 }
 
-/*
- * The exits to the deoptimizer come last in the code, and have no source positions. When a frame
- * is to be deoptimized on return, its return address is replaced by that of an exit.
- */
-static bool find_offset(const struct source *source, const struct v8_sighting *sighting,
-                        uint32_t *offset_ret)
+static uint32_t keep_location(struct naming *naming, uint32_t key)
 {
-    const struct v8_heap *heap = source->heap;
-    uint32_t offset = sighting->address - source->code->start;
-    uint32_t exits = v8_smi(data_element(heap, source->data, DEOPT_EXITS_START));
-    if (offset >= exits) {
-        if (!sighting->is_return_address || source->code->kind != V8_CODE_TURBOFAN)
+    naming->calls[naming->count++] = naming->unit->function.call;
+    uint32_t location =
+        frame_names_add(&naming->data->heap->names, PROFILE_NONE, naming->calls, naming->count);
+    int_map_put(&naming->unit->locations, key, location);
+    naming->optimized->bytes += CACHED_LOCATION_BYTES;
+    return location;
+}
+
+static uint32_t locate_in_turbofan(struct naming *naming, uint32_t offset)
+{
+    const struct v8_unit *unit = naming->unit;
+    int32_t innermost = v8_runs_find(&unit->runs, offset);
+    uint64_t location;
+    if (int_map_get(&unit->locations, (uint32_t)innermost, &location))
+        return location;
+    for (int32_t number = innermost; number != V8_NOT_INLINED;) {
+        if ((size_t)number >= unit->inlinings.count ||
+            !add_call(naming, unit->inlinings.items[number].literal))
+            return PROFILE_NONE;
+        number = v8_position_inlining(unit->inlinings.items[number].called_from);
+    }
+    return keep_location(naming, innermost);
+}
+
+static bool add_translated_calls(struct naming *naming, uint32_t exit)
+{
+    const struct v8_deopt_data *data = naming->data;
+    size_t size;
+    AUTO_FREE void *table = copy_bytes(data->heap, v8_deopt_translations(data), &size);
+    uint32_t literals[MAX_CALLS], start = v8_deopt_exit(data, exit, V8_EXIT_TRANSLATION);
+    size_t count = table ? v8_translation_read(table, size, start, literals, MAX_CALLS) : 0;
+    if (!count || v8_deopt_literal_shared(data, literals[0]) != v8_deopt_shared(data))
+        return false;
+    while (--count) {
+        if (literals[count] > INT32_MAX || !add_call(naming, (int32_t)literals[count]))
             return false;
-        int exit = (int)((offset - exits) / v8_machine.deopt_exit_bytes);
-        offset = v8_smi(data_element(heap, source->data,
-                                     DEOPT_FIRST_EXIT + EXIT_ELEMENTS * exit + EXIT_RETURN_OFFSET));
     }
-    *offset_ret = offset - sighting->is_return_address;
-    return *offset_ret < exits;
+    return true;
 }
 
-/** PROFILE_NONE if there is no telling which inlined calls were under way. */
-static uint32_t find_location(const struct source *source, struct v8_unit *unit,
-                              const struct v8_sighting *sighting)
+static uint32_t locate_in_maglev(struct naming *naming, uint32_t return_offset)
 {
-    uint32_t offset = 0;
-    if (unit->inlinings.count && !find_offset(source, sighting, &offset))
+    const struct v8_heap *heap = naming->data->heap;
+    const struct v8_code *code = naming->data->code;
+    uint64_t location;
+    if (int_map_get(&naming->unit->locations, return_offset, &location))
+        return location;
+    if (!heap->layout.release.has_known_translations)
         return PROFILE_NONE;
-    int32_t number = v8_runs_find(&unit->runs, offset);
-    if (number == V8_NOT_INLINED)
-        return unit->function.location;
-    if ((size_t)number >= unit->locations.count)
+    /* The safepoints are the first of the tables that follow the instructions. */
+    uint32_t size = v8_int32(heap, code->object, heap->layout.release.code_size + sizeof(int32_t));
+    AUTO_FREE void *table =
+        remote_copy(heap->remote, code->start + code->size, size, MAX_TABLE_BYTES);
+    int32_t exit;
+    if (!table || !v8_safepoints_find(table, size, return_offset, &exit) ||
+        (exit != V8_NO_EXIT && !add_translated_calls(naming, exit)))
         return PROFILE_NONE;
-    uint32_t *location = &unit->locations.items[number];
-    if (*location == PROFILE_NONE)
-        *location = name_inlining(source, unit, number);
-    return *location;
+    return keep_location(naming, return_offset);
 }
 
-bool v8_optimized_name(struct v8_optimized *optimized, struct v8_functions *functions,
-                       const struct v8_heap *heap, const struct v8_code *code,
+static uint32_t locate(struct naming *naming, const struct v8_sighting *sighting)
+{
+    const struct v8_deopt_data *data = naming->data;
+    bool is_maglev = data->code->kind == V8_CODE_MAGLEV;
+    if (!naming->unit->inlinings.count || (is_maglev && !sighting->is_return_address))
+        return naming->unit->function.location;
+    uint32_t offset = sighting->address - data->code->start;
+    uint32_t exits = v8_smi(v8_deopt_element(data, V8_DEOPT_EXITS_START));
+    if (offset >= exits && !sighting->callee_had_frame)
+        return PROFILE_NONE;
+    if (is_maglev)
+        return locate_in_maglev(naming, offset);
+    if (offset >= exits)
+        offset = v8_deopt_exit(data, (offset - exits) / v8_machine.deopt_exit_bytes,
+                               V8_EXIT_RETURN_OFFSET);
+    offset -= sighting->is_return_address;
+    return offset < exits ? locate_in_turbofan(naming, offset) : PROFILE_NONE;
+}
+
+bool v8_optimized_name(struct v8_optimized *optimized, const struct v8_deopt_data *data,
                        const struct v8_sighting *sighting, step_locations *locations)
 {
-    struct source source = {heap, functions, code,
-                            v8_field(heap, code->object, heap->layout.release.code_data)};
-    struct v8_unit *unit = find_unit(optimized, &source);
+    struct v8_unit *unit = find_unit(optimized, data);
     if (!unit)
         return false;
     if (sighting->time_ns < unit->known_since_ns) {
-        if (!sighting->shared || sighting->shared != v8_optimized_shared(heap, code))
+        if (!sighting->shared || sighting->shared != v8_deopt_shared(data))
             return false;
         unit->known_since_ns = sighting->time_ns;
     }
-    uint32_t location = find_location(&source, unit, sighting);
+    uint32_t location = locate(&(struct naming){optimized, data, .unit = unit}, sighting);
     if (location == PROFILE_NONE) {
-        VEC_PUSH(locations, frame_names_unknown(&heap->names));
+        VEC_PUSH(locations, frame_names_unknown(&data->heap->names));
         location = unit->function.location;
     }
     VEC_PUSH(locations, location);

@@ -1,12 +1,12 @@
 /* Names the calls at a pc in code from Maglev or TurboFan, which inline other functions. */
 #pragma once
 
-#include "runtime/v8/code.h"
-#include "runtime/v8/functions.h"
+#include "runtime/v8/deopt_data.h"
 #include "unwind/frame_step.h"
 
-/** A zeroed one is empty. */
+/** Set the first field; the rest start zeroed. */
 struct v8_optimized {
+    struct v8_functions *functions;
     VEC(struct v8_unit) units;
     struct int_map by_start;
     size_t bytes;
@@ -15,17 +15,13 @@ struct v8_optimized {
 /** What a snapshot says of a frame. */
 struct v8_sighting {
     uint64_t address;
-    bool is_return_address;
+    bool is_return_address, callee_had_frame;
     uint64_t shared; /* of its closure, or 0 */
     int64_t time_ns;
 };
 
-/** The SharedFunctionInfo that the optimized @code was compiled from, or 0. */
-uint64_t v8_optimized_shared(const struct v8_heap *heap, const struct v8_code *code);
-
-/** Append to @locations. False if nothing proves that @code is what was there at the sighting. */
-bool v8_optimized_name(struct v8_optimized *optimized, struct v8_functions *functions,
-                       const struct v8_heap *heap, const struct v8_code *code,
+/** Append to @locations. False if nothing proves that the code was there at the sighting. */
+bool v8_optimized_name(struct v8_optimized *optimized, const struct v8_deopt_data *data,
                        const struct v8_sighting *sighting, step_locations *locations);
 
 /** Leaves it empty and usable. */
