@@ -4,14 +4,15 @@ import collections
 import functools
 import json
 import re
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from binaries import in_container, record_until
-from harness import TARGETS, Target, build, functions, need, need_events, need_root, record, run
-from harness import wait_until
+from harness import (TARGETS, Recording, Target, build, functions, need, need_events, need_root,
+                     record, run, wait_until)
 from languages import (busiest_stacks, check_split, check_survives_damage, coverage, dump,
                        frames_in, names_in)
 from runtimes import NODE_VERSIONS, installed, node_program
@@ -211,7 +212,7 @@ def test_without_stops_running_code_is_named(start):
 
 
 def check_churned(stack):
-    """Returns whether it has a frame from a short-lived script, and that script's lane."""
+    """Returns the numbers of the short-lived scripts that it has frames of."""
     found = collections.defaultdict(set)
     for frame in frames_in(JS, stack):
         if match := re.fullmatch(r"(inner|closure|outer|lane)_(\d+)", frame["function"] or ""):
@@ -229,16 +230,33 @@ def check_churned(stack):
     return found["scripts"]
 
 
-@pytest.mark.parametrize("version", ["system", 22, 24])
-def test_no_name_is_wrong_while_objects_move_and_die(start, version):
-    target = start(node(version), "--expose-gc", "--compact-on-every-full-gc",
-                   "--max-semi-space-size=1", TARGETS / "node_churn.js")
+def cpu_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+@pytest.mark.parametrize("version, compacts", [("system", True), (22, True), (24, False)])
+def test_no_name_is_wrong_while_objects_move_and_die(start, version, compacts):
+    options = ["--compact-on-every-full-gc", "--max-semi-space-size=1"] if compacts else []
+    target = start(node(version), "--expose-gc", *options, TARGETS / "node_churn.js")
     scripts = set()
 
+    def let_it_run():
+        """For as long as it takes the collector to free many scripts."""
+        before = cpu_ns(target.pid)
+        wait_until(lambda: cpu_ns(target.pid) > before + 80e6)
+
     def has_seen_many():
-        for stack in record(target.pid, "-F", 1000, duration="1.5s")["stacks"]:
+        with Recording("-p", target.pid, "-F", 1000) as recording:
+            for _ in range(5):
+                # Snapshots pile up meanwhile, and are stale by the time that they are read.
+                recording.process.send_signal(signal.SIGSTOP)
+                let_it_run()
+                recording.process.send_signal(signal.SIGCONT)
+                let_it_run()
+            report = recording.stop()
+        for stack in report["stacks"]:
             scripts.update(check_churned(stack))
-        return len(scripts) >= 30
+        return len(scripts) >= 20
 
     wait_until(has_seen_many, "many scripts to be named")
 

@@ -1,4 +1,4 @@
-// Runs short-lived closures and scripts, all of one shape, while the heap is being compacted, so
+// Runs short-lived closures and scripts, all of one shape, with frequent collections, so
 // that their addresses pass from one to another. Script N is only ever run by lane N % LANES, its
 // functions have N in their names, and it starts at line N + 1. Needs --expose-gc.
 const fs = require("fs");

@@ -157,7 +157,8 @@ static bool describe(struct v8_functions *functions, const struct v8_heap *heap,
     struct scope scope_now = read_scope(heap, identity->scope);
     if (!identify(heap, shared, &now) || !is_same(&now, identity) || scope_now.name != scope.name ||
         scope_now.inferred_name != scope.inferred_name ||
-        v8_field(heap, identity->script, SCRIPT_NAME) != script_name)
+        v8_field(heap, identity->script, SCRIPT_NAME) != script_name ||
+        v8_has_died(&functions->liveness, heap, identity->script, identity->literal_id, shared))
         return false;
 
     struct catalog *catalog = heap->names.catalog;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/v8/lines.h"
+#include "runtime/v8/liveness.h"
 
 struct v8_function {
     struct profile_frame call; /* its strings are the catalog's */
@@ -16,6 +17,7 @@ struct v8_functions {
     VEC(struct v8_named_function) named;
     struct int_map by_address;
     struct v8_lines lines;
+    struct v8_liveness liveness;
 };
 
 /** Of @closure, or 0. It may be a copy that the collector has left behind. */

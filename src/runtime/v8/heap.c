@@ -2,7 +2,6 @@
 
 #include "util/text.h"
 
-#define WEAK_BIT UINT64_C(2)
 #define MAP_INSTANCE_TYPE 12
 
 /** The bits of a string's instance type. */
@@ -30,7 +29,7 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint64_t index)
     if (index >= v8_length(heap, array))
         return 0;
     uint64_t value = v8_field(heap, array, V8_ARRAY_DATA + V8_WORD_BYTES * index);
-    return value & 1 ? value & ~WEAK_BIT : value;
+    return value & 1 ? value & ~V8_WEAK_BIT : value;
 }
 
 int32_t v8_type(const struct v8_heap *heap, uint64_t value)

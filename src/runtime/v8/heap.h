@@ -7,6 +7,7 @@
 #include "runtime/v8/layout.h"
 
 #define V8_WORD_BYTES UINT64_C(8)
+#define V8_WEAK_BIT UINT64_C(2) /* in a reference that keeps nothing alive */
 #define V8_NO_TYPE (-1)
 
 /** Arrays of values and of bytes both have a length, and then their contents. */

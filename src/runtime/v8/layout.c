@@ -8,17 +8,17 @@
 
 /* clang-format off */
 static const struct v8_release releases[] = {
-    {10, 2, .node = 18, .function_shared = 24,
+    {10, 2, .node = 18, .page_heap = 16, .function_shared = 24,
      .shared_scope = 16, .shared_script = 32, .shared_literal_id = 52,
      .code_is_header = true, .header_bytes = 128,
      .code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 40, .baseline_kind = 11,
      .deopt_literals = 2, .deopt_bytecodes = 2, .deopt_shared = 6},
-    {11, 3, .node = 20, .function_shared = 24,
+    {11, 3, .node = 20, .page_heap = 16, .function_shared = 24,
      .shared_scope = 16, .shared_script = 32, .shared_literal_id = 52,
      .header_bytes = 16,
      .code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 56, .baseline_kind = 11,
      .deopt_literals = 2, .deopt_bytecodes = 2, .deopt_shared = 6},
-    {12, 4, .node = 22, .function_shared = 32,
+    {12, 4, .node = 22, .page_has_metadata = true, .page_heap = 24, .page_has_metadata = true, .page_heap = 64, .function_shared = 32,
      .shared_scope = 16, .shared_script = 32, .shared_literal_id = 52,
      .header_bytes = 32,
      .code_data = 8, .code_positions = 16, .code_flags = 48, .code_size = 52, .baseline_kind = 10,
@@ -83,6 +83,7 @@ static struct error *read_types(struct reader_context *context, struct v8_types 
         {"v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE", &types->scope},
         {"v8dbg_type_Script__SCRIPT_TYPE", &types->script},
         {"v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE", &types->shared},
+        {"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE", &types->weak_list},
     };
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
         TRY(read_constant(context, wanted[i].name, wanted[i].value));

@@ -7,6 +7,10 @@
 struct v8_release {
     int major, minor, node;
 
+    /** Where a page of the heap, or else the metadata that it points to, says whose it is. */
+    bool page_has_metadata;
+    uint8_t page_heap;
+
     uint8_t function_shared;
     uint8_t shared_scope, shared_script, shared_literal_id;
     bool scope_starts_with_position;
@@ -25,7 +29,7 @@ struct v8_release {
 
 /** Instance types, whose numbers also depend on how V8 was configured. */
 struct v8_types {
-    int32_t bytecode, code, debug_info, feedback, interpreter_data, scope, script, shared;
+    int32_t bytecode, code, debug_info, feedback, interpreter_data, scope, script, shared, weak_list;
 };
 
 struct v8_layout {
