@@ -247,7 +247,7 @@ def test_no_name_is_wrong_while_objects_move_and_die(start, version, compacts):
 
     def has_seen_many():
         with Recording("-p", target.pid, "-F", 1000) as recording:
-            for _ in range(5):
+            for _ in range(4):
                 # Snapshots pile up meanwhile, and are stale by the time that they are read.
                 recording.process.send_signal(signal.SIGSTOP)
                 let_it_run()

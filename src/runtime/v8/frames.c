@@ -177,10 +177,8 @@ static void add_compiled(const struct visit *visit, const struct v8_code *code, 
     struct reader *reader = visit->reader;
     if (code->kind == V8_CODE_STUB || code->kind == V8_CODE_REGEXP)
         return add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
-    int64_t time_ns = visit->step->memory->snapshot->time_ns;
     struct v8_sighting sighting = {visit->pc, !visit->was_interrupted, visit->callee_had_frame,
-                                   v8_closure_shared(&reader->heap, closure),
-                                   time_ns ? time_ns : clock_now_ns()};
+                                   v8_closure_shared(&reader->heap, closure)};
     if (code->kind == V8_CODE_BASELINE) {
         uint64_t bytecode = v8_baseline_bytecode(&reader->heap, code->object);
         if (!add_function(visit, sighting.shared, bytecode) && !add_unoptimized(visit, bytecode))
@@ -317,6 +315,8 @@ static enum step_verdict step_frame(void *opaque, struct frame_step *step)
         return VERDICT_BY_RULES;
     if (!registers_has(&step->registers, REGISTER_FP))
         return end_with(&visit, WALK_NEEDS_REGISTER);
+    int64_t time_ns = step->memory->snapshot->time_ns;
+    reader->heap.snapshot_ns = time_ns ? time_ns : clock_now_ns();
 
     struct v8_frame_state state = {V8_FRAME_UNCLEAR, 0};
     if (visit.was_interrupted)

@@ -28,6 +28,7 @@ struct identity {
 struct v8_named_function {
     struct identity identity;
     struct v8_function function;
+    int64_t alive_since_ns;
     unsigned attempts;
 };
 
@@ -158,7 +159,7 @@ static bool describe(struct v8_functions *functions, const struct v8_heap *heap,
     if (!identify(heap, shared, &now) || !is_same(&now, identity) || scope_now.name != scope.name ||
         scope_now.inferred_name != scope.inferred_name ||
         v8_field(heap, identity->script, SCRIPT_NAME) != script_name ||
-        v8_has_died(&functions->liveness, heap, identity->script, identity->literal_id, shared))
+        !v8_has_been_alive(&functions->liveness, heap, identity->script, identity->literal_id, shared))
         return false;
 
     struct catalog *catalog = heap->names.catalog;
@@ -185,12 +186,13 @@ bool v8_functions_name(struct v8_functions *functions, const struct v8_heap *hea
     }
     struct v8_named_function *named = &functions->named.items[index];
     /* A source cannot be read while the collector is moving it, so a line may yet be found. */
-    if (!is_same(&named->identity, &identity) ||
+    if (!is_same(&named->identity, &identity) || heap->snapshot_ns < named->alive_since_ns ||
         (named->function.call.line == PROFILE_UNKNOWN && named->attempts < MAX_ATTEMPTS)) {
         named->attempts = is_same(&named->identity, &identity) ? named->attempts + 1 : 1;
         if (!describe(functions, heap, shared, &identity, &named->function))
             return false;
         named->identity = identity;
+        named->alive_since_ns = heap->snapshot_ns;
     }
     *function_ret = named->function;
     return true;

@@ -14,10 +14,13 @@
 #define V8_ARRAY_LENGTH 8
 #define V8_ARRAY_DATA 16
 
+#define V8_SCRIPT_ID 64 /* no two scripts of an isolate share it */
+
 struct v8_heap {
     struct remote *remote;
     struct frame_names names;
     struct v8_layout layout;
+    int64_t snapshot_ns; /* when the one that is being walked was taken */
 };
 
 static inline bool v8_is_object(uint64_t value)

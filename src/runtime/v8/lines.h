@@ -4,8 +4,6 @@
 #include "runtime/v8/heap.h"
 #include "util/hash.h"
 
-#define V8_SCRIPT_ID 64 /* no two scripts of an isolate share it */
-
 /** A zeroed one is empty. */
 struct v8_lines {
     VEC(struct v8_counted_script) scripts;

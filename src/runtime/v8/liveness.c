@@ -10,6 +10,7 @@
 /* A list has room for more than it holds. */
 #define LIST_LENGTH 16
 #define LIST_DATA 24
+#define CLEARED 1 /* what list_element() gives for a script that has died */
 
 /** An isolate has its roots shortly before its heap, at a distance that depends on the build. */
 #define MAX_ROOT_DISTANCE (64 * KIB)
@@ -76,17 +77,79 @@ static bool is_listed(const struct v8_heap *heap, uint64_t list, uint64_t script
     return false;
 }
 
-bool v8_has_died(struct v8_liveness *liveness, const struct v8_heap *heap, uint64_t script,
-                 uint32_t number, uint64_t shared)
+static int32_t id_at(const struct v8_heap *heap, uint64_t list, uint32_t index)
+{
+    return v8_smi(v8_field(heap, list_element(heap, list, index), V8_SCRIPT_ID));
+}
+
+static struct v8_history *history_of(struct v8_liveness *liveness, uint64_t heap_address)
+{
+    for (size_t i = 0; i < MIN(liveness->history_count, V8_HISTORIES); i++) {
+        if (liveness->histories[i].heap_address == heap_address)
+            return &liveness->histories[i];
+    }
+    struct v8_history *history = &liveness->histories[liveness->history_count++ % V8_HISTORIES];
+    *history = (struct v8_history){.heap_address = heap_address};
+    return history;
+}
+
+static void note_newest(struct v8_history *history, int32_t id)
+{
+    struct v8_newest newest = {clock_now_ns(), id};
+    int32_t before =
+        history->count ? history->latest[(history->count - 1) % V8_HISTORY_LENGTH].id : 0;
+    if (!history->count)
+        history->first = newest;
+    if (!history->count || id > before)
+        history->latest[history->count++ % V8_HISTORY_LENGTH] = newest;
+}
+
+/** As far as is known. For the first few snapshots, the first look has to do. */
+static int32_t newest_at(const struct v8_history *history, int64_t time_ns)
+{
+    int32_t id = history->first.id;
+    for (size_t i = 0; i < MIN(history->count, V8_HISTORY_LENGTH); i++) {
+        if (history->latest[i].time_ns <= time_ns)
+            id = MAX(id, history->latest[i].id);
+    }
+    return id;
+}
+
+/** Whether no script has died, from the one with @first_id to the one at @index. */
+static bool is_unbroken(const struct v8_heap *heap, uint64_t list, uint32_t index, int32_t first_id)
+{
+    int64_t count = (int64_t)id_at(heap, list, index) - first_id;
+    if (count > MIN(index, SCRIPTS_AT_ONCE))
+        return false;
+    for (uint32_t i = 1; i <= count; i++) {
+        if (list_element(heap, list, index - i) == CLEARED)
+            return false;
+    }
+    return count <= 0 || id_at(heap, list, index - count) == first_id;
+}
+
+bool v8_has_been_alive(struct v8_liveness *liveness, const struct v8_heap *heap, uint64_t script,
+                       uint32_t number, uint64_t shared)
 {
     if (v8_element(heap, v8_field(heap, script, SCRIPT_FUNCTIONS), number) != shared)
-        return true;
+        return false;
     uint64_t heap_address = heap_of(heap, script);
     if (!liveness->root_distance && clock_now_ns() >= liveness->next_search_ns) {
         liveness->root_distance = find_root_distance(heap, heap_address);
         liveness->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
     }
-    return !liveness->root_distance ||
-           !is_listed(heap, remote_word(heap->remote, heap_address - liveness->root_distance),
-                      script, &liveness->hints[hash_mix(0, script) % V8_SCRIPT_HINTS]);
+    if (!liveness->root_distance)
+        return false;
+    uint64_t list = remote_word(heap->remote, heap_address - liveness->root_distance);
+    uint32_t *index = &liveness->hints[hash_mix(0, script) % V8_SCRIPT_HINTS];
+    if (!is_listed(heap, list, script, index))
+        return false;
+
+    struct v8_history *history = history_of(liveness, heap_address);
+    uint32_t last = list_length(heap, list) - 1;
+    while (last > *index && list_element(heap, list, last) == CLEARED && !heap->remote->failed)
+        last--;
+    note_newest(history, id_at(heap, list, last));
+    /* A script that may be newer than the snapshot will do if it cannot have had a forerunner. */
+    return is_unbroken(heap, list, *index, newest_at(history, heap->snapshot_ns));
 }

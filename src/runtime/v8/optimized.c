@@ -206,10 +206,10 @@ bool v8_optimized_name(struct v8_optimized *optimized, const struct v8_deopt_dat
     struct v8_unit *unit = find_unit(optimized, data);
     if (!unit)
         return false;
-    if (sighting->time_ns < unit->known_since_ns) {
+    if (data->heap->snapshot_ns < unit->known_since_ns) {
         if (!sighting->shared || sighting->shared != v8_deopt_shared(data))
             return false;
-        unit->known_since_ns = sighting->time_ns;
+        unit->known_since_ns = data->heap->snapshot_ns;
     }
     uint32_t location = locate(&(struct naming){optimized, data, .unit = unit}, sighting);
     if (location == PROFILE_NONE) {

@@ -17,7 +17,6 @@ struct v8_sighting {
     uint64_t address;
     bool is_return_address, callee_had_frame;
     uint64_t shared; /* of its closure, or 0 */
-    int64_t time_ns;
 };
 
 /** Append to @locations. False if nothing proves that the code was there at the sighting. */
