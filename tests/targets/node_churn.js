@@ -14,12 +14,14 @@ const source = n => `(function outer_${n}(rounds) {
     return total;
 })`;
 
-const lanes = Array.from({ length: LANES }, (_, lane) => vm.runInThisContext(
-    `(function lane_${lane}(work, rounds) { return work(rounds) + 1; })`, { filename: "lanes" }));
+const lanes = Array.from({length : LANES},
+                         (_, lane) => vm.runInThisContext(
+                             `(function lane_${lane}(work, rounds) { return work(rounds) + 1; })`,
+                             {filename : "lanes"}));
 
-for (let n = 1000; ; n++) {
-    const work = n % 3 ? vm.runInThisContext(source(n), { filename: `churn_${n}`, lineOffset: n })
-        : new Function(`return ${source(n)}`)();
+for (let n = 1000;; n++) {
+    const work = n % 3 ? vm.runInThisContext(source(n), {filename : `churn_${n}`, lineOffset : n})
+                       : new Function(`return ${source(n)}`)();
     lanes[n % LANES](work, n % 10 ? 5000 : 300000);
     if (n % 16 === 0)
         global.gc();

@@ -3,34 +3,54 @@
 const fs = require("fs");
 
 const STEPS = 100000;
-const spent = { sixty: 0, thirty: 0, ten: 0 };
+const spent = {
+    sixty : 0,
+    thirty : 0,
+    ten : 0
+};
 let total = 1;
 
-function mix(value, step) { return (value * 31 + step) % 1000003; }
+function mix(value, step)
+{
+    return (value * 31 + step) % 1000003;
+}
 
-function spin(steps) {
+function spin(steps)
+{
     let value = total;
     for (let i = 0; i < steps; i++)
         value = mix(value, i);
     total = value;
 }
 
-function sixty(steps) { spin(6 * steps); }
-function thirty(steps) { spin(3 * steps); }
-function ten(steps) { spin(steps); }
+function sixty(steps)
+{
+    spin(6 * steps);
+}
+function thirty(steps)
+{
+    spin(3 * steps);
+}
+function ten(steps)
+{
+    spin(steps);
+}
 
-function now() {
-    const { user, system } = process.cpuUsage();
+function now()
+{
+    const {user, system} = process.cpuUsage();
     return user + system;
 }
 
-function measure(part) {
+function measure(part)
+{
     const before = now();
     part(Math.floor(STEPS * (0.5 + Math.random())));
     spent[part.name] += now() - before;
 }
 
-function work() {
+function work()
+{
     for (let i = 0; i < 4; i++)
         [sixty, thirty, ten].forEach(measure);
     setImmediate(work);

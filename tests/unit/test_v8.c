@@ -66,8 +66,8 @@ START_TEST(a_safepoint_is_found_by_its_call_or_its_exit)
         0xce, 1,   0,     0, 0,  1, 4,
     };
     /* clang-format on */
-    static const int32_t cases[][2] = {
-        {0x20, 9}, {0x246, 9}, {0x6e, 10}, {0x24a, 10}, {0x1ce, V8_NO_EXIT}, {0x21, V8_NO_EXIT}};
+    static const int32_t cases[][2] = {{0x20, 9},   {0x246, 9},          {0x6e, 10},
+                                       {0x24a, 10}, {0x1ce, V8_NO_EXIT}, {0x21, V8_NO_EXIT}};
     int32_t exit;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         ck_assert(v8_safepoints_find(table, sizeof(table), cases[i][0], &exit));
@@ -145,7 +145,8 @@ START_TEST(a_translation_may_borrow_from_an_earlier_one)
         put_translation(&table, basis, NULL, ARRAY_SIZE(basis));
         size_t start = table.count;
         put_translation(&table, steps, basis, ARRAY_SIZE(basis));
-        ck_assert_uint_eq(v8_translation_read(table.items, table.count, start, found, count), count);
+        ck_assert_uint_eq(v8_translation_read(table.items, table.count, start, found, count),
+                          count);
         ck_assert_mem_eq(found, expected, count * sizeof(*found));
         if (count)
             ck_assert(!v8_translation_read(table.items, table.count, start, found, count - 1));
@@ -167,7 +168,14 @@ static size_t read_code(void *source, uint64_t address, void *buffer, size_t siz
     return size;
 }
 
-#define CODE(text) &(struct code_reader){read_code, &(struct bytes[]){bytes_from(text, sizeof(text) - 1, 0)}}
+#define CODE(text)                                                                                 \
+    &(struct code_reader)                                                                          \
+    {                                                                                              \
+        read_code, &(struct bytes[])                                                               \
+        {                                                                                          \
+            bytes_from(text, sizeof(text) - 1, 0)                                                  \
+        }                                                                                          \
+    }
 
 static void check_state(struct v8_frame_state state, unsigned kind, uint32_t where)
 {
@@ -208,7 +216,8 @@ END_TEST
 
 START_TEST(lines_end_as_in_javascript)
 {
-    static const uint16_t units[] = {'a', '\n', '\r', '\n', '\r', 0x2028, 0x2029, 0x10a, '\r', '\n'};
+    static const uint16_t units[] = {'a',    '\n',   '\r',  '\n', '\r',
+                                     0x2028, 0x2029, 0x10a, '\r', '\n'};
     static const uint32_t ends[] = {0, 0, 1, 1, 2, 3, 4, 5, 5, 5};
     for (size_t count = 0; count < ARRAY_SIZE(units); count++)
         ck_assert_uint_eq(v8_count_line_ends(units, count), ends[count]);
@@ -228,7 +237,8 @@ struct string {
 static uint64_t make_string(struct string *string, uint32_t type, uint32_t length, uint64_t first,
                             uint64_t second)
 {
-    *string = (struct string){(uintptr_t)&string->own_map + 1, 0, length, first, second, {{0}, type}};
+    *string =
+        (struct string){(uintptr_t)&string->own_map + 1, 0, length, first, second, {{0}, type}};
     return (uintptr_t)string + 1;
 }
 

@@ -12,9 +12,7 @@
  */
 #include "runtime/v8/frames.h"
 
-#include "runtime/v8/builtins.h"
-#include "runtime/v8/machine.h"
-#include "runtime/v8/optimized.h"
+#include "runtime/v8/visit.h"
 #include "util/clock.h"
 
 /** A marker is twice the frame's type. */
@@ -25,26 +23,6 @@
 #define MAX_SEARCHED_WORDS 128
 #define MAX_FRAME_BYTES (64 * KIB)
 
-struct reader {
-    struct reader_context *context;
-    struct v8_heap heap;
-    struct v8_builtins builtins;
-    struct v8_code_hints hints;
-    struct v8_functions functions;
-    struct v8_optimized optimized;
-    uint64_t frameless_return; /* where the last step led, if it left no frame */
-};
-
-/** One frame of V8's code, while it is being stepped. */
-struct visit {
-    struct reader *reader;
-    struct frame_step *step;
-    struct code_reader code;
-    uint64_t pc, sp, fp;
-    uint64_t builtin; /* from v8_builtins_find() */
-    bool was_interrupted, callee_had_frame;
-};
-
 static size_t read_code(void *remote, uint64_t address, void *buffer, size_t size)
 {
     if (remote_read(remote, address, buffer, size))
@@ -53,92 +31,20 @@ static size_t read_code(void *remote, uint64_t address, void *buffer, size_t siz
     return remote_read(remote, address, buffer, size) ? size : 0;
 }
 
-/** The word at @offset from the frame pointer; 0 if it has not been pushed yet, or not copied. */
-static uint64_t slot(const struct visit *visit, int offset)
-{
-    uint64_t address = visit->fp + offset, value;
-    return address >= visit->sp && stack_memory_read(visit->step->memory, address, &value) ? value
-                                                                                           : 0;
-}
-
-static const struct mapping *mapping_at(const struct visit *visit, uint64_t address)
-{
-    return maps_find(address_space_maps(visit->reader->context->space), address);
-}
-
-static bool may_be_code(const struct visit *visit, uint64_t address)
-{
-    /* V8 takes pages for code from a reserve, and may have since the mappings were read. */
-    const struct mapping *mapping = mapping_at(visit, address);
-    return mapping && (mapping->executable || !mapping->readable);
-}
-
-static bool find_code(const struct visit *visit, uint64_t address, struct v8_code *code_ret)
-{
-    const struct mapping *mapping = mapping_at(visit, address);
-    return mapping && mapping->executable && !mapping->inode &&
-           v8_code_find(&visit->reader->hints, &visit->reader->heap, address, mapping->start,
-                        code_ret);
-}
-
-static enum step_verdict end_with(const struct visit *visit, enum walk_end end)
-{
-    visit->step->end = end;
-    return VERDICT_ENDS;
-}
-
-/** Go on from the frame at the frame pointer. */
-static enum step_verdict leave_frame(const struct visit *visit)
-{
-    struct frame_step *step = visit->step;
-    uint64_t fp, pc;
-    if (visit->fp < visit->sp)
-        return end_with(visit, WALK_RUNTIME_UNREADABLE);
-    if (!stack_memory_read(step->memory, visit->fp + v8_machine.caller_fp, &fp) ||
-        !stack_memory_read(step->memory, visit->fp + v8_machine.return_address, &pc))
-        return frame_step_beyond_copy(step);
-    step->registers.known = 0;
-    registers_set(&step->registers, REGISTER_PC, pc);
-    registers_set(&step->registers, REGISTER_SP, visit->fp + v8_machine.caller_sp);
-    registers_set(&step->registers, REGISTER_FP, fp);
-    /* The deoptimizer makes frames that return to the start of a builtin. */
-    step->was_planted = v8_builtins_find(&visit->reader->builtins, pc);
-    return VERDICT_RETURNS;
-}
-
-/** Make the caller the present frame, if @state says that there is none to leave. */
-static bool return_without_frame(const struct visit *visit, struct v8_frame_state state)
-{
-    struct registers *registers = &visit->step->registers;
-    uint64_t pc = 0, sp = visit->sp;
-    if (state.kind == V8_RETURN_IN_REGISTER && registers_has(registers, state.where))
-        pc = registers->value[state.where];
-    if (state.kind == V8_RETURN_ON_STACK &&
-        stack_memory_read(visit->step->memory, sp + state.where, &pc))
-        sp += state.where + V8_WORD_BYTES;
-    if (!may_be_code(visit, pc))
-        return false;
-    registers_set(registers, REGISTER_PC, pc);
-    registers_set(registers, REGISTER_SP, sp);
-    visit->reader->frameless_return = pc;
-    visit->step->was_planted = v8_builtins_find(&visit->reader->builtins, pc);
-    return true;
-}
-
-static void add_machinery(const struct visit *visit, const char *name)
+static void add_machinery(const struct v8_visit *visit, const char *name)
 {
     VEC_PUSH(visit->step->locations, frame_names_machinery(&visit->reader->heap.names, name));
 }
 
-static void add_unknown(const struct visit *visit)
+static void add_unknown(const struct v8_visit *visit)
 {
     VEC_PUSH(visit->step->locations, frame_names_unknown(&visit->reader->heap.names));
 }
 
 /** Add the function @shared, if @bytecode is its own. */
-static bool add_function(const struct visit *visit, uint64_t shared, uint64_t bytecode)
+static bool add_function(const struct v8_visit *visit, uint64_t shared, uint64_t bytecode)
 {
-    struct reader *reader = visit->reader;
+    struct v8_reader *reader = visit->reader;
     struct v8_function function;
     if (!v8_functions_name(&reader->functions, &reader->heap, shared, bytecode, &function))
         return false;
@@ -146,35 +52,35 @@ static bool add_function(const struct visit *visit, uint64_t shared, uint64_t by
     return true;
 }
 
-static uint64_t shared_of_frame(const struct visit *visit)
+static uint64_t shared_of_frame(const struct v8_visit *visit)
 {
-    return v8_closure_shared(&visit->reader->heap, slot(visit, v8_machine.closure));
+    return v8_closure_shared(&visit->reader->heap, v8_slot(visit, v8_machine.closure));
 }
 
 /** Add the function of an interpreted or baseline frame that runs @bytecode. */
-static bool add_unoptimized(const struct visit *visit, uint64_t bytecode)
+static bool add_unoptimized(const struct v8_visit *visit, uint64_t bytecode)
 {
     if (add_function(visit, shared_of_frame(visit), bytecode))
         return true;
     /* A function that has run for a while has a feedback vector, which seldom moves. */
     for (size_t i = 0; i < ARRAY_SIZE(v8_machine.feedback); i++) {
-        uint64_t vector = slot(visit, v8_machine.feedback[i]);
+        uint64_t vector = v8_slot(visit, v8_machine.feedback[i]);
         if (add_function(visit, v8_feedback_shared(&visit->reader->heap, vector), bytecode))
             return true;
     }
     return false;
 }
 
-static enum step_verdict step_interpreted(const struct visit *visit)
+static enum step_verdict step_interpreted(const struct v8_visit *visit)
 {
-    if (!add_unoptimized(visit, slot(visit, v8_machine.bytecode)))
+    if (!add_unoptimized(visit, v8_slot(visit, v8_machine.bytecode)))
         add_unknown(visit);
-    return leave_frame(visit);
+    return v8_leave_frame(visit);
 }
 
-static void add_compiled(const struct visit *visit, const struct v8_code *code, uint64_t closure)
+static void add_compiled(const struct v8_visit *visit, const struct v8_code *code, uint64_t closure)
 {
-    struct reader *reader = visit->reader;
+    struct v8_reader *reader = visit->reader;
     if (code->kind == V8_CODE_STUB || code->kind == V8_CODE_REGEXP)
         return add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
     struct v8_sighting sighting = {visit->pc, !visit->was_interrupted, visit->callee_had_frame,
@@ -190,28 +96,28 @@ static void add_compiled(const struct visit *visit, const struct v8_code *code, 
     }
 }
 
-static enum step_verdict step_compiled(const struct visit *visit, const struct v8_code *code,
+static enum step_verdict step_compiled(const struct v8_visit *visit, const struct v8_code *code,
                                        struct v8_frame_state state)
 {
     const struct registers *registers = &visit->step->registers;
     if (visit->was_interrupted && code->kind == V8_CODE_BASELINE)
         state = v8_machine.baseline_state(&visit->code, code->start, visit->pc);
-    bool has_returned = return_without_frame(visit, state);
-    uint64_t closure = has_returned ? 0 : slot(visit, v8_machine.closure);
+    bool has_returned = v8_return_without_frame(visit, state);
+    uint64_t closure = has_returned ? 0 : v8_slot(visit, v8_machine.closure);
     if (!closure && registers_has(registers, v8_machine.closure_register))
         closure = registers->value[v8_machine.closure_register];
     add_compiled(visit, code, closure);
-    return has_returned ? VERDICT_RETURNS : leave_frame(visit);
+    return has_returned ? VERDICT_RETURNS : v8_leave_frame(visit);
 }
 
 /** Whether @address is in code that @shared could be running. */
-static bool is_in_function(const struct visit *visit, uint64_t address, uint64_t shared)
+static bool is_in_function(const struct v8_visit *visit, uint64_t address, uint64_t shared)
 {
     const struct v8_heap *heap = &visit->reader->heap;
     struct v8_code code;
     if (v8_machine.is_interpreter_return(&visit->code, address))
-        return slot(visit, v8_machine.bytecode) == v8_shared_bytecode(heap, shared);
-    if (!find_code(visit, address, &code) || code.kind < V8_CODE_BASELINE)
+        return v8_slot(visit, v8_machine.bytecode) == v8_shared_bytecode(heap, shared);
+    if (!v8_find_code(visit, address, &code) || code.kind < V8_CODE_BASELINE)
         return false;
     if (code.kind == V8_CODE_BASELINE)
         return v8_baseline_bytecode(heap, code.object) == v8_shared_bytecode(heap, shared);
@@ -220,12 +126,12 @@ static bool is_in_function(const struct visit *visit, uint64_t address, uint64_t
 }
 
 /** For a builtin that runs in the frame of @shared: the first address of code must lead there. */
-static struct v8_frame_state search_for_return(const struct visit *visit, uint64_t shared)
+static struct v8_frame_state search_for_return(const struct v8_visit *visit, uint64_t shared)
 {
     uint64_t size = MIN(visit->fp - visit->sp, MAX_SEARCHED_WORDS * V8_WORD_BYTES), word;
     for (uint32_t offset = 0; offset < size; offset += V8_WORD_BYTES) {
         if (stack_memory_read(visit->step->memory, visit->sp + offset, &word) &&
-            may_be_code(visit, word) && is_in_function(visit, word, shared))
+            v8_may_be_code(visit, word) && is_in_function(visit, word, shared))
             return (struct v8_frame_state){V8_RETURN_ON_STACK, offset};
     }
     return (struct v8_frame_state){V8_FRAME_UNCLEAR, 0};
@@ -236,70 +142,71 @@ static struct v8_frame_state search_for_return(const struct visit *visit, uint64
  * nothing points to the caller's. The nearest link of a chain is that one's, or the remains of a
  * frame that lay there earlier, so the frame that it belongs to gets no name.
  */
-static enum step_verdict step_over_removed_frame(struct visit *visit)
+static enum step_verdict step_over_removed_frame(struct v8_visit *visit)
 {
     uint64_t end = visit->sp + MAX_FRAME_BYTES;
     for (visit->fp = visit->sp + V8_WORD_BYTES; visit->fp < end; visit->fp += V8_WORD_BYTES) {
-        uint64_t next = slot(visit, v8_machine.caller_fp);
+        uint64_t next = v8_slot(visit, v8_machine.caller_fp);
         if (next > visit->fp && next - visit->fp < MAX_FRAME_BYTES && next % V8_WORD_BYTES == 0 &&
-            may_be_code(visit, slot(visit, v8_machine.return_address))) {
+            v8_may_be_code(visit, v8_slot(visit, v8_machine.return_address))) {
             add_unknown(visit);
             visit->step->is_guess = true;
-            return leave_frame(visit);
+            return v8_leave_frame(visit);
         }
     }
-    return end_with(visit, WALK_RUNTIME_UNREADABLE);
+    return v8_end_with(visit, WALK_RUNTIME_UNREADABLE);
 }
 
 /** The builtin that moves a frame from the interpreter to baseline code never returns to it. */
-static bool has_dropped_return_address(const struct visit *visit)
+static bool has_dropped_return_address(const struct v8_visit *visit)
 {
-    struct visit caller = *visit;
-    caller.fp = slot(visit, v8_machine.caller_fp);
+    struct v8_visit caller = *visit;
+    caller.fp = v8_slot(visit, v8_machine.caller_fp);
     const struct v8_heap *heap = &visit->reader->heap;
-    return caller.fp > visit->fp && !may_be_code(visit, slot(visit, v8_machine.return_address)) &&
-           v8_type(heap, slot(&caller, v8_machine.bytecode)) == heap->layout.types.bytecode;
+    return caller.fp > visit->fp &&
+           !v8_may_be_code(visit, v8_slot(visit, v8_machine.return_address)) &&
+           v8_type(heap, v8_slot(&caller, v8_machine.bytecode)) == heap->layout.types.bytecode;
 }
 
 /** For builtins, and for code without a header, such as WebAssembly's. */
-static enum step_verdict step_other(struct visit *visit, struct v8_frame_state state)
+static enum step_verdict step_other(struct v8_visit *visit, struct v8_frame_state state)
 {
     struct frame_step *step = visit->step;
     if (visit->builtin && step->frame.kind == FRAME_JIT)
         VEC_PUSH(step->locations, v8_builtins_name(&visit->reader->builtins, visit->builtin));
     else
         step->keeps_frame = true;
-    if (return_without_frame(visit, state))
+    if (v8_return_without_frame(visit, state))
         return VERDICT_RETURNS;
     if (visit->builtin && !visit->was_interrupted && visit->fp < visit->sp)
         return step_over_removed_frame(visit);
     if (visit->builtin && has_dropped_return_address(visit)) {
-        visit->fp = slot(visit, v8_machine.caller_fp);
+        visit->fp = v8_slot(visit, v8_machine.caller_fp);
         return step_interpreted(visit);
     }
-    if (!v8_is_object(slot(visit, v8_machine.marker)) || !slot(visit, v8_machine.closure))
-        return leave_frame(visit);
+    if (!v8_is_object(v8_slot(visit, v8_machine.marker)) || !v8_slot(visit, v8_machine.closure))
+        return v8_leave_frame(visit);
 
     uint64_t shared = shared_of_frame(visit);
     if (v8_shared_is_builtin(&visit->reader->heap, shared))
-        return leave_frame(visit);
+        return v8_leave_frame(visit);
     /* So this code has no frame of its own, or has taken over a function's to begin or end it. */
     if (shared && state.kind != V8_FRAME_LEFT_LATER &&
-        return_without_frame(visit, search_for_return(visit, shared)))
+        v8_return_without_frame(visit, search_for_return(visit, shared)))
         return VERDICT_RETURNS;
     /* Otherwise it was the function's own code, which has been moved or freed since. */
     step->keeps_frame &= visit->builtin != 0;
-    uint64_t bytecode = slot(visit, v8_machine.bytecode);
+    uint64_t bytecode = v8_slot(visit, v8_machine.bytecode);
     if (bytecode ? !add_function(visit, shared, bytecode) : !visit->was_interrupted)
         add_unknown(visit);
-    return leave_frame(visit);
+    return v8_leave_frame(visit);
 }
 
 static enum step_verdict step_frame(void *opaque, struct frame_step *step)
 {
-    struct reader *reader = opaque;
+    struct v8_reader *reader = opaque;
     const struct frame *frame = &step->frame;
-    struct visit visit = {
+    struct v8_visit visit = {
         .reader = reader,
         .step = step,
         .code = {read_code, reader->heap.remote},
@@ -314,7 +221,7 @@ static enum step_verdict step_frame(void *opaque, struct frame_step *step)
     if (!visit.builtin && frame->kind != FRAME_JIT)
         return VERDICT_BY_RULES;
     if (!registers_has(&step->registers, REGISTER_FP))
-        return end_with(&visit, WALK_NEEDS_REGISTER);
+        return v8_end_with(&visit, WALK_NEEDS_REGISTER);
     int64_t time_ns = step->memory->snapshot->time_ns;
     reader->heap.snapshot_ns = time_ns ? time_ns : clock_now_ns();
 
@@ -324,18 +231,18 @@ static enum step_verdict step_frame(void *opaque, struct frame_step *step)
     else if (v8_machine.is_interpreter_return(&visit.code, visit.pc))
         return step_interpreted(&visit);
 
-    uint64_t marker = slot(&visit, v8_machine.marker);
+    uint64_t marker = v8_slot(&visit, v8_machine.marker);
     struct v8_code code;
     if (!visit.builtin && marker != MARKER_WASM &&
         (marker != MARKER_WASM_TO_JS || visit.was_interrupted) &&
-        find_code(&visit, visit.pc - frame->is_return_address, &code))
+        v8_find_code(&visit, visit.pc - frame->is_return_address, &code))
         return step_compiled(&visit, &code, state);
     return step_other(&visit, state);
 }
 
 static void *open_reader(struct reader_context *context)
 {
-    struct reader *reader = MEM_NEW(struct reader);
+    struct v8_reader *reader = MEM_NEW(struct v8_reader);
     reader->context = context;
     reader->heap = (struct v8_heap){.remote = context->remote, .names = context->names};
     reader->optimized.functions = &reader->functions;
@@ -344,7 +251,7 @@ static void *open_reader(struct reader_context *context)
 
 static void close_reader(void *opaque)
 {
-    struct reader *reader = opaque;
+    struct v8_reader *reader = opaque;
     v8_builtins_free(&reader->builtins);
     v8_functions_free(&reader->functions);
     v8_optimized_free(&reader->optimized);
@@ -353,7 +260,7 @@ static void close_reader(void *opaque)
 
 static struct error *prepare(void *opaque)
 {
-    struct reader *reader = opaque;
+    struct v8_reader *reader = opaque;
     TRY(v8_layout_read(reader->context, &reader->heap.layout));
     v8_builtins_init(&reader->builtins, reader->context);
     return NULL;

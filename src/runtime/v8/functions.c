@@ -159,13 +159,14 @@ static bool describe(struct v8_functions *functions, const struct v8_heap *heap,
     if (!identify(heap, shared, &now) || !is_same(&now, identity) || scope_now.name != scope.name ||
         scope_now.inferred_name != scope.inferred_name ||
         v8_field(heap, identity->script, SCRIPT_NAME) != script_name ||
-        !v8_has_been_alive(&functions->liveness, heap, identity->script, identity->literal_id, shared))
+        !v8_has_been_alive(&functions->liveness, heap, identity->script, identity->literal_id,
+                           shared))
         return false;
 
     struct catalog *catalog = heap->names.catalog;
-    function_ret->call = (struct profile_frame){
-        catalog_intern(catalog, name ? name : "(anonymous)"), catalog_intern(catalog, file), line,
-        false};
+    function_ret->call =
+        (struct profile_frame){catalog_intern(catalog, name ? name : "(anonymous)"),
+                               catalog_intern(catalog, file), line, false};
     function_ret->location = frame_names_add(&heap->names, PROFILE_NONE, &function_ret->call, 1);
     return true;
 }

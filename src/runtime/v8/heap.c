@@ -19,7 +19,7 @@ enum {
 };
 
 #define STRING_LENGTH 12
-#define STRING_FIRST 16 /* characters, or the left part, the parent or the actual string */
+#define STRING_FIRST 16  /* characters, or the left part, the parent or the actual string */
 #define STRING_SECOND 24 /* the right part, the offset in the parent, or external characters */
 
 #define MAX_STRING_PARTS 256
@@ -83,9 +83,9 @@ static size_t split(const struct v8_heap *heap, struct part part, struct part ha
     if (in_left)
         halves[count++] = (struct part){left, part.first, in_left, part.units};
     if (in_left < part.count)
-        halves[count++] = (struct part){v8_field(heap, part.string, STRING_SECOND),
-                                        part.first + in_left - middle, part.count - in_left,
-                                        part.units + in_left};
+        halves[count++] =
+            (struct part){v8_field(heap, part.string, STRING_SECOND), part.first + in_left - middle,
+                          part.count - in_left, part.units + in_left};
     return count;
 }
 

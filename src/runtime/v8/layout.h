@@ -29,7 +29,8 @@ struct v8_release {
 
 /** Instance types, whose numbers also depend on how V8 was configured. */
 struct v8_types {
-    int32_t bytecode, code, debug_info, feedback, interpreter_data, scope, script, shared, weak_list;
+    int32_t bytecode, code, debug_info, feedback, interpreter_data, scope, script, shared,
+        weak_list;
 };
 
 struct v8_layout {

@@ -31,9 +31,15 @@ static bool is_own_function(const char *function)
 {
     static const char *const namespaces[] = {
         "v8::", "v8impl::", "v8_inspector::", "node::", "cppgc::", "heap::base::", "unibrow::"};
-    static const char *const prefixes[] = {
-        "Builtins_", "v8_", "napi_", "node_", "llhttp_", "std::", "(anonymous namespace)::",
-        "PushAllRegistersAndIterateStack", NULL};
+    static const char *const prefixes[] = {"Builtins_",
+                                           "v8_",
+                                           "napi_",
+                                           "node_",
+                                           "llhttp_",
+                                           "std::",
+                                           "(anonymous namespace)::",
+                                           "PushAllRegistersAndIterateStack",
+                                           NULL};
     for (size_t i = 0; i < ARRAY_SIZE(namespaces); i++) {
         if (strstr(function, namespaces[i]))
             return true;

@@ -81,7 +81,8 @@ static struct v8_frame_state frame_state(const struct code_reader *code, uint64_
     const struct x86_value *registers = path.state.registers;
     uint32_t next_origin = X86_REGISTERS;
     struct x86_instruction instruction;
-    for (int i = 0; i < MAX_INSTRUCTIONS && decode_at(code, path.state.address, &instruction); i++) {
+    for (int i = 0; i < MAX_INSTRUCTIONS && decode_at(code, path.state.address, &instruction);
+         i++) {
         enum x86_flow flow = advance(&path, &instruction, &next_origin);
         struct x86_value top = registers[X86_RSP];
         if (registers[X86_RBP].origin != X86_RBP && x86_value_equal(registers[X86_RBP], top))
