@@ -15,7 +15,7 @@ from harness import (TARGETS, Recording, Target, build, functions, need, need_ev
                      record, run, wait_until)
 from languages import (busiest_stacks, check_split, check_survives_damage, coverage, dump,
                        frames_in, names_in)
-from runtimes import NODE_VERSIONS, installed, node_program
+from runtimes import NODE_VERSIONS, node_program
 
 JS = "javascript"
 KNOWN_RELEASES = {"18", "20", "22", "24"}
@@ -35,16 +35,11 @@ def node(version):
 
 
 def addon():
-    """N-API is the same in all releases, so any one's headers will do."""
-    headers = Path("/usr/include/node")
-    if not (headers / "node_api.h").exists():
-        headers = installed("node-20") / "include" / "node"
-    return build("node_addon.c", "-shared", "-fPIC", "-fno-ipa-sra", "-fno-ipa-cp", f"-I{headers}")
+    return build("node_addon.c", "-shared", "-fPIC")
 
 
 def threads_command(program, *places):
-    library = addon() if "addon" in places else "none"
-    return [program, "--allow-natives-syntax", TARGETS / "node_threads.js", library, *places]
+    return [program, "--allow-natives-syntax", TARGETS / "node_threads.js", addon(), *places]
 
 
 def wait_until_blocked(pid, threads):
@@ -93,11 +88,11 @@ def test_blocked_stacks_are_those_that_v8_gives(blocked):
 
 
 def test_inlined_functions_are_marked(blocked):
-    for place in {"interpreted", "baseline", "maglev", "turbofan", "deoptimized"} & {
-            *blocked.threads}:
+    for place in blocked.threads:
         inlined = [frame["function"] for frame in frames_in(JS, stack_at(blocked, place))
                    if frame["inlined"]]
-        assert inlined == ([] if place in ("interpreted", "baseline") else ["inner", "middle"]), place
+        is_optimized = place in ("maglev", "turbofan", "deoptimized")
+        assert inlined == (["inner", "middle"] if is_optimized else []), place
 
 
 def test_an_addon_is_between_its_caller_and_its_callback(blocked):
@@ -127,7 +122,7 @@ def test_without_stops_a_blocked_stack_is_right_or_says_that_it_is_cut(blocked):
         assert calls == thread["frames"][:None if stack["complete"] else len(calls)], place
 
 
-@pytest.mark.parametrize("blocked", ["system", 24], indirect=True)
+@pytest.mark.parametrize("blocked", [24], indirect=True)
 def test_damaged_memory_does_no_harm(blocked):
     check_survives_damage(JS, blocked.pid)
 

@@ -1,5 +1,6 @@
 // Blocks a thread in each of several places, and prints the stack that V8 itself gives for it.
 // Takes the path of node_addon.c's library, and needs --allow-natives-syntax.
+/* global Atomics, SharedArrayBuffer */
 const fs = require("fs");
 const vm = require("vm");
 const {Worker, isMainThread, parentPort, workerData} = require("worker_threads");

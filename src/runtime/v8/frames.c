@@ -78,11 +78,21 @@ static enum step_verdict step_interpreted(const struct v8_visit *visit)
     return v8_leave_frame(visit);
 }
 
+static void add_stub(const struct v8_visit *visit, const struct v8_code *code, uint64_t closure)
+{
+    /* If the frame is a function's, the stub has since taken the place of that function's code. */
+    if (!visit->was_interrupted && v8_is_object(v8_slot(visit, v8_machine.marker)) &&
+        v8_is_object(closure) && closure > UINT32_MAX)
+        add_unknown(visit);
+    else
+        add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
+}
+
 static void add_compiled(const struct v8_visit *visit, const struct v8_code *code, uint64_t closure)
 {
     struct v8_reader *reader = visit->reader;
-    if (code->kind == V8_CODE_STUB || code->kind == V8_CODE_REGEXP)
-        return add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
+    if (code->kind < V8_CODE_BASELINE)
+        return add_stub(visit, code, closure);
     struct v8_sighting sighting = {visit->pc, !visit->was_interrupted, visit->callee_had_frame,
                                    v8_closure_shared(&reader->heap, closure)};
     if (code->kind == V8_CODE_BASELINE) {

@@ -3,6 +3,8 @@
 #include "runtime/v8/frames.h"
 #include "util/text.h"
 
+#define MAX_LAUNCHER_SYMBOLS 64 /* so that no other program has its table loaded for this */
+
 /** Both are there for addons. Other programs that embed V8 do not take node's options. */
 static bool is_in(struct image *image)
 {
@@ -57,6 +59,10 @@ enum role {
 
 static bool calls_node_start(struct image *image)
 {
+    GElf_Shdr section;
+    if (!elf_file_section(image_file(image), ".dynsym", &section) ||
+        section.sh_size > MAX_LAUNCHER_SYMBOLS * sizeof(GElf_Sym))
+        return false;
     const struct symbol_table *symbols = image_dynamic_symbols(image);
     for (size_t i = 0; i < symbols->count; i++) {
         const char *name = symbol_table_name(symbols, i);
