@@ -78,21 +78,21 @@ static enum step_verdict step_interpreted(const struct v8_visit *visit)
     return v8_leave_frame(visit);
 }
 
-static void add_stub(const struct v8_visit *visit, const struct v8_code *code, uint64_t closure)
+static void add_regexp(const struct v8_visit *visit, uint64_t closure)
 {
-    /* If the frame is a function's, the stub has since taken the place of that function's code. */
+    /* If the frame is a function's, this has since taken the place of that function's code. */
     if (!visit->was_interrupted && v8_is_object(v8_slot(visit, v8_machine.marker)) &&
         v8_is_object(closure) && closure > UINT32_MAX)
         add_unknown(visit);
     else
-        add_machinery(visit, code->kind == V8_CODE_STUB ? "(V8 stub)" : "(RegExp)");
+        add_machinery(visit, "(RegExp)");
 }
 
 static void add_compiled(const struct v8_visit *visit, const struct v8_code *code, uint64_t closure)
 {
     struct v8_reader *reader = visit->reader;
-    if (code->kind < V8_CODE_BASELINE)
-        return add_stub(visit, code, closure);
+    if (code->kind == V8_CODE_REGEXP)
+        return add_regexp(visit, closure);
     struct v8_sighting sighting = {visit->pc, !visit->was_interrupted, visit->callee_had_frame,
                                    v8_closure_shared(&reader->heap, closure)};
     if (code->kind == V8_CODE_BASELINE) {
@@ -178,14 +178,13 @@ static bool has_dropped_return_address(const struct v8_visit *visit)
            v8_type(heap, v8_slot(&caller, v8_machine.bytecode)) == heap->layout.types.bytecode;
 }
 
-/** For builtins, and for code without a header, such as WebAssembly's. */
+/** For builtins and stubs, and for code without a header, such as WebAssembly's. */
 static enum step_verdict step_other(struct v8_visit *visit, struct v8_frame_state state)
 {
     struct frame_step *step = visit->step;
     if (visit->builtin && step->frame.kind == FRAME_JIT)
         VEC_PUSH(step->locations, v8_builtins_name(&visit->reader->builtins, visit->builtin));
-    else
-        step->keeps_frame = true;
+    step->keeps_frame = !step->locations->count;
     if (v8_return_without_frame(visit, state))
         return VERDICT_RETURNS;
     if (visit->builtin && !visit->was_interrupted && visit->fp < visit->sp)
@@ -243,10 +242,14 @@ static enum step_verdict step_frame(void *opaque, struct frame_step *step)
 
     uint64_t marker = v8_slot(&visit, v8_machine.marker);
     struct v8_code code;
-    if (!visit.builtin && marker != MARKER_WASM &&
-        (marker != MARKER_WASM_TO_JS || visit.was_interrupted) &&
-        v8_find_code(&visit, visit.pc - frame->is_return_address, &code))
+    if (visit.builtin || marker == MARKER_WASM ||
+        (marker == MARKER_WASM_TO_JS && !visit.was_interrupted) ||
+        !v8_find_code(&visit, visit.pc - frame->is_return_address, &code))
+        return step_other(&visit, state);
+    if (code.kind != V8_CODE_STUB)
         return step_compiled(&visit, &code, state);
+    /* For the sake of perf maps, each function may have its own copy of the interpreter's entry. */
+    add_machinery(&visit, "(V8 stub)");
     return step_other(&visit, state);
 }
 
@@ -278,7 +281,7 @@ static struct error *prepare(void *opaque)
 
 const struct frame_reader v8_frame_reader = {
     .language = LANGUAGE_JAVASCRIPT,
-    .gives = "functions, inlined ones too, with their scripts and first lines",
+    .gives = "functions (inlined ones too), scripts and first lines",
     .open = open_reader,
     .close = close_reader,
     .prepare = prepare,
