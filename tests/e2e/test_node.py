@@ -242,6 +242,8 @@ def test_no_name_is_wrong_while_objects_move_and_die(start, version, compacts):
 
     def has_seen_many():
         with Recording("-p", target.pid, "-F", 1000) as recording:
+            # Which scripts are new can only be estimated until the tool has had its first look.
+            let_it_run()
             for _ in range(4):
                 # Snapshots pile up meanwhile, and are stale by the time that they are read.
                 recording.process.send_signal(signal.SIGSTOP)

@@ -19,6 +19,8 @@
 
 #define MAX_SCRIPTS (1 << 20)
 #define SCRIPTS_AT_ONCE 512
+#define MANY_DEAD 32
+#define MAX_DOUBTFUL 256
 
 static uint64_t heap_of(const struct v8_heap *heap, uint64_t object)
 {
@@ -104,10 +106,21 @@ static void note_newest(struct v8_history *history, int32_t id)
         history->latest[history->count++ % V8_HISTORY_LENGTH] = newest;
 }
 
-/** As far as is known. For the first few snapshots, the first look has to do. */
+/** Only a program that has let many scripts die is taken to be making them in a loop. */
+static int32_t count_doubtful(const struct v8_heap *heap, uint64_t list, uint32_t last)
+{
+    int64_t dead = (int64_t)id_at(heap, list, last) - last;
+    for (uint32_t i = 0; i < MIN(last, MAX_DOUBTFUL); i++)
+        dead += list_element(heap, list, last - i) == CLEARED;
+    return dead < MANY_DEAD ? 0 : (int32_t)MIN(dead + MANY_DEAD, MAX_DOUBTFUL);
+}
+
+/** As far as is known. For a snapshot from before the first look, that is an estimate. */
 static int32_t newest_at(const struct v8_history *history, int64_t time_ns)
 {
     int32_t id = history->first.id;
+    if (time_ns < history->first.time_ns)
+        return id > history->doubtful ? id - history->doubtful : 0;
     for (size_t i = 0; i < MIN(history->count, V8_HISTORY_LENGTH); i++) {
         if (history->latest[i].time_ns <= time_ns)
             id = MAX(id, history->latest[i].id);
@@ -149,6 +162,8 @@ bool v8_has_been_alive(struct v8_liveness *liveness, const struct v8_heap *heap,
     uint32_t last = list_length(heap, list) - 1;
     while (last > *index && list_element(heap, list, last) == CLEARED && !heap->remote->failed)
         last--;
+    if (!history->count)
+        history->doubtful = count_doubtful(heap, list, last);
     note_newest(history, id_at(heap, list, last));
     /* A script that may be newer than the snapshot will do if it cannot have had a forerunner. */
     return is_unbroken(heap, list, *index, newest_at(history, heap->snapshot_ns));

@@ -22,6 +22,7 @@ struct v8_liveness {
     /** Which script was the newest of a heap when. */
     struct v8_history {
         uint64_t heap_address, count;
+        int32_t doubtful; /* how many of the newest at the first look may have been just made */
         struct v8_newest {
             int64_t time_ns;
             int32_t id;
