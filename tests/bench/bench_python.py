@@ -3,7 +3,7 @@
 import statistics
 
 from harness import TOOL, Target, build, without_events
-from measuring import call, verdict
+from measuring import call, unless_missing, verdict
 from runtimes import installed, python_program
 
 ROUNDS, SECONDS = 10, 1
@@ -41,4 +41,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with unless_missing():
+        main()

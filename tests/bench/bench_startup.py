@@ -1,4 +1,4 @@
-"""The time and memory of `-d 1s` on node, and on binaries with 100 MB of debug information."""
+"""The time and memory of `-d 1s` on each runtime, and with 100 MB of debug information."""
 
 import json
 import statistics
@@ -9,9 +9,11 @@ from pathlib import Path
 
 from binaries import heaviest, output_of
 from harness import BUILD, TARGETS, TOOL, Target, need
-from measuring import verdict
+from measuring import unless_missing, verdict
+from runtimes import dotnet_command, java_command, node_program, python_program
 
-MAX_SECONDS, MAX_MIB = 1.5, 150
+MAX_SECONDS = 1.5
+RUNTIME_MIB, DWARF_MIB = 100, 150
 DEBUG_BYTES = 100_000_000
 ROUNDS = 3
 BUSY_UNITS = 64
@@ -62,7 +64,7 @@ def large_program():
     return program
 
 
-def measure(title, *command):
+def measure(title, language, most_mib, *command):
     seconds, mib = [], []
     with tempfile.TemporaryDirectory() as directory, Target(*command, cwd=directory) as target:
         for _ in range(ROUNDS):
@@ -71,20 +73,30 @@ def measure(title, *command):
                                      "-d", "1s", "-f", "json"], capture_output=True, check=True)
             seconds.append(time.monotonic() - began)
             mib.append(int(result.stderr.split()[-1]) / 1024)
-        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
     frames = heaviest(json.loads(result.stdout))["frames"]
-    assert any("hot" in str(frame["function"]) or "regex" in str(frame["file"]) for frame in frames)
+    assert any(frame["language"] == language and frame["function"] for frame in frames)
     seconds, mib = statistics.median(seconds), max(mib)
-    outcome = verdict(seconds <= MAX_SECONDS and mib <= MAX_MIB)
+    outcome = verdict(seconds <= MAX_SECONDS and mib <= most_mib)
     print(f"{title:34} {seconds:5.2f} s {mib:5.0f} MiB "
-          f"(target {MAX_SECONDS} s, {MAX_MIB} MiB: {outcome})")
+          f"(target {MAX_SECONDS} s, {most_mib} MiB: {outcome})")
 
 
 def main():
-    need("node", "g++")
-    measure("node", "node", "--perf-basic-prof", TARGETS / "hot.js")
+    need("g++")
+    for language, versions, command in [
+            ("python", ["system", "3.14"],
+             lambda version: [python_program(version), "-B", TARGETS / "python_split.py", 25]),
+            ("java", [8, 17, 25],
+             lambda version: [*java_command("Busy.java", version, "-XX:-UsePerfData"), "split"]),
+            ("dotnet", [8, 10], lambda version: [*dotnet_command("Busy.cs", version), "split"]),
+            ("javascript", ["system", 24],
+             lambda version: [node_program(version), TARGETS / "node_split.js"])]:
+        for version in versions:
+            with unless_missing():
+                measure(f"{language}, {version}", language, RUNTIME_MIB, *command(version))
     program = large_program()
-    measure(f"C++ with {debug_bytes(program) // 1_000_000} MB of DWARF", program)
+    measure(f"C++ with {debug_bytes(program) // 1_000_000} MB of DWARF", "native", DWARF_MIB,
+            program)
 
 
 if __name__ == "__main__":

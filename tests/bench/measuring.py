@@ -1,12 +1,24 @@
 """What the benchmarks share."""
 
+import contextlib
 import os
 import subprocess
 import time
 
+import pytest
+
 
 def verdict(met):
     return "met" if met else "MISSED"
+
+
+@contextlib.contextmanager
+def unless_missing():
+    """Leave out what needs a program that is not installed, and say so."""
+    try:
+        yield
+    except pytest.skip.Exception as reason:
+        print(f"skipped: {reason}")
 
 
 def call(*command):
