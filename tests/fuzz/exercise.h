@@ -113,7 +113,7 @@ static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc,
     if (knows_fp)
         registers_set(&snapshot.registers, REGISTER_FP, EXERCISE_STACK + 16);
     AUTO(unwinder_freep) struct unwinder *unwinder = unwinder_new();
-    struct code_map map = {1, exercise_locate, {exercise_read, memory}};
+    struct code_map map = {1, exercise_locate, .code = {exercise_read, memory}};
     memory->may_omit_frame_pointer = !knows_fp;
     const struct walk *walk = unwinder_walk(unwinder, &map, &snapshot);
     if (!walk->frames.count || walk->frames.count > UNWIND_MAX_FRAMES ||
