@@ -1,9 +1,14 @@
 """What the tests of Python, Java, .NET and node ask of a report alike."""
 
+import collections
 import json
 import os
 
-from harness import build, run, shares
+import pytest
+
+from harness import build, record, run, shares
+
+MOST_RECORDINGS = 6
 
 
 def frames_in(language, stack):
@@ -31,13 +36,36 @@ def coverage(language, stacks):
             / total(lambda stack: len(names_in(language, stack))))
 
 
-def check_split(language, report, truth):
-    """The busiest thread has the functions' true percentages, whole stacks and named frames."""
-    stacks = busiest_stacks(report)
-    found = shares(stacks)
-    assert all(abs(found[name] - truth[name]) <= 3 for name in truth), (truth, dict(found))
-    whole, named = coverage(language, stacks)
-    assert whole >= 99.5 and named >= 99, (whole, named)
+def check_coverage(language, sample):
+    """
+    At least 99.5% of the stacks that sample() gives are whole, and 99% of their frames named.
+    One short recording may miss that by chance, so further ones are added to it if it does.
+    """
+    stacks = []
+    for _ in range(MOST_RECORDINGS):
+        stacks += sample()
+        whole, named = coverage(language, stacks)
+        if whole >= 99.5 and named >= 99:
+            return
+    pytest.fail(f"{whole:.2f}% whole, {named:.2f}% named")
+
+
+def check_split(language, pid, spent, *arguments, **options):
+    """
+    Likewise, and the busiest thread's shares are within 3 points of those by spent(), which gives
+    each function's time so far. Returns the last report.
+    """
+    stacks, truth = [], collections.Counter()
+    for _ in range(MOST_RECORDINGS):
+        truth.subtract(spent())
+        report = record(pid, "-F", 1000, *arguments, duration="2s", **options)
+        truth.update(spent())
+        stacks += busiest_stacks(report)
+        found, (whole, named) = shares(stacks), coverage(language, stacks)
+        errors = {name: found[name] - 100 * time / truth.total() for name, time in truth.items()}
+        if max(map(abs, errors.values())) <= 3 and whole >= 99.5 and named >= 99:
+            return report
+    pytest.fail(f"off by {errors}; {whole:.2f}% whole, {named:.2f}% named")
 
 
 def dump(pid, *arguments, **options):

@@ -185,11 +185,8 @@ def test_a_command_gets_its_frames_once_it_has_started():
 @pytest.mark.parametrize("version, options", [(8, []), (9, ["--no-stop"]), (10, [])])
 def test_shares(start, version, options):
     target = start(*busy_command(version, "split"))
-    target.ask()
-    report = record(target.pid, "-F", "1000", *options, duration="2s")
-    spent = target.ask()
-    check_split("dotnet", report, {f"Split.{name}": 100 * part / sum(spent)
-                                   for name, part in zip(["Sixty", "Thirty", "Ten"], spent)})
+    check_split("dotnet", target.pid, lambda: dict(
+        zip(["Split.Sixty", "Split.Thirty", "Split.Ten"], target.ask())), *options)
 
 
 def calls_in(stacks):

@@ -13,7 +13,7 @@ from allocation import peek, poke, symbol_address
 from binaries import in_container, record_until
 from harness import (TARGETS, TIMEOUT, Recording, Target, build, functions, need_events, need_root,
                      record, run, shares, wait_until)
-from languages import (busiest_stacks, check_split, check_survives_damage, coverage, dump,
+from languages import (busiest_stacks, check_coverage, check_split, check_survives_damage, dump,
                        frames_in, names_in, stack_of)
 from runtimes import JAVA_VERSIONS, java_command, java_home
 
@@ -143,11 +143,8 @@ def test_zgc_gives_frames(start):
 @pytest.mark.parametrize("version", JAVA_VERSIONS)
 def test_the_split(start, version):
     target = start(*busy_command(version, "split"))
-    before = target.ask()
-    report = record(target.pid, "-F", 1000, duration="2s")
-    spent = [after - start for start, after in zip(before, target.ask())]
-    check_split("java", report, {f"Busy.{name}": 100 * part / sum(spent)
-                                 for name, part in zip(["large", "medium", "small"], spent)})
+    report = check_split("java", target.pid, lambda: dict(
+        zip(["Busy.large", "Busy.medium", "Busy.small"], target.ask())))
     assert not [line for line in report["warnings"] if CAVEAT in line]
 
 
@@ -163,14 +160,17 @@ MIXED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Busy::second",
     (21, ["-XX:-Inline"])], ids=lambda value: str(value)[-10:])
 def test_no_frame_is_lost_on_the_way_into_or_out_of_a_call(start, version, options):
     target = start(*busy_command(version, "calls", *options))
-    stacks = busiest_stacks(record(target.pid, "-F", 2000, duration="0.5s"))
-    for stack in filter(lambda stack: stack["complete"], stacks):
-        names = [re.search(r"\.([a-zA-Z]+)[^.]*$", name)[1] for name in names_in("java", stack)
-                 if name and name.startswith("Busy")]
-        assert names[-1] == "main", functions(stack)
-        assert all(caller in CALLERS[callee] for callee, caller in zip(names, names[1:])), names
-    whole, named = coverage("java", stacks)
-    assert whole >= 99.5 and named >= 99, (whole, named)
+
+    def sample():
+        stacks = busiest_stacks(record(target.pid, "-F", 2000, duration="0.5s"))
+        for stack in filter(lambda stack: stack["complete"], stacks):
+            names = [re.search(r"\.([a-zA-Z]+)[^.]*$", name)[1] for name in names_in("java", stack)
+                     if name and name.startswith("Busy")]
+            assert names[-1] == "main", functions(stack)
+            assert all(caller in CALLERS[callee] for callee, caller in zip(names, names[1:])), names
+        return stacks
+
+    check_coverage("java", sample)
 
 
 @pytest.mark.alone

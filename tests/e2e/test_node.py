@@ -13,7 +13,7 @@ import pytest
 from binaries import in_container, record_until
 from harness import (TARGETS, Recording, Target, build, functions, need, need_events, need_root,
                      record, run, wait_until)
-from languages import (busiest_stacks, check_split, check_survives_damage, coverage, dump,
+from languages import (busiest_stacks, check_coverage, check_split, check_survives_damage, dump,
                        frames_in, names_in)
 from runtimes import NODE_VERSIONS, node_program
 
@@ -171,10 +171,7 @@ def test_an_unknown_release_gives_native_frames_and_a_note(start):
 @pytest.mark.parametrize("version", NODE_VERSIONS)
 def test_shares(start, version):
     target = start(node(version), TARGETS / "node_split.js")
-    before = target.ask()
-    report = record(target.pid, "-F", 1000, duration="2.5s")
-    spent = {name: after - before[name] for name, after in target.ask().items()}
-    check_split(JS, report, {name: 100 * spent[name] / sum(spent.values()) for name in spent})
+    check_split(JS, target.pid, target.ask)
 
 
 def check_callers(stacks):
@@ -192,10 +189,13 @@ def check_callers(stacks):
 @pytest.mark.parametrize("version", ["system", 22, 24])
 def test_stacks_are_whole_from_any_instruction(start, version):
     target = start(node(version), TARGETS / "node_calls.js", addon())
-    stacks = busiest_stacks(record(target.pid, "-F", 1000, duration="1.5s"))
-    check_callers(stacks)
-    whole, named = coverage(JS, stacks)
-    assert whole >= 99.5 and named >= 99, (whole, named)
+
+    def sample():
+        stacks = busiest_stacks(record(target.pid, "-F", 1000, duration="1.5s"))
+        check_callers(stacks)
+        return stacks
+
+    check_coverage(JS, sample)
 
 
 def test_without_stops_running_code_is_named(start):

@@ -136,10 +136,7 @@ def test_a_new_line_on_the_same_native_stack_is_noticed(start):
 def test_shares(start, version, by_interrupts):
     target = start(*busy_command(version, 25))
     tool = without_events() if by_interrupts else (TOOL,)
-    report = record(target.pid, "-F", 1000, duration="3s", tool=tool)
-    spent = target.ask()
-    check_split("python", report,
-                {name: 100 * time / sum(spent.values()) for name, time in spent.items()})
+    report = check_split("python", target.pid, target.ask, tool=tool)
     assert all(names_in("python", stack).count("split") in (0, 26)
                for stack in busiest_stacks(report))
 

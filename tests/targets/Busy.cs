@@ -55,12 +55,8 @@ static unsafe class Split
 
     static void Answer()
     {
-        long[] before = new long[3];
-        while (Console.ReadLine() != null) {
-            long[] now = spent.ToArray();
-            Console.WriteLine($"[{string.Join(", ", now.Zip(before, (a, b) => a - b))}]");
-            before = now;
-        }
+        while (Console.ReadLine() != null)
+            Console.WriteLine($"[{string.Join(", ", spent)}]");
     }
 
     public static void Run()

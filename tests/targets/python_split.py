@@ -35,9 +35,9 @@ def split(depth):
         return split(depth - 1)
     while True:
         for work in sixty, thirty, ten:
-            began = time.perf_counter()
+            began = time.thread_time()
             work()
-            spent[work.__name__] += time.perf_counter() - began
+            spent[work.__name__] += time.thread_time() - began
 
 
 def witness_0():
