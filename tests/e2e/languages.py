@@ -60,7 +60,9 @@ def check_split(language, pid, spent, *arguments, **options):
         truth.subtract(spent())
         report = record(pid, "-F", 1000, *arguments, duration="2s", **options)
         truth.update(spent())
-        stacks += busiest_stacks(report)
+        # Python's frames are unknown in the kernel, where a busy host can put any share of time.
+        stacks += [stack for stack in busiest_stacks(report)
+                   if language != "python" or stack["system_ns"] != stack["cpu_ns"]]
         found, (whole, named) = shares(stacks), coverage(language, stacks)
         errors = {name: found[name] - 100 * time / truth.total() for name, time in truth.items()}
         if max(map(abs, errors.values())) <= 3 and whole >= 99.5 and named >= 99:

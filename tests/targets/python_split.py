@@ -19,15 +19,15 @@ def spin(rounds):
 
 
 def sixty():
-    spin(6000)
+    spin(60000)
 
 
 def thirty():
-    spin(3000)
+    spin(30000)
 
 
 def ten():
-    spin(1000)
+    spin(10000)
 
 
 def split(depth):
