@@ -17,12 +17,12 @@ static unsafe class Split
     static long sink;
 
     [DllImport("libc")]
-    static extern int clock_gettime(int clock, long* time);
+    static extern int clock_gettime(int clock, long *time);
 
     static long CpuTime()
     {
         const int threadClock = 3;
-        long* time = stackalloc long[2];
+        long *time = stackalloc long[2];
         clock_gettime(threadClock, time);
         return time[0] * 1000000000 + time[1];
     }
@@ -106,8 +106,11 @@ static class Mix
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Sort() => sink += Enumerable.Range(0, 1000).Select(i => $"{i * 7919 % 1000}")
-                                      .OrderBy(text => text, StringComparer.Ordinal).Last().Length;
+    static void Sort() => sink += Enumerable.Range(0, 1000)
+                                      .Select(i => $"{i * 7919 % 1000}")
+                                      .OrderBy(text => text, StringComparer.Ordinal)
+                                      .Last()
+                                      .Length;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Match()
@@ -201,8 +204,10 @@ public static class Churn
         int blank = bytes.AsSpan().IndexOf(Encoding.ASCII.GetBytes("XXXXXXX"));
         Encoding.ASCII.GetBytes(number).CopyTo(bytes, blank);
         var context = new AssemblyLoadContext(null, true);
-        context.LoadFromStream(new MemoryStream(bytes)).GetType("Churn")
-            .GetMethod($"Plugin{number}").CreateDelegate<Action<Action>>()(mark);
+        context.LoadFromStream(new MemoryStream(bytes))
+            .GetType("Churn")
+            .GetMethod($"Plugin{number}")
+            .CreateDelegate<Action<Action>>()(mark);
         context.Unload();
     }
 

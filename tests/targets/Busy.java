@@ -65,7 +65,8 @@ public class Busy
 
     /* Calls: so short that most of the time goes to entering and leaving frames, and to stubs. */
 
-    interface Shape {
+    interface Shape
+    {
         int sides(int depth);
     }
 

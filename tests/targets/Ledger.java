@@ -67,7 +67,8 @@ public class Ledger
         sink += rate.get();
     }
 
-    interface Step {
+    interface Step
+    {
         void take(boolean waits);
     }
 

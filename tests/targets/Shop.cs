@@ -17,8 +17,7 @@ using System.Threading;
 
 namespace Shop;
 
-struct Coin
-{
+struct Coin {
     public long Value { get; set; }
 }
 
@@ -56,16 +55,15 @@ static unsafe class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Park()
     {
-        var names = new StackTrace().GetFrames()
-            .Select(frame => $"\"{NameOf(frame.GetMethod())}\"");
+        var names =
+            new StackTrace().GetFrames().Select(frame => $"\"{NameOf(frame.GetMethod())}\"");
         string name = Thread.CurrentThread.Name;
         traces.Enqueue($"\"{name}\": [{string.Join(", ", names)}]");
         parked.Release();
         if (name == "sleeping")
             Thread.Sleep(Timeout.Infinite);
         object gate = new();
-        lock (gate)
-            Monitor.Wait(gate);
+        lock (gate) Monitor.Wait(gate);
     }
 
     static int Compare<T>(T first, T second)
@@ -93,7 +91,7 @@ static unsafe class Program
 
     static void Allocate(int size)
     {
-        byte* bytes = stackalloc byte[size];
+        byte *bytes = stackalloc byte[size];
         bytes[0] = 1;
         Park();
     }
@@ -132,15 +130,18 @@ static unsafe class Program
     static void LoadBytes(string path)
     {
         using var file = File.OpenRead(path);
-        new AssemblyLoadContext(null, true).LoadFromStream(file).GetType("Shop.Ledger")
-            .GetMethod("Settle").CreateDelegate<Action<Action>>()(Park);
+        new AssemblyLoadContext(null, true)
+            .LoadFromStream(file)
+            .GetType("Shop.Ledger")
+            .GetMethod("Settle")
+            .CreateDelegate<Action<Action>>()(Park);
     }
 
     [DllImport("pinvoke")]
     static extern int native_outer(Action callback);
 
     [DllImport("pinvoke")]
-    static extern int native_inner(delegate* unmanaged<void> callback);
+    static extern int native_inner(delegate *unmanaged<void> callback);
 
     [UnmanagedCallersOnly]
     static void CalledDirectly() => Park();
@@ -169,10 +170,12 @@ static unsafe class Program
         Start("emitted", Emit);
         Start("bytes", () => LoadBytes(arguments[1]));
         Start("native", CallNative);
-        ThreadPool.QueueUserWorkItem(_ => {
-            Thread.CurrentThread.Name = "a thread of the pool";
-            Park();
-        });
+        ThreadPool.QueueUserWorkItem(
+            _ =>
+            {
+                Thread.CurrentThread.Name = "a thread of the pool";
+                Park();
+            });
         parked.Wait();
         using var output = new StreamWriter(Console.OpenStandardOutput()) { AutoFlush = true };
         output.WriteLine($"ready {{{string.Join(", ", traces)}}}");
