@@ -250,8 +250,18 @@ static void send_figures(struct recorder_process *target, int64_t time_ns)
     stream_send_process(stream, &target->sampled);
 }
 
+/** One that rests gives no events, though its runtime may have come to know it meanwhile. */
+static void name_nameless_threads(struct recorder_process *target, int64_t time_ns)
+{
+    VEC_FOREACH (thread, &target->threads) {
+        if (target->program && !(*thread)->runtime_name)
+            recorder_thread_update_name(*thread, target->program, time_ns);
+    }
+}
+
 void recorder_process_end_period(struct recorder_process *target, int64_t time_ns)
 {
+    name_nameless_threads(target, time_ns);
     VEC_FOREACH (thread, &target->threads)
         recorder_thread_end_period(*thread, time_ns);
     send_figures(target, time_ns);
@@ -274,6 +284,7 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
         program_finish(target->program, true);
     else
         close_program(target);
+    name_nameless_threads(target, time_ns);
     VEC_FOREACH (thread, &target->threads) {
         recorder_thread_end(*thread, time_ns);
         stream_send_thread(&target->recording->stream, &(*thread)->sampled);

@@ -9,6 +9,7 @@ struct program {
     struct program_mark mark;
     struct address_space *space;
     struct readers *readers;
+    struct sample_thread *gil_holder; /* the last that was seen with it, or NULL */
     struct allocation_tracker *tracker;
     struct planner planner;
     uint64_t planned_version; /* of the space */
@@ -150,6 +151,18 @@ static struct sample_stack *walk(struct program *program, struct program_thread 
     return outcome.built.stack;
 }
 
+/** Threads are seen at different moments, and only one may be shown to hold it. */
+static void note_gil(struct program *program, struct sample_thread *sampled,
+                     const struct snapshot *snapshot)
+{
+    sampled->figures.holds_gil = readers_hold_global_lock(program->readers, snapshot);
+    if (sampled->figures.holds_gil <= 0 || program->gil_holder == sampled)
+        return;
+    if (program->gil_holder)
+        program->gil_holder->figures.holds_gil = 0;
+    program->gil_holder = sampled;
+}
+
 struct sample_stack *program_enter(struct program *program, struct program_thread *thread,
                                    struct sample_thread *sampled, enum thread_origin origin,
                                    const struct thread_event *update)
@@ -161,7 +174,7 @@ struct sample_stack *program_enter(struct program *program, struct program_threa
         thread->planner.awaited_serial = 0;
     allocation_tracker_touch(program->tracker, sampled, origin, thread->thread_pointer);
     if (update->snapshot.range_count)
-        sampled->figures.holds_gil = readers_hold_global_lock(program->readers, &update->snapshot);
+        note_gil(program, sampled, &update->snapshot);
     struct sample_stack *stack = update->snapshot.range_count
                                      ? walk(program, thread, (pid_t)sampled->figures.tid, update)
                                      : NULL;
@@ -184,8 +197,11 @@ void program_choose_thread(struct program *program, struct program_thread *threa
         send_plan(program, tid, &plan);
 }
 
-void program_remove_thread(struct program *program, const struct sample_thread *sampled)
+void program_remove_thread(struct program *program, struct sample_thread *sampled)
 {
+    if (program->gil_holder == sampled)
+        program->gil_holder = NULL;
+    sampled->figures.holds_gil = MIN(sampled->figures.holds_gil, 0);
     allocation_tracker_remove_thread(program->tracker, sampled);
 }
 

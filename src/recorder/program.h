@@ -53,7 +53,7 @@ char *program_thread_name(struct program *program, const struct program_thread *
 void program_choose_thread(struct program *program, struct program_thread *thread, pid_t tid);
 
 /** @sampled has exited. */
-void program_remove_thread(struct program *program, const struct sample_thread *sampled);
+void program_remove_thread(struct program *program, struct sample_thread *sampled);
 
 /** Call after each batch of events. */
 void program_step(struct program *program, int64_t now_ns);

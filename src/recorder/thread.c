@@ -68,9 +68,9 @@ static void note_call(struct recorder_thread *thread, const struct thread_event 
         thread->call = update->snapshot.syscall;
 }
 
-/** A thread gets its name soon after it starts, and seldom another. */
-static void update_runtime_name(struct recorder_thread *thread, struct program *program,
-                                int64_t time_ns)
+/* A thread gets its name soon after it starts, and seldom another. */
+void recorder_thread_update_name(struct recorder_thread *thread, struct program *program,
+                                 int64_t time_ns)
 {
     if (time_ns < thread->next_naming_ns)
         return;
@@ -101,7 +101,7 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
         program ? program_enter(program, &thread->in_program, &thread->sampled, origin, update)
                 : NULL;
     if (program)
-        update_runtime_name(thread, program, event->time_ns);
+        recorder_thread_update_name(thread, program, event->time_ns);
     ledger_enter(&thread->ledger, update, stack, event->time_ns);
 }
 

@@ -29,6 +29,10 @@ void recorder_thread_free(struct recorder_thread *thread);
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
                             enum thread_origin origin, const struct event *event);
 
+/** Ask its runtime for its name, unless that was done lately. */
+void recorder_thread_update_name(struct recorder_thread *thread, struct program *program,
+                                 int64_t time_ns);
+
 /** Whether it has the best stack that it is going to get without moving. */
 bool recorder_thread_is_captured(const struct recorder_thread *thread);
 

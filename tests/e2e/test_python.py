@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from binaries import in_container, output_of
-from harness import (TARGETS, TOOL, Target, build, functions, need, need_events, need_root, record,
-                     run, wait_until, without_events)
+from harness import (TARGETS, TOOL, Recording, Target, build, functions, need, need_events,
+                     need_root, record, run, wait_until, without_events)
 from incidents import check
 from languages import (busiest_stacks, check_split, check_survives_damage, dump, frames_in,
                        names_in, stack_of)
@@ -183,6 +183,40 @@ def test_a_running_thread_is_chosen_by_its_whole_name(start):
     wait_until(chosen)
     wait_until(lambda: any("spin" in functions(stack) for stack in record(
         target.pid, "--thread", WORKER, duration="0.3s")["stacks"]))
+
+
+def test_threads_that_take_turns_never_hold_the_gil_together(start):
+    script = ("import threading\ndef spin():\n while True: pass\n"
+              "for _ in range(4): threading.Thread(target=spin).start()\n"
+              "print('ready', flush=True)")
+    target = start(python_program("system"), "-c", script)
+    holders = []
+
+    def has_seen_several():
+        threads = record(target.pid, duration="0.1s")["threads"]
+        holders.append(sum(thread["holds_gil"] is True for thread in threads))
+        return holders.count(1) >= 5
+
+    wait_until(has_seen_several)
+    assert max(holders) == 1
+
+
+def test_a_resting_thread_gets_a_name_that_it_is_given_later(start):
+    script = """
+import _thread, os, sys
+ident = _thread.start_new_thread(os.read, (os.pipe()[0], 1))
+print("ready", flush=True)
+input()
+import threading
+threading._active[ident] = threading.Thread(name="named late")
+print("named", flush=True)
+input()"""
+    target = start(python_program("system"), "-S", "-c", script)
+    with Recording("-p", target.pid) as recording:
+        target.send()
+        target.expect("named")
+        record(target.pid, duration="1.2s")  # longer than a name is ever taken on trust
+        assert "named late" in [thread["runtime_name"] for thread in recording.stop()["threads"]]
 
 
 def test_a_command_gets_its_frames_once_it_has_started():
