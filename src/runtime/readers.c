@@ -125,6 +125,7 @@ bool readers_are_ready(const struct readers *readers)
 
 void readers_plan(struct readers *readers, struct capture_plan *plan)
 {
+    plan->reader_count = readers->ready.count;
     VEC_FOREACH (each, &readers->ready) {
         if ((*each)->kind->plan)
             (*each)->kind->plan((*each)->state, plan);

@@ -45,6 +45,7 @@ bool plan_copies_more(const struct capture_plan *plan, const struct capture_plan
     bool has_higher_limit = old->stack_limit ? plan->stack_limit > old->stack_limit
                                              : plan->stack_limit == SNAPSHOT_MAX_STACK_BYTES;
     return has_higher_limit || plan->read_count > old->read_count ||
+           plan->reader_count > old->reader_count ||
            plan->follows_frame_pointer > old->follows_frame_pointer ||
            plan->wants_stops > old->wants_stops;
 }

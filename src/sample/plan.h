@@ -92,6 +92,7 @@ struct capture_plan {
     bool wants_stops;           /* what a clock copies of the running thread is not enough */
     bool runs_signal_handlers;  /* all the time, so a sandbox must allow what one needs */
     bool is_chosen;             /* by --thread, for a name that the kernel does not have */
+    uint8_t reader_count;       /* with one more, a resting thread is worth walking again */
     uint8_t read_count, stack_count;
     struct plan_read reads[PLAN_MAX_READS];
     struct plan_stack stacks[PLAN_MAX_STACKS];

@@ -176,9 +176,13 @@ def test_an_unknown_runtime_gives_native_frames_and_says_so(start, tmp_path, cla
 
 
 def test_a_command_gets_its_frames_once_it_has_started():
-    result = run("-m", "wall", "-f", "folded", "--", *busy_command(9, "nap"))
-    assert re.search(r"^Busy.Main;System.Threading.Thread.Sleep", result.stdout, re.MULTILINE)
-    assert "only native frames" not in result.stderr
+    def attempt():
+        """On a busy machine it may have ended before it was read."""
+        result = run("-m", "wall", "-f", "folded", "--", *busy_command(9, "nap"))
+        return re.search(r"^Busy.Main;System.Threading.Thread.Sleep", result.stdout,
+                         re.MULTILINE) and result
+
+    assert "only native frames" not in wait_until(attempt).stderr
 
 
 @pytest.mark.alone

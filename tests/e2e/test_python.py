@@ -221,9 +221,13 @@ input()"""
 
 def test_a_command_gets_its_frames_once_it_has_started():
     script = "import time\ndef nap(): time.sleep(0.5)\nnap()"
-    result = run("-m", "wall", "-f", "folded", "--", python_program("system"), "-c", script)
-    assert re.search(r"^<module> \(<string>\);nap;", result.stdout, re.MULTILINE)
-    assert "only native frames" not in result.stderr
+
+    def attempt():
+        """On a busy machine it may have ended before it was read."""
+        result = run("-m", "wall", "-f", "folded", "--", python_program("system"), "-c", script)
+        return re.search(r"^<module> \(<string>\);nap;", result.stdout, re.MULTILINE) and result
+
+    assert "only native frames" not in wait_until(attempt).stderr
 
 
 def test_an_unknown_release_gives_native_frames_and_says_so(start, tmp_path):

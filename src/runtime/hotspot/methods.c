@@ -3,6 +3,7 @@
 #include "util/hash.h"
 #include "util/text.h"
 
+#define SIGHTINGS_TO_LAST 4
 #define HAS_LINE_TABLE 0x1
 #define MAX_LINE_TABLE_BYTES (256 * KIB)
 
@@ -94,8 +95,14 @@ static bool refresh(const struct hotspot_methods *methods, uint64_t address,
     if (slot->address == address) {
         bool is_same = slot->function == method.function && slot->bytecode == method.bytecode;
         history->has_seen_reuse |= !is_same;
-        /* It takes two collections for another to come between two methods of one name. */
-        if (is_same && (!history->has_seen_reuse || history->epoch - slot->epoch < 2))
+        /*
+         * It takes two collections for another to come between two methods of one name, or one if
+         * the first may have been freed already. Beyond that, a method must have been met again
+         * often, and no address at all seen to be reused.
+         */
+        method.survived = is_same ? slot->survived + (history->epoch != slot->epoch) : 0;
+        bool is_lasting = !history->has_seen_reuse && method.survived > SIGHTINGS_TO_LAST;
+        if (is_same && (is_lasting || history->epoch - slot->epoch < (slot->was_alive ? 2U : 1U)))
             method.since_ns = MIN(method.since_ns, slot->since_ns);
         method.is_permanent = is_same && slot->is_permanent;
     }

@@ -17,9 +17,10 @@ struct hotspot_method {
     uint32_t line_table_size;    /* at most; 0 if it has none */
     const char *function, *file; /* the catalog's */
 
-    uint64_t epoch;   /* in which it was last read */
-    int64_t since_ns; /* from when it is known to have been at its address */
-    bool was_alive;   /* in that epoch, so that it stays until the next */
+    uint64_t epoch;    /* in which it was last read */
+    int64_t since_ns;  /* from when it is known to have been at its address */
+    uint64_t survived; /* how often it was the same after a collection */
+    bool was_alive;    /* in that epoch, so that it stays until the next */
     bool is_permanent;
 
     uint32_t last_bci, last_location; /* or PROFILE_NONE */
