@@ -13,7 +13,7 @@
 #define PRESSED_CODE_LIFE_NS (20 * NS_PER_MS)
 
 #define MARK_SPACING_NS (20 * NS_PER_MS)
-#define COMPARED_STACK_BYTES 4096
+#define COMPARED_STACK_BYTES (256 * KIB)
 
 /** Past the remote's blocks, which would give the same count again. */
 static void read_epoch(struct hotspot_history *history)
@@ -64,10 +64,12 @@ static bool is_parked(struct hotspot_history *history)
         return false;
     if (!history->has_compared) {
         const struct stack_range *range = &snapshot->ranges[0];
-        unsigned char live[COMPARED_STACK_BYTES];
-        size_t size = MIN(range->size, sizeof(live));
-        history->is_parked = process_read(history->vm->remote->process, range->start, live, size) &&
-                             memcmp(live, range->bytes, size) == 0;
+        /* All of it, since the runtime's own frames are alike whichever method called them. */
+        AUTO_FREE void *live = mem_resize(NULL, MIN(range->size, COMPARED_STACK_BYTES) + 1, 1);
+        history->is_parked =
+            range->size <= COMPARED_STACK_BYTES &&
+            process_read(history->vm->remote->process, range->start, live, range->size) &&
+            memcmp(live, range->bytes, range->size) == 0;
         history->has_compared = true;
     }
     return history->is_parked;

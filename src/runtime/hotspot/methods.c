@@ -51,11 +51,23 @@ static bool read_method(const struct hotspot_methods *methods, uint64_t address,
     return true;
 }
 
-static bool has_built_in_loader(const struct hotspot_methods *methods, uint64_t loader_data)
+static bool is_of_the_platform(const char *function)
+{
+    static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
+    for (size_t i = 0; i < ARRAY_SIZE(packages); i++) {
+        if (text_starts_with(function, packages[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool has_built_in_loader(const struct hotspot_methods *methods, uint64_t loader_data,
+                                const char *function)
 {
     const struct hotspot_vm *vm = methods->vm;
+    /* The boot loader is null, but so may be one in a record that has been freed. */
     if (!hotspot_word(vm, loader_data, HOTSPOT_LOADER))
-        return !vm->remote->failed;
+        return !vm->remote->failed && is_of_the_platform(function);
     /* Java 8 has neither the field nor the handle. */
     bool is_handle = hotspot_has(vm, HOTSPOT_LOADER_IS_FOR_ONE_CLASS);
     uint64_t loader = hotspot_heap_root(methods->heap, loader_data, HOTSPOT_LOADER, is_handle);
@@ -76,7 +88,7 @@ bool hotspot_method_is_permanent(const struct hotspot_methods *methods,
     bool goes_alone = hotspot_has(vm, HOTSPOT_LOADER_IS_FOR_ONE_CLASS) &&
                       hotspot_read(vm, data, HOTSPOT_LOADER_IS_FOR_ONE_CLASS, 1) &&
                       !strstr(method->function, "$$Lambda");
-    method->is_permanent = !goes_alone && has_built_in_loader(methods, data);
+    method->is_permanent = !goes_alone && has_built_in_loader(methods, data, method->function);
     return method->is_permanent;
 }
 
