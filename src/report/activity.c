@@ -5,28 +5,19 @@
 #include "report/wording/wording.h"
 #include "util/text.h"
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; text && *prefixes; prefixes++) {
-        if (text_starts_with(text, *prefixes))
-            return true;
-    }
-    return false;
-}
-
 /** The names tell the C library's frames in a static binary. */
 static bool is_c_library(const struct label *label)
 {
     static const char *const names[] = {"__GI_",      "__libc_",     "__futex_", "__lll_",
                                         "__pthread_", "___pthread_", "futex_",   "lll_",
                                         "pthread_",   NULL};
-    return shown_is_c_library(label->module) || starts_with_any(label->text, names);
+    return shown_is_c_library(label->module) || text_starts_with_any(label->text, names);
 }
 
 static bool is_wrapper(const struct label *label)
 {
     static const char *const names[] = {"std::", "<std::", "core::", "<core::", "__gthread_", NULL};
-    return starts_with_any(label->text, names);
+    return text_starts_with_any(label->text, names);
 }
 
 /** glibc's debug information calls read() "__GI___libc_read". */

@@ -7,12 +7,9 @@ typedef VEC(uint32_t) location_path;
 
 bool shown_is_c_library(const char *name)
 {
-    static const char *const prefixes[] = {"libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]"};
-    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++) {
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    }
-    return false;
+    static const char *const prefixes[] = {"libc.so", "libc-2.", "libpthread",
+                                           "ld-musl", "[vdso]",  NULL};
+    return text_starts_with_any(name, prefixes);
 }
 
 /** Whether the frames from @level outwards only start the runtime, or one of its threads. */

@@ -44,6 +44,16 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/** @prefixes ends with NULL. False if @text is NULL. */
+static inline bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++) {
+        if (text_starts_with(text, *prefixes))
+            return true;
+    }
+    return false;
+}
+
 static inline bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);

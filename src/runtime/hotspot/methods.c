@@ -53,12 +53,8 @@ static bool read_method(const struct hotspot_methods *methods, uint64_t address,
 
 static bool is_of_the_platform(const char *function)
 {
-    static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
-    for (size_t i = 0; i < ARRAY_SIZE(packages); i++) {
-        if (text_starts_with(function, packages[i]))
-            return true;
-    }
-    return false;
+    static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL};
+    return text_starts_with_any(function, packages);
 }
 
 static bool has_built_in_loader(const struct hotspot_methods *methods, uint64_t loader_data,

@@ -12,20 +12,11 @@ static bool is_in(struct image *image)
            image_exports(image, "node_module_register");
 }
 
-static bool starts_with_any(const char *function, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++) {
-        if (text_starts_with(function, *prefixes))
-            return true;
-    }
-    return false;
-}
-
 /** Those that lead from the start of a thread to its callbacks, unlike the calls for scripts. */
 static bool is_event_loop(const char *function)
 {
     static const char *const prefixes[] = {"uv__", "uv_run", NULL};
-    return starts_with_any(function, prefixes);
+    return text_starts_with_any(function, prefixes);
 }
 
 /** The same binary may have OpenSSL, zlib, ICU and others, which do the program's own work. */
@@ -46,7 +37,7 @@ static bool is_own_function(const char *function)
         if (strstr(function, namespaces[i]))
             return true;
     }
-    return starts_with_any(function, prefixes) || is_event_loop(function) ||
+    return text_starts_with_any(function, prefixes) || is_event_loop(function) ||
            strcmp(function, "main") == 0 || strcmp(function, "_start") == 0;
 }
 
