@@ -1,7 +1,7 @@
 /*
  * alloc/ reads how much a thread has allocated. A source (here) is one way to get its counters; it
  * only reads, and never guesses. Those of runtimes are in their folders. The selector picks the
- * best that a process has. site_reader.h collects the stacks that the preload library samples.
+ * best that a process has. A site source (site_source.h) gives the stacks that allocate.
  */
 #pragma once
 

@@ -12,6 +12,7 @@
 #define DEFAULT_FREQUENCY_HZ 99
 #define MAX_FREQUENCY_HZ 10000
 #define DEFAULT_MAX_OVERHEAD 0.02
+#define DEFAULT_PROBE_OVERHEAD 0.25
 #define PID_SEPARATORS ", \t\r\n"
 
 static struct error *bad_value(const struct option_entry *option, const char *value,
@@ -40,8 +41,10 @@ static struct error *parse_pids(const struct option_entry *option, const char *v
 
 static bool parse_mode(const char *value, enum profile_weight *weight_ret)
 {
-    static const char *const names[] = {
-        [WEIGHT_CPU] = "cpu", [WEIGHT_WALL] = "wall", [WEIGHT_ALLOC] = "alloc"};
+    static const char *const names[] = {[WEIGHT_CPU] = "cpu",
+                                        [WEIGHT_WALL] = "wall",
+                                        [WEIGHT_ALLOC] = "alloc",
+                                        [WEIGHT_LIVE] = "leak"};
     for (*weight_ret = 0; *weight_ret < WEIGHT_COUNT; ++*weight_ret) {
         if (strcmp(value, names[*weight_ret]) == 0)
             return true;
@@ -84,7 +87,7 @@ static struct error *apply_value(struct options *options, const struct option_en
         break;
     case 'm':
         if (!parse_mode(value, &options->report.weight))
-            return bad_value(option, value, "cpu, wall or alloc");
+            return bad_value(option, value, "cpu, wall, alloc or leak");
         options->mode_given = true;
         break;
     case 'o':
@@ -136,6 +139,7 @@ static void apply_flag(struct options *options, int key)
     options->version |= key == OPTION_VERSION;
     options->debuginfod |= key == OPTION_DEBUGINFOD;
     options->no_stop |= key == OPTION_NO_STOP;
+    options->allocation.sites.probe |= key == OPTION_PROBE;
     options->kernel |= key == OPTION_KERNEL;
     options->report.per_thread |= key == 't';
     options->report.lines |= key == OPTION_LINES;
@@ -241,7 +245,25 @@ static struct error *check_live_targets(const struct options *options, const str
         strcmp(options->allocation.source, alloc_source_symbol.name) != 0)
         return error_new(ERROR_USAGE, "--alloc-symbol does not go with --alloc-source %s",
                          options->allocation.source);
+    if (options->allocation.sites.probe && !options_weigh_bytes(options))
+        return error_new(ERROR_USAGE, "--probe goes with -m alloc or -m leak");
+    if (options->report.weight == WEIGHT_LIVE && options->command != COMMAND_RECORD)
+        return error_hint(error_new(ERROR_USAGE, "-m leak does not apply to %s",
+                                    command_table[options->command].name),
+                          "it takes a recording: attach-prof -p PID -d 30s -m leak");
     return NULL;
+}
+
+/** With --probe, --max-overhead is the probes' budget, and the pauses keep their default. */
+static void set_site_options(struct options *options)
+{
+    struct site_options *sites = &options->allocation.sites;
+    sites->wants_live = options->report.weight == WEIGHT_LIVE;
+    sites->duration_ns = options->duration_ns;
+    if (sites->probe) {
+        sites->max_overhead = options->max_overhead ?: DEFAULT_PROBE_OVERHEAD;
+        options->max_overhead = 0;
+    }
 }
 
 static struct error *parse(int argc, char **argv, struct options *options)
@@ -260,6 +282,7 @@ static struct error *parse(int argc, char **argv, struct options *options)
     for (size_t i = 0; i < options->operand_count; i++)
         options->operands[i] = i < files ? (char *)words.items[i] : argv[optind + i - files];
 
+    set_site_options(options);
     if (!options->frequency_hz) {
         options->frequency_hz = DEFAULT_FREQUENCY_HZ;
         if (options->max_overhead == 0)

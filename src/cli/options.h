@@ -36,3 +36,9 @@ struct options {
 /** Fails with ERROR_USAGE. Call options_free() either way. */
 struct error *options_parse(int argc, char **argv, struct options *options_ret);
 void options_free(struct options *options);
+
+/** Whether -m asks for allocation sites. */
+static inline bool options_weigh_bytes(const struct options *options)
+{
+    return options->report.weight == WEIGHT_ALLOC || options->report.weight == WEIGHT_LIVE;
+}

@@ -7,6 +7,7 @@
 #include "cli/outputs.h"
 #include "cli/preloading.h"
 #include "cli/signals.h"
+#include "probe/probe.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -84,7 +85,8 @@ static int record_command(const struct options *options, struct recorder_options
                           struct outputs *outputs)
 {
     AUTO_FREE char *library = NULL;
-    int status = options->report.weight == WEIGHT_ALLOC ? message_error(preload_find(&library)) : 0;
+    bool preloads = options_weigh_bytes(options) && !options->allocation.sites.probe;
+    int status = preloads ? message_error(preload_find(&library)) : 0;
     if (status)
         return status;
     settings->sampling.before_exec = library ? preload_apply : NULL;
@@ -109,6 +111,8 @@ int command_record(const struct options *options)
 {
     AUTO(outputs_freep) struct outputs *outputs = NULL;
     int status = message_error(fail_on_check(options) ?: outputs_prepare(options, &outputs));
+    if (!status && options->allocation.sites.probe)
+        status = message_error(probe_check_permitted());
     if (status)
         return status;
 

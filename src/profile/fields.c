@@ -36,6 +36,12 @@ const struct field process_fields[] = {
     {16, FIELD_FINDING, offsetof(struct profile_process, locks_checked), MERGE_LAST},
     {17, FIELD_FINDING, offsetof(struct profile_process, locks_unchecked), MERGE_LAST},
     {18, FIELD_TEXT, offsetof(struct profile_process, managed_heap), MERGE_LAST},
+    {19, FIELD_NUMBER, offsetof(struct profile_process, heap_start_bytes), MERGE_FIRST},
+    {20, FIELD_NUMBER, offsetof(struct profile_process, heap_end_bytes), MERGE_LAST},
+    {21, FIELD_TEXT, offsetof(struct profile_process, site_source), MERGE_FIRST},
+    {22, FIELD_NUMBER, offsetof(struct profile_process, live_samples), MERGE_SUM},
+    {23, FIELD_NUMBER, offsetof(struct profile_process, probed_calls), MERGE_SUM},
+    {24, FIELD_NUMBER, offsetof(struct profile_process, probe_cost_ns), MERGE_SUM},
     {0},
 };
 
@@ -104,6 +110,7 @@ const struct field stack_fields[] = {
     {5, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_WALL]), MERGE_SUM},
     {6, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_ALLOC]), MERGE_SUM},
     {7, FIELD_NUMBER, offsetof(struct profile_stack, system_ns), MERGE_BY_HAND},
+    {8, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_LIVE]), MERGE_SUM},
     {0},
 };
 

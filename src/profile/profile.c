@@ -64,6 +64,8 @@ struct profile_process profile_unknown_process(void)
         process.cpu_ns = process.unseen_children_cpu_ns = process.rss_start_bytes =
             process.rss_end_bytes = process.throttled_ns = process.alloc_site_samples =
                 PROFILE_UNKNOWN;
+    process.heap_start_bytes = process.heap_end_bytes = process.live_samples =
+        process.probed_calls = process.probe_cost_ns = PROFILE_UNKNOWN;
     return process;
 }
 
@@ -120,7 +122,7 @@ uint32_t profile_find_stack(struct profile *profile, uint32_t thread, const uint
          .first_location = profile->stack_locations.count,
          .depth = depth,
          .incomplete_reason = profile_intern_finding(profile, incomplete_reason),
-         .weights = {PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN},
+         .weights = PROFILE_UNKNOWN_WEIGHTS,
          .system_ns = PROFILE_UNKNOWN},
     };
     uint64_t hash = hash_bytes(hash_mix(0, thread), locations, depth * sizeof(*locations));

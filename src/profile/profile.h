@@ -18,8 +18,14 @@ enum profile_weight {
     WEIGHT_CPU,   /* nanoseconds on a core */
     WEIGHT_WALL,  /* nanoseconds, running or not */
     WEIGHT_ALLOC, /* bytes, from samples taken inside the allocator */
+    WEIGHT_LIVE,  /* those of them that were not freed by the end of the recording */
     WEIGHT_COUNT,
 };
+
+#define PROFILE_UNKNOWN_WEIGHTS                                                                    \
+    {                                                                                              \
+        PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN                         \
+    }
 
 struct profile_process {
     const char *host, *name;
@@ -30,12 +36,16 @@ struct profile_process {
     int64_t cpu_ns;      /* by its own clock, so with threads too short-lived to be seen */
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
     int64_t rss_start_bytes, rss_end_bytes;
+    int64_t heap_start_bytes, heap_end_bytes; /* what glibc's malloc has from the system */
     int64_t throttled_ns;
     const char *managed_heap; /* the runtime that allocates without malloc, or NULL */
     const char *alloc_source; /* the name of an alloc_source, or NULL */
     const struct finding *alloc_unavailable; /* without a source: why, and how to get one */
-    int64_t alloc_site_samples;            /* unknown when the process does not sample its sites */
-    const struct finding *locks_checked;   /* the kinds of lock searched for deadlocks */
+    int64_t alloc_site_samples;          /* unknown when the process does not sample its sites */
+    const char *site_source;             /* the name of what samples them, or NULL */
+    int64_t live_samples;                /* how many were live; unknown unless they were followed */
+    int64_t probed_calls, probe_cost_ns; /* with --probe */
+    const struct finding *locks_checked; /* the kinds of lock searched for deadlocks */
     const struct finding *locks_unchecked; /* where one could hide from that search, or NULL */
 };
 

@@ -14,6 +14,7 @@ static const char *const endings[] = {
     [ENDED_BY_DURATION] = "duration",
     [ENDED_BY_TARGET_EXIT] = "target_exit",
     [ENDED_BY_SIGNAL] = "signal",
+    [ENDED_BY_OVERHEAD] = "max_overhead",
 };
 
 static const char *const languages[LANGUAGE_COUNT] = {

@@ -17,6 +17,7 @@ enum profile_ending {
     ENDED_BY_DURATION,
     ENDED_BY_TARGET_EXIT,
     ENDED_BY_SIGNAL,
+    ENDED_BY_OVERHEAD, /* the probes had used up their budget */
 };
 
 enum language {

@@ -1,12 +1,20 @@
 /* What reading the allocations of one process goes by. */
 #pragma once
 
+#include "alloc/site_source.h"
 #include "recorder/stack_builder.h"
 
 struct allocation_options {
     const char *symbol; /* --alloc-symbol, or NULL */
     const char *source; /* --alloc-source, or NULL */
     bool sample_sites;  /* take the preload library's lease; a single pass does not */
+    struct site_options sites;
+};
+
+enum program_ending {
+    PROGRAM_RUNS_ON, /* it is the recording that ends */
+    PROGRAM_EXITED,
+    PROGRAM_REPLACED, /* by exec */
 };
 
 struct allocation_context {

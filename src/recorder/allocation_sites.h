@@ -1,4 +1,4 @@
-/* Walks the stacks that libattach-prof.so copies inside the allocator, and sends them on. */
+/* Walks the stacks that a site source copies inside the allocator, and sends them on. */
 #pragma once
 
 #include "recorder/allocation_context.h"
@@ -8,13 +8,17 @@ struct allocation_sites;
 /** @context is borrowed. */
 struct allocation_sites *allocation_sites_new(const struct allocation_context *context);
 
-/** Gives up the lease. */
+/** Lets go of the process. */
 void allocation_sites_free(struct allocation_sites *sites);
 
-/** Look for the library if the modules changed, collect its samples and renew the lease. */
+/** Look for a source if the modules changed, and collect its samples. */
 void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns);
 
 bool allocation_sites_has_samples(const struct allocation_sites *sites);
 
-/** Send the last samples, and warn of any that were lost. */
-void allocation_sites_finish(struct allocation_sites *sites, int64_t now_ns);
+/** What its source says of its work; zeroed without one. */
+const struct site_status *allocation_sites_status(const struct allocation_sites *sites);
+
+/** Send the last samples and, unless exec has freed them, the live blocks. Warn of gaps. */
+void allocation_sites_finish(struct allocation_sites *sites, enum program_ending ending,
+                             int64_t now_ns);

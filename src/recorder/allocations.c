@@ -138,6 +138,11 @@ void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
     int_map_remove(&tracker->positions, thread->id);
 }
 
+struct site_status allocation_tracker_site_status(const struct allocation_tracker *tracker)
+{
+    return tracker->sites ? *allocation_sites_status(tracker->sites) : (struct site_status){0};
+}
+
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker)
 {
     return tracker->source && tracker->source->needs_thread_pointer;
@@ -252,8 +257,10 @@ static void warn_of_gaps(const struct allocation_tracker *tracker, bool alive)
         stream_note(stream, &(struct finding){FINDING_COUNTERS_LOST, .pid = pid});
 }
 
-void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns)
+void allocation_tracker_finish(struct allocation_tracker *tracker, enum program_ending ending,
+                               int64_t now_ns)
 {
+    bool alive = ending == PROGRAM_RUNS_ON;
     if (alive) {
         address_space_catch_up(tracker->context.space, now_ns);
         VEC_FOREACH (thread, &tracker->threads)
@@ -261,6 +268,6 @@ void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, i
         read_counters(tracker, now_ns, true);
     }
     if (tracker->sites)
-        allocation_sites_finish(tracker->sites, now_ns);
+        allocation_sites_finish(tracker->sites, ending, now_ns);
     warn_of_gaps(tracker, alive);
 }

@@ -36,11 +36,15 @@ void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
  */
 void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns);
 
+/** What the source of its sites says of its work; zeroed without one. */
+struct site_status allocation_tracker_site_status(const struct allocation_tracker *tracker);
+
 /** Whether the source cannot read a thread without its thread pointer. */
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker);
 
 /**
- * Collect the last site samples and add the warnings. With @alive, first read every thread once
- * more; without, the process has exited or called exec, and its memory means nothing.
+ * Collect the last site samples and add the warnings. If the program runs on, first read every
+ * thread once more.
  */
-void allocation_tracker_finish(struct allocation_tracker *tracker, bool alive, int64_t now_ns);
+void allocation_tracker_finish(struct allocation_tracker *tracker, enum program_ending ending,
+                               int64_t now_ns);

@@ -56,7 +56,8 @@ static void check_allocation(struct checkup *checkup, struct address_space *spac
     struct sample_process sampled = stream_new_process(&stream);
     struct runtime_list runtimes = runtimes_in_space(space);
     sampled.figures.managed_heap = runtimes_managed_heap(&runtimes);
-    struct allocation_options counters_only = {options->symbol, options->source, false};
+    struct allocation_options counters_only = {options->symbol, options->source,
+                                               .sample_sites = false};
     struct allocation_context context = {
         .stream = &stream, .sampled = &sampled, .space = space, .options = &counters_only};
     struct allocation_tracker *tracker = allocation_tracker_new(&context);

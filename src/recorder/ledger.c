@@ -60,8 +60,12 @@ static void send(struct ledger *ledger, const struct sample *sample)
 static struct sample new_sample(const struct ledger *ledger, struct sample_stack *stack, int count,
                                 int64_t time_ns)
 {
-    return (struct sample){time_ns,        ledger->thread, ledger->thread->figures.state,
-                           stack,          count,          {[WEIGHT_ALLOC] = PROFILE_UNKNOWN},
+    return (struct sample){time_ns,
+                           ledger->thread,
+                           ledger->thread->figures.state,
+                           stack,
+                           count,
+                           {[WEIGHT_ALLOC] = PROFILE_UNKNOWN, [WEIGHT_LIVE] = PROFILE_UNKNOWN},
                            PROFILE_UNKNOWN};
 }
 

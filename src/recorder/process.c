@@ -80,11 +80,11 @@ static void open_program(struct recorder_process *target, uint32_t serial,
     target->program = program_open(&host, serial, id);
 }
 
-static void close_program(struct recorder_process *target)
+static void close_program(struct recorder_process *target, enum program_ending ending)
 {
     if (!target->program)
         return;
-    program_finish(target->program, false);
+    program_finish(target->program, ending);
     program_free(TAKE(target->program));
     VEC_FOREACH (thread, &target->threads)
         (*thread)->in_program = (struct program_thread){0};
@@ -95,7 +95,7 @@ void recorder_process_open_files(struct recorder_process *target)
     open_program(target, FIRST_PROGRAM_SERIAL, NULL);
     /* One that is in the middle of exec has yet to begin its first program. */
     if (target->process.retired)
-        close_program(target);
+        close_program(target, PROGRAM_REPLACED);
 }
 
 const struct process_event *recorder_process_first_facts(const struct recorder_process *target)
@@ -140,7 +140,7 @@ static void handle_facts(struct recorder_process *target, const struct event *ev
     if (program_id_known(facts->program) &&
         (!target->program || program_is_replaced(target->program, facts, is_first))) {
         figures->generation += target->program != NULL;
-        close_program(target);
+        close_program(target, PROGRAM_REPLACED);
         open_program(target, facts->program_serial, &facts->program);
     }
 }
@@ -228,6 +228,11 @@ void recorder_process_step(struct recorder_process *target, int64_t now_ns)
     forget_exited(target, now_ns - LINGER_NS);
 }
 
+bool recorder_process_is_spent(const struct recorder_process *target)
+{
+    return target->program && program_site_status(target->program).is_spent;
+}
+
 bool recorder_process_is_captured(const struct recorder_process *target)
 {
     VEC_FOREACH (thread, &target->threads) {
@@ -281,9 +286,9 @@ void recorder_process_begin_period(struct recorder_process *target)
 void recorder_process_end(struct recorder_process *target, bool alive, int64_t time_ns)
 {
     if (alive && target->program && program_is_running(target->program))
-        program_finish(target->program, true);
+        program_finish(target->program, PROGRAM_RUNS_ON);
     else
-        close_program(target);
+        close_program(target, PROGRAM_EXITED);
     name_nameless_threads(target, time_ns);
     VEC_FOREACH (thread, &target->threads) {
         recorder_thread_end(*thread, time_ns);

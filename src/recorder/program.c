@@ -77,11 +77,12 @@ static void note_unreadable_runtimes(const struct program *program, bool alive)
     }
 }
 
-void program_finish(struct program *program, bool alive)
+void program_finish(struct program *program, enum program_ending ending)
 {
+    bool alive = ending == PROGRAM_RUNS_ON;
     note_unreadable_runtimes(program, alive);
     program->host.process->retired |= !alive;
-    allocation_tracker_finish(program->tracker, alive, clock_now_ns());
+    allocation_tracker_finish(program->tracker, ending, clock_now_ns());
     allocation_tracker_free(TAKE(program->tracker));
 }
 
@@ -116,6 +117,12 @@ bool program_is_replaced(struct program *program, const struct process_event *fa
         return false;
     AUTO(program_mark_close) struct program_mark now = program_mark_take(program->host.process);
     return program_id_equal(now.id, facts->program);
+}
+
+struct site_status program_site_status(const struct program *program)
+{
+    return program->tracker ? allocation_tracker_site_status(program->tracker)
+                            : (struct site_status){0};
 }
 
 struct address_space *program_space(const struct program *program)

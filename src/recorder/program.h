@@ -28,8 +28,8 @@ struct program_thread {
 struct program *program_open(const struct program_host *host, uint32_t serial,
                              const struct program_id *id);
 
-/** Add the last allocations. With @alive, sampling is over; else the process has left it. */
-void program_finish(struct program *program, bool alive);
+/** Add the last allocations. */
+void program_finish(struct program *program, enum program_ending ending);
 void program_free(struct program *program);
 
 /** Whether @facts, which may be the sampler's first, are of another program. */
@@ -37,6 +37,9 @@ bool program_is_replaced(struct program *program, const struct process_event *fa
 
 /** Whether the process runs it at this moment. */
 bool program_is_running(struct program *program);
+
+/** What the source of its allocation sites says of its work; zeroed without one. */
+struct site_status program_site_status(const struct program *program);
 
 struct address_space *program_space(const struct program *program);
 

@@ -264,8 +264,11 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
     int64_t processes = (int64_t)recorder->tree.members.count;
     recorder->recording.idle_step_ns =
         MIN(MAX(processes * IDLE_STEP_NS_PER_PROCESS, SHORTEST_IDLE_STEP_NS), LONGEST_IDLE_STEP_NS);
-    VEC_FOREACH (member, &recorder->tree.members)
+    VEC_FOREACH (member, &recorder->tree.members) {
         recorder_process_step(member->target, now_ns);
+        if (recorder_process_is_spent(member->target))
+            request_end(recorder, ENDED_BY_OVERHEAD);
+    }
     if (is_single_pass && recorder->had_first_tick &&
         (has_all_stacks(recorder) ||
          recorder_elapsed_ns(recorder) > SINGLE_PASS_NS + processes * SINGLE_PASS_NS_PER_PROCESS))

@@ -71,13 +71,14 @@ struct error *measure_require(enum measure measure, const struct profile *profil
 
 const char *measure_name(enum measure measure)
 {
-    static const char *const names[] = {"CPU time", "wall time", "allocated bytes", "samples"};
+    static const char *const names[] = {"CPU time", "wall time", "allocated bytes", "live bytes",
+                                        "samples"};
     return names[measure];
 }
 
 const char *measure_unit(enum measure measure)
 {
-    static const char *const units[] = {"nanoseconds", "nanoseconds", "bytes", "samples"};
+    static const char *const units[] = {"nanoseconds", "nanoseconds", "bytes", "bytes", "samples"};
     return units[measure];
 }
 
@@ -91,7 +92,7 @@ int64_t round_to_int64(double amount)
 struct short_text measure_text(enum measure measure, double amount)
 {
     int64_t whole = round_to_int64(amount);
-    if (measure == MEASURE_ALLOC)
+    if (measure_is_bytes(measure))
         return text_bytes(amount);
     if (measure != MEASURE_SAMPLES)
         return text_duration(whole);

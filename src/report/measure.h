@@ -9,9 +9,15 @@ enum measure {
     MEASURE_CPU = WEIGHT_CPU,
     MEASURE_WALL = WEIGHT_WALL,
     MEASURE_ALLOC = WEIGHT_ALLOC,
+    MEASURE_LIVE = WEIGHT_LIVE,
     MEASURE_SAMPLES = WEIGHT_COUNT,
     MEASURE_COUNT,
 };
+
+static inline bool measure_is_bytes(enum measure measure)
+{
+    return measure == MEASURE_ALLOC || measure == MEASURE_LIVE;
+}
 
 /** Whether any stack of @profile knows its @weight. */
 bool profile_has_weight(const struct profile *profile, enum profile_weight weight);

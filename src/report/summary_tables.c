@@ -365,7 +365,8 @@ void summary_list_functions(struct table *table, const struct labels *labels, en
                             size_t rows)
 {
     static const char *const headings[] = {"FUNCTION", "FUNCTION (by wall time)",
-                                           "FUNCTION (by bytes allocated)", "FUNCTION"};
+                                           "FUNCTION (by bytes allocated)",
+                                           "FUNCTION (by bytes still live)", "FUNCTION"};
     AUTO_VEC function_totals functions = {0};
     functions_total(labels, measure, &functions);
     double total = measure_total(measure, labels->profile);

@@ -34,3 +34,14 @@ struct sample {
     int64_t weights[WEIGHT_COUNT]; /* PROFILE_UNKNOWN for those that it says nothing of */
     int64_t system_ns;             /* the part of its CPU time in the kernel; likewise */
 };
+
+/** A sample that only adds @bytes to one @weight. */
+static inline struct sample sample_of_bytes(int64_t time_ns, const struct sample_thread *thread,
+                                            struct sample_stack *stack, enum profile_weight weight,
+                                            int64_t bytes)
+{
+    struct sample sample = {
+        time_ns, thread, THREAD_RUNNING, stack, 0, PROFILE_UNKNOWN_WEIGHTS, PROFILE_UNKNOWN};
+    sample.weights[weight] = bytes;
+    return sample;
+}

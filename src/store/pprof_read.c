@@ -243,7 +243,7 @@ static const char *choose_columns(struct decoder *decoder)
     } known[] = {
         {"cpu", "nanoseconds", WEIGHT_CPU, 1},     {"cpu", "microseconds", WEIGHT_CPU, NS_PER_US},
         {"wall", "nanoseconds", WEIGHT_WALL, 1},   {"wall", "microseconds", WEIGHT_WALL, NS_PER_US},
-        {"alloc_space", "bytes", WEIGHT_ALLOC, 1},
+        {"alloc_space", "bytes", WEIGHT_ALLOC, 1}, {"inuse_space", "bytes", WEIGHT_LIVE, 1},
     };
     for (int weight = 0; weight < WEIGHT_COUNT; weight++)
         decoder->columns[weight] = NO_COLUMN;

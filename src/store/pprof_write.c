@@ -11,7 +11,8 @@
 #include "store/saved.h"
 #include "util/clock.h"
 
-static const char *const type_names[MEASURE_COUNT] = {"cpu", "wall", "alloc_space", "samples"};
+static const char *const type_names[MEASURE_COUNT] = {"cpu", "wall", "alloc_space", "inuse_space",
+                                                      "samples"};
 
 struct encoder {
     const struct profile *profile;

@@ -28,22 +28,24 @@ MAY_INCLUDE = {
     "sampler": "arch libc proc sample",
     "unwind": "arch elf profile sample",
     "alloc": "arch elf libc modules preload proc profile",
+    "heap": "alloc arch elf libc modules proc profile runtime symbolize",
+    "probe": "alloc arch elf libc modules proc profile",
     "runtime": "alloc elf libc modules proc profile sample unwind",
     **{f"runtime/{name}": "alloc arch elf libc proc profile runtime sample unwind"
        for name in RUNTIMES},
     "runtime/v8": "arch arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",
-    "recorder": "alloc elf inspect modules proc profile runtime sample sampler sink symbolize "
-                "unwind",
+    "recorder": "alloc elf heap inspect modules probe proc profile runtime sample sampler sink "
+                "symbolize unwind",
     "report/wording": "profile",
     "report": "profile report/wording",
     "report/json": "profile report report/wording",
     "report/text": "report report/wording",
     "report/web": "report report/json report/wording",
     "store": "profile report report/json report/text report/web report/wording",
-    "cli": "alloc preload proc profile recorder report report/json report/text report/wording "
-           "runtime sampler sink store symbolize",
+    "cli": "alloc heap preload probe proc profile recorder report report/json report/text "
+           "report/wording runtime sampler sink store symbolize",
     "preload": "",
 }
 

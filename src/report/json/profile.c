@@ -45,6 +45,12 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "alloc_source", json_text(process->alloc_source));
     set(object, "alloc_unavailable", json_finding(process->alloc_unavailable));
     set(object, "alloc_site_samples", json_known(process->alloc_site_samples));
+    set(object, "site_source", json_text(process->site_source));
+    set(object, "live_samples", json_known(process->live_samples));
+    set(object, "probed_calls", json_known(process->probed_calls));
+    set(object, "probe_cost_ns", json_known(process->probe_cost_ns));
+    set(object, "heap_start_bytes", json_known(process->heap_start_bytes));
+    set(object, "heap_end_bytes", json_known(process->heap_end_bytes));
     set(object, "locks_checked", json_finding(process->locks_checked));
     set(object, "locks_unchecked", json_finding(process->locks_unchecked));
     return object;
@@ -153,6 +159,7 @@ static json_t *stack_fields_json(const struct profile *profile, const struct pro
     set(object, "system_ns", json_known(stack->system_ns));
     set(object, "wall_ns", json_known(stack->weights[WEIGHT_WALL]));
     set(object, "alloc_bytes", json_known(stack->weights[WEIGHT_ALLOC]));
+    set(object, "live_bytes", json_known(stack->weights[WEIGHT_LIVE]));
     return object;
 }
 

@@ -172,7 +172,7 @@ static void write_data(FILE *out, const struct labels *labels, enum measure show
                        const struct report_options *options)
 {
     const struct profile *profile = labels->profile;
-    struct measures measures = {MEASURE_CPU, MEASURE_ALLOC};
+    struct measures measures = {MEASURE_CPU, MEASURE_LIVE};
     if (shown == MEASURE_SAMPLES)
         measures.first = measures.last = shown;
     int64_t axis_ns = MAX(profile->duration_ns, 1);

@@ -77,7 +77,7 @@ static void lay_out(const struct paths *paths, double least, size_t most, box_li
 
 unsigned flame_graph_hue(enum measure measure)
 {
-    static const unsigned hues[MEASURE_COUNT] = {8, 180, 85, 8};
+    static const unsigned hues[MEASURE_COUNT] = {8, 180, 85, 85, 8};
     return hues[measure];
 }
 

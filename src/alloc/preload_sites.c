@@ -1,7 +1,9 @@
-#include "alloc/site_reader.h"
-
+/* Holds the lease of libattach-prof.so in a process, and collects the samples that it takes. */
 #include <fcntl.h>
 
+#include "alloc/site_source.h"
+#include "elf/relocations.h"
+#include "preload/ring.h"
 #include "proc/proc_text.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
@@ -26,6 +28,7 @@ struct site_reader {
     struct site_lease lease;
     uint64_t next_sequence, lost;
     int64_t waiting_since_ns; /* for the record at next_sequence, or 0 */
+    int64_t renewed_ns, lapsed_ns;
 };
 
 #define RING_FIELD(reader, field) ((reader)->ring + offsetof(struct site_ring, field))
@@ -36,8 +39,8 @@ static bool read_memory(const struct site_reader *reader, uint64_t address, void
     return pread(reader->memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
-struct error *site_reader_open(struct process *process, const struct loaded_module *module,
-                               struct site_reader **reader_ret)
+static struct error *open_module(struct process *process, const struct loaded_module *module,
+                                 void **reader_ret)
 {
     struct image_symbol symbol;
     struct site_anchor anchor = {0};
@@ -51,9 +54,23 @@ struct error *site_reader_open(struct process *process, const struct loaded_modu
     int memory_fd = descriptors_adopt(process_open_entry(process, "mem", O_RDWR));
     if (memory_fd < 0)
         return error_errno("cannot open /proc/%d/mem", process->pid);
-    *reader_ret = MEM_NEW(struct site_reader);
-    **reader_ret = (struct site_reader){
+    struct site_reader *reader = *reader_ret = MEM_NEW(struct site_reader);
+    *reader = (struct site_reader){
         .process = process, .memory_fd = memory_fd, .anchor = module->bias + symbol.address};
+    return NULL;
+}
+
+static struct error *open_reader(const struct alloc_target *target,
+                                 const struct site_options *options, void **reader_ret)
+{
+    (void)options;
+    size_t count;
+    const struct loaded_module *modules = address_space_modules(target->space, &count);
+    for (size_t i = 0; i < count && !*reader_ret; i++) {
+        struct image *image = modules[i].module->image;
+        if (image && image_segment_of_type(image, PT_TLS))
+            TRY(open_module(target->process, &modules[i], reader_ret));
+    }
     return NULL;
 }
 
@@ -76,10 +93,9 @@ static bool write_lease(const struct site_reader *reader)
     return pwrite(reader->memory_fd, &lease, sizeof(lease), address) == sizeof(lease);
 }
 
-void site_reader_free(struct site_reader *reader)
+static void close_reader(void *state)
 {
-    if (!reader)
-        return;
+    struct site_reader *reader = state;
     reader->lease = (struct site_lease){0};
     if (reader->ring && find_ring(reader) == reader->ring)
         write_lease(reader);
@@ -95,8 +111,9 @@ static bool has_seccomp_filter(const struct process *process)
            proc_status_last_number(status, "Seccomp", 0) != 0;
 }
 
-bool site_reader_renew(struct site_reader *reader)
+static bool renew(void *state, int64_t now_ns)
 {
+    struct site_reader *reader = state;
     uint64_t ring = find_ring(reader);
     if (!ring || (reader->ring && ring != reader->ring))
         return false;
@@ -109,7 +126,12 @@ bool site_reader_renew(struct site_reader *reader)
     if (!reader->lease.heartbeat || reader->lease.may_call_kernel)
         reader->lease.may_call_kernel = !has_seccomp_filter(reader->process);
     reader->lease.heartbeat = (uint64_t)clock_now_ns();
-    return write_lease(reader);
+    if (!write_lease(reader))
+        return false;
+    if (reader->renewed_ns && now_ns - reader->renewed_ns > SITE_LEASE_NS)
+        reader->lapsed_ns += now_ns - reader->renewed_ns - SITE_LEASE_NS;
+    reader->renewed_ns = now_ns;
+    return true;
 }
 
 static bool read_heads(const struct site_reader *reader, struct site_heads *heads_ret)
@@ -120,7 +142,7 @@ static bool read_heads(const struct site_reader *reader, struct site_heads *head
 /** Copy the record with next_sequence. False if it is unfinished, overwritten or damaged. */
 static bool read_sample(const struct site_reader *reader, struct site_sample *sample_ret)
 {
-    struct site_record *record = &sample_ret->record;
+    struct site_record *record = &(struct site_record){0};
     uint64_t position, slot = reader->next_sequence % SITE_RING_SLOTS;
     if (!read_memory(reader, RING_FIELD(reader, positions) + slot * sizeof(position), &position,
                      sizeof(position)))
@@ -137,7 +159,10 @@ static bool read_sample(const struct site_reader *reader, struct site_sample *sa
         !read_heads(reader, &heads) ||
         heads.position - position > SITE_RING_BYTES - SITE_MAX_RECORD_BYTES)
         return false;
-    sample_ret->stack = TAKE(stack);
+    *sample_ret = (struct site_sample){record->weight_bytes,  0,
+                                       record->tid,           record->return_address,
+                                       record->stack_pointer, record->frame_pointer,
+                                       TAKE(stack),           record->stack_bytes};
     return true;
 }
 
@@ -150,8 +175,9 @@ static bool should_wait(struct site_reader *reader, uint64_t later, int64_t now_
            now_ns - reader->waiting_since_ns < WRITER_PATIENCE_NS;
 }
 
-void site_reader_collect(struct site_reader *reader, int64_t now_ns, site_sample_list *samples)
+static void collect(void *state, int64_t now_ns, site_sample_list *samples)
 {
+    struct site_reader *reader = state;
     struct site_heads heads;
     if (!reader->ring || !read_heads(reader, &heads) || heads.sequence < reader->next_sequence)
         return;
@@ -161,10 +187,10 @@ void site_reader_collect(struct site_reader *reader, int64_t now_ns, site_sample
     }
     for (uint64_t bytes = 0; reader->next_sequence < heads.sequence && bytes < MAX_BYTES_PER_VISIT;
          reader->next_sequence++) {
-        struct site_sample sample = {.collected_ns = now_ns};
+        struct site_sample sample;
         if (read_sample(reader, &sample)) {
             VEC_PUSH(samples, sample);
-            bytes += sample.record.stack_bytes;
+            bytes += sample.stack_bytes;
             reader->waiting_since_ns = 0;
         } else if (should_wait(reader, heads.sequence - reader->next_sequence, now_ns)) {
             return;
@@ -174,7 +200,19 @@ void site_reader_collect(struct site_reader *reader, int64_t now_ns, site_sample
     }
 }
 
-uint64_t site_reader_lost(const struct site_reader *reader)
+static bool list_live(void *state, int64_t now_ns, bool is_last, block_id_list *ids)
 {
-    return reader->lost;
+    (void)state, (void)now_ns, (void)is_last, (void)ids;
+    return false;
 }
+
+static void get_status(void *state, struct site_status *status_ret)
+{
+    const struct site_reader *reader = state;
+    status_ret->lost_samples = (int64_t)MIN(reader->lost, INT64_MAX);
+    status_ret->lapsed_ns = reader->lapsed_ns;
+}
+
+const struct site_source site_source_preload = {
+    "preload", open_reader, collect, list_live, renew, get_status, close_reader,
+};
