@@ -85,6 +85,8 @@ int attach_finish(const struct options *options, struct recorder *recorder,
 {
     struct profile *profile;
     int status = message_error(recorder_finish(recorder, &profile));
+    if (options->mode_given)
+        profile->mode = profile_intern(profile, profile_mode_name(options->report.weight));
     profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
     VEC_FOREACH (module, &profile->catalog->modules) {
         if (options->verbose)

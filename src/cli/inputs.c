@@ -54,7 +54,11 @@ void input_symbolize(const struct options *options, struct profile *profile)
 
 void input_choose_weight(struct options *options, const struct profile *profile)
 {
-    for (int weight = WEIGHT_COUNT; !options->mode_given && weight--;) {
+    if (options->mode_given || (profile_mode_named(profile->mode, &options->report.weight) &&
+                                profile_has_weight(profile, options->report.weight)))
+        return;
+    options->report.weight = WEIGHT_CPU;
+    for (int weight = WEIGHT_COUNT; weight--;) {
         if (profile_has_weight(profile, weight))
             options->report.weight = weight;
     }

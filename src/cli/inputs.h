@@ -14,5 +14,5 @@ struct error *input_load(const struct options *options, const char *path,
 /** With --debug-dir or --debuginfod, name what the recording could not. */
 void input_symbolize(const struct options *options, struct profile *profile);
 
-/** Without -m, show the first weight that @profile has: a heap profile has no CPU time. */
+/** Without -m, show the weight that @profile was recorded for, or else the first that it has. */
 void input_choose_weight(struct options *options, const struct profile *profile);

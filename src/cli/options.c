@@ -39,19 +39,6 @@ static struct error *parse_pids(const struct option_entry *option, const char *v
     return NULL;
 }
 
-static bool parse_mode(const char *value, enum profile_weight *weight_ret)
-{
-    static const char *const names[] = {[WEIGHT_CPU] = "cpu",
-                                        [WEIGHT_WALL] = "wall",
-                                        [WEIGHT_ALLOC] = "alloc",
-                                        [WEIGHT_LIVE] = "leak"};
-    for (*weight_ret = 0; *weight_ret < WEIGHT_COUNT; ++*weight_ret) {
-        if (strcmp(value, names[*weight_ret]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool parse_percent(const char *value, double *fraction_ret)
 {
     double percent;
@@ -86,7 +73,7 @@ static struct error *apply_value(struct options *options, const struct option_en
         options->frequency_hz = (int)number;
         break;
     case 'm':
-        if (!parse_mode(value, &options->report.weight))
+        if (!profile_mode_named(value, &options->report.weight))
             return bad_value(option, value, "cpu, wall, alloc or leak");
         options->mode_given = true;
         break;

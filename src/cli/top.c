@@ -7,6 +7,7 @@
 #include "cli/signals.h"
 #include "cli/top_screen.h"
 #include "profile/select.h"
+#include "report/emptiness.h"
 #include "report/notices.h"
 #include "report/repeats.h"
 #include "report/text/top.h"
@@ -152,9 +153,11 @@ static void report_ending(const struct top *top, const struct profile *profile)
     }
     if (options->quiet)
         return;
-    AUTO_FREE char *hint = allocation_sites_hint(profile);
-    if (options->report.weight == WEIGHT_ALLOC && !top->has_sites)
-        message_note("%s", hint);
+    AUTO_ERROR struct error *no_sites = options->report.weight == WEIGHT_ALLOC && !top->has_sites
+                                            ? emptiness_check(MEASURE_ALLOC, profile)
+                                            : NULL;
+    if (no_sites)
+        message_note("%s: %s", no_sites->message, no_sites->hint);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.sentences.strings)

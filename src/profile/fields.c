@@ -14,6 +14,7 @@ const struct field profile_fields[] = {
     {9, FIELD_NUMBER, offsetof(struct profile, quality.pause_max_ns), MERGE_MAX},
     {10, FIELD_NUMBER, offsetof(struct profile, quality.pause_total_ns), MERGE_SUM},
     {11, FIELD_NUMBER, offsetof(struct profile, quality.disturbed_calls), MERGE_SUM},
+    {12, FIELD_TEXT, offsetof(struct profile, mode), MERGE_FIRST},
     {0},
 };
 
@@ -42,6 +43,7 @@ const struct field process_fields[] = {
     {22, FIELD_NUMBER, offsetof(struct profile_process, live_samples), MERGE_SUM},
     {23, FIELD_NUMBER, offsetof(struct profile_process, probed_calls), MERGE_SUM},
     {24, FIELD_NUMBER, offsetof(struct profile_process, probe_cost_ns), MERGE_SUM},
+    {25, FIELD_FINDING, offsetof(struct profile_process, sites_unavailable), MERGE_LAST},
     {0},
 };
 

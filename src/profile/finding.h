@@ -63,10 +63,21 @@ enum finding_kind {
     FINDING_COUNTERS_UNREADABLE,   /* subject: the module; detail: the error */
     FINDING_COUNTERS_REPLACED,     /* subject: the source used; next: the UNREADABLE better one */
     FINDING_COUNTERS_LOST,         /* pid, which called exec */
-    FINDING_SITES_UNREADABLE,      /* pid; detail: the error */
+    FINDING_SITES_UNREADABLE,      /* pid; detail and fix: the error and its hint, if any */
     FINDING_SITES_UNMANAGED,       /* pid; subject: the source that counts a managed heap */
     FINDING_SITES_LOST,            /* pid; [samples] */
     FINDING_SITES_LAPSED,          /* pid; [the time without sampling] */
+    FINDING_SITES_UNFOLLOWED,      /* pid; [bytes] */
+    FINDING_SITES_OVER_BUDGET,     /* pid; [the probes' cost, after how long they went] */
+    FINDING_SITES_UNCOLLECTED,     /* pid; [bytes that no collection has judged, all bytes] */
+
+    /* Why a process has no allocation sites, or no live blocks; SITES_UNREADABLE is one more. */
+    FINDING_SITES_NEED_SOURCE,
+    FINDING_SITES_NOT_PRELOADED, /* [whether the program is static] */
+    FINDING_SITES_MANAGED_HEAP,  /* subject: the runtime */
+    FINDING_SITES_NOT_ASKED,     /* subject: the runtime, whose profile is read only on request */
+    FINDING_SITES_OLD_LIBRARY,
+    FINDING_SITES_NO_COLLECTION,
 
     /* Why frames lack names or lines. A module is given by its file's name. */
     FINDING_MODULE_STRIPPED,    /* subject: the module; detail: its build id, if any; next: a FIX */

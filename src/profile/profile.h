@@ -13,15 +13,6 @@
 /** Add @amount to *@total, where either may be unknown. Saturates. */
 void profile_accumulate(int64_t *total, int64_t amount);
 
-/** What a stack can be weighed by. */
-enum profile_weight {
-    WEIGHT_CPU,   /* nanoseconds on a core */
-    WEIGHT_WALL,  /* nanoseconds, running or not */
-    WEIGHT_ALLOC, /* bytes, from samples taken inside the allocator */
-    WEIGHT_LIVE,  /* those of them that were not freed by the end of the recording */
-    WEIGHT_COUNT,
-};
-
 #define PROFILE_UNKNOWN_WEIGHTS                                                                    \
     {                                                                                              \
         PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN                         \
@@ -41,13 +32,21 @@ struct profile_process {
     const char *managed_heap; /* the runtime that allocates without malloc, or NULL */
     const char *alloc_source; /* the name of an alloc_source, or NULL */
     const struct finding *alloc_unavailable; /* without a source: why, and how to get one */
-    int64_t alloc_site_samples;          /* unknown when the process does not sample its sites */
-    const char *site_source;             /* the name of what samples them, or NULL */
+    int64_t alloc_site_samples; /* unknown when the process does not sample its sites */
+    const char *site_source;    /* the name of what samples them, or NULL */
+    const struct finding *sites_unavailable; /* why they were not sampled or followed, or NULL */
     int64_t live_samples;                /* how many were live; unknown unless they were followed */
     int64_t probed_calls, probe_cost_ns; /* with --probe */
     const struct finding *locks_checked; /* the kinds of lock searched for deadlocks */
     const struct finding *locks_unchecked; /* where one could hide from that search, or NULL */
 };
+
+/** How many sampled blocks stand behind @weight, one of bytes; unknown if it was not recorded. */
+static inline int64_t profile_site_samples(const struct profile_process *process,
+                                           enum profile_weight weight)
+{
+    return weight == WEIGHT_LIVE ? process->live_samples : process->alloc_site_samples;
+}
 
 /** What a thread was blocked in when last seen. */
 struct profile_wait {
@@ -105,6 +104,7 @@ struct profile {
     int64_t duration_ns;
     int64_t frequency_hz;
     enum profile_ending ended_by;
+    const char *mode; /* the -m that it was recorded with, or NULL */
 
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;

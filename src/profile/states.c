@@ -65,3 +65,23 @@ enum language language_named(const char *name)
 {
     return find_name(languages, ARRAY_SIZE(languages), name);
 }
+
+const char *profile_mode_name(enum profile_weight weight)
+{
+    static const char *const modes[] = {[WEIGHT_CPU] = "cpu",
+                                        [WEIGHT_WALL] = "wall",
+                                        [WEIGHT_ALLOC] = "alloc",
+                                        [WEIGHT_LIVE] = "leak"};
+    return modes[weight];
+}
+
+bool profile_mode_named(const char *name, enum profile_weight *weight_ret)
+{
+    for (enum profile_weight weight = 0; name && weight < WEIGHT_COUNT; weight++) {
+        if (strcmp(name, profile_mode_name(weight)) == 0) {
+            *weight_ret = weight;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,4 +1,4 @@
-/* A thread's state, a recording's ending and a frame's language, in the words of files and JSON. */
+/* States, endings, weights and languages, in the words of files, JSON and the command line. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,15 @@ enum profile_ending {
     ENDED_BY_TARGET_EXIT,
     ENDED_BY_SIGNAL,
     ENDED_BY_OVERHEAD, /* the probes had used up their budget */
+};
+
+/** What a stack can be weighed by. */
+enum profile_weight {
+    WEIGHT_CPU,   /* nanoseconds on a core */
+    WEIGHT_WALL,  /* nanoseconds, running or not */
+    WEIGHT_ALLOC, /* bytes, from samples taken inside the allocator */
+    WEIGHT_LIVE,  /* those of them that were not freed by the end of the recording */
+    WEIGHT_COUNT,
 };
 
 enum language {
@@ -47,3 +56,7 @@ const char *language_name(enum language language);
 enum thread_state thread_state_named(const char *name);
 enum profile_ending profile_ending_named(const char *name);
 enum language language_named(const char *name);
+
+/** What -m calls @weight, and the reverse, which is false for any other @name and for NULL. */
+const char *profile_mode_name(enum profile_weight weight);
+bool profile_mode_named(const char *name, enum profile_weight *weight_ret);

@@ -63,6 +63,40 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
     return mem_printf("%s < %s", name, all[path.items[caller]].text);
 }
 
+size_t activity_start_depth(const struct labels *labels, const label_path *path)
+{
+    size_t depth = 0;
+    for (; depth < path->count; depth++) {
+        const struct label *label = &labels->all.items[path->items[depth]];
+        if (!is_c_library(label) && strcmp(label->text, "_start") != 0 &&
+            !text_starts_with(label->text, "runtime.goexit"))
+            break;
+    }
+    return depth;
+}
+
+size_t activity_allocator_depth(const struct labels *labels, const label_path *path)
+{
+    static const char *const names[] = {
+        "operator new", "__gnu_cxx::", "alloc::", "<alloc::", "__rust_", "__rdl_", NULL};
+    size_t own = path->count - activity_start_depth(labels, path);
+    for (size_t depth = 0; depth < own; depth++) {
+        const struct label *label = &labels->all.items[path->items[path->count - 1 - depth]];
+        if (label->kind == LABEL_MARKER)
+            break;
+        if (!is_c_library(label) && !is_wrapper(label) && !text_starts_with_any(label->text, names))
+            return depth;
+    }
+    return 0;
+}
+
+uint32_t activity_allocating_label(const struct labels *labels, const struct profile_stack *stack)
+{
+    AUTO_VEC label_path path = {0};
+    labels_append_stack(labels, stack, &path);
+    return path.items[path.count - 1 - activity_allocator_depth(labels, &path)];
+}
+
 static const char *state_words(enum thread_state state)
 {
     if (state == THREAD_STATE_UNKNOWN || state == THREAD_SLEEPING)

@@ -12,6 +12,15 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
 /** "waiting in read < main", "stopped in ..." or "exited": where @thread was when last seen. */
 char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread);
 
+/** How many of the innermost labels of @path are a standard library's, such as operator new. */
+size_t activity_allocator_depth(const struct labels *labels, const label_path *path);
+
+/** The label of the function that had memory allocated for it in @stack. */
+uint32_t activity_allocating_label(const struct labels *labels, const struct profile_stack *stack);
+
+/** How many of the outermost labels of @path only start a program or a thread. */
+size_t activity_start_depth(const struct labels *labels, const label_path *path);
+
 /** The stacks of one thread that differ only in the kernel. */
 struct activity_place {
     const struct profile_stack *stack; /* the one that the thread was last seen in, or the first */

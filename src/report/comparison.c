@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "report/emptiness.h"
 #include "report/functions.h"
 
 uint32_t comparison_label(const struct comparison *comparison, int side, uint32_t number)
@@ -78,7 +79,7 @@ struct error *comparison_make(struct comparison *comparison, const struct diff *
         shown.namesakes_in = diff->profiles[DIFF_SIDES - 1 - i]->catalog;
         const struct profile *profile = &comparison->shown[i].profile;
         enum measure measure = measure_choose(profile, options->weight);
-        struct error *error = measure_require(measure, profile);
+        struct error *error = emptiness_check(measure, profile);
         if (error)
             return error_context(error, "%s", diff->names[i]);
         comparison->sides[i] =

@@ -59,17 +59,29 @@ double function_kernel_share(const struct function_total *function)
     return is_sure ? function->system_ns / function->split_ns : NAN;
 }
 
+char *function_line(const struct labels *labels, const struct profile_stack *stack, size_t inner)
+{
+    for (size_t level = 0; level < stack->depth && !labels->lines; level++) {
+        size_t count;
+        const struct profile_frame *frames = location_shown_frames(
+            labels->profile, profile_stack_location(labels->profile, stack, level),
+            labels->no_inline, &count);
+        if (inner >= MAX(count, 1)) {
+            inner -= MAX(count, 1);
+            continue;
+        }
+        if (!count || !frames[inner].file || frames[inner].line <= 0)
+            break;
+        return mem_printf("%s:%" PRId64, text_base_name(frames[inner].file), frames[inner].line);
+    }
+    return NULL;
+}
+
 char *function_place(const struct labels *labels, const struct function_total *function)
 {
-    const struct profile_stack *stack = function->heaviest;
-    if (stack && stack->depth && !labels->lines) {
-        size_t count;
-        const struct profile_frame *frame = location_shown_frames(
-            labels->profile, profile_stack_location(labels->profile, stack, 0), labels->no_inline,
-            &count);
-        if (count && frame->file && frame->line > 0)
-            return mem_printf("%s:%" PRId64, text_base_name(frame->file), frame->line);
-    }
+    char *line = function->heaviest ? function_line(labels, function->heaviest, 0) : NULL;
+    if (line)
+        return line;
     const struct label *label = &labels->all.items[function->label];
     return mem_strdup(label->module && label->kind != LABEL_UNNAMED ? label->module : "");
 }

@@ -22,5 +22,8 @@ void functions_total(const struct labels *labels, enum measure measure, function
 /** The part of its own CPU time in the kernel, from 0 to 1; NAN if too little is known. */
 double function_kernel_share(const struct function_total *function);
 
+/** "parse.c:210" for the frame of @stack that has @inner labels inside it, or NULL. Free it. */
+char *function_line(const struct labels *labels, const struct profile_stack *stack, size_t inner);
+
 /** "parse.c:210" where its heaviest stack ends, else its module, else "". The caller frees it. */
 char *function_place(const struct labels *labels, const struct function_total *function);

@@ -3,21 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-char *allocation_sites_hint(const struct profile *profile)
-{
-    const char *runtime = NULL;
-    VEC_FOREACH (process, &profile->processes) {
-        runtime = process->managed_heap;
-        if (!runtime)
-            break;
-    }
-    if (runtime)
-        return mem_printf("%s has a heap of its own, whose sites take its own profiler", runtime);
-    return mem_strdup(
-        "for allocation sites, start the program with attach-prof -m alloc -- COMMAND, "
-        "or with LD_PRELOAD=libattach-prof.so");
-}
-
 bool profile_has_weight(const struct profile *profile, enum profile_weight weight)
 {
     VEC_FOREACH (stack, &profile->stacks) {
@@ -42,31 +27,6 @@ double measure_total(enum measure measure, const struct profile *profile)
     VEC_FOREACH (stack, &profile->stacks)
         total += measure_stack(measure, stack);
     return total;
-}
-
-static struct error *no_allocation_sites(const struct profile *profile)
-{
-    VEC_FOREACH (process, &profile->processes) {
-        if (profile_known(process->alloc_site_samples))
-            return error_hint(error_new(ERROR_EMPTY, "too little was allocated to sample a site"),
-                              "record for longer, or while the process is under load");
-    }
-    AUTO_FREE char *hint = allocation_sites_hint(profile);
-    return error_hint(error_new(ERROR_EMPTY, "there are no samples of allocation sites"), "%s",
-                      hint);
-}
-
-struct error *measure_require(enum measure measure, const struct profile *profile)
-{
-    if (measure_total(measure, profile) > 0)
-        return NULL;
-    if (measure == MEASURE_ALLOC)
-        return no_allocation_sites(profile);
-    if (measure == MEASURE_CPU && measure_total(MEASURE_WALL, profile) > 0)
-        return error_hint(error_new(ERROR_EMPTY, "no thread was caught running"),
-                          "use -m wall to see where the threads wait, or record under load");
-    return error_hint(error_new(ERROR_EMPTY, "no stack has any %s", measure_name(measure)),
-                      "record for longer, or choose another weight with -m");
 }
 
 const char *measure_name(enum measure measure)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "util/error.h"
 #include "util/text.h"
 
 enum measure {
@@ -33,9 +32,6 @@ static inline double measure_stack(enum measure measure, const struct profile_st
 
 double measure_total(enum measure measure, const struct profile *profile);
 
-/** An ERROR_EMPTY that says what helps, if no stack has any weight. */
-struct error *measure_require(enum measure measure, const struct profile *profile);
-
 const char *measure_name(enum measure measure); /* "CPU time" */
 const char *measure_unit(enum measure measure); /* "nanoseconds", "bytes" or "samples" */
 
@@ -47,6 +43,3 @@ struct short_text percent_text(double part, double whole);
 
 /** @amount rounded to the nearest integer that fits. */
 int64_t round_to_int64(double amount);
-
-/** The sentence that says how to get allocation sites, which the caller frees. */
-char *allocation_sites_hint(const struct profile *profile);

@@ -15,7 +15,7 @@
 
 static void add(struct notices *notices, enum notice_kind kind, char *text)
 {
-    VEC_PUSH(&notices->all, (struct notice){kind, text});
+    VEC_PUSH(&notices->all, (struct notice){kind, text, NULL});
 }
 
 static double amount(int64_t value)
@@ -183,8 +183,8 @@ void notices_collect(const struct profile *profile, struct notices *notices)
     find_unknown_frames(profile, notices);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
-    VEC_FOREACH (warning, &warnings.sentences.strings)
-        add(notices, NOTICE_WARNING, mem_strdup(*warning));
+    VEC_FOREACH (warning, &warnings.findings)
+        VEC_PUSH(&notices->all, (struct notice){NOTICE_WARNING, wording_of(*warning), *warning});
 }
 
 void notices_free(struct notices *notices)

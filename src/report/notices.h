@@ -12,7 +12,8 @@ enum notice_kind {
 
 struct notice {
     enum notice_kind kind;
-    char *text; /* not yet printable */
+    char *text;                    /* not yet printable */
+    const struct finding *finding; /* the warning that it words, or NULL */
 };
 
 /** A zeroed list is empty. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "report/emptiness.h"
+#include "report/memory.h"
 #include "report/system_time.h"
 #include "report/wording/wording.h"
 
@@ -69,46 +71,9 @@ static char *describe_figures(const struct profile *profile, const struct usage 
     AUTO_FREE char *cpu = system_time_cpu_text(total);
     if (!isnan(total->cores))
         say(&text, "  ", "%s", cpu);
-    if (!isnan(total->rss_bytes))
-        say(&text, "  ", "RSS %s", text_bytes(total->rss_bytes).text);
-    if (fabs(total->rss_growth_bytes) > 0)
-        say(&text, " ", "(%s%s)", total->rss_growth_bytes > 0 ? "+" : "",
-            text_bytes(total->rss_growth_bytes).text);
-    return finish(&text);
-}
-
-static struct short_text rate_text(double bytes)
-{
-    return fabs(bytes) < 0.5 ? (struct short_text){"0 B"} : text_bytes(round(bytes));
-}
-
-static char *describe_allocation(const struct profile *profile, const struct usage *total)
-{
-    const char *source = NULL;
-    AUTO_FREE char *unavailable = NULL;
-    size_t counted = 0;
-    VEC_FOREACH (process, &profile->processes) {
-        unavailable = unavailable ?: wording_of(process->alloc_unavailable);
-        if (!process->alloc_source)
-            continue;
-        source = !counted || source == process->alloc_source ? process->alloc_source : "mixed";
-        counted++;
-    }
-    sentence text = {0};
-    if (isnan(total->alloc_rate)) {
-        if (!unavailable)
-            return NULL;
-        say(&text, "", "allocation unavailable: %s", unavailable);
-        return finish(&text);
-    }
-    say(&text, "", "allocating %s/s", rate_text(total->alloc_rate).text);
-    if (!isnan(total->net_rate))
-        say(&text, ", ", "net %s%s/s", total->net_rate >= 0.5 ? "+" : "",
-            rate_text(total->net_rate).text);
-    if (source && counted < profile->processes.count)
-        say(&text, " ", "(%s, in %zu of %zu processes)", source, counted, profile->processes.count);
-    else if (source)
-        say(&text, " ", "(%s)", source);
+    AUTO_FREE char *memory = memory_figures(total);
+    if (memory)
+        say(&text, "  ", "%s", memory);
     return finish(&text);
 }
 
@@ -156,6 +121,18 @@ static void say_pauses(sentence *text, const struct profile *profile)
             text_plural(quality->missed_ticks));
 }
 
+static void say_probes(sentence *text, const struct profile *profile)
+{
+    int64_t calls = PROFILE_UNKNOWN, cost_ns = PROFILE_UNKNOWN;
+    VEC_FOREACH (process, &profile->processes) {
+        profile_accumulate(&calls, process->probed_calls);
+        profile_accumulate(&cost_ns, process->probe_cost_ns);
+    }
+    if (profile_known(calls) && profile_known(cost_ns))
+        say(text, "; ", "probes on %s calls cost %s of CPU", text_count(calls).text,
+            text_duration(cost_ns).text);
+}
+
 static char *describe_quality(const struct profile *profile)
 {
     struct sample_totals totals = sample_totals(profile);
@@ -174,35 +151,61 @@ static char *describe_quality(const struct profile *profile)
         say(&text, ", ", "%s of frames unnamed",
             percent_text(totals.unnamed_frames, totals.frames).text);
     say_pauses(&text, profile);
+    say_probes(&text, profile);
     return finish(&text);
 }
 
 static char *explain_no_functions(const struct profile *profile, enum measure measure)
 {
-    AUTO_ERROR struct error *error = measure_require(measure, profile);
+    AUTO_ERROR struct error *error = emptiness_check(measure, profile);
     return error ? mem_printf("%s: %s", error->message, error->hint) : NULL;
+}
+
+/** Where bytes are shown, what is said of their absence has these. Elsewhere nobody asked. */
+static void drop_site_refusals(struct notices *notices)
+{
+    size_t kept = 0;
+    VEC_FOREACH (notice, &notices->all) {
+        if (notice->finding && notice->finding->kind == FINDING_SITES_UNREADABLE)
+            free(notice->text);
+        else
+            notices->all.items[kept++] = *notice;
+    }
+    notices->all.count = kept;
 }
 
 void summary_build(struct summary *summary, const struct labels *labels, enum measure measure)
 {
     const struct profile *profile = labels->profile;
     AUTO_FREE struct usage *usages = usage_of_processes(profile);
+    AUTO_FREE double *site_bytes = NULL;
+    if (measure_is_bytes(measure) && profile_has_weight(profile, (enum profile_weight)measure))
+        site_bytes = usage_site_bytes(profile, (enum profile_weight)measure);
+    for (size_t i = 0; site_bytes && i < profile->threads.count; i++) {
+        struct usage part = usage_none();
+        part.site_bytes = site_bytes[i];
+        if (profile->threads.items[i].process != PROFILE_NONE)
+            usage_add(&usages[profile->threads.items[i].process], &part);
+    }
     struct usage total = usage_none();
     for (size_t i = 0; i < profile->processes.count; i++)
         usage_add(&total, &usages[i]);
+    AUTO_FREE char *headline = memory_headline(profile, &total, measure);
 
     *summary = (struct summary){
         .subject = summary_subject(profile),
         .figures = describe_figures(profile, &total, measure),
-        .allocation = describe_allocation(profile, &total),
+        .allocation = headline ? text_printable(headline) : NULL,
         .no_functions = explain_no_functions(profile, measure),
         .quality = describe_quality(profile),
     };
     if (profile->processes.count > 1)
         summary_list_processes(&summary->processes, profile, usages, &total, measure);
     if (profile->processes.count)
-        summary_list_threads(&summary->threads, labels, &total, measure);
+        summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
     notices_collect(profile, &summary->notices);
+    drop_site_refusals(&summary->notices);
+    memory_add_notices(profile, &total, measure, &summary->notices);
 }
 
 void summary_free(struct summary *summary)

@@ -26,11 +26,20 @@ struct row {
 
 typedef VEC(struct row) row_list;
 
-static struct row row_new(uint32_t index, struct usage usage, enum measure measure)
+/** Counters are exact, so the sum of the sampled sites is shown only where they cannot serve. */
+static bool shows_site_bytes(const struct usage *total, enum measure measure)
+{
+    return !isnan(total->site_bytes) && (measure == MEASURE_LIVE || isnan(total->alloc_bytes));
+}
+
+static struct row row_new(uint32_t index, struct usage usage, const struct usage *total,
+                          enum measure measure)
 {
     double rank = usage.cores;
-    if (measure == MEASURE_ALLOC)
+    if (measure_is_bytes(measure))
         rank = isnan(usage.alloc_rate) ? usage.fault_rate : usage.alloc_rate;
+    if (shows_site_bytes(total, measure))
+        rank = usage.site_bytes;
     return (struct row){index, usage, isnan(rank) ? 0 : rank, NULL};
 }
 
@@ -88,19 +97,30 @@ static bool has_notable_system_time(const row_list *rows)
     return system_time_is_notable(&sum);
 }
 
+/** Beside the site that allocates most, it would read as that site's leak. */
+static bool shows_net(const struct usage *total)
+{
+    return !isnan(total->net_rate) && isnan(total->site_bytes);
+}
+
 void summary_add_usage_columns(struct table *table, const struct usage_columns *columns)
 {
     const struct usage *total = columns->total;
     table_add_column(table, "CPU", COLUMN_NUMBER);
     if (columns->with_system)
         table_add_column(table, "SYSTEM", COLUMN_NUMBER);
+    if (shows_site_bytes(total, columns->measure)) {
+        table_add_column(table, columns->measure == MEASURE_LIVE ? "LIVE" : "ALLOCATED",
+                         COLUMN_NUMBER);
+        return;
+    }
     if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
         table_add_column(table, "ALLOCATED", COLUMN_NUMBER);
     if (!isnan(total->alloc_rate))
         table_add_column(table, "ALLOC/s", COLUMN_NUMBER);
     else if (!isnan(total->fault_rate))
         table_add_column(table, "PAGE FAULTS/s", COLUMN_NUMBER);
-    if (!isnan(total->net_rate))
+    if (shows_net(total))
         table_add_column(table, "NET/s", COLUMN_NUMBER);
 }
 
@@ -111,6 +131,10 @@ void summary_add_usage(struct table *table, const struct usage *usage,
     add_share(table, usage->cores);
     if (columns->with_system)
         add_share(table, usage->cores == 0 ? 0 : system_time_share(usage) * usage->cores);
+    if (shows_site_bytes(total, columns->measure)) {
+        add_bytes(table, usage->site_bytes, false);
+        return;
+    }
     if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
         add_bytes(table, usage->alloc_bytes, false);
     if (!isnan(total->alloc_rate))
@@ -119,7 +143,7 @@ void summary_add_usage(struct table *table, const struct usage *usage,
         table_add(table, isnan(usage->fault_rate)
                              ? "-"
                              : text_count(round_to_int64(ceil(usage->fault_rate))).text);
-    if (!isnan(total->net_rate))
+    if (shows_net(total))
         add_bytes(table, usage->net_rate, true);
 }
 
@@ -138,7 +162,7 @@ void summary_list_processes(struct table *table, const struct profile *profile,
 {
     AUTO_VEC row_list rows = {0};
     for (size_t i = 0; i < profile->processes.count; i++)
-        VEC_PUSH(&rows, row_new(i, usages[i], measure));
+        VEC_PUSH(&rows, row_new(i, usages[i], total, measure));
     VEC_SORT(&rows, compare_rows);
 
     table_add_column(table, "PID", COLUMN_NUMBER);
@@ -173,6 +197,7 @@ struct thread_listing {
     const struct labels *labels;
     struct usage_columns columns;
     bool with_host;
+    enum measure place_measure; /* of the last column */
 };
 
 /** Where the threads of @rows spend most of their weight, or NULL if they have none. */
@@ -189,7 +214,10 @@ static char *mostly_in(const struct thread_listing *listing, const struct row *r
     double total = 0;
     VEC_FOREACH (stack, &labels->profile->stacks) {
         double weight = chosen[stack->thread] ? measure_stack(measure, stack) : 0;
-        uint32_t leaf = labels_user_leaf(labels, stack);
+        if (weight <= 0)
+            continue;
+        uint32_t leaf = measure_is_bytes(measure) ? activity_allocating_label(labels, stack)
+                                                  : labels_user_leaf(labels, stack);
         total += weight;
         self[leaf] += weight;
         if (self[leaf] > self[top])
@@ -237,11 +265,8 @@ static void add_busy_row(const struct thread_listing *listing, const struct row 
                          const struct usage *usage, const char *group)
 {
     const struct profile *profile = listing->labels->profile;
-    /* Without sites, CPU stacks would read as the places that allocate. */
-    enum measure measure = listing->columns.measure;
-    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
-    AUTO_FREE char *activity = mostly_in(listing, rows, count, no_sites ? MEASURE_CPU : measure);
-    if (!activity && count == 1)
+    AUTO_FREE char *activity = mostly_in(listing, rows, count, listing->place_measure);
+    if (!activity && count == 1 && listing->place_measure != MEASURE_LIVE)
         activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
     add_thread_row(listing, rows->index, usage, group, activity ?: "");
 }
@@ -304,14 +329,14 @@ static void add_idle_threads(const struct thread_listing *listing, row_list *idl
 static bool is_busy(const struct row *row, const struct usage *total, enum measure measure)
 {
     const struct usage *usage = &row->usage;
-    if (measure == MEASURE_ALLOC && row->rank > 0)
+    if (measure_is_bytes(measure) && row->rank > 0)
         return true;
     return usage->cores >= BUSY_CORES || usage->alloc_rate > MAX(total->alloc_rate / 100, KIB) ||
            usage->net_rate > MAX(fabs(total->net_rate) / 10, KIB);
 }
 
 void summary_list_threads(struct table *table, const struct labels *labels,
-                          const struct usage *total, enum measure measure)
+                          const struct usage *total, const double *site_bytes, enum measure measure)
 {
     const struct profile *profile = labels->profile;
     AUTO_VEC row_list busy = {0};
@@ -319,7 +344,9 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     AUTO_VEC row_list brief = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
-        struct row row = row_new(i, usage_of_thread(profile, thread), measure);
+        struct usage usage = usage_of_thread(profile, thread);
+        usage.site_bytes = site_bytes ? site_bytes[i] : NAN;
+        struct row row = row_new(i, usage, total, measure);
         row_list *rest = thread->state == THREAD_EXITED ? &brief : &idle;
         row_list *list = is_busy(&row, total, measure) ? &busy : rest;
         VEC_PUSH(list, row);
@@ -331,10 +358,13 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         brief.count = 0;
     }
 
+    /* Without sites, CPU stacks would read as the places that allocate. */
+    bool no_sites = measure_is_bytes(measure) && !site_bytes;
     struct thread_listing listing = {table,
                                      labels,
                                      {total, measure, has_notable_system_time(&busy)},
-                                     profile_has_several_hosts(profile)};
+                                     profile_has_several_hosts(profile),
+                                     no_sites ? MEASURE_CPU : measure};
     if (listing.with_host)
         table_add_column(table, "HOST", COLUMN_TEXT);
     if (profile->processes.count > 1)
@@ -342,8 +372,9 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     table_add_column(table, "TID", COLUMN_NUMBER);
     table_add_column(table, "THREAD", COLUMN_TEXT);
     summary_add_usage_columns(table, &listing.columns);
-    bool no_sites = measure == MEASURE_ALLOC && !profile_has_weight(profile, WEIGHT_ALLOC);
-    table_add_column(table, no_sites ? "CPU MOSTLY IN" : "MOSTLY IN", COLUMN_TEXT);
+    static const char *const places[MEASURE_COUNT] = {
+        [MEASURE_ALLOC] = "ALLOCATES MOSTLY IN", [MEASURE_LIVE] = "MOSTLY ALLOCATED IN"};
+    table_add_column(table, no_sites ? "CPU MOSTLY IN" : places[measure] ?: "MOSTLY IN", COLUMN_TEXT);
 
     size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
     add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS) - (brief.count > 0));

@@ -6,12 +6,13 @@
 #include "report/table.h"
 #include "report/usage.h"
 
-/** The two tables, given the usage of each process and their sum. */
+/** The two tables, given the usage of each process and their sum, and any usage_site_bytes(). */
 void summary_list_processes(struct table *table, const struct profile *profile,
                             const struct usage *usages, const struct usage *total,
                             enum measure measure);
 void summary_list_threads(struct table *table, const struct labels *labels,
-                          const struct usage *total, enum measure measure);
+                          const struct usage *total, const double *site_bytes,
+                          enum measure measure);
 
 /** The @rows functions with the most weight of their own. */
 void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,

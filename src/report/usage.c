@@ -17,7 +17,7 @@ static void add_known(double *sum, double part)
 
 struct usage usage_none(void)
 {
-    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
 }
 
 void usage_add(struct usage *sum, const struct usage *part)
@@ -28,6 +28,9 @@ void usage_add(struct usage *sum, const struct usage *part)
     add_known(&sum->net_rate, part->net_rate);
     add_known(&sum->fault_rate, part->fault_rate);
     add_known(&sum->alloc_bytes, part->alloc_bytes);
+    add_known(&sum->net_bytes, part->net_bytes);
+    add_known(&sum->site_bytes, part->site_bytes);
+    add_known(&sum->heap_growth_bytes, part->heap_growth_bytes);
     add_known(&sum->rss_bytes, part->rss_bytes);
     add_known(&sum->rss_growth_bytes, part->rss_growth_bytes);
     add_known(&sum->split_ns, part->split_ns);
@@ -51,7 +54,8 @@ struct usage usage_of_thread(const struct profile *profile, const struct profile
     usage.cores = known_or_nan(thread->cpu_ns) / observed_ns;
     usage.alloc_bytes = known_or_nan(thread->alloc.bytes);
     usage.alloc_rate = usage.alloc_bytes / seconds;
-    usage.net_rate = (usage.alloc_bytes - known_or_nan(thread->alloc.freed_bytes)) / seconds;
+    usage.net_bytes = usage.alloc_bytes - known_or_nan(thread->alloc.freed_bytes);
+    usage.net_rate = usage.net_bytes / seconds;
     usage.fault_rate = known_or_nan(thread->minor_faults) / seconds;
     add_known(&usage.fault_rate, known_or_nan(thread->major_faults) / seconds);
     if (thread->system_ns >= 0 && thread->system_ns <= thread->cpu_ns) {
@@ -78,8 +82,25 @@ struct usage *usage_of_processes(const struct profile *profile)
             usages[i].cores = (double)process->cpu_ns / usage_observed_ns(profile, i);
         usages[i].rss_bytes = known_or_nan(process->rss_end_bytes);
         usages[i].rss_growth_bytes = usages[i].rss_bytes - known_or_nan(process->rss_start_bytes);
+        usages[i].heap_growth_bytes =
+            known_or_nan(process->heap_end_bytes) - known_or_nan(process->heap_start_bytes);
     }
     return usages;
+}
+
+double *usage_site_bytes(const struct profile *profile, enum profile_weight weight)
+{
+    double *bytes = mem_alloc(profile->threads.count, sizeof(double));
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        uint32_t index = profile->threads.items[i].process;
+        bool is_sampled =
+            index != PROFILE_NONE &&
+            profile_known(profile_site_samples(&profile->processes.items[index], weight));
+        bytes[i] = is_sampled ? 0 : NAN;
+    }
+    VEC_FOREACH (stack, &profile->stacks)
+        add_known(&bytes[stack->thread], known_or_nan(stack->weights[weight]));
+    return bytes;
 }
 
 struct sample_totals sample_totals(const struct profile *profile)

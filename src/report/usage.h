@@ -9,8 +9,9 @@ struct usage {
     double cores;                /* CPU time over the time sampled */
     double alloc_rate, net_rate; /* bytes per second */
     double fault_rate;           /* page faults per second */
-    double alloc_bytes;
-    double rss_bytes, rss_growth_bytes; /* of processes */
+    double alloc_bytes, net_bytes;
+    double site_bytes; /* by the weight that a summary shows, which fills it in */
+    double rss_bytes, rss_growth_bytes, heap_growth_bytes; /* of processes */
 
     /* Of the threads whose CPU time is known to be split into user and system time. */
     double split_ns, split_cores, system_cores;
@@ -26,6 +27,9 @@ struct usage usage_of_thread(const struct profile *profile, const struct profile
 
 /** One for each process of @profile. The caller frees the array. */
 struct usage *usage_of_processes(const struct profile *profile);
+
+/** For each thread, the bytes of its stacks by @weight, or NAN. The caller frees the array. */
+double *usage_site_bytes(const struct profile *profile, enum profile_weight weight);
 
 /** Sums over all stacks. Frames, apart from the kernel's, are counted once for each sample. */
 struct sample_totals {

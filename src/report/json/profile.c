@@ -46,6 +46,7 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "alloc_unavailable", json_finding(process->alloc_unavailable));
     set(object, "alloc_site_samples", json_known(process->alloc_site_samples));
     set(object, "site_source", json_text(process->site_source));
+    set(object, "sites_unavailable", json_finding(process->sites_unavailable));
     set(object, "live_samples", json_known(process->live_samples));
     set(object, "probed_calls", json_known(process->probed_calls));
     set(object, "probe_cost_ns", json_known(process->probe_cost_ns));

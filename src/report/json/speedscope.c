@@ -1,6 +1,7 @@
 /* speedscope's file format: one sampled profile for each thread that has weight. */
 #include "report/json/speedscope.h"
 
+#include "report/emptiness.h"
 #include "report/json/value.h"
 #include "report/summary.h"
 
@@ -63,7 +64,7 @@ struct error *report_write_speedscope(FILE *out, const struct profile *profile,
                                       const struct report_options *options)
 {
     enum measure measure = measure_choose(profile, options->weight);
-    TRY(measure_require(measure, profile));
+    TRY(emptiness_check(measure, profile));
     AUTO_LABELS struct labels *labels = labels_new(profile, options);
     AUTO_FREE char *subject = summary_subject(profile);
 

@@ -1,5 +1,6 @@
 #include "report/text/summary.h"
 
+#include "report/leak_sites.h"
 #include "report/summary.h"
 #include "report/text/terminal.h"
 
@@ -72,7 +73,11 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
     print_table(out, &summary.processes, options);
     print_table(out, &summary.threads, options);
     AUTO_TABLE struct table functions = {0};
-    summary_list_functions(&functions, labels, measure, count_function_rows(&summary));
+    if (measure == MEASURE_LIVE)
+        leak_sites_list(&functions, labels, count_function_rows(&summary),
+                        terminal_columns(options));
+    else
+        summary_list_functions(&functions, labels, measure, count_function_rows(&summary));
     print_table(out, &functions, options);
     fputc('\n', out);
     if (summary.no_functions)

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "report/emptiness.h"
 #include "report/summary.h"
 #include "report/web/assets.h"
 #include "util/text_width.h"
@@ -206,7 +207,7 @@ struct error *report_write_svg(FILE *out, const struct profile *profile,
                                const struct report_options *options)
 {
     enum measure measure = measure_choose(profile, options->weight);
-    TRY(measure_require(measure, profile));
+    TRY(emptiness_check(measure, profile));
     AUTO_LABELS struct labels *labels = labels_new(profile, options);
     AUTO_PATHS struct paths paths = {0};
     paths_collect(&paths, labels, measure, options->reverse);

@@ -25,7 +25,8 @@ char *wording_of_allocation(const struct finding *finding)
         return mem_printf("process %" PRId64 " has had no allocation counters since it called exec",
                           finding->pid);
     case FINDING_SITES_UNREADABLE:
-        return mem_printf("allocation sites cannot be sampled: %s", error);
+        return mem_printf("allocation sites cannot be sampled: %s%s%s", error,
+                          finding->fix ? "; " : "", finding->fix ?: "");
     case FINDING_SITES_UNMANAGED:
         return mem_printf("allocation sites are those of malloc, not of the managed heap that "
                           "the %s counters measure",
@@ -38,6 +39,31 @@ char *wording_of_allocation(const struct finding *finding)
         return mem_printf("allocation sites of process %" PRId64 " were not sampled for up to %s, "
                           "while attach-prof was held up",
                           finding->pid, text_duration(amount).text);
+    case FINDING_SITES_UNFOLLOWED:
+        return mem_printf("%s that process %" PRId64
+                          " allocated could not be followed, for want of "
+                          "room, and is missing from the live bytes",
+                          text_bytes((double)amount).text, finding->pid);
+    case FINDING_SITES_OVER_BUDGET:
+        return mem_printf(
+            "the recording ended early: after %s, the probes had taken %s of CPU from "
+            "process %" PRId64 ". A longer -d or a higher --max-overhead allows more",
+            text_duration(finding->values[1]).text, text_duration(amount).text, finding->pid);
+    case FINDING_SITES_UNCOLLECTED:
+        return mem_printf("the live bytes leave out the last %s of the %s that process %" PRId64
+                          " allocated, which no garbage collection has judged yet",
+                          text_bytes((double)amount).text,
+                          text_bytes((double)finding->values[1]).text, finding->pid);
+    case FINDING_SITES_NOT_PRELOADED:
+        return mem_strdup(amount ? "the program is linked statically, so nothing can be preloaded; "
+                                   "as root, try --probe"
+                                 : "the program ran without libattach-prof.so: LD_PRELOAD was "
+                                   "cleared or ignored, or it ended at once; as root, try --probe");
+    case FINDING_SITES_MANAGED_HEAP:
+        return mem_printf("%s has a heap of its own, whose sites take its own profiler", subject);
+    case FINDING_SITES_NOT_ASKED:
+        return mem_printf(
+            "%s's memory profile is read only when recording with -m alloc or -m leak", subject);
     default:
         return NULL;
     }

@@ -22,6 +22,11 @@ const char *wording_of_kind(enum finding_kind kind)
             "no counters; start the program with LD_PRELOAD=libattach-prof.so",
         [FINDING_COUNTERS_NEED_HEADER] =
             "no counters; build the program with <attach-prof/counters.h>",
+        [FINDING_SITES_NEED_SOURCE] = "sites take --probe or libattach-prof.so",
+        [FINDING_SITES_OLD_LIBRARY] = "its libattach-prof.so is too old to follow blocks; "
+                                      "as root, add --probe, or restart it with this release's",
+        [FINDING_SITES_NO_COLLECTION] =
+            "what is live is known only two garbage collections later; record for longer",
 
         [FINDING_FIX_RUN_AS_ROOT] = "run as root",
         [FINDING_FIX_COPY_THE_FILE] = "run as root, or pass --debug-dir with a copy",
