@@ -38,6 +38,8 @@ struct site_status {
 /** All that is passed to open() is borrowed for as long as the reader lasts. */
 struct site_options {
     bool probe;          /* --probe */
+    bool is_preloaded;   /* we started the command with the library */
+    bool wants_bytes;    /* -m alloc or -m leak */
     bool wants_live;     /* -m leak; a source for which that is free follows blocks anyway */
     double max_overhead; /* for probes, as a fraction of the duration */
     int64_t duration_ns; /* or 0 for none */

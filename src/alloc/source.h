@@ -33,7 +33,6 @@ struct alloc_target {
 struct alloc_source {
     const char *name; /* in options and reports */
     bool needs_thread_pointer;
-    bool is_managed; /* it counts a garbage-collected heap, which malloc never sees */
 
     /**
      * Look at the file of @module, which has thread-local storage. Leaves *@reader_ret alone if the

@@ -82,6 +82,11 @@ struct code_arch {
     /** False if the @size @bytes do not start with a valid instruction. */
     bool (*describe)(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret);
 
+    /** Call @visit with each fixed address that the code from @start up to @end has as an operand.
+     */
+    void (*visit_operands)(const struct code_reader *code, uint64_t start, uint64_t end,
+                           void (*visit)(void *context, uint64_t address), void *context);
+
     /** Follow the code from @address to a return, to see what it takes off the stack. */
     bool (*trace_to_return)(const struct code_reader *code, uint64_t address, bool after_call,
                             struct frame_layout *layout_ret);

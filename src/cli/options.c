@@ -245,6 +245,7 @@ static struct error *check_live_targets(const struct options *options, const str
 static void set_site_options(struct options *options)
 {
     struct site_options *sites = &options->allocation.sites;
+    sites->wants_bytes = options_weigh_bytes(options);
     sites->wants_live = options->report.weight == WEIGHT_LIVE;
     sites->duration_ns = options->duration_ns;
     if (sites->probe) {

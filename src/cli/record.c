@@ -91,6 +91,7 @@ static int record_command(const struct options *options, struct recorder_options
         return status;
     settings->sampling.before_exec = library ? preload_apply : NULL;
     settings->sampling.before_exec_context = library;
+    settings->allocation.sites.is_preloaded = preloads;
 
     AUTO(recorder_freep) struct recorder *recorder = NULL;
     status = message_error(attach_start(options, settings, &recorder));

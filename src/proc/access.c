@@ -104,7 +104,8 @@ static struct error *explain_denial(struct process *process, bool ptrace_is_allo
     AUTO_FREE char *program = process_read_link(process, "exe");
     facts.may_look = program != NULL;
     facts.may_attach = try_reading_memory(process->live_tid) == 0;
-    facts.has_threads = process_rss_bytes(process) > 0; /* last: it may be exiting right now */
+    facts.has_threads =
+        process_residence(process).rss_bytes > 0; /* last: it may be exiting right now */
     facts.in_user_namespace = is_in_user_namespace();
     facts.yama_scope = read_yama_scope();
     read_security_label(label, sizeof(label));

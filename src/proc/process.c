@@ -159,13 +159,15 @@ bool process_read_stat(const struct process *process, pid_t tid, struct proc_sta
            proc_parse_stat(text, stat_ret);
 }
 
-int64_t process_rss_bytes(struct process *process)
+struct process_residence process_residence(struct process *process)
 {
     char sizes[128];
     if (!process_find_live_thread(process) ||
         process_read_thread_file(process, process->live_tid, "statm", sizes, sizeof(sizes)) <= 0)
-        return 0;
-    return strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+        return (struct process_residence){0};
+    char *rest;
+    int64_t pages = strtoll(sizes + strcspn(sizes, " "), &rest, 10), size = sysconf(_SC_PAGESIZE);
+    return (struct process_residence){pages * size, strtoll(rest, NULL, 10) * size};
 }
 
 uint64_t process_now_ticks(void)

@@ -73,8 +73,13 @@ bool process_read_stat(const struct process *process, pid_t tid, struct proc_sta
 /** Set `live_tid` to a thread that still has the memory. False, with ESRCH, if none has. */
 bool process_find_live_thread(struct process *process);
 
-/** Its resident memory, or 0 once it has exited. */
-int64_t process_rss_bytes(struct process *process);
+struct process_residence {
+    int64_t rss_bytes;
+    int64_t shared_bytes; /* the part of it that is files or shared memory */
+};
+
+/** Its resident memory; zeroed once it has exited. */
+struct process_residence process_residence(struct process *process);
 
 /** The time since boot, in the unit of proc_stat.start_ticks. */
 uint64_t process_now_ticks(void);

@@ -53,6 +53,7 @@ enum finding_kind {
     FINDING_STACK_MARKED, /* by a folded file */
     FINDING_STACK_RUNTIME_UNREADABLE,
     FINDING_STACK_IN_HEAP,
+    FINDING_STACK_CUT_BY_RUNTIME,
 
     /* Allocation. */
     FINDING_COUNTERS_NEED_PRELOAD,
@@ -64,18 +65,20 @@ enum finding_kind {
     FINDING_COUNTERS_REPLACED,     /* subject: the source used; next: the UNREADABLE better one */
     FINDING_COUNTERS_LOST,         /* pid, which called exec */
     FINDING_SITES_UNREADABLE,      /* pid; detail and fix: the error and its hint, if any */
-    FINDING_SITES_UNMANAGED,       /* pid; subject: the source that counts a managed heap */
-    FINDING_SITES_LOST,            /* pid; [samples] */
-    FINDING_SITES_LAPSED,          /* pid; [the time without sampling] */
-    FINDING_SITES_UNFOLLOWED,      /* pid; [bytes] */
-    FINDING_SITES_OVER_BUDGET,     /* pid; [the probes' cost, after how long they went] */
-    FINDING_SITES_UNCOLLECTED,     /* pid; [bytes that no collection has judged, all bytes] */
+    FINDING_SITES_UNMANAGED,   /* in older files; subject: the source that counts a managed heap */
+    FINDING_SITES_ONLY_MALLOC, /* pid; subject: the runtime that has a heap of its own */
+    FINDING_SITES_LOST,        /* pid; [samples] */
+    FINDING_SITES_LAPSED,      /* pid; [the time without sampling] */
+    FINDING_SITES_UNFOLLOWED,  /* pid; [bytes] */
+    FINDING_SITES_OVER_BUDGET, /* pid; [the probes' cost, after how long they went] */
+    FINDING_SITES_UNCOLLECTED, /* pid; [bytes that no collection has judged, all bytes] */
 
     /* Why a process has no allocation sites, or no live blocks; SITES_UNREADABLE is one more. */
     FINDING_SITES_NEED_SOURCE,
     FINDING_SITES_NOT_PRELOADED, /* [whether the program is static] */
     FINDING_SITES_MANAGED_HEAP,  /* subject: the runtime */
     FINDING_SITES_NOT_ASKED,     /* subject: the runtime, whose profile is read only on request */
+    FINDING_SITES_NOT_PROBED,
     FINDING_SITES_OLD_LIBRARY,
     FINDING_SITES_NO_COLLECTION,
 

@@ -26,4 +26,5 @@ struct allocation_context {
     struct stack_builder *builder;
     const struct allocation_options *options;
     int frequency_hz;
+    bool is_new; /* the program began during the recording */
 };

@@ -1,7 +1,9 @@
 #include "recorder/allocation_sites.h"
 
+#include "elf/relocations.h"
 #include "probe/probe.h"
 #include "recorder/live_blocks.h"
+#include "recorder/runtime_sites.h"
 #include "util/clock.h"
 
 /** A new thread's first samples can arrive before the sampler has reported the thread. */
@@ -21,7 +23,9 @@ struct allocation_sites {
     const struct site_source *source;
     uint64_t version; /* one more than that of the modules when they were searched */
     void *reader;
-    bool is_refused;
+    const struct finding *refusal;
+    struct runtime_sites *of_runtime; /* or NULL */
+    int64_t opened_ns, spent_ns;
     struct site_status status;
     VEC(struct waiting_sample) waiting;
     struct sample_thread unseen; /* stands for all that came and went between two ticks */
@@ -47,6 +51,8 @@ void allocation_sites_free(struct allocation_sites *sites)
 {
     if (sites->reader)
         sites->source->close(sites->reader);
+    if (sites->of_runtime)
+        runtime_sites_free(sites->of_runtime);
     VEC_FOREACH (waiting, &sites->waiting)
         free(waiting->sample.stack);
     VEC_FREE(&sites->waiting);
@@ -54,17 +60,22 @@ void allocation_sites_free(struct allocation_sites *sites)
     free(sites);
 }
 
-static void open_source(struct allocation_sites *sites)
+static const struct finding *keep(const struct allocation_sites *sites, struct finding finding)
+{
+    return finding_pool_add(&sites->context->stream->catalog->findings, &finding);
+}
+
+static void open_source(struct allocation_sites *sites, int64_t now_ns)
 {
     const struct allocation_context *context = sites->context;
     AUTO_ERROR struct error *error =
         sites->source->open(&sites->target, &context->options->sites, &sites->reader);
-    sites->is_refused = error;
+    sites->opened_ns = now_ns;
     /* A process that has just ended is no cause for a warning. */
     if (error && error->errnum != ESRCH && error->errnum != ENOENT)
-        stream_note(context->stream,
-                    &(struct finding){FINDING_SITES_UNREADABLE, sites->target.process->pid,
-                                      .detail = error->message, .fix = error->hint});
+        sites->refusal =
+            keep(sites, (struct finding){FINDING_SITES_UNREADABLE, sites->target.process->pid,
+                                         .detail = error->message, .fix = error->hint});
 }
 
 static void enter_sample(struct allocation_sites *sites, const struct sample_thread *thread,
@@ -94,11 +105,6 @@ static void enter_sample(struct allocation_sites *sites, const struct sample_thr
     stack_pool_release(&context->stream->stacks, stack);
     profile_accumulate(&context->sampled->figures.alloc_site_samples, 1);
     sites->has_samples = true;
-}
-
-bool allocation_sites_has_samples(const struct allocation_sites *sites)
-{
-    return sites->has_samples;
 }
 
 const struct site_status *allocation_sites_status(const struct allocation_sites *sites)
@@ -147,9 +153,13 @@ static void update_status(struct allocation_sites *sites)
 void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns)
 {
     uint64_t version = address_space_version(sites->context->space) + 1;
-    if (!sites->reader && !sites->is_refused && version != sites->version)
-        open_source(sites);
+    if (version != sites->version && !sites->reader && !sites->refusal)
+        open_source(sites, now_ns);
+    if (version != sites->version && !sites->of_runtime)
+        sites->of_runtime = runtime_sites_new(sites->context);
     sites->version = version;
+    if (sites->of_runtime)
+        runtime_sites_step(sites->of_runtime, now_ns);
     if (!sites->reader)
         return;
 
@@ -157,44 +167,103 @@ void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns)
     collect(sites, now_ns, false);
     if (sites->source->keep_going(sites->reader, now_ns)) {
         struct profile_process *figures = &sites->context->sampled->figures;
-        figures->site_source = sites->source->name;
+        figures->site_source = figures->site_source ?: sites->source->name;
         profile_accumulate(&figures->alloc_site_samples, 0);
     }
     update_status(sites);
+    if (sites->status.is_spent && !sites->spent_ns)
+        sites->spent_ns = now_ns;
 }
 
 static void warn_of_gaps(const struct allocation_sites *sites)
 {
-    const struct {
-        enum finding_kind kind;
-        int64_t amount;
-    } gaps[] = {
-        {FINDING_SITES_LOST, sites->status.lost_samples},
-        {FINDING_SITES_LAPSED, sites->status.lapsed_ns},
+    const struct site_status *status = &sites->status;
+    const struct site_options *options = &sites->context->options->sites;
+    pid_t pid = sites->target.process->pid;
+    const struct finding gaps[] = {
+        {FINDING_SITES_OVER_BUDGET, pid,
+         .values = {sites->spent_ns ? status->cost_ns : 0, sites->spent_ns - sites->opened_ns}},
+        {FINDING_SITES_LOST, pid, .values = {status->lost_samples}},
+        {FINDING_SITES_LAPSED, pid, .values = {status->lapsed_ns}},
+        {FINDING_SITES_UNFOLLOWED, pid,
+         .values = {options->wants_live ? status->unfollowed_bytes : 0}},
     };
     for (size_t i = 0; i < ARRAY_SIZE(gaps); i++) {
-        if (gaps[i].amount)
-            stream_note(sites->context->stream,
-                        &(struct finding){gaps[i].kind, sites->target.process->pid,
-                                          .values = {gaps[i].amount}});
+        if (gaps[i].values[0])
+            stream_note(sites->context->stream, &gaps[i]);
     }
+}
+
+static bool is_static(const struct allocation_sites *sites)
+{
+    size_t count;
+    const struct loaded_module *modules = address_space_modules(sites->context->space, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (modules[i].is_program && modules[i].module->image)
+            return !image_segment_of_type(modules[i].module->image, PT_INTERP);
+    }
+    return false;
+}
+
+static const struct finding *explain_absence(const struct allocation_sites *sites)
+{
+    const char *runtime = sites->context->sampled->figures.managed_heap;
+    if (sites->refusal)
+        return sites->refusal;
+    if (runtime)
+        return keep(sites, (struct finding){FINDING_SITES_MANAGED_HEAP, .subject = runtime});
+    if (sites->context->options->sites.is_preloaded)
+        return keep(sites,
+                    (struct finding){FINDING_SITES_NOT_PRELOADED, .values = {is_static(sites)}});
+    if (sites->context->options->sites.probe)
+        return keep(sites, (struct finding){.kind = FINDING_SITES_NOT_PROBED});
+    return keep(sites, (struct finding){.kind = FINDING_SITES_NEED_SOURCE});
+}
+
+/** Returns why there are no sites or no live bytes, or NULL. */
+static const struct finding *finish_source(struct allocation_sites *sites,
+                                           enum program_ending ending, int64_t now_ns)
+{
+    if (!sites->reader)
+        return explain_absence(sites);
+    collect(sites, now_ns, true);
+    update_status(sites);
+    warn_of_gaps(sites);
+
+    struct profile_process *figures = &sites->context->sampled->figures;
+    const struct site_options *options = &sites->context->options->sites;
+    if (options->probe) {
+        profile_accumulate(&figures->probed_calls, sites->status.probed_calls);
+        profile_accumulate(&figures->probe_cost_ns, sites->status.cost_ns);
+    }
+    if (!profile_known(figures->alloc_site_samples))
+        return explain_absence(sites);
+    if (!sites->status.follows_blocks)
+        return options->probe ? NULL
+                              : keep(sites, (struct finding){.kind = FINDING_SITES_OLD_LIBRARY});
+    profile_accumulate(&figures->live_samples,
+                       ending == PROGRAM_REPLACED ? 0 : live_blocks_send(&sites->live));
+    return NULL;
 }
 
 void allocation_sites_finish(struct allocation_sites *sites, enum program_ending ending,
                              int64_t now_ns)
 {
-    if (!sites->reader)
-        return;
-    collect(sites, now_ns, true);
-    update_status(sites);
-
     struct profile_process *figures = &sites->context->sampled->figures;
-    if (sites->status.follows_blocks)
-        profile_accumulate(&figures->live_samples,
-                           ending == PROGRAM_REPLACED ? 0 : live_blocks_send(&sites->live));
-    if (sites->context->options->sites.probe) {
-        profile_accumulate(&figures->probed_calls, sites->status.probed_calls);
-        profile_accumulate(&figures->probe_cost_ns, sites->status.cost_ns);
-    }
-    warn_of_gaps(sites);
+    /* What a launcher gave before it called exec says nothing of this program. */
+    if (!sites->reader && !sites->of_runtime && !figures->alloc_site_samples)
+        figures->alloc_site_samples = PROFILE_UNKNOWN;
+    figures->live_samples = PROFILE_UNKNOWN;
+
+    const struct finding *of_runtime =
+        sites->of_runtime ? runtime_sites_finish(sites->of_runtime, ending, now_ns) : NULL;
+    const struct finding *of_source = finish_source(sites, ending, now_ns);
+    figures->sites_unavailable = sites->of_runtime ? of_runtime : of_source;
+    if (sites->refusal && !sites->of_runtime && ending != PROGRAM_REPLACED)
+        stream_note(sites->context->stream, sites->refusal);
+    if (sites->context->options->sites.wants_bytes && figures->managed_heap && sites->has_samples &&
+        (!sites->of_runtime || of_runtime))
+        stream_note(sites->context->stream,
+                    &(struct finding){FINDING_SITES_ONLY_MALLOC, figures->pid,
+                                      .subject = figures->managed_heap});
 }

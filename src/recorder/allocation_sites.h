@@ -14,8 +14,6 @@ void allocation_sites_free(struct allocation_sites *sites);
 /** Look for a source if the modules changed, and collect its samples. */
 void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns);
 
-bool allocation_sites_has_samples(const struct allocation_sites *sites);
-
 /** What its source says of its work; zeroed without one. */
 const struct site_status *allocation_sites_status(const struct allocation_sites *sites);
 

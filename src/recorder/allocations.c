@@ -249,10 +249,6 @@ static void warn_of_gaps(const struct allocation_tracker *tracker, bool alive)
                                               .subject = tracker->source->name, .next = &obstacle});
 
     const struct profile_process *process = &tracker->context.sampled->figures;
-    if (tracker->source && tracker->source->is_managed && tracker->sites &&
-        allocation_sites_has_samples(tracker->sites))
-        stream_note(stream, &(struct finding){FINDING_SITES_UNMANAGED, pid,
-                                              .subject = tracker->source->name});
     if (!tracker->source && process->alloc_source && alive)
         stream_note(stream, &(struct finding){FINDING_COUNTERS_LOST, .pid = pid});
 }

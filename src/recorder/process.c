@@ -4,6 +4,7 @@
 
 #include "inspect/diagnosis.h"
 #include "proc/cgroup.h"
+#include "recorder/memory_gauge.h"
 #include "recorder/thread.h"
 #include "util/clock.h"
 
@@ -73,10 +74,10 @@ void recorder_process_free(struct recorder_process *target)
 }
 
 static void open_program(struct recorder_process *target, uint32_t serial,
-                         const struct program_id *id)
+                         const struct program_id *id, bool has_just_called_exec)
 {
     struct program_host host = {target->recording, &target->process, &target->sampled,
-                                &target->by_ns_tid};
+                                &target->by_ns_tid, has_just_called_exec};
     target->program = program_open(&host, serial, id);
 }
 
@@ -92,7 +93,7 @@ static void close_program(struct recorder_process *target, enum program_ending e
 
 void recorder_process_open_files(struct recorder_process *target)
 {
-    open_program(target, FIRST_PROGRAM_SERIAL, NULL);
+    open_program(target, FIRST_PROGRAM_SERIAL, NULL, false);
     /* One that is in the middle of exec has yet to begin its first program. */
     if (target->process.retired)
         close_program(target, PROGRAM_REPLACED);
@@ -131,17 +132,22 @@ static void handle_facts(struct recorder_process *target, const struct event *ev
         figures->name = target->facts.name;
     }
     target->facts = *facts;
-    if (facts->rss_bytes) {
-        if (!profile_known(figures->rss_start_bytes))
-            figures->rss_start_bytes = facts->rss_bytes;
-        figures->rss_end_bytes = facts->rss_bytes;
-    }
 
-    if (program_id_known(facts->program) &&
-        (!target->program || program_is_replaced(target->program, facts, is_first))) {
+    bool opens = program_id_known(facts->program) &&
+                 (!target->program || program_is_replaced(target->program, facts, is_first));
+    if (target->program && !opens) {
+        program_measure_memory(target->program, facts);
+        return;
+    }
+    /* This reading is older than anything that we do to the new program. */
+    struct memory_gauge plain = memory_gauge_open(&target->process, figures);
+    memory_gauge_enter_rss(&plain, facts->rss_bytes, 0);
+    if (opens) {
         figures->generation += target->program != NULL;
         close_program(target, PROGRAM_REPLACED);
-        open_program(target, facts->program_serial, &facts->program);
+        figures->heap_end_bytes = PROFILE_UNKNOWN;
+        open_program(target, facts->program_serial, &facts->program,
+                     figures->generation || (facts->is_new && facts->has_called_exec));
     }
 }
 
@@ -277,6 +283,7 @@ void recorder_process_begin_period(struct recorder_process *target)
     struct profile_process *figures = &target->sampled.figures;
     target->period_start_cpu_ns = target->facts.cpu_ns;
     figures->rss_start_bytes = figures->rss_end_bytes;
+    figures->heap_start_bytes = figures->heap_end_bytes;
     if (profile_known(figures->alloc_site_samples))
         figures->alloc_site_samples = 0;
     cgroup_mark(&target->cpu_group);

@@ -1,5 +1,6 @@
 #include "recorder/program.h"
 
+#include "recorder/memory_gauge.h"
 #include "util/clock.h"
 
 struct program {
@@ -11,6 +12,8 @@ struct program {
     struct readers *readers;
     struct sample_thread *gil_holder; /* the last that was seen with it, or NULL */
     struct allocation_tracker *tracker;
+    struct memory_gauge gauge;
+    int64_t measured_cpu_ns; /* of the process, when its heap was last read */
     struct planner planner;
     uint64_t planned_version; /* of the space */
     bool is_checked;          /* against the process, in this batch of events */
@@ -37,6 +40,12 @@ static void plan_for_runtimes(struct program *program)
         send_plan(program, 0, &program->planner.plan);
 }
 
+static void measure_heap(struct program *program)
+{
+    if (program->host.recording->frequency_hz)
+        memory_gauge_read_heap(&program->gauge, program->space);
+}
+
 struct program *program_open(const struct program_host *host, uint32_t serial,
                              const struct program_id *id)
 {
@@ -48,6 +57,10 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
     program->id = id ? *id : program->mark.id;
     host->process->retired =
         !program_id_known(program->id) || !program_id_equal(program->id, program->mark.id);
+    program->gauge = memory_gauge_open(host->process, &host->sampled->figures);
+    program->gauge.from_zero = host->has_just_called_exec;
+    program->measured_cpu_ns = PROFILE_UNKNOWN;
+    memory_gauge_begin_reads(&program->gauge);
     program->space = address_space_new(host->process, recording->cache);
     program->readers = readers_new(program->space, &recording->stream);
     plan_for_runtimes(program);
@@ -60,8 +73,13 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
         .builder = recording->builder,
         .options = recording->allocation,
         .frequency_hz = recording->frequency_hz,
+        .is_new = host->has_just_called_exec,
     });
     allocation_tracker_step(program->tracker, clock_now_ns());
+    measure_heap(program);
+    /* A program that is starting maps in far more by itself. */
+    if (!host->has_just_called_exec)
+        memory_gauge_end_reads(&program->gauge);
     return program;
 }
 
@@ -90,6 +108,7 @@ void program_free(struct program *program)
 {
     if (program->tracker)
         allocation_tracker_free(program->tracker);
+    memory_gauge_close(&program->gauge);
     readers_free(program->readers);
     address_space_free(program->space);
     program_mark_close(&program->mark);
@@ -123,6 +142,17 @@ struct site_status program_site_status(const struct program *program)
 {
     return program->tracker ? allocation_tracker_site_status(program->tracker)
                             : (struct site_status){0};
+}
+
+void program_measure_memory(struct program *program, const struct process_event *facts)
+{
+    /* A footprint can grow fast, so it goes with a reading of the same moment. */
+    int64_t footprint = program_site_status(program).footprint_bytes;
+    int64_t rss_bytes = footprint ? process_residence(program->host.process).rss_bytes : 0;
+    memory_gauge_enter_rss(&program->gauge, rss_bytes ?: facts->rss_bytes, footprint);
+    if (facts->cpu_ns != program->measured_cpu_ns)
+        measure_heap(program);
+    program->measured_cpu_ns = facts->cpu_ns;
 }
 
 struct address_space *program_space(const struct program *program)

@@ -11,6 +11,7 @@ struct program_host {
     struct process *process;
     struct sample_process *sampled;
     const struct int_map *threads_by_ns_tid; /* as for allocation_context */
+    bool has_just_called_exec;               /* during the recording */
 };
 
 struct program;
@@ -40,6 +41,9 @@ bool program_is_running(struct program *program);
 
 /** What the source of its allocation sites says of its work; zeroed without one. */
 struct site_status program_site_status(const struct program *program);
+
+/** Bring the process's RSS and heap size up to date, given the sampler's last @facts. */
+void program_measure_memory(struct program *program, const struct process_event *facts);
 
 struct address_space *program_space(const struct program *program);
 

@@ -287,6 +287,23 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
     };
 }
 
+struct sample_stack *stack_builder_add_calls(struct stack_builder *builder,
+                                             struct address_space *space, const uint64_t *addresses,
+                                             size_t count, bool is_cut)
+{
+    static const struct finding cut = {.kind = FINDING_STACK_CUT_BY_RUNTIME};
+    builder->readers = NULL;
+    builder->locations.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct loaded_module *loaded = address_space_find(space, addresses[i] - 1);
+        VEC_PUSH(&builder->locations,
+                 catalog_locate(builder->stream->catalog,
+                                loaded ? list_module(builder, loaded->module) : PROFILE_NONE,
+                                addresses[i] - (loaded ? loaded->bias : 0), true));
+    }
+    return make_stack(builder, is_cut ? &cut : NULL);
+}
+
 static size_t kernel_depth(const struct stack_builder *builder, const struct sample_stack *stack)
 {
     return catalog_kernel_depth(builder->stream->catalog, stack->locations, stack->depth);

@@ -25,6 +25,11 @@ void stack_builder_free(struct stack_builder *builder);
 struct built_stack stack_builder_add(struct stack_builder *builder, struct address_space *space,
                                      struct readers *readers, const struct snapshot *snapshot);
 
+/** The stack of @count return addresses that a runtime has kept, of which the caller is a user. */
+struct sample_stack *stack_builder_add_calls(struct stack_builder *builder,
+                                             struct address_space *space, const uint64_t *addresses,
+                                             size_t count, bool is_cut);
+
 /**
  * The stack for a @snapshot that replaces the one that gave @replaced, which may be NULL. A stop
  * gives no kernel frames, and the reading after it nothing else, so the missing part is carried

@@ -65,11 +65,12 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
 
 size_t activity_start_depth(const struct labels *labels, const label_path *path)
 {
+    static const char *const names[] = {"runtime.goexit", "runtime.main", NULL};
     size_t depth = 0;
     for (; depth < path->count; depth++) {
         const struct label *label = &labels->all.items[path->items[depth]];
         if (!is_c_library(label) && strcmp(label->text, "_start") != 0 &&
-            !text_starts_with(label->text, "runtime.goexit"))
+            !text_starts_with_any(label->text, names))
             break;
     }
     return depth;

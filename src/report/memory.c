@@ -110,12 +110,21 @@ static void add(struct notices *notices, char *text)
     VEC_PUSH(&notices->all, (struct notice){NOTICE_WARNING, text, NULL});
 }
 
+int64_t memory_sampled_blocks(const struct profile *profile, enum measure measure)
+{
+    int64_t samples = PROFILE_UNKNOWN;
+    VEC_FOREACH (process, &profile->processes) {
+        if (measure_is_bytes(measure))
+            profile_accumulate(&samples,
+                               profile_site_samples(process, (enum profile_weight)measure));
+    }
+    return samples;
+}
+
 static void warn_of_few_samples(const struct profile *profile, enum measure measure,
                                 struct notices *notices)
 {
-    int64_t samples = PROFILE_UNKNOWN;
-    VEC_FOREACH (process, &profile->processes)
-        profile_accumulate(&samples, profile_site_samples(process, (enum profile_weight)measure));
+    int64_t samples = memory_sampled_blocks(profile, measure);
     if (samples > 0 && samples < FEW_SAMPLES)
         add(notices, mem_printf("these shares rest on only %s sampled block%s: record for longer",
                                 text_count(samples).text, text_plural(samples)));
@@ -128,9 +137,10 @@ static void point_to_leak(const struct profile *profile, const struct usage *tot
     if (profile_has_weight(profile, WEIGHT_LIVE))
         growth = fmin(growth, measure_total(MEASURE_LIVE, profile));
     if (growth >= NOTABLE_GROWTH_BYTES)
-        add(notices, mem_printf("the heap grew by %s, but the code that allocates most is rarely "
-                                "what keeps it: see -m leak",
-                                text_bytes(growth).text));
+        add(notices,
+            mem_printf("memory in use grew by %s, but the code that allocates most is rarely "
+                       "what keeps it: see -m leak",
+                       text_bytes(growth).text));
 }
 
 static void name_processes_without_sites(const struct profile *profile, enum measure measure,

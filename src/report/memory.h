@@ -12,6 +12,9 @@ char *memory_figures(const struct usage *total);
 char *memory_headline(const struct profile *profile, const struct usage *total,
                       enum measure measure);
 
+/** How many samples stand behind @measure, if it is one of bytes; else unknown. */
+int64_t memory_sampled_blocks(const struct profile *profile, enum measure measure);
+
 /** Add what a reader of the bytes of @measure could otherwise get wrong. */
 void memory_add_notices(const struct profile *profile, const struct usage *total,
                         enum measure measure, struct notices *notices);

@@ -78,17 +78,18 @@ static char *describe_figures(const struct profile *profile, const struct usage 
 }
 
 /** The reason for which the most samples were cut short. */
-static const struct finding *commonest_reason(const struct profile *profile)
+static const struct finding *commonest_reason(const struct profile *profile, enum measure measure)
 {
     struct int_map counts = {0};
     const struct finding *commonest = NULL;
     uint64_t most = 0;
     VEC_FOREACH (stack, &profile->stacks) {
-        if (!stack->incomplete_reason)
+        if (!stack->incomplete_reason ||
+            (measure_is_bytes(measure) && measure_stack(measure, stack) <= 0))
             continue;
         uint64_t count = 0;
         int_map_get(&counts, (uintptr_t)stack->incomplete_reason, &count);
-        count += round_to_int64(stack->samples);
+        count += round_to_int64(measure_stack(measure, stack));
         int_map_put(&counts, (uintptr_t)stack->incomplete_reason, count);
         if (count >= most) {
             most = count;
@@ -133,12 +134,18 @@ static void say_probes(sentence *text, const struct profile *profile)
             text_duration(cost_ns).text);
 }
 
-static char *describe_quality(const struct profile *profile)
+/** Of the samples that the tables rest on, which for bytes are not those of the clock. */
+static char *describe_quality(const struct profile *profile, enum measure shown)
 {
-    struct sample_totals totals = sample_totals(profile);
+    int64_t blocks = memory_sampled_blocks(profile, shown);
+    enum measure measure = blocks > 0 ? shown : MEASURE_SAMPLES;
+    struct sample_totals totals = sample_totals(profile, measure);
     sentence text = {0};
-    say(&text, "", "%s", measure_text(MEASURE_SAMPLES, totals.samples).text);
-    AUTO_FREE char *reason = wording_of(commonest_reason(profile));
+    if (blocks > 0)
+        say(&text, "", "%s sampled block%s", text_count(blocks).text, text_plural(blocks));
+    else
+        say(&text, "", "%s", measure_text(MEASURE_SAMPLES, totals.samples).text);
+    AUTO_FREE char *reason = wording_of(commonest_reason(profile, measure));
     if (totals.incomplete > 0)
         say(&text, ", ", "%s of stacks truncated (%s)",
             percent_text(totals.incomplete, totals.samples).text, reason);
@@ -197,7 +204,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         .figures = describe_figures(profile, &total, measure),
         .allocation = headline ? text_printable(headline) : NULL,
         .no_functions = explain_no_functions(profile, measure),
-        .quality = describe_quality(profile),
+        .quality = describe_quality(profile, measure),
     };
     if (profile->processes.count > 1)
         summary_list_processes(&summary->processes, profile, usages, &total, measure);

@@ -266,7 +266,7 @@ static void add_busy_row(const struct thread_listing *listing, const struct row 
 {
     const struct profile *profile = listing->labels->profile;
     AUTO_FREE char *activity = mostly_in(listing, rows, count, listing->place_measure);
-    if (!activity && count == 1 && listing->place_measure != MEASURE_LIVE)
+    if (!activity && count == 1 && !measure_is_bytes(listing->place_measure))
         activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
     add_thread_row(listing, rows->index, usage, group, activity ?: "");
 }

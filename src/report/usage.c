@@ -73,6 +73,7 @@ struct usage *usage_of_processes(const struct profile *profile)
         usages[i] = usage_none();
     VEC_FOREACH (thread, &profile->threads) {
         struct usage usage = usage_of_thread(profile, thread);
+        usage.threads = profile_known(thread->tid); /* else it only holds allocation sites */
         if (thread->process != PROFILE_NONE)
             usage_add(&usages[thread->process], &usage);
     }
@@ -91,19 +92,25 @@ struct usage *usage_of_processes(const struct profile *profile)
 double *usage_site_bytes(const struct profile *profile, enum profile_weight weight)
 {
     double *bytes = mem_alloc(profile->threads.count, sizeof(double));
-    for (size_t i = 0; i < profile->threads.count; i++) {
-        uint32_t index = profile->threads.items[i].process;
-        bool is_sampled =
-            index != PROFILE_NONE &&
-            profile_known(profile_site_samples(&profile->processes.items[index], weight));
-        bytes[i] = is_sampled ? 0 : NAN;
-    }
-    VEC_FOREACH (stack, &profile->stacks)
+    for (size_t i = 0; i < profile->threads.count; i++)
+        bytes[i] = NAN;
+    /* A thread without sites has none only if those of its process are told apart by thread. */
+    AUTO_FREE bool *is_by_thread = mem_alloc(profile->processes.count, sizeof(bool));
+    VEC_FOREACH (stack, &profile->stacks) {
+        const struct profile_thread *thread = &profile->threads.items[stack->thread];
         add_known(&bytes[stack->thread], known_or_nan(stack->weights[weight]));
+        if (thread->process != PROFILE_NONE && profile_known(thread->tid))
+            is_by_thread[thread->process] |= profile_known(stack->weights[weight]);
+    }
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        uint32_t process = profile->threads.items[i].process;
+        if (process != PROFILE_NONE && is_by_thread[process])
+            add_known(&bytes[i], 0);
+    }
     return bytes;
 }
 
-struct sample_totals sample_totals(const struct profile *profile)
+struct sample_totals sample_totals(const struct profile *profile, enum measure measure)
 {
     struct sample_totals totals = {0};
     VEC_FOREACH (whole, &profile->stacks) {
@@ -116,10 +123,11 @@ struct sample_totals sample_totals(const struct profile *profile)
             for (size_t i = 0; i < location->frame_count; i++)
                 unnamed += !profile->catalog->frames.items[location->first_frame + i].function;
         }
-        totals.samples += stack->samples;
-        totals.incomplete += stack->incomplete_reason ? stack->samples : 0;
-        totals.frames += stack->samples * (double)frames;
-        totals.unnamed_frames += stack->samples * (double)unnamed;
+        double weight = measure_stack(measure, stack);
+        totals.samples += weight;
+        totals.incomplete += stack->incomplete_reason ? weight : 0;
+        totals.frames += weight * (double)frames;
+        totals.unnamed_frames += weight * (double)unnamed;
     }
     return totals;
 }

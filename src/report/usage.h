@@ -1,7 +1,7 @@
 /* What threads and processes used, summed over any group of them. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/measure.h"
 
 /** Each figure is NAN until something that knows it has been added. */
 struct usage {
@@ -31,9 +31,9 @@ struct usage *usage_of_processes(const struct profile *profile);
 /** For each thread, the bytes of its stacks by @weight, or NAN. The caller frees the array. */
 double *usage_site_bytes(const struct profile *profile, enum profile_weight weight);
 
-/** Sums over all stacks. Frames, apart from the kernel's, are counted once for each sample. */
+/** Sums over all stacks. Frames, apart from the kernel's, count once for each sample or byte. */
 struct sample_totals {
     double samples, incomplete, frames, unnamed_frames;
 };
 
-struct sample_totals sample_totals(const struct profile *profile);
+struct sample_totals sample_totals(const struct profile *profile, enum measure measure);

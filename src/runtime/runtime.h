@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "alloc/source.h"
+#include "alloc/site_totals.h"
 #include "elf/source_frame.h"
 #include "profile/states.h"
 #include "runtime/reader.h"
@@ -56,6 +56,7 @@ struct runtime {
     bool (*is_machinery)(struct image *image, const char *function);
 
     const struct alloc_source *const *counters; /* the best first, and then NULL */
+    const struct site_totals_source *memory_profile;
     bool uses_malloc; /* for much of its heap, so that the preload library has something to count */
     const struct runtime_jit *jit;
     struct runtime_locks locks;

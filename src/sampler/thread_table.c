@@ -47,7 +47,7 @@ static bool report_process(struct thread_table *table, struct sampler_process *t
         target->children_faults = stat.children_faults;
     }
     facts->cpu_ns = MAX(facts->cpu_ns, target->seen_run_ns);
-    facts->rss_bytes = process_rss_bytes(&target->process);
+    facts->rss_bytes = process_residence(&target->process).rss_bytes;
     outbox_send(
         table->outbox,
         &(struct event){.type = EVENT_PROCESS, .pid = target->process.pid, .process = *facts});

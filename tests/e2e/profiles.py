@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 import struct
+import subprocess
 
-from harness import run
+from harness import need, run
 
 SECOND = 1_000_000_000
 MIB = 1 << 20
@@ -80,14 +82,15 @@ class Profile:
                             for i, name in enumerate(names)]
         return self.known[frame]
 
-    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None, system=None, samples=1):
+    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None, system=None, samples=1,
+              live=None):
         """Add a stack, outermost first, to the latest thread."""
         self.threads[-1]["last_stack"] = Plain(len(self.stacks))
         self.threads[-1]["cpu_ns"] += cpu
         (bits,) = struct.unpack("Q", struct.pack("d", samples))
         self.stacks.append(
             message(Plain(len(self.threads) - 1), cut, Plain(bits), cpu, wall or cpu, alloc,
-                    system) +
+                    system, live) +
             packed(100, [self.locate(frame) for frame in frames][::-1]))
 
     def save(self, path):
@@ -150,3 +153,14 @@ def report_json(*arguments, **options):
 def counts(folded):
     return {stack: float(count) for stack, _, count in
             (line.rpartition(" ") for line in folded.splitlines())}
+
+
+def go_totals(path, column, unit):
+    """The cumulative value of each function, by go tool pprof."""
+    need("go")
+    table = subprocess.check_output(
+        ["go", "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none", f"-unit={unit}",
+         f"-sample_index={column}", path], text=True)
+    rows = re.findall(r"^ *\S+ +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \([a-z-]*inline\))?$", table,
+                      re.M)
+    return {name: int(value) for value, name in rows if int(value)}

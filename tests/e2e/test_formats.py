@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import SOURCE, TARGETS, Target, build, need, run, shares
-from profiles import (HOSTILE, SECOND, Profile, counts, field, hostile, report, report_json, shop)
+from profiles import (HOSTILE, SECOND, Profile, counts, field, go_totals, hostile, report,
+                      report_json, shop)
 
 EXTENSIONS = ["txt", "json", "folded", "svg", "html", "speedscope.json", "pb.gz"]
 SCHEMA = Path.home() / ".cache/attach-prof/speedscope/file-format-schema.json"
@@ -26,17 +27,6 @@ def recorded(tmp_path_factory):
     with Target(build("split.c", "-g"), 2, 0) as target:
         run("-p", target.pid, "-d", "1s", *(f"-olive.{name}" for name in EXTENSIONS), cwd=directory)
     return directory
-
-
-def go_totals(path, column, unit):
-    """The cumulative value of each function, by go tool pprof."""
-    need("go")
-    table = subprocess.check_output(
-        ["go", "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none", f"-unit={unit}",
-         f"-sample_index={column}", path], text=True)
-    rows = re.findall(r"^ *\S+ +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \([a-z-]*inline\))?$", table,
-                      re.M)
-    return {name: int(value) for value, name in rows if int(value)}
 
 
 def our_totals(path, weight):
@@ -66,6 +56,7 @@ def test_we_see_gos_totals_and_keep_its_units_apart(tmp_path):
     cpu, heap, goroutine = (tmp_path / f"{name}.pb.gz" for name in ("cpu", "heap", "goroutine"))
     assert our_totals(cpu, "cpu_ns") == go_totals(cpu, "cpu", "ns")
     assert our_totals(heap, "alloc_bytes") == go_totals(heap, "alloc_space", "B")
+    assert our_totals(heap, "live_bytes") == go_totals(heap, "inuse_space", "B")
     assert "main.work" in report(cpu) and "main.work" in report(heap)
     assert "goroutine/count" in report(goroutine)
     for other in (heap, goroutine):

@@ -1,1 +1,145 @@
-"""To be written."""
+"""How live bytes and growth are reported, and that the advice on them fits what has been tried."""
+
+import json
+import re
+import xml.etree.ElementTree
+
+import pytest
+
+from allocation import preloading
+from harness import Recording, Target, build, children, record, run, status_of, wait_until
+from leaks import LEAKS, live_bytes
+from profiles import MIB, SECOND, Profile, counts, go_totals, report, report_json
+
+
+def squeezed(text):
+    return re.sub(" +", " ", text)
+
+
+def rss(pid):
+    return int(status_of(pid)["VmRSS"].split()[0]) << 10
+
+
+@pytest.fixture(scope="module")
+def leaked(tmp_path_factory):
+    """A saved recording of leaker.c, and what that says it kept."""
+    path = tmp_path_factory.mktemp("leaked") / "leak.pb.gz"
+    with Target(build("leaker.c", "-g"), 32, 0.5, env=preloading()) as target, \
+            Recording("-p", target.pid, "-m", "leak", "-o", "-", "-o", path) as recording:
+        truth = target.ask()
+        recording.stop()
+    return path, truth
+
+
+def test_every_format_has_the_live_bytes(leaked):
+    path, _ = leaked
+    most = live_bytes(report_json(path), "leak_most")
+    assert most > 16 * MIB
+    assert go_totals(path, "inuse_space", "B")["leak_most"] == most
+    folded = counts(report(path, "-f", "folded"))
+    assert sum(count for stack, count in folded.items() if "leak_most" in stack) == most
+    scope = json.loads(report(path, "-f", "speedscope"))
+    assert {profile["unit"] for profile in scope["profiles"]} == {"bytes"}
+    assert sum(sum(profile["weights"]) for profile in scope["profiles"]) == sum(folded.values())
+    picture = xml.etree.ElementTree.fromstring(report(path, "-f", "svg"))
+    titles = [node.text for node in picture.iter("{http://www.w3.org/2000/svg}title")]
+    assert any(title.startswith("leak_most") and "MiB" in title for title in titles)
+    assert '"name":"live bytes"' in report(path, "-f", "html")
+    assert "live bytes" in run("diff", path, path).stdout
+
+
+def test_the_summary_leads_with_the_leak(leaked):
+    text = report(leaked[0])
+    sites = re.findall(r"^ *[\d.]+ MiB +[\d.]+% +\S+ +(\w+) \(leaker\.c:\d+\) < run$", text, re.M)
+    assert tuple(sites[:3]) == LEAKS
+    assert re.search(r"^still live: 3\d MiB of the 3\.\d GiB allocated", text, re.M)
+    assert len(text.splitlines()) <= 32 and "NET/s" not in text
+
+
+def test_the_busiest_allocator_is_not_put_beside_the_growth(leaked):
+    text = report(leaked[0], "-m", "alloc")
+    assert "churn_" in text and "NET/s" not in text and "net +" not in text
+    assert re.search(r"grew by 3\d MiB, but .* see -m leak", text)
+
+
+def test_sites_are_told_apart_behind_a_wrapper_and_the_standard_library(tmp_path):
+    profile = Profile()
+    profile.process()
+    profile.thread("worker", 101)
+    library = ["std::vector<int>::push_back(int)", "operator new(unsigned long)"]
+    for callers, live, allocated in [
+            (["cache_put", "xmalloc"], 60, 60), (["log_line", "xmalloc"], 10, 1000),
+            (["parse", "xmalloc"], 0, 5000), (["index_add", *library], 20, 40),
+            *[([f"caller_{i}", "intern"], 0.5, 0.5) for i in range(20)]]:
+        profile.stack(["main", *callers], alloc=int(allocated * MIB), live=int(live * MIB))
+    text = squeezed(report(profile.save(tmp_path / "p"), "-m", "leak"))
+    assert (" 60 MiB 60% 100% xmalloc (app.c:10) < cache_put < main\n"
+            " 20 MiB 20% 50% index_add (app.c:10) < main\n") in text
+    assert " 10 MiB 10% 1.0% xmalloc (app.c:10) < log_line < main\n" in text
+    assert " 10 MiB 10% 100% intern (app.c:10)\n" in text and "parse" not in text
+
+
+def test_many_sites_with_long_names_fit_one_screen(tmp_path):
+    profile = Profile()
+    profile.process()
+    profile.thread("worker", 101)
+    for i in range(300):
+        profile.stack([f"layer_{depth}_{'x' * 30}_{i}" for depth in range(30)], cpu=SECOND,
+                      alloc=MIB << 12, live=MIB << max(12 - i, 0))
+    text = report(profile.save(tmp_path / "p"), "-m", "leak")
+    assert len(text.splitlines()) <= 32 and max(map(len, text.splitlines())) <= 100
+    assert "more sites" in text and "layer_29_" in text
+
+
+def test_a_plain_recording_shows_the_growth_of_the_heap_and_no_advice(start, tmp_path):
+    target = start(build("leaker.c", "-g"), 32, 0)
+    with Recording("-p", target.pid, "-o", "-", "-o", tmp_path / "p.pb.gz") as recording:
+        target.ask()
+        heap = recording.stop()["processes"][0]["heap_bytes"]
+    assert 32 * MIB <= heap["end"] - heap["start"] < 40 * MIB
+    text = report(tmp_path / "p.pb.gz")
+    assert re.search(r"RSS .*heap \+3\d MiB\)$", text.splitlines()[0])
+    assert "LD_PRELOAD" not in text and "allocation" not in text
+    for mode in ("alloc", "leak"):
+        advice = report(tmp_path / "p.pb.gz", "-m", mode)
+        assert "--probe" in advice and f"-m {mode} -- COMMAND" in advice
+
+
+@pytest.mark.parametrize("mode", ["alloc", "leak"])
+@pytest.mark.parametrize("launcher, flags, reason", [
+    ([], ["-static"], "linked statically"),
+    (["env", "-i"], [], "LD_PRELOAD was cleared"),
+    (["sh", "-c", '"$@"; :', "sh"], [], "add -s"),
+])
+def test_a_command_is_never_told_to_be_run_as_a_command(mode, launcher, flags, reason):
+    text = run("-m", mode, "--", *launcher, build("leaker.c", *flags), 16, 0.3, input="\n").stderr
+    assert reason in text and "-- COMMAND" not in text and "LD_PRELOAD=" not in text
+
+
+def test_pages_that_our_reads_map_in_are_not_growth(start):
+    target = start(build("forked_idlers.c"), "libstdc++.so.6", "libdw.so.1", "libjansson.so.4")
+    idlers = children(target.pid)
+    wait_until(lambda: all(status_of(pid)["State"][0] == "S" for pid in idlers))
+    before = {pid: rss(pid) for pid in idlers}
+    processes = record(target.pid, "-s", duration="0.5s")["processes"]
+    for process in processes[1:]:
+        assert process["rss_bytes"]["end"] - process["rss_bytes"]["start"] <= 0
+        assert process["rss_bytes"]["end"] == pytest.approx(before[process["pid"]], abs=64 << 10)
+    assert len(processes) == 4
+
+
+def test_the_preload_librarys_ring_is_not_growth(start):
+    target = start(build("alloc_pairs.c"), env=preloading())
+    target.ask()
+    with Recording("-p", target.pid, "-m", "alloc") as recording:
+        before = rss(target.pid)
+        wait_until(lambda: target.ask() and rss(target.pid) > before + 512 * 1024, "the ring")
+        change = recording.stop()["processes"][0]["rss_bytes"]
+    assert abs(change["end"] - change["start"]) < 300 * 1024
+
+
+def test_options_that_would_be_ignored_are_refused():
+    for arguments, words in [(["-p", 1, "--probe"], "--probe goes with"),
+                             (["top", "-p", 1, "-m", "leak"], "takes a recording"),
+                             (["dump", "-p", 1, "-m", "leak"], "takes a recording")]:
+        assert words in run(*arguments, status=2).stderr

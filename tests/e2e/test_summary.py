@@ -47,7 +47,8 @@ def test_without_counters_page_faults_are_shown_as_such(summary):
     profile.process(alloc_unavailable="preload the library")
     profile.thread("grower", 101, minor_faults=25_000)
     text = summary(profile)
-    assert "allocation unavailable: preload the library" in text and "ALLOC/s" not in text
+    assert "preload" not in text and "ALLOC/s" not in text
+    assert "allocation unavailable: preload the library" in summary(profile, "-m", "alloc")
     assert "PAGE FAULTS/s" in text and "grower 0% 2,500" in text
 
 

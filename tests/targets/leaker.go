@@ -1,6 +1,7 @@
 // Leaks 70/20/10 beside a churner that allocates twenty times as much and keeps nothing, after
-// keeping 64 MiB at its start. After each line on standard input it leaks 64 MiB and prints what
-// each function allocated. After the line "uncollected" it only allocates, with no collection.
+// keeping 64 MiB at its start. After each line on standard input it leaks 64 MiB, collects the
+// garbage, and prints what each function allocated. After "restless" it leaves collecting to the
+// runtime, and after "uncollected" it only allocates a little, with the collector off.
 package main
 
 import (
@@ -97,11 +98,16 @@ func main() {
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		if lines.Text() == "uncollected" {
 			debug.SetGCPercent(-1)
-			fmt.Println(leakMost() + len(make([]byte, leakBytes)))
+			for i := 0; i < 1000; i++ {
+				leakMost()
+			}
+			fmt.Println("{}")
 			continue
 		}
 		bytes := work()
-		runtime.GC()
+		if lines.Text() != "restless" {
+			runtime.GC()
+		}
 		_ = json.NewEncoder(os.Stdout).Encode(bytes)
 	}
 	// This keeps the linker from turning the profile off.

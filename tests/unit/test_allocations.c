@@ -35,9 +35,9 @@ START_TEST(with_no_counters_to_read_nothing_is_kept_of_threads_that_have_exited)
     ck_assert_ptr_nonnull(sampled.figures.alloc_unavailable);
 
     const int threads = 2000000;
-    int64_t before = process_rss_bytes(&self);
+    int64_t before = process_residence(&self).rss_bytes;
     come_and_go(tracker, &context, threads);
-    ck_assert_int_lt(process_rss_bytes(&self) - before, 2 * threads);
+    ck_assert_int_lt(process_residence(&self).rss_bytes - before, 2 * threads);
 
     allocation_tracker_free(tracker);
     address_space_free(context.space);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/x86_64/decode.h"
 #include "arch/x86_64/trace.h"
 #include "util/macros.h"
 
@@ -127,6 +128,21 @@ static uint64_t plt_slot(const struct code_reader *code, uint64_t address)
     return address + at + 6 + distance;
 }
 
+static void visit_operands(const struct code_reader *code, uint64_t start, uint64_t end,
+                           void (*visit)(void *context, uint64_t address), void *context)
+{
+    uint8_t bytes[X86_MAX_LENGTH];
+    struct x86_instruction instruction;
+    for (uint64_t address = start; address < end;) {
+        if (!x86_decode(bytes, code->read(code->source, address, bytes, sizeof(bytes)),
+                        &instruction))
+            return;
+        address += instruction.length;
+        if (instruction.base == X86_RIP)
+            visit(context, address + instruction.displacement);
+    }
+}
+
 const struct code_arch code_arch = {
     .callee_saved = CALLEE_SAVED,
     .entry_layout = {.cfa_register = RSP,
@@ -158,6 +174,7 @@ const struct code_arch code_arch = {
     .plt_slot = plt_slot,
     .plt_entry_size = 16,
     .describe = x86_describe,
+    .visit_operands = visit_operands,
     .trace_to_return = x86_trace_to_return,
     .trace_from_entry = x86_trace_from_entry,
     .trace_prologue = x86_trace_prologue,

@@ -41,6 +41,9 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "rss_bytes",
         json_pack("{so so}", "start", json_known(process->rss_start_bytes), "end",
                   json_known(process->rss_end_bytes)));
+    set(object, "heap_bytes",
+        json_pack("{so so}", "start", json_known(process->heap_start_bytes), "end",
+                  json_known(process->heap_end_bytes)));
     set(object, "throttled_ns", json_known(process->throttled_ns));
     set(object, "alloc_source", json_text(process->alloc_source));
     set(object, "alloc_unavailable", json_finding(process->alloc_unavailable));
@@ -50,8 +53,6 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "live_samples", json_known(process->live_samples));
     set(object, "probed_calls", json_known(process->probed_calls));
     set(object, "probe_cost_ns", json_known(process->probe_cost_ns));
-    set(object, "heap_start_bytes", json_known(process->heap_start_bytes));
-    set(object, "heap_end_bytes", json_known(process->heap_end_bytes));
     set(object, "locks_checked", json_finding(process->locks_checked));
     set(object, "locks_unchecked", json_finding(process->locks_unchecked));
     return object;
@@ -177,7 +178,7 @@ static json_t *deadlock_json(const struct profile *profile, const struct profile
 static json_t *quality_json(const struct profile *profile)
 {
     const struct profile_quality *quality = &profile->quality;
-    struct sample_totals totals = sample_totals(profile);
+    struct sample_totals totals = sample_totals(profile, MEASURE_SAMPLES);
     json_t *object = json_object();
     set(object, "samples", json_amount(totals.samples));
     set(object, "incomplete_stacks",

@@ -31,6 +31,9 @@ char *wording_of_allocation(const struct finding *finding)
         return mem_printf("allocation sites are those of malloc, not of the managed heap that "
                           "the %s counters measure",
                           subject);
+    case FINDING_SITES_ONLY_MALLOC:
+        return mem_printf("allocation sites are those of malloc, not of the managed heap of %s",
+                          subject);
     case FINDING_SITES_LOST:
         return mem_printf("%s allocation-site sample%s of process %" PRId64 " could not be read in "
                           "time: the sites add up to less than the threads allocated",

@@ -17,12 +17,14 @@ const char *wording_of_kind(enum finding_kind kind)
         [FINDING_STACK_MARKED] = "marked so in the file",
         [FINDING_STACK_RUNTIME_UNREADABLE] = "the runtime's record of a frame is gone or damaged",
         [FINDING_STACK_IN_HEAP] = "the runtime has moved the callers into its heap",
+        [FINDING_STACK_CUT_BY_RUNTIME] = "the runtime's memory profile keeps no more frames",
 
         [FINDING_COUNTERS_NEED_PRELOAD] =
             "no counters; start the program with LD_PRELOAD=libattach-prof.so",
         [FINDING_COUNTERS_NEED_HEADER] =
             "no counters; build the program with <attach-prof/counters.h>",
         [FINDING_SITES_NEED_SOURCE] = "sites take --probe or libattach-prof.so",
+        [FINDING_SITES_NOT_PROBED] = "the program ended before the probes were in place",
         [FINDING_SITES_OLD_LIBRARY] = "its libattach-prof.so is too old to follow blocks; "
                                       "as root, add --probe, or restart it with this release's",
         [FINDING_SITES_NO_COLLECTION] =

@@ -107,7 +107,6 @@ static void close_reader(void *opaque)
 
 const struct alloc_source dotnet_counters = {
     .name = "dotnet",
-    .is_managed = true,
     .open = open_module,
     .prepare = prepare,
     .read = read_thread,

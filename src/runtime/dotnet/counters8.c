@@ -81,7 +81,6 @@ static bool read_thread(void *opaque, const struct libc_thread *thread,
 
 const struct alloc_source dotnet8_counters = {
     .name = "dotnet",
-    .is_managed = true,
     .needs_thread_pointer = true,
     .open = open_module,
     .prepare = prepare,

@@ -3,6 +3,7 @@
  * Each goroutine has a small stack in the heap. For the scheduler, the collector and C, a thread
  * switches to a stack of its own, and only its records (records.h) lead back.
  */
+#include "runtime/go/memory_profile.h"
 #include "runtime/go/records.h"
 #include "runtime/go/table.h"
 #include "runtime/go/unwind.h"
@@ -25,5 +26,6 @@ const struct runtime go_runtime = {
     .unwind = &go_unwind_hooks,
     .name_frames = name_frames,
     .language = LANGUAGE_GO,
+    .memory_profile = &go_memory_profile,
     .locks.are_hidden = true,
 };

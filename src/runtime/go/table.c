@@ -2,6 +2,8 @@
 
 #include "util/bytes.h"
 
+#define MAX_SEARCHED_BYTES (64 * KIB) /* of one function */
+
 enum {
     FLAG_TOP_FRAME = 1,
     FLAG_SP_WRITE = 2
@@ -148,17 +150,20 @@ const struct go_table *go_table_of(struct image *image)
 }
 
 /** The index is pairs of an entry and a record's offset, and then the end of the last function. */
+static struct function function_at(const struct go_table *table, size_t position)
+{
+    uint64_t index = table->header[HEADER_FUNCTIONS], pair = index + position * 8;
+    return (struct function){index + read_u32(table, pair + 4), table->text + read_u32(table, pair),
+                             table->text + read_u32(table, pair + 8)};
+}
+
 static bool find_function(const struct go_table *table, uint64_t address,
                           struct function *function_ret)
 {
-    uint64_t index = table->header[HEADER_FUNCTIONS];
     size_t low = 0, high = table->header[HEADER_FUNCTION_COUNT];
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        uint64_t pair = index + middle * 8;
-        *function_ret = (struct function){index + read_u32(table, pair + 4),
-                                          table->text + read_u32(table, pair),
-                                          table->text + read_u32(table, pair + 8)};
+        *function_ret = function_at(table, middle);
         if (address < function_ret->entry)
             high = middle;
         else if (address >= function_ret->end)
@@ -195,6 +200,16 @@ static const char *function_name(const struct go_table *table, const struct func
     return read_string(table, HEADER_NAMES, read_u32(table, function->record + FUNCTION_NAME));
 }
 
+/** Which of the function's inlined calls @address is in, or -1. */
+static int32_t find_inlined_call(const struct go_table *table, const struct function *function,
+                                 uint64_t address)
+{
+    if (read_u32(table, function->record + FUNCTION_PCDATA_COUNT) <= PCDATA_INLINE_INDEX)
+        return -1;
+    return find_value(table, function, table->format->function_size + PCDATA_INLINE_INDEX * 4,
+                      address);
+}
+
 bool go_table_function(const struct go_table *table, uint64_t address,
                        struct go_function *function_ret)
 {
@@ -206,6 +221,7 @@ bool go_table_function(const struct go_table *table, uint64_t address,
         .name = function_name(table, &function),
         .entry = function.entry,
         .frame_size = find_value(table, &function, FUNCTION_FRAME_SIZES, address),
+        .is_in_inlined_call = find_inlined_call(table, &function, address) >= 0,
         .is_outermost = flags & FLAG_TOP_FRAME,
         .writes_sp = flags & FLAG_SP_WRITE,
     };
@@ -222,16 +238,6 @@ static struct source_frame locate_source(const struct go_table *table,
     uint64_t slot = (uint64_t)read_u32(table, function->record + FUNCTION_UNIT) + file;
     uint32_t name = read_u32(table, table->header[HEADER_UNITS] + slot * 4);
     return (struct source_frame){.file = read_string(table, HEADER_FILES, name), .line = line};
-}
-
-/** Which of the function's inlined calls @address is in, or -1. */
-static int32_t find_inlined_call(const struct go_table *table, const struct function *function,
-                                 uint64_t address)
-{
-    if (read_u32(table, function->record + FUNCTION_PCDATA_COUNT) <= PCDATA_INLINE_INDEX)
-        return -1;
-    return find_value(table, function, table->format->function_size + PCDATA_INLINE_INDEX * 4,
-                      address);
 }
 
 /** Name the inlined call @index, and give an address that has the position of its call. */
@@ -278,4 +284,41 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
     frame.function = function_name(table, &function);
     VEC_PUSH(frames, frame);
     return true;
+}
+
+struct variable_search {
+    const struct elf_headers *headers;
+    address_list *found;
+};
+
+static void add_variable(void *opaque, uint64_t address)
+{
+    struct variable_search *search = opaque;
+    VEC_FOREACH (known, search->found) {
+        if (*known == address)
+            return;
+    }
+    for (size_t i = 0; i < search->headers->segment_count; i++) {
+        const GElf_Phdr *segment = &search->headers->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+            address - segment->p_vaddr < segment->p_memsz) {
+            VEC_PUSH(search->found, address);
+            return;
+        }
+    }
+}
+
+void go_table_list_variables(struct image *image, const char *name, address_list *variables)
+{
+    const struct go_table *table = go_table_of(image);
+    for (size_t i = 0; i < table->header[HEADER_FUNCTION_COUNT]; i++) {
+        struct function function = function_at(table, i);
+        if (strcmp(function_name(table, &function) ?: "", name) != 0)
+            continue;
+        struct code_reader code = image_code(image);
+        code_arch.visit_operands(
+            &code, function.entry, MIN(function.end, function.entry + MAX_SEARCHED_BYTES),
+            add_variable, &(struct variable_search){&table->file->headers, variables});
+        return;
+    }
 }

@@ -1,7 +1,7 @@
 /* Go's own table of functions, lines and frame sizes (.gopclntab), which stripping leaves in. */
 #pragma once
 
-#include "elf/image.h"
+#include "elf/relocations.h"
 #include "elf/source_frame.h"
 
 struct go_table;
@@ -10,6 +10,7 @@ struct go_function {
     const char *name; /* lives as long as the table */
     uint64_t entry;
     int32_t frame_size; /* at the address asked for, less the return address; negative if unknown */
+    bool is_in_inlined_call; /* at that address */
     bool is_outermost;
     bool writes_sp; /* it may be on another stack than its caller */
 };
@@ -22,3 +23,6 @@ bool go_table_function(const struct go_table *table, uint64_t address,
 
 /** Append the calls at @address, the innermost inlined one first. False if it is not Go code. */
 bool go_table_frames(const struct go_table *table, uint64_t address, source_frames *frames);
+
+/** Append the global variables that the function @name of @image uses, each once. */
+void go_table_list_variables(struct image *image, const char *name, address_list *variables);

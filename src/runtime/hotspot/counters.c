@@ -115,7 +115,6 @@ static void close_reader(void *opaque)
 
 const struct alloc_source hotspot_counters = {
     .name = "hotspot",
-    .is_managed = true,
     .open = open_module,
     .prepare = prepare,
     .read = read_thread,
