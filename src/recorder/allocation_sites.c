@@ -212,11 +212,11 @@ static const struct finding *explain_absence(const struct allocation_sites *site
         return sites->refusal;
     if (runtime)
         return keep(sites, (struct finding){FINDING_SITES_MANAGED_HEAP, .subject = runtime});
-    if (sites->context->options->sites.is_preloaded)
-        return keep(sites,
-                    (struct finding){FINDING_SITES_NOT_PRELOADED, .values = {is_static(sites)}});
     if (sites->context->options->sites.probe)
         return keep(sites, (struct finding){.kind = FINDING_SITES_NOT_PROBED});
+    if (sites->context->options->sites.is_preloaded || is_static(sites))
+        return keep(sites,
+                    (struct finding){FINDING_SITES_NOT_PRELOADED, .values = {is_static(sites)}});
     return keep(sites, (struct finding){.kind = FINDING_SITES_NEED_SOURCE});
 }
 

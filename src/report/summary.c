@@ -168,12 +168,27 @@ static char *explain_no_functions(const struct profile *profile, enum measure me
     return error ? mem_printf("%s: %s", error->message, error->hint) : NULL;
 }
 
-/** Where bytes are shown, what is said of their absence has these. Elsewhere nobody asked. */
-static void drop_site_refusals(struct notices *notices)
+static bool bears_on(const struct notice *notice, enum measure measure)
+{
+    switch (notice->finding ? notice->finding->kind : FINDING_TEXT) {
+    case FINDING_SITES_UNREADABLE: /* it is said of the missing sites, where they are missed */
+        return false;
+    case FINDING_SITES_UNCOLLECTED:
+    case FINDING_SITES_UNFOLLOWED:
+        return measure == MEASURE_LIVE;
+    case FINDING_SHORT_BURSTS:
+    case FINDING_LATE_TICKS:
+        return !measure_is_bytes(measure);
+    default:
+        return true;
+    }
+}
+
+static void keep_relevant(struct notices *notices, enum measure measure)
 {
     size_t kept = 0;
     VEC_FOREACH (notice, &notices->all) {
-        if (notice->finding && notice->finding->kind == FINDING_SITES_UNREADABLE)
+        if (!bears_on(notice, measure))
             free(notice->text);
         else
             notices->all.items[kept++] = *notice;
@@ -211,7 +226,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
     if (profile->processes.count)
         summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
     notices_collect(profile, &summary->notices);
-    drop_site_refusals(&summary->notices);
+    keep_relevant(&summary->notices, measure);
     memory_add_notices(profile, &total, measure, &summary->notices);
 }
 

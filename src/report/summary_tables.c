@@ -10,6 +10,7 @@
 #define PROCESS_ROWS 5
 #define THREAD_ROWS 11
 #define THREAD_ROWS_BELOW_PROCESSES 7
+#define THREAD_ROWS_ABOVE_SITES 5
 #define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BUSY_CORES 0.005
 #define BRIEF_CORES 0.05
@@ -331,6 +332,8 @@ static bool is_busy(const struct row *row, const struct usage *total, enum measu
     const struct usage *usage = &row->usage;
     if (measure_is_bytes(measure) && row->rank > 0)
         return true;
+    if (shows_site_bytes(total, measure))
+        return false;
     return usage->cores >= BUSY_CORES || usage->alloc_rate > MAX(total->alloc_rate / 100, KIB) ||
            usage->net_rate > MAX(fabs(total->net_rate) / 10, KIB);
 }
@@ -353,7 +356,8 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     }
     /* Threads that came and went may each have done little, and much together. */
     struct usage together = sum_from(&brief, 0);
-    if (!(together.cores >= BRIEF_CORES)) {
+    bool by_sites = shows_site_bytes(total, measure);
+    if (by_sites || !(together.cores >= BRIEF_CORES)) {
         VEC_APPEND(&idle, brief.items, brief.count);
         brief.count = 0;
     }
@@ -377,6 +381,14 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     table_add_column(table, no_sites ? "CPU MOSTLY IN" : places[measure] ?: "MOSTLY IN", COLUMN_TEXT);
 
     size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
+    if (by_sites) {
+        add_busy_threads(&listing, &busy, THREAD_ROWS_ABOVE_SITES);
+        struct usage rest = sum_from(&idle, 0);
+        table->dim = true;
+        if (idle.count)
+            add_thread_row(&listing, idle.items[0].index, &rest, "other", "");
+        return;
+    }
     add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS) - (brief.count > 0));
     if (brief.count)
         add_busy_row(&listing, brief.items, brief.count, &together, "exited");

@@ -1,6 +1,7 @@
 """-m alloc and -m leak from Go's own memory profile."""
 
 import json
+import re
 
 import pytest
 
@@ -55,8 +56,7 @@ def test_a_stack_that_go_cut_is_marked_and_no_thread_is_said_to_keep_nothing(sta
     assert deep and not any(stack["complete"] for stack in deep)
     text = run("report", tmp_path / "saved.pb.gz").stdout
     assert "the runtime's memory profile keeps no more frames" in text
-    rows = [line.split() for line in text.splitlines() if " leaker " in line and "%" in line]
-    assert rows and not any("0" in row for row in rows)
+    assert re.search(r"other threads .* -$", text, re.M)
 
 
 def test_without_a_collection_nothing_is_called_live(start):

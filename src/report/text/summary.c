@@ -7,6 +7,7 @@
 #define SCREEN_ROWS 32
 #define MIN_FUNCTION_ROWS 5
 #define MAX_FUNCTION_ROWS 10
+#define MAX_SITE_ROWS 16
 #define MAX_DEADLOCKS 3
 #define MAX_NOTES 5
 
@@ -42,13 +43,13 @@ static void print_table(FILE *out, const struct table *table, const struct repor
 }
 
 /** Functions get the rows that the rest of @summary leaves. */
-static size_t count_function_rows(const struct summary *summary)
+static size_t count_function_rows(const struct summary *summary, size_t most)
 {
     const size_t headings_and_gaps = 11;
     size_t used = headings_and_gaps + table_row_count(&summary->processes) +
                   table_row_count(&summary->threads) + summary->notices.all.count;
     size_t left = used < SCREEN_ROWS ? SCREEN_ROWS - used : 0;
-    return MAX(MIN(left, MAX_FUNCTION_ROWS), MIN_FUNCTION_ROWS);
+    return MAX(MIN(left, most), MIN_FUNCTION_ROWS);
 }
 
 struct error *report_write_text(FILE *out, const struct profile *profile,
@@ -74,10 +75,11 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
     print_table(out, &summary.threads, options);
     AUTO_TABLE struct table functions = {0};
     if (measure == MEASURE_LIVE)
-        leak_sites_list(&functions, labels, count_function_rows(&summary),
+        leak_sites_list(&functions, labels, count_function_rows(&summary, MAX_SITE_ROWS),
                         terminal_columns(options));
     else
-        summary_list_functions(&functions, labels, measure, count_function_rows(&summary));
+        summary_list_functions(&functions, labels, measure,
+                               count_function_rows(&summary, MAX_FUNCTION_ROWS));
     print_table(out, &functions, options);
     fputc('\n', out);
     if (summary.no_functions)
