@@ -64,19 +64,21 @@ static char *describe_counters(const struct profile *profile, const struct usage
                       with_net ? "/s" : "", source);
 }
 
-/** Under another measure, the lack of counters is news only to someone who asked for some. */
+/** A fault is always told, but advice only to someone who has asked about allocation. */
 static char *explain_no_counters(const struct profile *profile, enum measure measure)
 {
     VEC_FOREACH (process, &profile->processes) {
         const struct finding *why = process->alloc_unavailable;
         if (!why)
             continue;
-        bool was_asked =
-            why->kind == FINDING_COUNTERS_NO_SYMBOL || why->kind == FINDING_COUNTERS_NO_SOURCE;
+        bool is_fault = why->kind == FINDING_COUNTERS_NO_SYMBOL ||
+                        why->kind == FINDING_COUNTERS_NO_SOURCE ||
+                        why->kind == FINDING_COUNTERS_UNREADABLE;
         /* The advice on sites covers these, and knows what has been tried. */
-        bool is_plain = process->sites_unavailable && (why->kind == FINDING_COUNTERS_NEED_PRELOAD ||
-                                                       why->kind == FINDING_COUNTERS_MANAGED_HEAP);
-        if (was_asked || (measure == MEASURE_ALLOC && !is_plain)) {
+        bool is_covered =
+            process->sites_unavailable && (why->kind == FINDING_COUNTERS_NEED_PRELOAD ||
+                                           why->kind == FINDING_COUNTERS_MANAGED_HEAP);
+        if (is_fault || (measure == MEASURE_ALLOC && !is_covered)) {
             AUTO_FREE char *reason = wording_of(why);
             return mem_printf("allocation unavailable: %s", reason);
         }

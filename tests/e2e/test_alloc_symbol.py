@@ -100,7 +100,7 @@ def test_without_counters_the_answer_is_a_reason_and_not_zero(start, options, re
     report = look(target, *options)
     assert source_of(report) is None
     assert [thread["alloc"] for thread in report["threads"]] == [None] * 5
-    assert reason in run("-p", target.pid, "-d", "100ms", *options).stdout
+    assert reason in run("-p", target.pid, "-d", "100ms", "-m", "alloc", *options).stdout
 
 
 @pytest.mark.alone
