@@ -19,6 +19,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 TARGETS = SOURCE / "tests" / "targets"
 BUILD = Path(os.environ.get("ATTACH_PROF_BUILD", SOURCE / "build")).resolve()
 TOOL = BUILD / "attach-prof"
+STATIC = BUILD / "attach-prof-static"
 PRELOAD = BUILD / "libattach-prof.so"
 TIMEOUT = 60
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
