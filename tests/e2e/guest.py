@@ -22,10 +22,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, SOURCE, TIMEOUT, Target, build, built, need
+from harness import SOURCE, STATIC, TIMEOUT, Target, build, built, need
 
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
-STATIC = BUILD / "attach-prof-static"
 QEMU = "qemu-system-x86_64"
 
 

@@ -34,7 +34,8 @@ def test_leaks_and_allocations_are_those_of_the_recording(start, version, flags)
 
     churn = [stack for stack in report["stacks"]
              if stack["alloc_bytes"] and "main.churn" in functions(stack)]
-    assert sum(stack["alloc_bytes"] for stack in churn) == pytest.approx(truth["main.churn"], rel=0.1)
+    churned = sum(stack["alloc_bytes"] for stack in churn)
+    assert churned == pytest.approx(truth["main.churn"], rel=0.1)
     for stack in churn:
         assert functions(stack) == ["main.block", "main.churn", "main.work", "main.main",
                                     "runtime.main", "runtime.goexit"]
