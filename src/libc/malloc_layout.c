@@ -1,0 +1,128 @@
+#include "libc/malloc_layout.h"
+
+#include "elf/relocations.h"
+
+#define WORD sizeof(uint64_t)
+#define MAX_DATA_BYTES (64 * MIB)
+
+/* An arena has a lock and flags, perhaps the fast bins, and from `top` to `next` the other bins. */
+#define LOCK_AND_FLAGS 8
+#define TOP_TO_NEXT 0x810
+#define MAX_TOP 0x80
+
+#define DEFAULT_THRESHOLD (128 * KIB)
+#define DEFAULT_MAX_MAPPED 65536
+#define PARAMETER_WORDS 16
+
+static bool is_zero(const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (words[i])
+            return false;
+    }
+    return true;
+}
+
+/** Whether @words[@index], which has two more after it, is main_arena.next. */
+static bool match_arena(const uint64_t *words, size_t index, uint64_t address,
+                        struct malloc_layout *layout)
+{
+    uint64_t next = address + index * WORD - words[index], top = next - TOP_TO_NEXT;
+    bool has_fast_bins = top >= LOCK_AND_FLAGS + MALLOC_FAST_BINS * WORD;
+    if (top > MAX_TOP || top % WORD || (!has_fast_bins && top != LOCK_AND_FLAGS) ||
+        next / WORD > index || !is_zero(words + index - next / WORD, next / WORD) ||
+        words[index + 1] || words[index + 2] > 1)
+        return false;
+    /* After next_free, later releases count the attached threads, starting with one. */
+    uint64_t system_bytes = next + (2 + words[index + 2]) * WORD;
+    layout->main_arena = words[index];
+    layout->top = top;
+    layout->next = next;
+    layout->system_bytes = system_bytes;
+    layout->arena_size = system_bytes + 2 * WORD;
+    layout->fast_bins = has_fast_bins ? top - MALLOC_FAST_BINS * WORD : 0;
+    return true;
+}
+
+/** Whether the PARAMETER_WORDS @words at @address are the start of mp_. */
+static bool match_parameters(const uint64_t *words, uint64_t address, struct malloc_layout *layout)
+{
+    if (words[0] != DEFAULT_THRESHOLD || words[1] != DEFAULT_THRESHOLD ||
+        words[2] != DEFAULT_THRESHOLD)
+        return false;
+    uint32_t ints[PARAMETER_WORDS * 2];
+    memcpy(ints, words, sizeof(ints));
+    for (size_t i = 6; i + 8 < ARRAY_SIZE(ints); i++) {
+        /* The count, its limit, its peak and a flag; then the bytes, their peak and sbrk_base. */
+        size_t bytes = (i + 5) / 2;
+        if (!ints[i] && ints[i + 1] == DEFAULT_MAX_MAPPED && !ints[i + 2] && !ints[i + 3] &&
+            is_zero(words + bytes, 2)) {
+            layout->mapped_count = address + i * sizeof(*ints);
+            layout->mapped_bytes = address + bytes * WORD;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address,
+                        struct malloc_layout *layout_ret)
+{
+    *layout_ret = (struct malloc_layout){0};
+    size_t arenas = 0, parameters = 0;
+    for (size_t i = 0; i + 2 < count; i++) {
+        arenas += match_arena(words, i, address, layout_ret);
+        parameters += i + PARAMETER_WORDS <= count &&
+                      match_parameters(words + i, address + i * WORD, layout_ret);
+    }
+    return arenas == 1 && parameters == 1;
+}
+
+static bool search_segment(const struct relocations *relocations, const GElf_Phdr *segment,
+                           struct malloc_layout *layout_ret)
+{
+    uint64_t start = roundup(segment->p_vaddr, WORD);
+    /* The last variable may end in zeros that the file leaves out. */
+    size_t size = MIN(segment->p_filesz, MAX_DATA_BYTES), count = size / WORD + PARAMETER_WORDS;
+    AUTO_FREE uint64_t *words = mem_alloc(count, WORD);
+    image_read(relocations->image, start, words, size);
+    VEC_FOREACH (relocation, &relocations->entries) {
+        uint64_t index = (relocation->address - start) / WORD;
+        if (relocation->kind == RELOCATION_RELATIVE && index < count)
+            words[index] = (uint64_t)relocation->addend;
+    }
+    return malloc_layout_find(words, count, start, layout_ret);
+}
+
+static void find_tls_slot(const struct relocations *relocations, struct malloc_layout *layout)
+{
+    VEC_FOREACH (relocation, &relocations->entries) {
+        if (relocation->kind == RELOCATION_TLS_OFFSET && !relocation->symbol) {
+            layout->tls_slot = relocation->address;
+            layout->tls_slot_offset = (uint64_t)relocation->addend;
+            return;
+        }
+    }
+}
+
+static void *open_layout(struct image *image)
+{
+    AUTO(relocations_free) struct relocations relocations = relocations_read(image);
+    AUTO_FREE struct malloc_layout *layout = MEM_NEW(struct malloc_layout);
+    size_t count;
+    const GElf_Phdr *segments = image_segments(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_W &&
+            search_segment(&relocations, &segments[i], layout)) {
+            find_tls_slot(&relocations, layout);
+            return TAKE(layout);
+        }
+    }
+    return NULL;
+}
+
+const struct malloc_layout *malloc_layout_of(struct image *image)
+{
+    static const struct image_extension kind = {open_layout, free};
+    return image_extension(image, &kind);
+}

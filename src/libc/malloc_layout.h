@@ -1,0 +1,36 @@
+/*
+ * Where glibc's malloc keeps its state. Its two variables have no symbols in a stripped library,
+ * but their initial values in the file give both their places and their layouts away:
+ *
+ * - main_arena is all zeros up to `next`, which points back to its start. What comes between `top`
+ *   and `next` has never changed, so that distance also tells whether there are fast bins.
+ * - mp_ starts with three thresholds of 128 KiB, and has the limit of 65,536 mapped blocks right
+ *   after their count.
+ *
+ * Neither a version number nor machine code is consulted, so a static program is no different.
+ */
+#pragma once
+
+#include "elf/image.h"
+
+#define MALLOC_FAST_BINS 10
+
+/** Addresses are the image's own. */
+struct malloc_layout {
+    uint64_t main_arena;
+    uint32_t top, next, system_bytes, arena_size; /* in an arena */
+    uint32_t fast_bins;                           /* likewise, or 0 if it has none */
+
+    uint64_t mapped_count, mapped_bytes; /* in mp_ */
+
+    /* In a library: a word that the loader sets to how far this much into its thread-local block
+     * is from the thread pointer. 0 if there is none. */
+    uint64_t tls_slot, tls_slot_offset;
+};
+
+/** NULL unless @image contains glibc's malloc. The answer is kept with @image. */
+const struct malloc_layout *malloc_layout_of(struct image *image);
+
+/** Search the initial values of @count @words at @address. False unless each is there just once. */
+bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address,
+                        struct malloc_layout *layout_ret);
