@@ -1,0 +1,134 @@
+#include "probe/samples.h"
+
+#include "probe/bpf.h"
+#include "util/clock.h"
+#include "util/hash.h"
+
+#define MIN_DISTANCE_BYTES 1024
+
+/** The distance doubles with each of these parts of the table of blocks, which so hardly fills. */
+#define TABLE_PARTS 16
+
+#define MAX_QUOTA 512
+#define PACE_NS (50 * NS_PER_MS)
+#define SAMPLES_PER_S 12000
+#define STACK_BYTES_PER_SAMPLE 16384 /* a longer stack counts as several samples */
+
+#define MAX_STACK_LOOKUPS 64 /* in one step */
+
+/** In place of a page that was not in memory, so that no walk takes its zeros for the end. */
+#define MISSING_BYTE 0xff
+
+struct sample_intake intake_start(const struct alloc_target *target, struct probe_tables *tables,
+                                  bool follows_blocks)
+{
+    tables->control->min_distance_bytes = MIN_DISTANCE_BYTES;
+    tables->control->quota = MAX_QUOTA / 2;
+    return (struct sample_intake){target, tables, follows_blocks, .paced_ns = clock_now_ns()};
+}
+
+/** The mapping of a thread's stack may have merged with others, but glibc's TCB is at its top. */
+static void learn_stack(struct sample_intake *intake, const struct sample_record *record,
+                        int64_t now_ns)
+{
+    struct address_space *space = intake->target->space;
+    address_space_catch_up(space, now_ns);
+    const struct mapping *mapping = maps_find(address_space_maps(space), record->stack_pointer);
+    if (!mapping)
+        return;
+    struct stack_bounds bounds = {mapping->start, mapping->end};
+    if (record->ns_pid == (uint32_t)intake->target->process->pid) {
+        uint64_t tcb = libc_find_thread_pointer(intake->target->process, (pid_t)record->ns_tid);
+        if (tcb > record->stack_pointer && tcb < bounds.top)
+            bounds.top = tcb;
+    }
+    bpf_put(intake->tables->stacks_fd, &record->ns_tid, &bounds);
+}
+
+static struct site_sample copy_sample(const struct sample_record *record)
+{
+    size_t pages = record->pages_read ? 64 - (size_t)__builtin_clzll(record->pages_read) : 0;
+    size_t skipped = record->stack_pointer % PAGE_BYTES;
+    size_t size = pages ? pages * PAGE_BYTES - skipped : 0;
+    if (record->stack_top)
+        size = MIN(size, record->stack_top - record->stack_pointer);
+    unsigned char *stack = mem_resize(NULL, size + 1, 1);
+    memcpy(stack, (const unsigned char *)(record + 1) + skipped, size);
+    for (size_t page = 0; page < pages; page++) {
+        size_t start = page ? page * PAGE_BYTES - skipped : 0;
+        if (!(record->pages_read >> page & 1))
+            memset(stack + start, MISSING_BYTE, (page + 1) * PAGE_BYTES - skipped - start);
+    }
+    return (struct site_sample){MIN(record->block.weight_bytes, INT64_MAX),
+                                record->block.id,
+                                (pid_t)record->ns_tid,
+                                record->return_address,
+                                record->stack_pointer,
+                                record->frame_pointer,
+                                stack,
+                                size};
+}
+
+/** Hold the rate of samples, by the share of it that each busy site gets. */
+static void pace(struct sample_intake *intake, int64_t now_ns)
+{
+    if (now_ns - intake->paced_ns < PACE_NS)
+        return;
+    double allowed = SAMPLES_PER_S * (double)(now_ns - intake->paced_ns) / NS_PER_S;
+    double factor = MAX(MIN(allowed / (intake->load + 1), 1.25), 0.25);
+    uint64_t quota = (uint64_t)((double)intake->tables->control->quota * factor) + 1;
+    intake->tables->control->quota = MIN(quota, MAX_QUOTA);
+    intake->paced_ns = now_ns;
+    intake->load = 0;
+}
+
+void intake_collect(struct sample_intake *intake, int64_t now_ns, site_sample_list *samples)
+{
+    AUTO(int_map_free) struct int_map looked_up = {0};
+    const struct sample_record *record;
+    for (size_t size, total = 0;
+         total < intake->tables->ring_bytes && (record = tables_peek_record(intake->tables, &size));
+         total += size) {
+        const struct site_sample *sample = VEC_PUSH(samples, copy_sample(record));
+        if (intake->follows_blocks && !sample->block_id)
+            intake->unfollowed_bytes += (int64_t)sample->weight_bytes;
+        intake->new_blocks += sample->block_id != 0;
+        intake->load += MAX(1, (double)size / STACK_BYTES_PER_SAMPLE);
+        uint64_t unused;
+        if (!record->stack_top && looked_up.count < MAX_STACK_LOOKUPS &&
+            !int_map_get(&looked_up, record->ns_tid, &unused)) {
+            int_map_put(&looked_up, record->ns_tid, 0);
+            learn_stack(intake, record, now_ns);
+        }
+        tables_drop_record(intake->tables, size);
+    }
+    pace(intake, now_ns);
+}
+
+static bool append_ids(struct sample_intake *intake, bool is_last, block_id_list *ids)
+{
+    AUTO(block_listing_free) struct block_listing listing;
+    if (!tables_list_blocks(intake->tables, &listing))
+        return false;
+    for (size_t i = 0; i < listing.count; i++) {
+        /* A realloc() that has not returned by the end most likely succeeds. */
+        if (!is_last || !(listing.keys[i] & KEY_IN_REALLOC))
+            VEC_PUSH(ids, listing.blocks[i].id);
+    }
+    intake->listed_blocks = listing.count;
+    return true;
+}
+
+bool intake_list_live(struct sample_intake *intake, bool is_last, block_id_list *ids)
+{
+    size_t part = intake->tables->block_capacity / TABLE_PARTS;
+    if (!intake->follows_blocks || (!is_last && intake->new_blocks < part / 2))
+        return false;
+    intake->new_blocks = 0;
+    /* Twice, since one pass misses a block that realloc() moves to another key meanwhile. */
+    if (!append_ids(intake, is_last, ids) || (!is_last && !append_ids(intake, is_last, ids)))
+        return false;
+    intake->tables->control->min_distance_bytes = (uint64_t)MIN_DISTANCE_BYTES
+                                                  << intake->listed_blocks / part;
+    return true;
+}
