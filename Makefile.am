@@ -31,15 +31,19 @@ counters_HEADERS = src/preload/include/attach-prof/counters.h
 # sanitizers. -Bsymbolic keeps its counters apart from a program's own, and -fexceptions lets
 # std::bad_alloc pass through its operators. Its fast paths are a few instructions each, and their
 # speed would otherwise vary with where the linker puts them in a cache line.
+# One build has to load on glibc 2.28 and later: see symbol_versions.h, whose directives would not
+# survive link-time optimization.
 preloadexecdir = $(libdir)
 preloadexec_PROGRAMS = libattach-prof.so
 libattach_prof_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/preload/include
 libattach_prof_so_CFLAGS = $(WARN_CFLAGS) $(JUMP_CFLAGS) -fPIC -fvisibility=hidden \
 	-ftls-model=initial-exec -fexceptions -falign-functions=64 \
 	-fno-builtin-malloc -fno-builtin-free
-libattach_prof_so_LDADD = -ldl
+libattach_prof_so_LDADD = $(PRELOAD_LIBS)
 libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie,$(LDFLAGS)) \
-	-shared -pthread -Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@
+	$(PRELOAD_LDFLAGS) -shared \
+	-Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@
+$(libattach_prof_so_OBJECTS): override CFLAGS += -fno-lto
 
 dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
 dist_doc_DATA = README.md

@@ -88,5 +88,20 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([])], [], [JUMP_CFLAGS=])
 CFLAGS=$saved_CFLAGS
 AC_SUBST([JUMP_CFLAGS])
 
+dnl PRELOAD_LINK_OPTION(variable, option, otherwise): add to the variable if the linker takes it.
+AC_DEFUN([PRELOAD_LINK_OPTION], [
+    saved_LDFLAGS=$LDFLAGS
+    LDFLAGS="-shared -Wl,--fatal-warnings $2"
+    AC_LINK_IFELSE([AC_LANG_SOURCE([int unused;])], [$1="$$1 $2"], [$1="$$1 $3"])
+    LDFLAGS=$saved_LDFLAGS
+    AC_SUBST([$1])
+])
+dnl The preload library must load on glibc 2.28, whichever built it. That has dlsym() and threads in
+dnl libraries of their own, and refuses packed relocations and marked PLTs, a default of some linkers.
+PRELOAD_LINK_OPTION([PRELOAD_LIBS],
+    [-Wl,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--as-needed], [-ldl -pthread])
+PRELOAD_LINK_OPTION([PRELOAD_LDFLAGS], [-Wl,-z,nopack-relative-relocs])
+PRELOAD_LINK_OPTION([PRELOAD_LDFLAGS], [-Wl,-z,nomark-plt])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

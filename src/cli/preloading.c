@@ -40,12 +40,19 @@ struct error *preload_find(char **path_ret)
     return NULL;
 }
 
+static void prepend(const char *variable, const char *item)
+{
+    const char *others = getenv(variable);
+    AUTO_FREE char *list = others && *others ? mem_printf("%s:%s", item, others) : mem_strdup(item);
+    setenv(variable, list, true);
+}
+
 void preload_apply(const char *path)
 {
     /* Ours comes first, and forwards to an allocator that is preloaded too. */
-    const char *others = getenv("LD_PRELOAD");
-    AUTO_FREE char *list = others && *others ? mem_printf("%s:%s", path, others) : mem_strdup(path);
+    prepend("LD_PRELOAD", path);
+    /* The library asks for this too, but a program's own __asan_default_options() overrides it. */
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     AUTO_FREE char *pid = mem_printf("%d", getpid());
-    setenv("LD_PRELOAD", list, true);
     setenv(SITE_AWAIT_VARIABLE, pid, true);
 }

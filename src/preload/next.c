@@ -4,9 +4,10 @@
 #include <errno.h>
 
 #include "next.h"
+#include "sanitizers.h"
 
 struct allocator next;
-bool next_is_known;
+enum next_state next_state;
 
 #define FIND(function) (next.function = (__typeof__(next.function))dlsym(RTLD_NEXT, #function))
 
@@ -32,14 +33,17 @@ static bool has_glibc_headers(void)
 }
 
 /* Threads that race here store the same values, so there is no lock for fork() to leave held. */
-bool next_find(void)
+enum next_state next_find(void)
 {
+    enum next_state state = ACQUIRE(next_state);
+    if (state != NEXT_UNKNOWN)
+        return state;
     /* Volatile, because dlsym() is declared not to call back into this file, yet does. */
     static __thread volatile bool searching;
     if (searching) {
         /* Before glibc 2.34 dlsym() allocates, and makes do with a static buffer if it cannot. */
         errno = ENOMEM;
-        return false;
+        return NEXT_UNKNOWN;
     }
     int saved_errno = errno;
     searching = true;
@@ -52,11 +56,17 @@ bool next_find(void)
     FIND(aligned_alloc);
     FIND(memalign);
     FIND(valloc);
-    __atomic_store_n(&next.has_glibc_headers, has_glibc_headers(), __ATOMIC_RELEASE);
-    /* musl lacks some of those names. The program must not find our failure in dlerror(). */
-    dlerror();
+    if (has_sanitizer()) {
+        FIND(pvalloc);
+        state = NEXT_UNTOUCHED;
+    } else {
+        RELEASE(next.has_glibc_headers, has_glibc_headers());
+        /* musl lacks some of those names. The program must not find our failure in dlerror(). */
+        dlerror();
+        state = NEXT_COUNTED;
+    }
     searching = false;
-    __atomic_store_n(&next_is_known, true, __ATOMIC_RELEASE);
+    RELEASE(next_state, state);
     errno = saved_errno;
-    return true;
+    return state;
 }

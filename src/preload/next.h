@@ -16,17 +16,32 @@ struct allocator {
     void *(*aligned_alloc)(size_t alignment, size_t size);
     void *(*memalign)(size_t alignment, size_t size);
     void *(*valloc)(size_t size);
+    void *(*pvalloc)(size_t size); /* only a sanitizer's */
 };
 
 INTERNAL extern struct allocator next;
-INTERNAL extern bool next_is_known;
 
-/** Fill in `next`. False for an allocation that the search itself makes, which must fail. */
-INTERNAL bool next_find(void);
+enum next_state {
+    NEXT_UNKNOWN, /* for an allocation that the search itself makes, which must fail */
+    NEXT_COUNTED,
+    NEXT_UNTOUCHED, /* it is a sanitizer's: calls are passed on, and nothing else is done */
+};
 
+INTERNAL extern enum next_state next_state;
+
+/** Fill in `next`, unless that has been done. */
+INTERNAL enum next_state next_find(void);
+
+/** Whether `next` is filled in, and its blocks are to be counted. */
 ALWAYS_INLINE bool next_ready(void)
 {
-    return LIKELY(__atomic_load_n(&next_is_known, __ATOMIC_ACQUIRE)) || next_find();
+    return LIKELY(ACQUIRE(next_state) == NEXT_COUNTED) || next_find() == NEXT_COUNTED;
+}
+
+/** Where next_ready() was false: whether `next` can be called all the same. */
+ALWAYS_INLINE bool next_is_untouched(void)
+{
+    return ACQUIRE(next_state) == NEXT_UNTOUCHED;
 }
 
 /** Whether one library holds both addresses. @first may be NULL. */

@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "blocks.h"
+#include "sanitizers.h"
 #include "sites.h"
 
 enum new_flags {
@@ -88,10 +90,12 @@ __attribute__((constructor)) static void find_routes(void)
     /* What the search allocates is not the program's. */
     struct attach_prof_counters before = attach_prof_counters;
     bytes_until_sample = INT64_MAX;
-    enum route without_next = program_replaces_operators() ? ROUTE_PLUGIN : ROUTE_MALLOC;
+    enum route without_next =
+        !has_sanitizer() && program_replaces_operators() ? ROUTE_PLUGIN : ROUTE_MALLOC;
     for (int i = 0; i < OPERATOR_COUNT; i++) {
         void *function = dlsym(RTLD_NEXT, names[i]);
-        bool is_allocators = in_same_module(function, (const void *)next.malloc);
+        bool is_allocators =
+            !has_sanitizer() && in_same_module(function, (const void *)next.malloc);
         set_route(i,
                   is_allocators ? ROUTE_COUNT
                   : function    ? ROUTE_PASS_ON
@@ -117,7 +121,7 @@ static void *find_in_plugin_runtime(enum operator_index index)
     return NULL;
 }
 
-static __attribute__((noinline)) enum route settle_route(enum operator_index index)
+static NOINLINE enum route settle_route(enum operator_index index)
 {
     /* Another library's constructor can run before ours. */
     if (LOAD(routes[index]) == ROUTE_UNKNOWN)
@@ -145,7 +149,13 @@ ALWAYS_INLINE void *run_new(enum operator_index index, int flags, size_t size, s
     if (route == ROUTE_COUNT)
         return COUNTED(function(size, second, third));
 
-    void *block = COUNTED(flags & NEW_ALIGNED ? next.memalign(second, size) : next.malloc(size));
+    void *block;
+    if (!next_ready())
+        block = flags & NEW_ALIGNED ? next.memalign(second, size) : next.malloc(size);
+    else if (flags & NEW_ALIGNED)
+        block = COUNTED_ALIGNED(next.memalign(second, size));
+    else
+        block = COUNTED(next.malloc(size));
     if (block)
         return block;
     /* Only a C++ runtime can run the new-handler and throw std::bad_alloc. */
@@ -167,6 +177,8 @@ ALWAYS_INLINE void run_delete(enum operator_index index, void *block, size_t sec
         function(block, second, third);
         return;
     }
+    if (blocks_may_have(block))
+        blocks_remove(block);
     /* Assigned, not added: some of jemalloc's operators do go through our free(). */
     uint64_t freed_bytes = attach_prof_counters.freed_bytes + block_size(block);
     function(block, second, third);

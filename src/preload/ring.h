@@ -5,6 +5,8 @@
  * The ring is a plain variable of the library. It needs no descriptor, so it outlasts a daemon that
  * closes them all, and fork gives the child a copy of its own. Writers never wait: they overwrite
  * the oldest samples. Readers keep their own places, so several can read at once.
+ *
+ * Release 0.1 knows just what is in this file. shared.h adds to it, and changes none of it.
  */
 #pragma once
 
@@ -24,7 +26,8 @@
 /** How long sampling goes on after the library last saw the heartbeat change. */
 #define SITE_LEASE_NS INT64_C(1000000000)
 
-/** All that a reader writes. It holds no time, as the two may be in different time namespaces. */
+/** What a reader of 0.1 writes. It holds no time, as the two may be in different time namespaces.
+ */
 struct site_lease {
     uint64_t heartbeat;       /* a new value at each visit, or 0 to end the lease */
     uint64_t may_call_kernel; /* no seccomp filter is there to punish an unusual system call */

@@ -41,7 +41,10 @@ static uintptr_t find_stack_block(const uintptr_t *descriptor)
 size_t stack_extent(uintptr_t stack_pointer)
 {
     /* The kernel puts these bytes just above the program's arguments, at the top of its stack. */
-    uintptr_t first_top = getauxval(AT_RANDOM);
+    static uintptr_t known_top;
+    uintptr_t first_top = LOAD(known_top);
+    if (!first_top)
+        STORE(known_top, first_top = getauxval(AT_RANDOM));
     if (stack_pointer < first_top && first_top - stack_pointer < FIRST_STACK_GAP)
         return first_top - stack_pointer;
 
