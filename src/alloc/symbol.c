@@ -1,14 +1,15 @@
 /* The known symbol: in the program's own code, or in libattach-prof.so. */
-#include "alloc/source.h"
+#include "alloc/preload_library.h"
 #include "libc/tls.h"
 #include "preload/include/attach-prof/counters.h"
-#include "preload/ring.h"
 
 #define KNOWN_SYMBOL "attach_prof_counters"
 
 struct symbol_reader {
     struct tls_variable variable;
     size_t size; /* of the fields that we know and it has */
+    const struct address_space *space;
+    uint64_t checked_version; /* one more than that of its modules when they had no sanitizer */
 };
 
 static struct error *open_variable(const struct alloc_target *target,
@@ -29,6 +30,7 @@ static struct error *open_variable(const struct alloc_target *target,
 
     AUTO_FREE struct symbol_reader *reader = MEM_NEW(struct symbol_reader);
     reader->size = MIN(symbol.size, sizeof(struct attach_prof_counters));
+    reader->space = target->space;
     TRY(tls_variable_init(&reader->variable, target->space, module, name, symbol.address));
     *reader_ret = TAKE(reader);
     return NULL;
@@ -51,6 +53,17 @@ static struct error *prepare(void *opaque, bool thorough)
     struct symbol_reader *reader = opaque;
     (void)thorough;
     return tls_variable_prepare(&reader->variable);
+}
+
+/** Beside a sanitizer, the library's counters stay 0. */
+static struct error *prepare_preload(void *opaque, bool thorough)
+{
+    struct symbol_reader *reader = opaque;
+    uint64_t version = address_space_version(reader->space) + 1;
+    if (version != reader->checked_version)
+        TRY(preload_check_sanitizers(reader->space));
+    reader->checked_version = version;
+    return prepare(opaque, thorough);
 }
 
 static bool read_thread(void *opaque, const struct libc_thread *thread,
@@ -78,6 +91,6 @@ const struct alloc_source alloc_source_preload = {
     .name = "symbol",
     .needs_thread_pointer = true,
     .open = open_preload,
-    .prepare = prepare,
+    .prepare = prepare_preload,
     .read = read_thread,
 };
