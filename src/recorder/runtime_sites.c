@@ -4,9 +4,8 @@
 #include "util/clock.h"
 
 #define READ_INTERVAL_NS (50 * NS_PER_MS)
-#define REST_FACTOR                                                                                \
-    50 /* a profile can have many sites: wait this many times as long as it took                   \
-        */
+/** A profile can have many sites: wait this many times as long as reading it took. */
+#define REST_FACTOR 50
 #define NOTABLE_UNJUDGED_SHARE 0.1
 
 /** The profile does not tell which thread allocated. */
@@ -39,13 +38,14 @@ struct runtime_sites *runtime_sites_new(const struct allocation_context *context
 {
     size_t count;
     const struct loaded_module *module = address_space_modules(context->space, &count);
-    for (; count && !find_runtime(module); count--)
+    const struct runtime *runtime = NULL;
+    for (; count && !(runtime = find_runtime(module)); count--)
         module++;
-    if (!count)
+    if (!runtime)
         return NULL;
 
     struct runtime_sites *sites = MEM_NEW(struct runtime_sites);
-    *sites = (struct runtime_sites){context, find_runtime(module),
+    *sites = (struct runtime_sites){context, runtime,
                                     .thread = stream_new_thread(context->stream, context->sampled)};
     sites->thread.figures.name = THREAD_NAME;
     if (context->options->sites.wants_bytes)
