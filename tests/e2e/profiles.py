@@ -13,7 +13,9 @@ MIB = 1 << 20
 HOSTILE = ["</script><script>alert(1)</script>", "]]><!--<script>", "a&b <i>\"'", "\x1b[2Jclear",
            "line\nbreak;semi", "\udcff\udcfe bytes", "\u009b31m \u202eflip", "%s%n", "#hash"]
 PROCESS = ("host name pid ns_pid start_ticks execs observed_ns cpu_ns unseen_children_cpu_ns "
-           "rss_start rss_end throttled_ns alloc_source alloc_unavailable").split()
+           "rss_start rss_end throttled_ns alloc_source alloc_unavailable alloc_site_samples "
+           "locks_checked locks_unchecked managed_heap heap_start heap_end site_source "
+           "live_samples").split()
 THREAD = ("process tid ns_tid name state cpu_ns unplaced_cpu_ns run_delay_ns minor_faults "
           "last_stack call object owner_tid kernel_function bytes freed_bytes count total_bytes "
           "soh_bytes uoh_bytes bucket_ns system_ns major_faults").split()

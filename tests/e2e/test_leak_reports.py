@@ -64,7 +64,7 @@ def test_the_busiest_allocator_is_not_put_beside_the_growth(leaked):
 
 def test_sites_are_told_apart_behind_a_wrapper_and_the_standard_library(tmp_path):
     profile = Profile()
-    profile.process()
+    profile.process(alloc_site_samples=9000, live_samples=900)
     profile.thread("worker", 101)
     library = ["std::vector<int>::push_back(int)", "operator new(unsigned long)"]
     for callers, live, allocated in [
@@ -81,7 +81,7 @@ def test_sites_are_told_apart_behind_a_wrapper_and_the_standard_library(tmp_path
 
 def test_many_sites_with_long_names_fit_one_screen(tmp_path):
     profile = Profile()
-    profile.process()
+    profile.process(alloc_site_samples=9000, live_samples=900)
     profile.thread("worker", 101)
     for i in range(300):
         profile.stack([f"layer_{depth}_{'x' * 30}_{i}" for depth in range(30)], cpu=SECOND,
