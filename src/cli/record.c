@@ -12,6 +12,7 @@
 #include "util/text.h"
 
 #define PROGRESS_NS (100 * NS_PER_MS)
+#define SOURCE_PATIENCE_NS NS_PER_S
 #define CLEAR_LINE "\r\033[K"
 
 /** A command has the terminal to itself, and a job in the background must not scribble on it. */
@@ -29,16 +30,31 @@ static void print_progress(const struct options *options, const struct recorder 
             text_count(samples).text, text_plural(samples));
 }
 
+/** Nobody should wait for minutes to learn that there was nothing to read. */
+static bool waits_in_vain(const struct options *options, const struct recorder *recorder)
+{
+    return options->allocation.sites.wants_live && !options->quiet && !options->operand_count &&
+           (!options->duration_ns || options->duration_ns > 3 * SOURCE_PATIENCE_NS) &&
+           recorder_elapsed_ns(recorder) > SOURCE_PATIENCE_NS &&
+           !recorder_has_followed_blocks(recorder);
+}
+
 static void sample(const struct options *options, struct recorder *recorder)
 {
     if (options->verbose)
         message_note("sampling at %d Hz", options->frequency_hz);
     int64_t checked_ns = 0;
-    bool has_shown = false;
+    bool has_shown = false, has_warned = false;
     while (!signals_caught() && recorder_step(recorder, PROGRESS_NS)) {
         if (clock_now_ns() - checked_ns < PROGRESS_NS)
             continue;
         checked_ns = clock_now_ns();
+        if (!has_warned && waits_in_vain(options, recorder)) {
+            fputs(has_shown ? CLEAR_LINE : "", stderr);
+            message_note("no block is being followed, so this will show no leak; end it with "
+                         "Ctrl-C to see why");
+            has_warned = true;
+        }
         if (shows_progress(options)) {
             print_progress(options, recorder);
             has_shown = true;

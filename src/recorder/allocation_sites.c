@@ -107,9 +107,11 @@ static void enter_sample(struct allocation_sites *sites, const struct sample_thr
     sites->has_samples = true;
 }
 
-const struct site_status *allocation_sites_status(const struct allocation_sites *sites)
+struct site_status allocation_sites_status(const struct allocation_sites *sites)
 {
-    return &sites->status;
+    struct site_status status = sites->status;
+    status.follows_blocks |= sites->of_runtime && runtime_sites_is_readable(sites->of_runtime);
+    return status;
 }
 
 /** Enter the samples whose threads are known, and those that were collected by @overdue_ns. */

@@ -15,7 +15,7 @@ void allocation_sites_free(struct allocation_sites *sites);
 void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns);
 
 /** What its source says of its work; zeroed without one. */
-const struct site_status *allocation_sites_status(const struct allocation_sites *sites);
+struct site_status allocation_sites_status(const struct allocation_sites *sites);
 
 /** Send the last samples and, unless exec has freed them, the live blocks. Warn of gaps. */
 void allocation_sites_finish(struct allocation_sites *sites, enum program_ending ending,

@@ -140,7 +140,7 @@ void allocation_tracker_remove_thread(struct allocation_tracker *tracker,
 
 struct site_status allocation_tracker_site_status(const struct allocation_tracker *tracker)
 {
-    return tracker->sites ? *allocation_sites_status(tracker->sites) : (struct site_status){0};
+    return tracker->sites ? allocation_sites_status(tracker->sites) : (struct site_status){0};
 }
 
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker)

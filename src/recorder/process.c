@@ -234,9 +234,9 @@ void recorder_process_step(struct recorder_process *target, int64_t now_ns)
     forget_exited(target, now_ns - LINGER_NS);
 }
 
-bool recorder_process_is_spent(const struct recorder_process *target)
+struct site_status recorder_process_site_status(const struct recorder_process *target)
 {
-    return target->program && program_site_status(target->program).is_spent;
+    return target->program ? program_site_status(target->program) : (struct site_status){0};
 }
 
 bool recorder_process_is_captured(const struct recorder_process *target)

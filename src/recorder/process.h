@@ -23,8 +23,8 @@ void recorder_process_handle(struct recorder_process *target, const struct event
 /** Call after each batch of events. */
 void recorder_process_step(struct recorder_process *target, int64_t now_ns);
 
-/** Whether its probes have used up their budget. */
-bool recorder_process_is_spent(const struct recorder_process *target);
+/** What the source of its allocation sites says of its work; zeroed without one. */
+struct site_status recorder_process_site_status(const struct recorder_process *target);
 
 /** Whether every thread has its stack, or never will. */
 bool recorder_process_is_captured(const struct recorder_process *target);

@@ -26,7 +26,7 @@ struct recorder {
     struct sum sum; /* of the present period */
     enum profile_ending ended_by;
     int64_t epoch_offset_ns; /* from our clock to the time of day */
-    bool has_started, had_first_tick, is_ending, has_ended;
+    bool has_started, had_first_tick, is_ending, has_ended, has_followed_blocks;
     struct error *failure;
     struct memory_margin margin;
     pid_t command;
@@ -266,7 +266,9 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
         MIN(MAX(processes * IDLE_STEP_NS_PER_PROCESS, SHORTEST_IDLE_STEP_NS), LONGEST_IDLE_STEP_NS);
     VEC_FOREACH (member, &recorder->tree.members) {
         recorder_process_step(member->target, now_ns);
-        if (recorder_process_is_spent(member->target))
+        struct site_status sites = recorder_process_site_status(member->target);
+        recorder->has_followed_blocks |= sites.follows_blocks;
+        if (sites.is_spent)
             request_end(recorder, ENDED_BY_OVERHEAD);
     }
     if (is_single_pass && recorder->had_first_tick &&
@@ -304,6 +306,11 @@ int64_t recorder_elapsed_ns(const struct recorder *recorder)
 int64_t recorder_sample_count(const struct recorder *recorder)
 {
     return recorder->samples;
+}
+
+bool recorder_has_followed_blocks(const struct recorder *recorder)
+{
+    return recorder->has_followed_blocks;
 }
 
 void recorder_add_sink(struct recorder *recorder, struct sink *sink)

@@ -54,6 +54,9 @@ struct profile *recorder_end_period(struct recorder *recorder);
 int64_t recorder_elapsed_ns(const struct recorder *recorder);
 int64_t recorder_sample_count(const struct recorder *recorder);
 
+/** Whether any process has so far had a source that tells which blocks stay live. */
+bool recorder_has_followed_blocks(const struct recorder *recorder);
+
 /**
  * End the recording if it still runs, and complete the profile of the last period, which the
  * recorder keeps owning. It has the warnings of all periods. An error tells that sampling broke

@@ -117,6 +117,11 @@ void runtime_sites_step(struct runtime_sites *sites, int64_t now_ns)
     sites->next_read_ns = now_ns + MAX(READ_INTERVAL_NS, cost_ns * REST_FACTOR);
 }
 
+bool runtime_sites_is_readable(const struct runtime_sites *sites)
+{
+    return sites->totals && !sites->trouble;
+}
+
 static const struct finding *keep(const struct runtime_sites *sites, const struct finding *finding)
 {
     return finding_pool_add(&sites->context->stream->catalog->findings, finding);

@@ -122,10 +122,22 @@ static enum language unknown_language(const struct profile *profile,
     return LANGUAGE_UNKNOWN;
 }
 
-static void find_unknown_frames(const struct profile *profile, struct notices *notices)
+static const char *why_unknown(enum language language, enum measure measure)
+{
+    if (language != LANGUAGE_PYTHON)
+        return "their code or objects had gone before they could be read";
+    if (measure_is_bytes(measure))
+        return "a sampled block has only its native ones";
+    return "a running thread's can be read only in a stop, and there is none under --no-stop, in "
+           "the kernel or in very short bursts of work";
+}
+
+static void find_unknown_frames(const struct profile *profile, enum measure measure,
+                                struct notices *notices)
 {
     double samples[LANGUAGE_COUNT] = {0}, all = 0;
-    enum measure measure = measure_total(MEASURE_CPU, profile) > 0 ? MEASURE_CPU : MEASURE_SAMPLES;
+    if (!measure_is_bytes(measure) || measure_total(measure, profile) <= 0)
+        measure = measure_total(MEASURE_CPU, profile) > 0 ? MEASURE_CPU : MEASURE_SAMPLES;
     VEC_FOREACH (stack, &profile->stacks) {
         samples[unknown_language(profile, stack)] += measure_stack(measure, stack);
         all += measure_stack(measure, stack);
@@ -136,10 +148,7 @@ static void find_unknown_frames(const struct profile *profile, struct notices *n
         add(notices, NOTICE_WARNING,
             mem_printf("the %s frames of %s of the %s are unknown: %s", language_name(language),
                        percent_text(samples[language], all).text, measure_name(measure),
-                       language == LANGUAGE_PYTHON
-                           ? "a running thread's can be read only in a stop, and there is none "
-                             "under --no-stop, in the kernel or in very short bursts of work"
-                           : "their code or objects had gone before they could be read"));
+                       why_unknown(language, measure)));
     }
 }
 
@@ -169,7 +178,7 @@ static void find_unchecked_locks(const struct profile *profile, struct notices *
     }
 }
 
-void notices_collect(const struct profile *profile, struct notices *notices)
+void notices_collect(const struct profile *profile, enum measure measure, struct notices *notices)
 {
     VEC_FOREACH (deadlock, &profile->deadlocks)
         add(notices, NOTICE_DEADLOCK, notices_deadlock(deadlock));
@@ -180,7 +189,7 @@ void notices_collect(const struct profile *profile, struct notices *notices)
         add(notices, NOTICE_SLOWED, storm);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
-    find_unknown_frames(profile, notices);
+    find_unknown_frames(profile, measure, notices);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.findings)

@@ -1,7 +1,7 @@
 /* The sentences that every report says about a profile, so that all formats agree. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/measure.h"
 
 /** From the most to the least pressing. */
 enum notice_kind {
@@ -21,8 +21,11 @@ struct notices {
     VEC(struct notice) all;
 };
 
-/** Add the deadlocks, what follows from the figures, and the profile's own warnings, by kind. */
-void notices_collect(const struct profile *profile, struct notices *notices);
+/**
+ * Add the deadlocks, what follows from the figures, and the profile's own warnings, by kind, for a
+ * report that shows @measure.
+ */
+void notices_collect(const struct profile *profile, enum measure measure, struct notices *notices);
 void notices_free(struct notices *notices);
 #define AUTO_NOTICES AUTO(notices_free)
 

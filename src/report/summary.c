@@ -225,7 +225,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         summary_list_processes(&summary->processes, profile, usages, &total, measure);
     if (profile->processes.count)
         summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
-    notices_collect(profile, &summary->notices);
+    notices_collect(profile, measure, &summary->notices);
     keep_relevant(&summary->notices, measure);
     memory_add_notices(profile, &total, measure, &summary->notices);
 }

@@ -63,7 +63,7 @@ static void put_header(struct encoder *encoder, enum profile_weight wanted)
     AUTO_FREE char *version = mem_printf("attach-prof profile, format version %d", SAVED_VERSION);
     pb_put_number(&encoder->out, PPROF_COMMENT, string_index(encoder, version));
     AUTO_NOTICES struct notices notices = {0};
-    notices_collect(profile, &notices);
+    notices_collect(profile, MEASURE_CPU, &notices);
     VEC_FOREACH (notice, &notices.all)
         pb_put_number(&encoder->out, PPROF_COMMENT, string_index(encoder, notice->text));
 }

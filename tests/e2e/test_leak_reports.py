@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import xml.etree.ElementTree
 
 import pytest
@@ -103,6 +104,22 @@ def test_a_plain_recording_shows_the_growth_of_the_heap_and_no_advice(start, tmp
     for mode in ("alloc", "leak"):
         advice = report(tmp_path / "p.pb.gz", "-m", mode)
         assert "--probe" in advice and f"-m {mode} -- COMMAND" in advice
+
+
+def test_a_recording_that_can_show_no_leak_says_so_while_it_runs(start):
+    plain = start(build("leaker.c", "-g"), 32, 0)
+    preloaded = start(build("leaker.c", "-g"), 32, 0, env=preloading())
+    with Recording("-p", preloaded.pid, "-m", "leak") as useful, \
+            Recording("-p", plain.pid, "-m", "leak", "-d", 20) as vain:
+        assert b"will show no leak" in vain.process.stderr.readline()
+        useful.process.terminate()
+        assert b"no leak" not in useful.process.communicate()[1]
+
+
+def test_the_python_frames_that_blocks_lack_are_not_blamed_on_stops():
+    program = "kept = [bytes(9000) for _ in range(3000)]"
+    text = run("-m", "alloc", "--", sys.executable, "-c", program).stderr
+    assert re.search(r"python frames of \d+% of the .*bytes.* has only its native ones", text)
 
 
 @pytest.mark.parametrize("mode", ["alloc", "leak"])

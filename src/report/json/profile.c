@@ -261,7 +261,7 @@ static void write_stacks(FILE *out, const struct profile *profile, bool no_inlin
 static void write_warnings(FILE *out, const struct profile *profile)
 {
     AUTO_NOTICES struct notices notices = {0};
-    notices_collect(profile, &notices);
+    notices_collect(profile, MEASURE_CPU, &notices);
     struct array array = array_begin(out, "warnings");
     VEC_FOREACH (notice, &notices.all) {
         if (notice->kind != NOTICE_DEADLOCK)
