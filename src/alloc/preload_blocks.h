@@ -17,6 +17,7 @@ struct preload_blocks {
     int64_t next_list_ns;
 };
 
+/** Release what @blocks owns. */
 void preload_blocks_free(struct preload_blocks *blocks);
 
 /** Skip the blocks that the table has so far. */

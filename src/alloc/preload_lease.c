@@ -11,11 +11,17 @@ static bool has_seccomp_filter(const struct process *process)
            proc_status_last_number(status, "Seccomp", 0) != 0;
 }
 
+/** A reader in another time namespace passes for silent. */
+static bool is_held(const struct reader_lease *reader)
+{
+    return (uint64_t)clock_now_ns() - reader->lease.heartbeat < (uint64_t)SITE_LEASE_NS;
+}
+
 /**
- * The address of our own place, or of a free one, or else of the one that has been silent longest.
- * Two readers may take the same at once. One of them then moves on at its next step.
+ * The address of the place of @owner, or of a free one, or of the one that has been silent longest;
+ * or 0. Two readers may take the same at once. One of them then moves on at its next step.
  */
-static uint64_t find_place(const struct preload_lease *lease, const struct preload_library *library)
+static uint64_t find_place(uint64_t owner, const struct preload_library *library)
 {
     if (library->has_only_ring)
         return PRELOAD_ADDRESS(library, ring.lease);
@@ -23,20 +29,31 @@ static uint64_t find_place(const struct preload_lease *lease, const struct prelo
     uint64_t address = PRELOAD_ADDRESS(library, control.readers);
     if (!preload_read(library, address, readers, sizeof(readers)))
         return 0;
-    size_t best = lease->terms.owner % SITE_READERS;
+    size_t best = owner % SITE_READERS;
     for (size_t i = 0; i < SITE_READERS; i++) {
-        if (readers[i].owner == lease->terms.owner)
+        if (readers[i].owner == owner)
             return address + i * sizeof(*readers);
         if (readers[i].lease.heartbeat < readers[best].lease.heartbeat)
             best = i;
     }
-    return address + best * sizeof(*readers);
+    return is_held(&readers[best]) ? 0 : address + best * sizeof(*readers);
+}
+
+bool preload_lease_is_taken(const struct preload_library *library)
+{
+    struct reader_lease readers[SITE_READERS];
+    bool is_taken =
+        !library->has_only_ring &&
+        preload_read(library, PRELOAD_ADDRESS(library, control.readers), readers, sizeof(readers));
+    for (size_t i = 0; is_taken && i < SITE_READERS; i++)
+        is_taken = is_held(&readers[i]);
+    return is_taken;
 }
 
 static bool write_terms(struct preload_lease *lease, const struct preload_library *library,
                         const struct reader_lease *terms)
 {
-    uint64_t address = find_place(lease, library);
+    uint64_t address = find_place(lease->terms.owner, library);
     size_t size = library->has_only_ring ? sizeof(terms->lease) : sizeof(*terms);
     if (!address || !preload_write(library, address, terms, size))
         return false;
@@ -83,6 +100,6 @@ void preload_lease_report(struct preload_lease *lease, const struct preload_libr
 void preload_lease_end(struct preload_lease *lease, struct preload_library *library)
 {
     if (lease->address && preload_library_is_there(library) &&
-        find_place(lease, library) == lease->address)
+        find_place(lease->terms.owner, library) == lease->address)
         write_terms(lease, library, &(struct reader_lease){0});
 }

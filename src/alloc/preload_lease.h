@@ -10,6 +10,9 @@ struct preload_lease {
     int64_t renewed_ns, lapsed_ns;
 };
 
+/** Whether other readers hold all the leases that @library has. */
+bool preload_lease_is_taken(const struct preload_library *library);
+
 /** Take the lease or renew it, with a new heartbeat. */
 bool preload_lease_renew(struct preload_lease *lease, const struct preload_library *library,
                          const struct process *process);
@@ -21,4 +24,5 @@ void preload_lease_report(struct preload_lease *lease, const struct preload_libr
 /** Add to lapsed_ns if the lease has run out since it was renewed. */
 void preload_lease_note_lapse(struct preload_lease *lease);
 
+/** Give the lease back, if it is still ours. */
 void preload_lease_end(struct preload_lease *lease, struct preload_library *library);

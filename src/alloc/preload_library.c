@@ -100,7 +100,7 @@ static bool has_sanitizer(const struct loaded_module *module)
                                                               image_exports(image, "sigaction")));
 }
 
-struct error *preload_check_sanitizers(const struct address_space *space)
+static struct error *check_sanitizers(const struct address_space *space)
 {
     size_t count;
     const struct loaded_module *modules = address_space_modules(space, &count);
@@ -110,6 +110,32 @@ struct error *preload_check_sanitizers(const struct address_space *space)
                                         "the program runs with a sanitizer, which has its own "
                                         "allocator, so the preload library has stepped aside"),
                               "use a build without -fsanitize=address, leak, memory or thread");
+    }
+    return NULL;
+}
+
+static bool is_bypassed(struct process *process, const struct loaded_module *module)
+{
+    struct image *image = module->module->image;
+    struct image_symbol flag;
+    uint8_t value;
+    return image && image_exports(image, SITE_BYPASSED_SYMBOL) &&
+           image_find_symbol(image, SITE_BYPASSED_SYMBOL, &flag) &&
+           process_read(process, module->bias + flag.address, &value, sizeof(value)) && value;
+}
+
+struct error *preload_check_calls(const struct alloc_target *target)
+{
+    TRY(check_sanitizers(target->space));
+    size_t count;
+    const struct loaded_module *modules = address_space_modules(target->space, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_bypassed(target->process, &modules[i]))
+            continue;
+        TRY(preload_check_own_malloc(target->space));
+        return error_hint(error_new(ERROR_FAILURE, "another allocator comes before the preload "
+                                                   "library, and takes all the calls"),
+                          "put libattach-prof.so first in LD_PRELOAD");
     }
     return NULL;
 }

@@ -23,20 +23,21 @@ struct preload_library {
 #define PRELOAD_ADDRESS(library, member)                                                           \
     ((library)->ring - offsetof(struct site_memory, ring) + offsetof(struct site_memory, member))
 
-/** Leaves the anchor of *@library_ret 0 if @target does not have the library. */
+/** Leaves the descriptor of *@library_ret -1 if @target does not have the library. */
 struct error *preload_library_open(const struct alloc_target *target,
                                    struct preload_library *library_ret);
 
 /** Whether the library is loaded at this moment, where it was before. Sets its ring. */
 bool preload_library_is_there(struct preload_library *library);
 
+/** Both are false unless all @size bytes were copied. */
 bool preload_read(const struct preload_library *library, uint64_t address, void *buffer,
                   size_t size);
 bool preload_write(const struct preload_library *library, uint64_t address, const void *buffer,
                    size_t size);
 
-/** An error if a sanitizer has the allocations of @space, so that the library sees none. */
-struct error *preload_check_sanitizers(const struct address_space *space);
+/** An error if a sanitizer or another allocator takes the calls, so that the library sees none. */
+struct error *preload_check_calls(const struct alloc_target *target);
 
 /** An error if the program has its own malloc(), which comes before the library's. */
 struct error *preload_check_own_malloc(const struct address_space *space);

@@ -15,12 +15,19 @@ struct site_reader {
     struct preload_footprint footprint;
 };
 
-static struct error *check_program(const struct address_space *space,
+static struct error *check_program(const struct alloc_target *target,
+                                   struct preload_library *library,
                                    const struct site_options *options)
 {
-    TRY(preload_check_sanitizers(space));
+    TRY(preload_check_calls(target));
     /* It may pass its calls on, but an empty list of leaks would be believed. */
-    return options->wants_live ? preload_check_own_malloc(space) : NULL;
+    if (options->wants_live)
+        TRY(preload_check_own_malloc(target->space));
+    if (preload_library_is_there(library) && preload_lease_is_taken(library))
+        return error_hint(
+            error_new(ERROR_FAILURE, "%d other recordings are reading the process", SITE_READERS),
+            "end one of them");
+    return NULL;
 }
 
 static struct error *open_reader(const struct alloc_target *target,
@@ -30,7 +37,7 @@ static struct error *open_reader(const struct alloc_target *target,
     TRY(preload_library_open(target, &library));
     if (library.memory_fd < 0)
         return NULL;
-    struct error *error = check_program(target->space, options);
+    struct error *error = check_program(target, &library, options);
     if (error) {
         descriptors_close(&library.memory_fd);
         return error;
@@ -56,7 +63,7 @@ static bool start(struct site_reader *reader, int64_t now_ns)
 {
     /* Only now is it certain that the loader has mapped a sanitizer that is preloaded too. */
     address_space_catch_up(reader->target->space, now_ns);
-    AUTO_ERROR struct error *error = preload_check_sanitizers(reader->target->space);
+    AUTO_ERROR struct error *error = preload_check_calls(reader->target);
     reader->is_blind = error;
     if (error || !preload_ring_start(&reader->ring, &reader->library) ||
         (reader->follows_blocks && !preload_blocks_start(&reader->blocks, &reader->library)))

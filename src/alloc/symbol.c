@@ -8,8 +8,8 @@
 struct symbol_reader {
     struct tls_variable variable;
     size_t size; /* of the fields that we know and it has */
-    const struct address_space *space;
-    uint64_t checked_version; /* one more than that of its modules when they had no sanitizer */
+    const struct alloc_target *target;
+    uint64_t checked_version; /* one more than that of its modules when they were checked */
 };
 
 static struct error *open_variable(const struct alloc_target *target,
@@ -30,7 +30,7 @@ static struct error *open_variable(const struct alloc_target *target,
 
     AUTO_FREE struct symbol_reader *reader = MEM_NEW(struct symbol_reader);
     reader->size = MIN(symbol.size, sizeof(struct attach_prof_counters));
-    reader->space = target->space;
+    reader->target = target;
     TRY(tls_variable_init(&reader->variable, target->space, module, name, symbol.address));
     *reader_ret = TAKE(reader);
     return NULL;
@@ -55,13 +55,13 @@ static struct error *prepare(void *opaque, bool thorough)
     return tls_variable_prepare(&reader->variable);
 }
 
-/** Beside a sanitizer, the library's counters stay 0. */
+/** The counters of a library that gets no calls stay 0, which is not to be shown. */
 static struct error *prepare_preload(void *opaque, bool thorough)
 {
     struct symbol_reader *reader = opaque;
-    uint64_t version = address_space_version(reader->space) + 1;
+    uint64_t version = address_space_version(reader->target->space) + 1;
     if (version != reader->checked_version)
-        TRY(preload_check_sanitizers(reader->space));
+        TRY(preload_check_calls(reader->target));
     reader->checked_version = version;
     return prepare(opaque, thorough);
 }

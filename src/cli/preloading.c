@@ -32,7 +32,7 @@ struct error *preload_find(char **path_ret)
         return error_hint(error_new(ERROR_FAILURE,
                                     "cannot preload " LIBRARY ": it is not in %s, %s or %s", beside,
                                     sibling, LIBDIR),
-                          "copy it next to attach-prof, or leave out -m alloc");
+                          "copy it next to attach-prof, or leave out -m alloc or -m leak");
     if (strpbrk(path, " :"))
         return error_hint(error_new(ERROR_FAILURE, "cannot preload %s", path),
                           "LD_PRELOAD takes no path with a space or a colon: install it elsewhere");

@@ -56,9 +56,6 @@ void blocks_remove(const void *block)
 
 struct site_trailer blocks_add(const void *block, uint64_t key)
 {
-    /* An earlier block here went by a way that we do not see, such as jemalloc's dallocx(). */
-    blocks_remove(block);
-
     uint64_t serial = FETCH_ADD(shared.control.blocks.last_serial, 1) + 1;
     struct block_home home = block_home(block);
     for (size_t way = 0; way < BLOCK_WAYS; way++) {
@@ -68,8 +65,8 @@ struct site_trailer blocks_add(const void *block, uint64_t key)
         size_t slot = slot_at(home.bucket, way);
         FETCH_ADD(shared.control.blocks.count, 1);
         RELEASE(shared.addresses[slot], (uintptr_t)block);
-        RELEASE(shared.entries[slot], serial << BLOCK_SERIAL_SHIFT | survival_add(key)
-                                                                         << SITE_SHIFT);
+        uint64_t site = survival_add(key);
+        RELEASE(shared.entries[slot], serial << BLOCK_SERIAL_SHIFT | site << SITE_SHIFT);
         return (struct site_trailer){serial, slot};
     }
     return (struct site_trailer){serial, BLOCK_SLOTS};
@@ -115,8 +112,7 @@ void blocks_tidy(const struct lease_terms *terms, int64_t now_ns)
     uint64_t serial = needs_room ? terms->unwanted_serial : terms->abandoned_serial;
     uint64_t dropped = LOAD(heads->dropped_serial);
     if (serial > dropped) {
-        /* Said first, so that a reader that misses a block knows that it may not have been freed.
-         */
+        /* Said first, so that a reader does not take a missing block for a freed one. */
         if (!SWAP_IF(heads->dropped_serial, dropped, serial))
             return;
     } else if (dropped != LOAD(heads->last_serial) || !blocks_count() ||

@@ -161,15 +161,14 @@ static bool is_own_pid(const char *text)
     return number == (uint64_t)getpid();
 }
 
-bool lease_await_first(void)
+void lease_await_first(void)
 {
     const char *pid = getenv(SITE_AWAIT_VARIABLE);
     if (!pid || !is_own_pid(pid) || has_hidden_sanitizer())
-        return false;
+        return;
     awaited_pid = getpid();
     await_at_exit();
     int64_t deadline_ns = lease_clock_ns() + SITE_LEASE_NS;
     while (!lease_has_readers() && poll_until(deadline_ns))
         continue;
-    return true;
 }

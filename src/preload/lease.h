@@ -15,8 +15,8 @@ struct lease_terms {
     bool knows_places;             /* whether any has said so: one of release 0.1 does not */
 };
 
-/** If the tool started this process, wait for it to take a lease, and return true. */
-INTERNAL bool lease_await_first(void);
+/** If the tool started this process, wait for it to take a lease. */
+INTERNAL void lease_await_first(void);
 
 /** False if no reader has been here of late. This needs no clock. */
 INTERNAL bool lease_has_readers(void);

@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * libattach-prof.so stands in for malloc (malloc.c) and operator new (operators.c), counts each
- * block, and samples some stacks (sites.c) into a ring that the tool reads from outside (ring.h).
- * Those functions take no context, so unlike the tool it keeps its state in globals.
- */
+/* malloc() takes no context, so unlike the tool the library keeps its state in atomic globals. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "blocks.h"
+#include "first.h"
 #include "sites.h"
 
 ATTACH_PROF_DEFINE_COUNTERS;
@@ -46,20 +47,23 @@ EXPORT void free(void *block)
     }
 }
 
-/* C23's. An allocator's own would free a block behind our back, and it would pass for a leak. */
+/*
+ * C23's. An allocator's own would free a block behind our back, and it would pass for a leak. A
+ * program with its own free() counts on these to call it, as glibc's do.
+ */
 EXPORT void free_sized(void *block, size_t size);
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
 
 void free_sized(void *block, size_t size)
 {
     (void)size;
-    free(block);
+    first_free(block);
 }
 
 void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
     (void)alignment, (void)size;
-    free(block);
+    first_free(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "blocks.h"
+#include "first.h"
 #include "sanitizers.h"
 #include "sites.h"
 
@@ -75,9 +76,8 @@ static void set_route(enum operator_index index, enum route route, void *functio
 
 static bool program_replaces_operators(void)
 {
-    void *program = dlopen(NULL, RTLD_LAZY);
-    for (int i = 0; program && i < OPERATOR_COUNT; i++) {
-        if (!in_same_module(dlsym(program, names[i]), names))
+    for (int i = 0; i < OPERATOR_COUNT; i++) {
+        if (!in_same_module(first_find(names[i]), names))
             return true;
     }
     return false;

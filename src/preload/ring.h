@@ -26,8 +26,7 @@
 /** How long sampling goes on after the library last saw the heartbeat change. */
 #define SITE_LEASE_NS INT64_C(1000000000)
 
-/** What a reader of 0.1 writes. It holds no time, as the two may be in different time namespaces.
- */
+/** The library reads no time from this, as the two may be in different time namespaces. */
 struct site_lease {
     uint64_t heartbeat;       /* a new value at each visit, or 0 to end the lease */
     uint64_t may_call_kernel; /* no seccomp filter is there to punish an unusual system call */
@@ -49,7 +48,7 @@ struct site_heads {
 };
 
 struct site_ring {
-    struct site_lease lease;
+    struct site_lease lease; /* shared by all readers of release 0.1 */
     struct site_heads heads;
     uint64_t positions[SITE_RING_SLOTS]; /* by sequence; set once the record is whole */
     /* A record does not wrap around: it runs on into the spare room at the end. */

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "sanitizers.h"
 
-#include <dlfcn.h>
-
+#include "first.h"
 #include "next.h"
 
 bool has_hidden_sanitizer(void)
 {
-    void *program = dlopen(NULL, RTLD_LAZY);
-    return program && in_same_module(dlsym(program, "malloc"), dlsym(program, "sigaction"));
+    return in_same_module(first_find("malloc"), first_find("sigaction"));
 }
 
 EXPORT const char *__asan_default_options(void);

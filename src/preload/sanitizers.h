@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A sanitizer brings its own allocator, and stands in for much of libc. It allocates while it
- * starts up, when most of those stand-ins would crash. So beside one, the library only passes calls
- * on.
+ * starts up, when most of those stand-ins would crash. So beside one, we only pass calls on.
  */
 #pragma once
 

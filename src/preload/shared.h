@@ -11,6 +11,9 @@
 #define SITE_LAYOUT_SYMBOL "attach_prof_site_layout"
 #define SITE_LAYOUT 2
 
+/** A byte that the library sets as it starts, if another allocator takes the program's calls. */
+#define SITE_BYPASSED_SYMBOL "attach_prof_is_bypassed"
+
 #define SITE_READERS 8
 
 /** How long blocks are followed for a reader whose heartbeat has stopped: it may be held up. */

@@ -12,6 +12,7 @@
 #include <sys/param.h>
 
 #include "blocks.h"
+#include "first.h"
 #include "sanitizers.h"
 #include "survival.h"
 #include "thinning.h"
@@ -19,6 +20,8 @@
 
 /** How much a thread allocates between two checks for a reader, and so may miss at the start. */
 #define IDLE_DISTANCE (16 << 10)
+
+EXPORT uint8_t attach_prof_is_bypassed;
 
 __thread int64_t bytes_until_sample;
 static __thread uint64_t mean_distance; /* between its marks, or 0 if it has none */
@@ -58,10 +61,15 @@ __attribute__((constructor)) static void sites_start(void)
 {
     if (has_sanitizer())
         return;
+    /* What we allocate here is not the program's. */
+    struct attach_prof_counters before = attach_prof_counters;
+    bytes_until_sample = INT64_MAX;
+    attach_prof_is_bypassed = first_bypasses_us();
     site_key_prepare();
     /* A command that the tool started could otherwise be over before it has found the ring. */
-    if (lease_await_first())
-        sites_restart();
+    lease_await_first();
+    attach_prof_counters = before;
+    sites_restart();
 }
 
 static void rest(void)
@@ -75,6 +83,9 @@ static NOINLINE void consider_with_readers(void *block, size_t size, const struc
     int64_t now_ns = lease_clock_ns();
     struct lease_terms terms = lease_review(now_ns);
     blocks_tidy(&terms, now_ns);
+    /* An earlier block here went by a way that we do not see, such as jemalloc's dallocx(). */
+    if (blocks_may_have(block))
+        blocks_remove(block);
     if (!terms.is_held) {
         rest();
         return;

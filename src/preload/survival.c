@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A site is one word, so that it changes atomically. It keeps its place while it has live blocks.
- */
+/* A site is one word, so that it changes atomically. It keeps its place while it has blocks. */
 #include "survival.h"
 
 #define WAYS 4

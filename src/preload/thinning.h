@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps fewer candidates when they come faster than they should be copied, and gives those more
- * weight. A candidate's chance depends only on what came before it, so the expected weight is
- * right.
+ * weight. A candidate's chance depends only on what came before it, so there is no bias.
  */
 #pragma once
 
