@@ -17,7 +17,9 @@
 #define SITE_READERS 8
 
 /** How long blocks are followed for a reader whose heartbeat has stopped: it may be held up. */
+#ifndef SITE_FOLLOW_NS
 #define SITE_FOLLOW_NS (10 * SITE_LEASE_NS)
+#endif
 
 /** All that a reader writes. It takes one whose heartbeat is 0, and keeps checking the owner. */
 struct reader_lease {
