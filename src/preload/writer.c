@@ -28,20 +28,22 @@ static pid_t own_tid(void)
     return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
 }
 
-/** Copy from a coroutine's or a signal stack, whose end only the kernel can find safely. */
-static size_t copy_foreign_stack(void *copy, void *stack, pid_t tid, bool may_call_kernel)
+static size_t rest_of_page(uintptr_t address)
 {
-    if (may_call_kernel) {
-        int saved_errno = errno;
-        struct iovec to = {copy, FOREIGN_STACK_BYTES}, from = {stack, FOREIGN_STACK_BYTES};
-        long copied = syscall(SYS_process_vm_readv, tid, &to, 1UL, &from, 1UL, 0UL);
-        errno = saved_errno;
-        if (copied > 0)
-            return (size_t)copied;
-    }
-    size_t rest_of_page = -(uintptr_t)stack % SMALLEST_PAGE;
-    memcpy(copy, stack, rest_of_page);
-    return rest_of_page;
+    return -address % SMALLEST_PAGE;
+}
+
+/** Copy from a coroutine's or a signal stack, whose end only the kernel can find safely. */
+static size_t copy_foreign_stack(void *copy, void *stack, pid_t tid)
+{
+    int saved_errno = errno;
+    struct iovec to = {copy, FOREIGN_STACK_BYTES}, from = {stack, FOREIGN_STACK_BYTES};
+    long copied = syscall(SYS_process_vm_readv, tid, &to, 1UL, &from, 1UL, 0UL);
+    errno = saved_errno;
+    if (copied > 0)
+        return (size_t)copied;
+    memcpy(copy, stack, rest_of_page((uintptr_t)stack));
+    return rest_of_page((uintptr_t)stack);
 }
 
 /** Skip to the start of the ring if all that is in it has been read. No other writer is at work. */
@@ -75,15 +77,16 @@ size_t writer_publish(const struct caller *caller, uint64_t weight_bytes,
     if (FETCH_ADD(writers, 1) == 0)
         rewind_if_read(terms);
     size_t extent = stack_extent(caller->stack_pointer);
-    size_t room = extent ? MIN(extent, MAX_STACK_BYTES) : FOREIGN_STACK_BYTES;
+    bool asks_kernel = !extent && terms->may_call_kernel;
+    size_t readable = extent ?: rest_of_page(caller->stack_pointer);
+    size_t room = asks_kernel ? FOREIGN_STACK_BYTES : MIN(readable, MAX_STACK_BYTES);
     uint64_t position = FETCH_ADD(ring->heads.position, sizeof(record) + room + sizeof(trailer));
     unsigned char *place = ring->data + position % SITE_RING_BYTES, *copy = place + sizeof(record);
 
     void *stack = (void *)caller->stack_pointer;
-    if (extent)
+    if (!asks_kernel)
         memcpy(copy, stack, room);
-    record.stack_bytes =
-        extent ? room : copy_foreign_stack(copy, stack, record.tid, terms->may_call_kernel);
+    record.stack_bytes = asks_kernel ? copy_foreign_stack(copy, stack, record.tid) : room;
     memcpy(copy + record.stack_bytes, &trailer, sizeof(trailer));
     memcpy(place, &record, sizeof(record));
 

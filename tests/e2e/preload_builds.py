@@ -64,6 +64,9 @@ class Shared:
     def word(self, name, offset=0):
         return word_at(self.pid, self.start + self.layout[name] + offset)
 
+    def set_word(self, name, value):
+        poke(self.pid, self.start + self.layout[name], struct.pack("Q", value))
+
     def followed_blocks(self):
         return self.word("control.blocks.count")
 

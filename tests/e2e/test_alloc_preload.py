@@ -8,14 +8,14 @@ import sys
 
 import pytest
 
-from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers, peek, poke,
-                        preloading, symbol_address, workers)
+from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers, preloading,
+                        workers)
 from harness import (PRELOAD, SOURCE, TIMEOUT, Recording, build, functions, need, record, run,
                      shares, wait_until)
+from preload_builds import Shared, rebuilt
 from runtimes import jemalloc_library
 
 ALL = ("freed_bytes", "count")
-SEQUENCE = 16  # where the ring has the number of its next sample
 ROUND_BYTES = 40000000
 SMALL, LARGE = (200, 200, 200), (1000000, 1000000, 1000000)
 
@@ -44,19 +44,6 @@ def sites(how, sizes=SMALL, rounds=0, flags=()):
     return build("alloc_sites.c", *flags), how, *sizes, rounds
 
 
-def ring_word(target, offset):
-    return int.from_bytes(peek(target.pid, ring_address(target) + offset, 8), sys.byteorder)
-
-
-def set_ring_word(target, offset, value):
-    poke(target.pid, ring_address(target) + offset, value.to_bytes(8, sys.byteorder))
-
-
-def ring_address(target):
-    anchor = symbol_address(target.pid, PRELOAD.name, "attach_prof_site_anchor")
-    return int.from_bytes(peek(target.pid, anchor + 16, 8), sys.byteorder)
-
-
 def sample(target, rounds=100, pid=None):
     with Recording("-p", pid or target.pid, "-m", "alloc") as recording:
         target.ask(rounds)
@@ -78,13 +65,9 @@ def test_a_cxx_plugin_of_a_c_program(start):
 
 
 @pytest.mark.alone
-def test_built_for_musl(start, tmp_path):
-    need("musl-gcc")
-    preload = tmp_path / PRELOAD.name
-    subprocess.run(["musl-gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-fvisibility=hidden",
-                    INCLUDE, *(SOURCE / "src/preload").glob("*.c"), "-o", preload], check=True)
+def test_built_for_musl(start):
     target = start(workers("alloc_malloc.c", compiler="musl-gcc"),
-                   env={**os.environ, "LD_PRELOAD": str(preload)})
+                   env={**os.environ, "LD_PRELOAD": str(rebuilt(compiler="musl-gcc"))})
     figures = target.ask(200)
     assert_totals(record(target.pid, duration="500ms"), figures)
 
@@ -109,7 +92,8 @@ def test_sites_in_a_thread(start, flags):
 @pytest.mark.alone
 @pytest.mark.parametrize("how", ["coroutine", "sandboxed-coroutine"])
 def test_sites_on_a_stack_of_unknown_size(start, how):
-    assert_fair(sample(start(*sites(how), env=preloading())))
+    # Each sample is charged for a large copy, so there are few.
+    assert_fair(sample(start(*sites(how), env=preloading()), rounds=200))
 
 
 @pytest.mark.alone
@@ -127,7 +111,7 @@ def test_samples_that_cannot_be_read_are_owned_up_to(start):
     target = start(*sites("main"), env=preloading())
     with Recording("-p", target.pid) as recording:
         # As if the target had gone around the ring many times while the tool was held up.
-        set_ring_word(target, SEQUENCE, 1000000)
+        Shared(target.pid).set_word("ring.heads.sequence", 1000000)
         target.ask(100)
         report = recording.stop()
     assert_fair(report)
@@ -166,11 +150,12 @@ def test_a_short_command_loses_no_sample(tmp_path, how):
 @pytest.mark.alone
 def test_sampling_ends_by_itself_when_the_tool_is_killed(start):
     target = start(*sites("main"), env=preloading())
+    shared = Shared(target.pid)
 
     def samples_taken_in_a_round():
-        before = ring_word(target, SEQUENCE)
+        before = shared.samples()
         target.ask(1)
-        return ring_word(target, SEQUENCE) != before
+        return shared.samples() != before
 
     assert not samples_taken_in_a_round()
     with Recording("-p", target.pid):

@@ -11,8 +11,8 @@ import pytest
 
 import glibcs
 from allocation import library, preloading
-from harness import (PRELOAD, Recording, build, functions, is_stopped, need, record, run, shares,
-                     status_of, wait_until)
+from harness import (PRELOAD, TOOL, Recording, build, functions, is_stopped, need, record, run,
+                     shares, status_of, wait_until)
 from leaks import assert_leaks, live_bytes
 from preload_builds import ReleasedReader, Shared, rebuilt, released, with_parts
 from runtimes import jemalloc_library
@@ -275,13 +275,13 @@ def test_one_build_works_on_every_glibc(start, version):
 def test_the_library_steps_aside_for_a_sanitizer(start, compiler, sanitizer, flags):
     program = build("sanitized.cc", f"-fsanitize={sanitizer}", *flags, compiler=compiler)
     # Runtimes of this age cannot cope with the address randomization of every kernel.
-    command = ["setarch", "-R", program]
-    result = run("-m", "leak", "--", *command, input="")
+    fixed = ["setarch", "-R"]
+    result = run("-m", "leak", "--", program, input="", tool=(*fixed, TOOL))
     assert result.stdout == "ready\n" and "with a sanitizer" in result.stderr
     if "-DOWN_OPTIONS" in flags:
         return
 
-    target = start(*command, "leak", env=preloading(), stderr=subprocess.PIPE)
+    target = start(*fixed, program, "leak", env=preloading(), stderr=subprocess.PIPE)
     report = record(target.pid, "-m", "leak", duration="50ms")
     assert "with a sanitizer" in report["processes"][0]["sites_unavailable"]
     assert {thread["alloc"] for thread in report["threads"]} == {None}
