@@ -1,4 +1,5 @@
-/* The parts of reading allocation counters that need no other process. */
+/* The parts of reading allocation counters and sites that need no other process. */
+#include "../fuzz/preload_memory.h"
 #include "arch/tls.h"
 #include "recorder/allocation_account.h"
 #include "runtime/dotnet/context.h"
@@ -145,6 +146,93 @@ START_TEST(figures_never_shrink_and_the_timeline_adds_up)
 }
 END_TEST
 
+static uint64_t *entry_of(struct fake_library *fake, uint64_t serial)
+{
+    return &fake->memory->entries[serial * 997 % BLOCK_SLOTS];
+}
+
+/** Add a sample whose block is live, and whose weight is its serial. */
+static void allocate(struct fake_library *fake, uint32_t stack_bytes)
+{
+    uint64_t serial = ++fake->memory->control.blocks.last_serial;
+    *entry_of(fake, serial) = serial << BLOCK_SERIAL_SHIFT;
+    struct site_trailer trailer = {serial, entry_of(fake, serial) - fake->memory->entries};
+    fake_library_publish(fake, serial, stack_bytes, trailer);
+}
+
+START_TEST(just_the_blocks_in_the_table_are_listed)
+{
+    AUTO(fake_library_close) struct fake_library fake = fake_library_open();
+    uint64_t seed = 1, ids[3001] = {0};
+    for (int step = 0; step < 100; step++) {
+        for (int i = 0; i < 30; i++)
+            allocate(&fake, random_below(&seed, 8000));
+        uint64_t last = fake.memory->control.blocks.last_serial;
+        /* A freed block's slot may have gone to another at once. */
+        for (int i = 0; i < 20; i++)
+            *entry_of(&fake, 1 + random_below(&seed, last)) = i % 2 ? 0 : UINT64_MAX;
+
+        fake_library_visit(&fake);
+        ck_assert_uint_eq(fake.samples.count, 30);
+        VEC_FOREACH (sample, &fake.samples)
+            ids[sample->weight_bytes] = sample->block_id;
+        size_t listed = 0;
+        for (uint64_t serial = 1; serial <= last; serial++) {
+            if (*entry_of(&fake, serial) >> BLOCK_SERIAL_SHIFT != serial)
+                continue;
+            ck_assert_uint_lt(listed, fake.ids.count);
+            ck_assert_uint_eq(fake.ids.items[listed++], ids[serial]);
+        }
+        ck_assert_uint_eq(listed, fake.ids.count);
+    }
+    ck_assert(!fake.ring.lost && !fake.blocks.unfollowed_bytes);
+}
+END_TEST
+
+START_TEST(a_block_that_the_library_dropped_is_neither_live_nor_freed)
+{
+    AUTO(fake_library_close) struct fake_library fake = fake_library_open();
+    for (int i = 0; i < 4; i++)
+        allocate(&fake, 100);
+    fake.memory->control.blocks.dropped_serial = 2;
+    *entry_of(&fake, 1) = *entry_of(&fake, 2) = *entry_of(&fake, 3) = 0;
+    fake_library_visit(&fake);
+    ck_assert_uint_eq(fake.ids.count, 1);
+    ck_assert_int_eq(fake.blocks.unfollowed_bytes, 1 + 2);
+}
+END_TEST
+
+START_TEST(overwritten_samples_are_counted_as_lost)
+{
+    AUTO(fake_library_close) struct fake_library fake = fake_library_open();
+    for (int i = 0; i < 100; i++)
+        allocate(&fake, 200000);
+    fake_library_visit(&fake);
+    ck_assert_uint_eq(fake.samples.count + fake.ring.lost, 100);
+    ck_assert_uint_eq(fake.samples.count, (SITE_RING_BYTES - SITE_MAX_RECORD_BYTES) / 200064);
+    ck_assert_uint_eq(fake.ids.count, fake.samples.count);
+}
+END_TEST
+
+START_TEST(damaged_memory_of_the_library_is_read_safely)
+{
+    uint64_t seed = 1;
+    size_t samples = 0;
+    for (int round = 0; round < 40; round++) {
+        struct fake_step steps[64];
+        for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+            uint64_t value = random_next(&seed) >> random_below(&seed, 64);
+            steps[i] = (struct fake_step){random_next(&seed), random_below(&seed, 64), value};
+        }
+        samples += exercise_preload_memory((const uint8_t *)steps, sizeof(steps));
+    }
+    ck_assert_uint_gt(samples, 40);
+}
+END_TEST
+
 UNIT_MAIN("alloc", a_contract_gives_the_offsets, a_changed_contract_is_refused_with_the_reason,
           a_context_that_is_half_updated_is_not_read, only_the_whole_sum_of_a_context_is_understood,
-          a_field_address_is_found_in_each_form, figures_never_shrink_and_the_timeline_adds_up)
+          a_field_address_is_found_in_each_form, figures_never_shrink_and_the_timeline_adds_up,
+          just_the_blocks_in_the_table_are_listed,
+          a_block_that_the_library_dropped_is_neither_live_nor_freed,
+          overwritten_samples_are_counted_as_lost, damaged_memory_of_the_library_is_read_safely)
