@@ -1,12 +1,13 @@
-"""What libattach-prof.so adds to a malloc/free pair: idle, sampled, and after a tool was killed."""
+"""What libattach-prof.so adds to a malloc/free pair: idle, in use, and after a tool was killed."""
 
 import time
 
 from allocation import preloading
 from harness import Recording, Target, build
 
-TARGET_RATIO = 1.6
-LEASE_SECONDS = 1
+TARGET_RATIO = 1.4
+# How long the library follows blocks for a tool that has fallen silent
+FOLLOW_SECONDS = 10
 TURNS = 5
 
 
@@ -26,8 +27,11 @@ def main():
         compare("no tool attached", plain, preloaded, target)
         with Recording("-p", preloaded.pid, "-m", "alloc"):
             compare("while sites are sampled", plain, preloaded)
+        with Recording("-p", preloaded.pid, "-m", "leak"):
+            preloaded.ask("keep")
+            compare("while blocks are followed", plain, preloaded)
         preloaded.ask()
-        time.sleep(LEASE_SECONDS)
+        time.sleep(FOLLOW_SECONDS)
         compare("after the tool is killed", plain, preloaded, target)
 
 

@@ -121,7 +121,8 @@ static void play_fates(void)
 static NOINLINE void *frees_in_trade(void *unused)
 {
     for (int i = 0; i < TRADES; i++) {
-        void *block = __atomic_exchange_n(&held[i % REPEATS], malloc(TRADED_BYTES), __ATOMIC_ACQ_REL);
+        void *block =
+            __atomic_exchange_n(&held[i % REPEATS], malloc(TRADED_BYTES), __ATOMIC_ACQ_REL);
         free(i % 2 ? realloc(block, 2 * TRADED_BYTES) : block);
     }
     return unused;

@@ -1,7 +1,7 @@
 /*
- * Drives the library's own thinning and table with a made-up clock and made-up addresses, through an
- * hour in which three sites leak argv[1] GiB as 70/20/10 beside one that frees far more. Prints the
- * truth, what the table stands for in the end, and what that took.
+ * Drives the library's own thinning and table with a made-up clock and made-up addresses, through
+ * an hour in which three sites leak argv[1] GiB as 70/20/10 beside one that frees far more. Prints
+ * the truth, what the table stands for in the end, and what that took.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,8 +28,8 @@ static void allocate(int site, uint64_t size, int64_t now_ns)
     truth[site] += size;
 
     uint64_t key = (uint64_t)(site + 1) * HASH_FACTOR;
-    struct candidate candidate = {size, now_ns, 0, true, blocks_count(),
-                                  survival_freed_per_live(key)};
+    struct candidate candidate = {size, now_ns,         0,
+                                  true, blocks_count(), survival_freed_per_live(key)};
     enum budget budget;
     uint64_t weight = thinning_choose(&candidate, &budget);
     if (!weight)
