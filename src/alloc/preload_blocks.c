@@ -56,54 +56,54 @@ uint64_t preload_blocks_add(struct preload_blocks *blocks, struct site_trailer t
     return blocks->last_id;
 }
 
-/** A copy of the pages of the table that have our blocks. */
+/** The pages of the table that have our blocks. The others are NULL. */
 struct table_copy {
-    size_t starts[PAGES]; /* of each page in entries, plus 1; or 0 */
-    VEC(uint64_t) entries;
+    uint64_t *pages[PAGES];
 };
+
+static void table_copy_free(struct table_copy *copy)
+{
+    for (size_t i = 0; i < PAGES; i++)
+        free(copy->pages[i]);
+}
 
 static bool copy_table(const struct preload_blocks *blocks, const struct preload_library *library,
                        struct table_copy *copy)
 {
     VEC_FOREACH (block, &blocks->followed) {
         size_t page = block->slot / PAGE_ENTRIES, size = PAGE_ENTRIES * sizeof(uint64_t);
-        if (copy->starts[page])
+        if (copy->pages[page])
             continue;
-        VEC_RESERVE(&copy->entries, PAGE_ENTRIES);
+        copy->pages[page] = mem_resize(NULL, size, 1);
         if (!preload_read(library, PRELOAD_ADDRESS(library, entries) + page * size,
-                          copy->entries.items + copy->entries.count, size))
+                          copy->pages[page], size))
             return false;
-        copy->starts[page] = copy->entries.count + 1;
-        copy->entries.count += PAGE_ENTRIES;
     }
     return true;
 }
 
 static bool is_in_table(const struct followed_block *block, const struct table_copy *copy)
 {
-    size_t start = copy->starts[block->slot / PAGE_ENTRIES] - 1;
-    return copy->entries.items[start + block->slot % PAGE_ENTRIES] >> BLOCK_SERIAL_SHIFT ==
-           block->serial;
+    const uint64_t *page = copy->pages[block->slot / PAGE_ENTRIES];
+    return page && page[block->slot % PAGE_ENTRIES] >> BLOCK_SERIAL_SHIFT == block->serial;
 }
 
 /** Forget the blocks that have left the table. */
 static bool update(struct preload_blocks *blocks, const struct preload_library *library)
 {
-    struct table_copy copy = {0};
+    AUTO(table_copy_free) struct table_copy copy = {0};
     struct block_heads after;
-    bool is_read = copy_table(blocks, library, &copy) && read_heads(library, &after);
-    if (is_read) {
-        size_t kept = 0;
-        VEC_FOREACH (block, &blocks->followed) {
-            if (is_in_table(block, &copy))
-                blocks->followed.items[kept++] = *block;
-            else if (block->serial <= after.dropped_serial)
-                give_up_on(blocks, block->weight_bytes);
-        }
-        blocks->followed.count = kept;
+    if (!copy_table(blocks, library, &copy) || !read_heads(library, &after))
+        return false;
+    size_t kept = 0;
+    VEC_FOREACH (block, &blocks->followed) {
+        if (is_in_table(block, &copy))
+            blocks->followed.items[kept++] = *block;
+        else if (block->serial <= after.dropped_serial)
+            give_up_on(blocks, block->weight_bytes);
     }
-    VEC_FREE(&copy.entries);
-    return is_read;
+    blocks->followed.count = kept;
+    return true;
 }
 
 static bool is_list_due(const struct preload_blocks *blocks, const struct site_control *control,

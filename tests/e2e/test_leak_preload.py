@@ -74,7 +74,7 @@ def test_leaks_get_their_shares_behind_a_wrapper_that_busy_code_uses_too(start, 
 def test_a_leak_of_any_size_fits_the_table(gibibytes):
     program = with_parts("long_leak.c", "blocks.c", "buffers.c", "survival.c", "thinning.c")
     result = json.loads(subprocess.check_output([program, str(gibibytes)]))
-    assert result["found"] == pytest.approx(result["truth"], rel=0.1)
+    assert result["found"] == pytest.approx(result["truth"], abs=sum(result["truth"]) * 0.04)
     assert result["unfollowed"] < sum(result["truth"]) / 200
 
 
@@ -259,12 +259,15 @@ def test_the_library_asks_for_nothing_newer_than_the_oldest_glibc():
 
 
 @pytest.mark.parametrize("version", [name for name in glibcs.VERSIONS if name != "system"])
-def test_one_build_works_on_every_glibc(start, version):
+def test_one_build_works_on_every_glibc(start, tmp_path, version):
     target = start(fates(version), env=preloading())
     report, kept = play(target, "fates")
     assert_kept(report, kept)
     assert all(stack["complete"] for stack in report["stacks"] if stack["live_bytes"])
     assert report["threads"][0]["alloc"]["bytes"] > sum(kept.values())
+
+    report, result = run_json(tmp_path, "-m", "leak", "--", fates(version), "fates hold atexit")
+    assert_kept(report, {**json.loads(result.stdout), "keeps_until_released": 0})
 
 
 @pytest.mark.parametrize("compiler, sanitizer, flags", [

@@ -77,6 +77,12 @@ static NOINLINE void *frees_in_another_thread(void)
     return escape = malloc(LARGE);
 }
 
+static NOINLINE void *keeps_in_a_thread(void *unused)
+{
+    KEEP(malloc(LARGE));
+    return unused;
+}
+
 static NOINLINE void *frees_by_realloc(void)
 {
     return escape = malloc(LARGE);
@@ -111,6 +117,7 @@ static void play_fates(void)
         frees_plain();
         frees_with_size(dlsym(RTLD_DEFAULT, "free_sized"));
         pthread_join(start_thread(free_it, frees_in_another_thread()), NULL);
+        pthread_join(start_thread(keeps_in_a_thread, NULL), NULL);
         keeps_by_realloc();
         keeps_after_failed_realloc();
         frees_after_failed_realloc();

@@ -4,6 +4,13 @@
 
 #include "target.h"
 
+#ifndef __cpp_sized_deallocation
+void operator delete(void *, size_t) noexcept;
+void operator delete[](void *, size_t) noexcept;
+void operator delete(void *, size_t, std::align_val_t) noexcept;
+void operator delete[](void *, size_t, std::align_val_t) noexcept;
+#endif
+
 static constexpr size_t SIZE = 128 << 10;
 static constexpr std::align_val_t ALIGNMENT{256};
 

@@ -1,7 +1,7 @@
 /*
  * Drives the library's own thinning and table with a made-up clock and made-up addresses, through
  * an hour in which three sites leak argv[1] GiB as 70/20/10 beside one that frees far more. Prints
- * the truth, what the table stands for in the end, and what that took.
+ * the truth, what the table stands for in the end, and how much of the leak found no slot.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@
 #define CHURNER 3
 #define CHURN_FACTOR 100
 
-static uint64_t truth[SITES], found[SITES], unfollowed, samples;
+static uint64_t truth[SITES], found[SITES], unfollowed;
 
 static void allocate(int site, uint64_t size, int64_t now_ns)
 {
@@ -34,10 +34,9 @@ static void allocate(int site, uint64_t size, int64_t now_ns)
     uint64_t weight = thinning_choose(&candidate, &budget);
     if (!weight)
         return;
-    samples++;
     thinning_charge(&candidate, budget, 0);
     if (blocks_add(block, key).slot == BLOCK_SLOTS)
-        unfollowed += weight;
+        unfollowed += site == CHURNER ? 0 : weight;
     else if (site == CHURNER)
         blocks_remove(block);
     else
@@ -53,9 +52,7 @@ int main(int argc, char **argv)
         allocate((choice >= 7) + (choice >= 9), size, step * STEP_NS);
         allocate(CHURNER, CHURN_FACTOR * size, step * STEP_NS);
     }
-    printf("{\"truth\": [%lu, %lu, %lu], \"found\": [%lu, %lu, %lu], \"unfollowed\": %lu, "
-           "\"blocks\": %lu, \"samples\": %lu}\n",
-           truth[0], truth[1], truth[2], found[0], found[1], found[2], unfollowed, blocks_count(),
-           samples);
+    printf("{\"truth\": [%lu, %lu, %lu], \"found\": [%lu, %lu, %lu], \"unfollowed\": %lu}\n",
+           truth[0], truth[1], truth[2], found[0], found[1], found[2], unfollowed);
     return 0;
 }
