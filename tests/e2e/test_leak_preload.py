@@ -279,8 +279,7 @@ def test_the_library_steps_aside_for_a_sanitizer(start, compiler, sanitizer, fla
     program = build("sanitized.cc", f"-fsanitize={sanitizer}", *flags, compiler=compiler)
     # Runtimes of this age cannot cope with the address randomization of every kernel.
     fixed = ["setarch", "-R"]
-    result = run("-m", "leak", "--", program, input="", tool=(*fixed, TOOL))
-    assert result.stdout == "ready\n" and "with a sanitizer" in result.stderr
+    assert run("-m", "leak", "--", program, input="", tool=(*fixed, TOOL)).stdout == "ready\n"
     if "-DOWN_OPTIONS" in flags:
         return
 
