@@ -3,8 +3,6 @@
 
 #include <dlfcn.h>
 
-#include "sites.h"
-
 void *first_find(const char *name)
 {
     /* Linked with -Bsymbolic, we would find ourselves first through RTLD_DEFAULT. */
@@ -20,15 +18,4 @@ void first_free(void *block)
         STORE(known, function = (void (*)(void *))first_find("free"));
     if (function)
         function(block);
-}
-
-/* Its address would not tell: it may be a stub in the program, or a wrapper that calls us. */
-bool first_bypasses_us(void)
-{
-    void *(*first_malloc)(size_t) = (void *(*)(size_t))first_find("malloc");
-    int64_t before = bytes_until_sample;
-    void *block = first_malloc ? first_malloc(1) : NULL;
-    bool is_bypassed = block && bytes_until_sample == before;
-    first_free(block);
-    return is_bypassed;
 }

@@ -12,6 +12,3 @@ INTERNAL void *first_find(const char *name);
 
 /** The free() that the program calls. */
 INTERNAL void first_free(void *block);
-
-/** Whether the program's calls of malloc() end before they reach us. It makes one to find out. */
-INTERNAL bool first_bypasses_us(void);

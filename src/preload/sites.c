@@ -57,6 +57,17 @@ void sites_restart(void)
     bytes_until_sample = 0;
 }
 
+/** By a call, since the address of the program's malloc() may be a stub's or a wrapper's. */
+static bool is_malloc_bypassed(void)
+{
+    void *(*first_malloc)(size_t) = (void *(*)(size_t))first_find("malloc");
+    int64_t before = bytes_until_sample;
+    void *block = first_malloc ? first_malloc(1) : NULL;
+    bool is_bypassed = block && bytes_until_sample == before;
+    first_free(block);
+    return is_bypassed;
+}
+
 __attribute__((constructor)) static void sites_start(void)
 {
     if (has_sanitizer())
@@ -64,7 +75,7 @@ __attribute__((constructor)) static void sites_start(void)
     /* What we allocate here is not the program's. */
     struct attach_prof_counters before = attach_prof_counters;
     bytes_until_sample = INT64_MAX;
-    attach_prof_is_bypassed = first_bypasses_us();
+    attach_prof_is_bypassed = is_malloc_bypassed();
     site_key_prepare();
     /* A command that the tool started could otherwise be over before it has found the ring. */
     lease_await_first();
