@@ -96,6 +96,8 @@ double *usage_site_bytes(const struct profile *profile, enum profile_weight weig
         bytes[i] = NAN;
     /* A thread without sites has none only if those of its process are told apart by thread. */
     AUTO_FREE bool *is_by_thread = mem_alloc(profile->processes.count, sizeof(bool));
+    for (size_t i = 0; i < profile->processes.count; i++)
+        is_by_thread[i] = profile_site_samples(&profile->processes.items[i], weight) == 0;
     VEC_FOREACH (stack, &profile->stacks) {
         const struct profile_thread *thread = &profile->threads.items[stack->thread];
         add_known(&bytes[stack->thread], known_or_nan(stack->weights[weight]));

@@ -92,6 +92,17 @@ def test_many_sites_with_long_names_fit_one_screen(tmp_path):
     assert "more sites" in text and "layer_29_" in text
 
 
+def test_a_process_that_keeps_nothing_differs_from_one_that_was_not_sampled(tmp_path):
+    profile = Profile()
+    for pid, name, samples in [(100, "leaky", 900), (200, "clean", 0), (300, "unread", None)]:
+        profile.process(name, pid, alloc_site_samples=samples, live_samples=samples)
+        profile.thread(name, pid)
+        profile.stack(["main"], cpu=SECOND, alloc=samples or None, live=samples or None)
+    text = squeezed(report(profile.save(tmp_path / "p"), "-m", "leak"))
+    live = dict(re.findall(r"^ \d00 (\w+) 1 10% (\S+)", text, re.M))
+    assert live == {"leaky": "900", "clean": "0", "unread": "-"}, text
+
+
 def test_a_plain_recording_shows_the_growth_of_the_heap_and_no_advice(start, tmp_path):
     target = start(build("leaker.c", "-g"), 32, 0)
     with Recording("-p", target.pid, "-o", "-", "-o", tmp_path / "p.pb.gz") as recording:

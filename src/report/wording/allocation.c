@@ -43,9 +43,8 @@ char *wording_of_allocation(const struct finding *finding)
                           "while attach-prof was held up",
                           finding->pid, text_duration(amount).text);
     case FINDING_SITES_UNFOLLOWED:
-        return mem_printf("%s that process %" PRId64
-                          " allocated could not be followed, for want of "
-                          "room, and is missing from the live bytes",
+        return mem_printf("%s that process %" PRId64 " allocated could not be followed to the "
+                          "end, and is missing from the live bytes",
                           text_bytes((double)amount).text, finding->pid);
     case FINDING_SITES_OVER_BUDGET:
         return mem_printf(
