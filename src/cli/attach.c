@@ -29,14 +29,21 @@ struct recorder_options attach_options(const struct options *options)
     return settings;
 }
 
+struct error *attach_resolve(const struct options *options, pid_t id, pid_t *pid_ret)
+{
+    TRY(access_resolve(id, pid_ret));
+    if (*pid_ret != id && !options->quiet)
+        message_note("%d is a thread of process %d, which is taken whole%s", id, *pid_ret,
+                     options->command == COMMAND_HEAP ? "" : " (see --thread)");
+    if (*pid_ret == getpid())
+        return error_new(ERROR_USAGE, "%d is attach-prof itself", *pid_ret);
+    return NULL;
+}
+
 static struct error *add_process(const struct options *options, struct recorder *recorder, pid_t id)
 {
     pid_t pid;
-    TRY(access_resolve(id, &pid));
-    if (pid != id && !options->quiet)
-        message_note("%d is a thread of process %d, which is taken whole (see --thread)", id, pid);
-    if (pid == getpid())
-        return error_new(ERROR_USAGE, "%d is attach-prof itself", pid);
+    TRY(attach_resolve(options, id, &pid));
     return recorder_add(recorder, pid);
 }
 

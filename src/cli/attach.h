@@ -7,6 +7,9 @@
 /** The recorder's options for @options, which they point into. */
 struct recorder_options attach_options(const struct options *options);
 
+/** The process that @id, as given to -p, stands for. A note says so if @id is only a thread. */
+struct error *attach_resolve(const struct options *options, pid_t id, pid_t *pid_ret);
+
 /**
  * Create a recorder, catch the signals that end it, and start it on the pids or the command.
  * A pid that cannot be profiled is a warning as long as another can.
