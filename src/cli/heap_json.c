@@ -146,6 +146,7 @@ static json_t *growth_json(const struct writer *writer)
     json_t *object = json_object();
     put(object, "duration_ns", growth->duration_ns);
     json_object_set_new(object, "trend", json_text(heap_wording_trend(growth->trend)));
+    put(object, "noise_bytes", growth->noise_bytes);
     put(object, "total_bytes", growth->total_bytes);
     put_figures(object, true, &growth->figures);
     put(object, "mapped_bytes", growth->mapped_bytes);

@@ -1,5 +1,6 @@
 #include "cli/heap_tables.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "cli/heap_wording.h"
@@ -11,6 +12,8 @@
 #define OWN_ROW_DIVISOR 20
 /* A row with less than this fraction of what the first has is left out. */
 #define NEGLIGIBLE_DIVISOR 1000
+#define LEAST_REGION_GROWTH ((int64_t)(32 * KIB))
+#define MAX_TYPE_BYTES 56
 #define SIZE_CLASSES 64
 #define MAX_EXACT_BYTES ((int64_t)MIB)
 
@@ -294,10 +297,38 @@ void heap_table_sizes(struct table *table, const struct heap_subject *subject, s
     add_rows(table, &merged, rows, has_growth, "BLOCKS", "SIZE, WITH OVERHEAD");
 }
 
+/**
+ * A table would drop all the arguments of a long template, though they tell one row from the next.
+ * So they lose their namespaces first, and then their end.
+ */
+static char *shorten_type(const char *name)
+{
+    if (strlen(name) <= MAX_TYPE_BYTES)
+        return mem_strdup(name);
+    char *text = mem_strdup(name), *arguments = strchr(text, '<'), *to = arguments;
+    if (!arguments)
+        return text;
+    for (const char *from = arguments; *from; from++) {
+        if (!text_starts_with(from, "::") || to[-1] == '>' || to[-1] == ')') {
+            *to++ = *from;
+            continue;
+        }
+        while (isalnum((unsigned char)to[-1]) || to[-1] == '_')
+            to--;
+        from++;
+    }
+    *to = '\0';
+    if (to - text > MAX_TYPE_BYTES && arguments - text < MAX_TYPE_BYTES - 8)
+        memcpy(text + MAX_TYPE_BYTES - 2, "..", sizeof(".."));
+    return text;
+}
+
 void heap_table_types(struct table *table, const struct heap_subject *subject, size_t rows)
 {
-    add_rows(table, &subject->survey.contents.types, rows, has_blocks_growth(subject), "BLOCKS",
-             "C++ TYPE");
+    AUTO(heap_rows_free) heap_row_list shortened = {0};
+    VEC_FOREACH (row, &subject->survey.contents.types)
+        VEC_PUSH(&shortened, *row)->name = shorten_type(row->name);
+    add_rows(table, &shortened, rows, has_blocks_growth(subject), "BLOCKS", "C++ TYPE");
 }
 
 void heap_table_regions(struct table *table, const struct heap_subject *subject, size_t rows)
@@ -309,7 +340,7 @@ void heap_table_regions(struct table *table, const struct heap_subject *subject,
     ADD_NUMBER_COLUMNS(table, "RSS");
     table_add_column(table, subject->survey.has_contents ? "OUTSIDE THE HEAP" : "MAPPING",
                      COLUMN_TEXT);
-    int64_t least = has_growth ? MAX(subject->growth.resident_bytes / 100, HEAP_NOISE_BYTES / 2)
+    int64_t least = has_growth ? MAX(subject->growth.resident_bytes / 100, LEAST_REGION_GROWTH)
                                : residency->total_bytes / OWN_ROW_DIVISOR;
     VEC_FOREACH (region, &residency->regions) {
         if (table_row_count(table) == rows ||

@@ -58,7 +58,7 @@ static void print_heading(FILE *out, const struct heap_subject *subject,
     fprintf(out, "%s thread%s", text_count((int64_t)survey->threads.count).text,
             text_plural((int64_t)survey->threads.count));
     if (allocator)
-        fprintf(out, ", %s's malloc", allocator);
+        fprintf(out, ", allocator: %s", allocator);
     fputc('\n', out);
 }
 

@@ -8,6 +8,8 @@
 
 /* Less free memory than this is not worth advice. */
 #define MUCH_FREE_BYTES ((int64_t)(8 * MIB))
+/* Nor is less growth of RSS than this worth a sentence. */
+#define LEAST_RSS_GROWTH ((int64_t)(256 * KIB))
 
 #define BYTES(bytes) text_bytes((double)(bytes)).text
 
@@ -59,7 +61,8 @@ static bool is_mostly_free(const struct heap_survey *survey)
 static enum memory_kind find_growing_kind(const struct heap_growth *growth)
 {
     enum memory_kind most = MEMORY_HEAP;
-    int64_t most_bytes = MAX(HEAP_NOISE_BYTES, growth->kinds[MEMORY_HEAP] / 4);
+    int64_t most_bytes =
+        MAX(MAX(LEAST_RSS_GROWTH, growth->noise_bytes), growth->kinds[MEMORY_HEAP] / 4);
     for (enum memory_kind kind = MEMORY_HEAP + 1; kind < MEMORY_KINDS; kind++) {
         if (growth->kinds[kind] > most_bytes) {
             most = kind;
@@ -67,6 +70,14 @@ static enum memory_kind find_growing_kind(const struct heap_growth *growth)
         }
     }
     return most;
+}
+
+/** Whether that kind has grown by more than the heap. */
+static bool grows_mostly_outside(const struct heap_growth *growth)
+{
+    enum memory_kind kind = find_growing_kind(growth);
+    return kind != MEMORY_HEAP &&
+           growth->kinds[kind] > MAX(growth->kinds[MEMORY_HEAP], growth->live_bytes);
 }
 
 static void print_rise(FILE *out, int64_t bytes, const struct heap_growth *growth)
@@ -86,14 +97,18 @@ static void print_trend(FILE *out, const struct heap_growth *growth)
     case TREND_FRAGMENTING:
         fputs("Free space in the heap ", out);
         print_rise(out, growth->figures.free_bytes, growth);
-        fprintf(out, ", and live blocks by %s: mostly fragmentation.",
+        fprintf(out, ", more than live blocks (%s): fragmentation.",
                 heap_wording_change(growth->live_bytes).text);
         break;
     case TREND_SHRINKING:
         fprintf(out, "Live blocks shrank by %s.", BYTES(-growth->live_bytes));
         break;
     case TREND_STEADY:
-        fprintf(out, "Live blocks held steady (%s).", heap_wording_change(growth->live_bytes).text);
+        if (growth->live_bytes)
+            fprintf(out, "Live blocks changed by %s, too little to tell from what comes and goes.",
+                    heap_wording_change(growth->live_bytes).text);
+        else
+            fputs("Live blocks did not grow.", out);
         break;
     case TREND_UNKNOWN:
         if (profile_known(growth->total_bytes))
@@ -106,7 +121,7 @@ static void print_trend(FILE *out, const struct heap_growth *growth)
     }
 }
 
-static void print_growth(FILE *out, const struct heap_subject *subject)
+static void print_outside(FILE *out, const struct heap_subject *subject, enum memory_kind kind)
 {
     static const char *const places[MEMORY_KINDS] = {
         [MEMORY_STACKS] = "stacks",
@@ -114,18 +129,35 @@ static void print_growth(FILE *out, const struct heap_subject *subject)
         [MEMORY_SHARED] = "shared memory",
         [MEMORY_ANONYMOUS] = "anonymous mappings",
     };
+    fprintf(out, "%sRSS in %s ", subject->survey.has_contents ? "Outside malloc's heap, " : "",
+            places[kind]);
+    print_rise(out, subject->growth.kinds[kind], &subject->growth);
+    fputc('.', out);
+}
+
+/** What grew most comes first. */
+static void print_growth(FILE *out, const struct heap_subject *subject)
+{
     const struct heap_growth *growth = &subject->growth;
-    print_trend(out, growth);
     enum memory_kind kind = find_growing_kind(growth);
+    if (grows_mostly_outside(growth)) {
+        print_outside(out, subject, kind);
+        if (growth->trend == TREND_GROWING || growth->trend == TREND_FRAGMENTING)
+            fprintf(out, " The heap's live blocks changed by %s, and its free space by %s.",
+                    heap_wording_change(growth->live_bytes).text,
+                    heap_wording_change(growth->figures.free_bytes).text);
+        return;
+    }
+    print_trend(out, growth);
     if (kind != MEMORY_HEAP) {
-        fprintf(out, " %s in %s ",
-                subject->survey.has_contents ? "Outside the heap, RSS" : "The part", places[kind]);
-        print_rise(out, growth->kinds[kind], growth);
-        fputc('.', out);
-    } else if (growth->trend == TREND_STEADY && growth->kinds[MEMORY_HEAP] > 4 * HEAP_NOISE_BYTES) {
+        fputc(' ', out);
+        print_outside(out, subject, kind);
+    } else if (growth->trend == TREND_STEADY &&
+               growth->kinds[MEMORY_HEAP] - MAX(growth->total_bytes, 0) >
+                   MAX(LEAST_RSS_GROWTH, growth->noise_bytes)) {
         fputs(" The heap's RSS ", out);
         print_rise(out, growth->kinds[MEMORY_HEAP], growth);
-        fputs(", as memory that it had already was touched.", out);
+        fputs(", as pages that it already had were touched.", out);
     }
 }
 
@@ -217,6 +249,9 @@ static void warn_of_gaps(const struct heap_subject *subject, sentence_list *warn
     if (contents->misses_free_lists)
         VEC_PUSH(warnings, mem_strdup("the lists of small freed blocks were too long to follow, so "
                                       "some of those count as in use"));
+    if (contents->estimates_free_lists)
+        VEC_PUSH(warnings, mem_strdup("many small freed blocks were told by their contents and not "
+                                      "by their lists, so their number may be off by about 1%"));
     if (contents->misses_types)
         VEC_PUSH(warnings, mem_strdup("there were too many vtables or arrays to look up, so some "
                                       "C++ objects are in no row of types"));
@@ -240,6 +275,17 @@ sentence_list heap_wording_left_out(const struct heap_group *group)
     return warnings;
 }
 
+/** A managed heap, or another allocator's, is anonymous memory. */
+static char *advise_on_anonymous(const struct heap_subject *subject)
+{
+    pid_t pid = subject->process.pid;
+    RUNTIME_FOREACH (runtime, &subject->survey.runtimes) {
+        if (runtime->memory_profile)
+            return mem_printf("which code keeps it: attach-prof -p %d -d 30s -m leak", pid);
+    }
+    return mem_printf("which threads allocate, or touch new pages: attach-prof -p %d -d 30s", pid);
+}
+
 char *heap_wording_next_step(const struct heap_report *report, const struct heap_subject *subject)
 {
     const struct heap_survey *survey = &subject->survey;
@@ -247,23 +293,21 @@ char *heap_wording_next_step(const struct heap_report *report, const struct heap
     pid_t pid = subject->process.pid;
     if (subject->fate != SUBJECT_RUNS)
         return NULL;
-    if (growth->trend == TREND_GROWING)
-        return mem_printf("to see which code keeps them: sudo attach-prof -p %d -d 30s -m leak "
-                          "--probe",
+    if (!profile_known(report->duration_ns))
+        return mem_printf("what grows: attach-prof heap -p %d -d 30s", pid);
+    if (grows_mostly_outside(growth))
+        return find_growing_kind(growth) == MEMORY_ANONYMOUS ? advise_on_anonymous(subject) : NULL;
+    bool may_leak = growth->trend == TREND_UNKNOWN && survey->has_contents &&
+                    growth->total_bytes > LEAST_RSS_GROWTH;
+    if (may_leak || growth->trend == TREND_GROWING ||
+        (growth->trend == TREND_FRAGMENTING &&
+         growth->live_bytes > MAX(growth->noise_bytes, growth->figures.free_bytes / 4)))
+        return mem_printf("which code keeps them: sudo attach-prof -p %d -d 30s -m leak --probe",
                           pid);
     if (growth->trend == TREND_FRAGMENTING || is_mostly_free(survey))
-        return mem_printf("a call of malloc_trim(0) in the program gives free pages back%s",
-                          survey->contents.arenas.count > 2
-                              ? "; with MALLOC_ARENA_MAX=2, threads share more of them"
-                              : "");
-    if (!profile_known(report->duration_ns))
-        return mem_printf("to see what grows: attach-prof heap -p %d -d 30s", pid);
-    if (find_growing_kind(growth) != MEMORY_ANONYMOUS)
-        return NULL;
-    RUNTIME_FOREACH (runtime, &survey->runtimes) {
-        if (runtime->memory_profile)
-            return mem_printf("to see which code keeps it: attach-prof -p %d -d 30s -m leak", pid);
-    }
-    return mem_printf("to see which threads allocate or touch new pages: attach-prof -p %d -d 30s",
-                      pid);
+        return mem_printf("have the program call malloc_trim(0), which gives free pages back%s",
+                          survey->contents.arenas.count > 2 ? ", or set MALLOC_ARENA_MAX=2" : "");
+    if (growth->trend == TREND_STEADY && growth->live_bytes > 0)
+        return mem_strdup("a slow leak stands out with a longer -d");
+    return NULL;
 }

@@ -15,15 +15,17 @@ struct reading {
     struct walker *walker;
     struct free_lists lists;
     range_list gaps;
+    uint64_t cache_key;
     uint64_t span_budget; /* damaged sizes must not send us through the whole address space */
 };
 
 /** One arena, as far as it has been walked. */
-struct tally {
+struct arena_walk {
     struct reading *reading;
     struct malloc_arena arena;
     uint64_t walked_bytes, free_bytes;
     bool has_top;
+    struct fast_tally fast;
 };
 
 static void add_range(struct reading *reading, uint64_t start, uint64_t end)
@@ -39,13 +41,13 @@ static uint64_t top_within(const struct malloc_arena *arena, uint64_t start, uin
 }
 
 /** Walk the chunks of memory that starts at @base, before the first of them. Returns its end. */
-static uint64_t walk_span(struct tally *tally, uint64_t base, struct chunk_span span)
+static uint64_t walk_span(struct arena_walk *walk, uint64_t base, struct chunk_span span)
 {
-    struct reading *reading = tally->reading;
+    struct reading *reading = walk->reading;
     if (span.start + CHUNK_MIN_BYTES > span.end || span.end % CHUNK_ALIGNMENT ||
         (span.kind != SPAN_PIECE && span.end - base > reading->span_budget))
         return base;
-    struct walk_result result = walker_walk(reading->walker, &span);
+    struct walk_result result = walker_walk(reading->walker, &span, &walk->fast);
     bool has_top = result.end == span.top;
     uint64_t end = span.end;
     if (span.kind == SPAN_PIECE) {
@@ -55,16 +57,16 @@ static uint64_t walk_span(struct tally *tally, uint64_t base, struct chunk_span 
         end = result.end + MIN(chunk_size(top.head), span.end - result.end);
     }
     reading->span_budget -= MIN(reading->span_budget, end - base);
-    tally->walked_bytes += end - base - result.unwalked_bytes;
-    tally->free_bytes += result.free_bytes + (has_top ? end - span.top : 0);
-    tally->has_top |= has_top;
+    walk->walked_bytes += end - base - result.unwalked_bytes;
+    walk->free_bytes += result.free_bytes + (has_top ? end - span.top : 0);
+    walk->has_top |= has_top;
     return end;
 }
 
-static void walk_heaps(struct tally *tally)
+static void walk_heaps(struct arena_walk *walk)
 {
-    const struct malloc_state *state = tally->reading->request->state;
-    struct malloc_arena *arena = &tally->arena, now;
+    const struct malloc_state *state = walk->reading->request->state;
+    struct malloc_arena *arena = &walk->arena, now;
     AUTO_VEC malloc_heap_list heaps = {0};
     bool is_whole = false;
     for (int attempt = 0; attempt < ATTEMPTS && !is_whole; attempt++) {
@@ -76,18 +78,22 @@ static void walk_heaps(struct tally *tally)
     if (is_whole)
         arena->system_bytes = 0;
     VEC_FOREACH (heap, &heaps) {
+        walk->fast.start = MIN(walk->fast.start ?: heap->start, heap->start);
+        walk->fast.end = MAX(walk->fast.end, heap->end);
+    }
+    VEC_FOREACH (heap, &heaps) {
         arena->system_bytes += is_whole ? heap->end - heap->start : 0;
-        walk_span(tally, heap->start,
+        walk_span(walk, heap->start,
                   (struct chunk_span){SPAN_HEAP, heap->first_chunk, heap->end,
                                       top_within(arena, heap->first_chunk, heap->end)});
-        add_range(tally->reading, heap->start, heap->mapped_end);
+        add_range(walk->reading, heap->start, heap->mapped_end);
     }
 }
 
-static void walk_sbrk(struct tally *tally)
+static void walk_sbrk(struct arena_walk *walk)
 {
-    struct reading *reading = tally->reading;
-    struct malloc_arena *arena = &tally->arena, now;
+    struct reading *reading = walk->reading;
+    struct malloc_arena *arena = &walk->arena, now;
     uint64_t base = reading->parameters.sbrk_base, top = 0;
     for (int attempt = 0; attempt < ATTEMPTS && !top; attempt++) {
         if (malloc_read_arena(reading->request->state, arena->address, &now))
@@ -96,7 +102,9 @@ static void walk_sbrk(struct tally *tally)
     }
     if (!base || !top)
         return;
-    uint64_t end = walk_span(tally, base,
+    walk->fast.start = base;
+    walk->fast.end = top;
+    uint64_t end = walk_span(walk, base,
                              (struct chunk_span){SPAN_SBRK, roundup(base, CHUNK_ALIGNMENT),
                                                  base + arena->system_bytes, top});
     VEC_FOREACH (gap, &reading->gaps) {
@@ -106,65 +114,67 @@ static void walk_sbrk(struct tally *tally)
     add_range(reading, base, end);
 }
 
-static uint64_t walk_piece(struct tally *tally, uint64_t base, uint64_t end)
+static uint64_t walk_piece(struct arena_walk *walk, uint64_t base, uint64_t end)
 {
     uint64_t start = roundup(base, CHUNK_ALIGNMENT);
-    struct chunk_span span = {SPAN_PIECE, start, end, top_within(&tally->arena, start, end)};
-    if (start >= end || !walker_finds_chunks(tally->reading->walker, &span))
+    struct chunk_span span = {SPAN_PIECE, start, end, top_within(&walk->arena, start, end)};
+    if (start >= end || !walker_finds_chunks(walk->reading->walker, &span))
         return 0;
-    end = walk_span(tally, base, span);
-    add_range(tally->reading, base, end);
+    end = walk_span(walk, base, span);
+    add_range(walk->reading, base, end);
     return end - base;
 }
 
 static uint64_t claim_piece(void *context, uint64_t address, uint64_t end,
                             const struct malloc_chunk *chunk)
 {
-    struct tally *tally = context;
-    if (tally->has_top && tally->walked_bytes >= tally->arena.system_bytes)
+    struct arena_walk *walk = context;
+    if (walk->has_top && walk->walked_bytes >= walk->arena.system_bytes)
         return SCAN_DONE;
     bool is_first_chunk =
         !chunk->previous_size && chunk->head % CHUNK_ALIGNMENT == CHUNK_PREVIOUS_IN_USE;
-    return is_first_chunk ? walk_piece(tally, address, end) : 0;
+    return is_first_chunk ? walk_piece(walk, address, end) : 0;
 }
 
 /** Nothing links the pieces of a main arena that is not contiguous. */
-static void walk_pieces(struct tally *tally)
+static void walk_pieces(struct arena_walk *walk)
 {
-    struct reading *reading = tally->reading;
+    struct reading *reading = walk->reading;
     const struct contents_request *request = reading->request;
     struct malloc_arena now;
-    if (malloc_read_arena(request->state, tally->arena.address, &now))
-        tally->arena = now;
+    if (malloc_read_arena(request->state, walk->arena.address, &now))
+        walk->arena = now;
     const struct maps *maps = request->read_maps(request->maps_context);
 
     /* In a static program the first piece does not start on a page. */
     uint64_t base = reading->parameters.sbrk_base;
     const struct mapping *first = maps_find(maps, base);
     if (first && base % reading->memory->page_size)
-        walk_piece(tally, base, first->end);
+        walk_piece(walk, base, first->end);
 
     AUTO_VEC range_list known = {0};
     VEC_APPEND(&known, reading->contents->ranges.items, reading->contents->ranges.count);
     ranges_sort(&known);
     scan_pages(&(struct scan){reading->memory, maps, &known, request->progress, true}, claim_piece,
-               tally);
+               walk);
 }
 
 static struct heap_arena read_arena(struct reading *reading, const struct malloc_arena *arena)
 {
-    struct tally tally = {.reading = reading, .arena = *arena};
+    struct arena_walk walk = {
+        .reading = reading, .arena = *arena, .fast.cache_key = reading->cache_key};
     if (!arena->is_main)
-        walk_heaps(&tally);
+        walk_heaps(&walk);
     else if (arena->is_contiguous)
-        walk_sbrk(&tally);
+        walk_sbrk(&walk);
     else if (arena->system_bytes)
-        walk_pieces(&tally);
-    tally.free_bytes += free_lists_take_fast_bins(&reading->lists, reading->request->state, arena);
+        walk_pieces(&walk);
+    walk.free_bytes += free_lists_take_fast_bins(&reading->lists, reading->request->state,
+                                                 &walk.arena, &walk.fast);
 
-    int64_t system = (int64_t)tally.arena.system_bytes;
-    int64_t walked = (int64_t)MIN(tally.walked_bytes, tally.arena.system_bytes);
-    int64_t free_bytes = (int64_t)MIN(tally.free_bytes, (uint64_t)walked);
+    int64_t system = (int64_t)walk.arena.system_bytes;
+    int64_t walked = (int64_t)MIN(walk.walked_bytes, walk.arena.system_bytes);
+    int64_t free_bytes = (int64_t)MIN(walk.free_bytes, (uint64_t)walked);
     return (struct heap_arena){
         .address = arena->address,
         .is_main = arena->is_main,
@@ -233,6 +243,17 @@ static void take_cache(struct reading *reading, uint64_t block, struct int_map *
         reading->contents->cached_bytes += (int64_t)free_lists_take_cache(&reading->lists, &cache);
 }
 
+static uint64_t find_cache_key(const struct contents_request *request)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < request->thread_word_count && !key; i++) {
+        struct malloc_cache cache;
+        if (malloc_read_cache(request->state, request->thread_words[i], &cache))
+            key = malloc_read_cache_key(request->state, &cache);
+    }
+    return key;
+}
+
 static void take_caches(struct reading *reading)
 {
     AUTO(int_map_free) struct int_map seen = {0};
@@ -281,6 +302,7 @@ bool heap_contents_read(const struct contents_request *request, struct heap_cont
         .memory = memory,
         .contents = contents,
         .lists = {memory, request->census, request->progress},
+        .cache_key = find_cache_key(request),
     };
     AUTO_VEC malloc_arena_list arenas = {0};
     if (!malloc_read_arenas(request->state, &arenas) ||
@@ -299,6 +321,7 @@ bool heap_contents_read(const struct contents_request *request, struct heap_cont
 
     census_report(request->census, &contents->sizes, &contents->types);
     contents->misses_free_lists = reading.lists.is_cut_short;
+    contents->estimates_free_lists = reading.lists.is_estimate;
     contents->misses_types = request->census->misses_types;
     return true;
 }

@@ -11,8 +11,6 @@
 /* The head of a busy fast bin changes all the time, but what lies deeper does not. */
 #define ATTEMPTS 3
 #define FEW_STEPS 1024
-/* Newer releases XOR each link with the number of the 4 KiB page that it is in. */
-#define MANGLING_SHIFT 12
 
 struct cursor {
     uint64_t size; /* of each chunk, or 0 if they differ */
@@ -89,8 +87,8 @@ static void step(struct pass *pass, struct window *window, struct cursor *cursor
         cursor->link = 0;
         return;
     }
-    uint64_t place = link - pass->link_offset + CHUNK_HEADER_BYTES;
-    cursor->link = chunk.data[0] ^ (pass->is_mangled ? place >> MANGLING_SHIFT : 0);
+    cursor->link = pass->is_mangled ? chunk_decode_link(link - pass->link_offset, chunk.data[0])
+                                    : chunk.data[0];
     uint64_t distance = MAX(link, cursor->link) - MIN(link, cursor->link);
     cursor->distance += MIN(distance, WINDOW_BYTES);
     cursor->nearby_steps = distance <= NEARBY_BYTES ? cursor->nearby_steps + 1 : 0;
@@ -179,9 +177,24 @@ static uint64_t take_from_census(struct pass *pass)
     return bytes;
 }
 
-uint64_t free_lists_take_fast_bins(struct free_lists *lists, const struct malloc_state *state,
-                                   const struct malloc_arena *arena)
+static uint64_t take_tallied(struct free_lists *lists, const struct fast_tally *tally)
 {
+    uint64_t bytes = 0;
+    for (size_t bin = 0; bin < MALLOC_FAST_BINS; bin++) {
+        census_adjust(lists->census, malloc_bin_size(bin), -(int64_t)tally->counts[bin]);
+        bytes += malloc_bin_size(bin) * tally->counts[bin];
+    }
+    return bytes;
+}
+
+uint64_t free_lists_take_fast_bins(struct free_lists *lists, const struct malloc_state *state,
+                                   const struct malloc_arena *arena, struct fast_tally *tally)
+{
+    enum tally_verdict verdict = fast_tally_judge(tally, arena->fast_bins);
+    lists->is_estimate |= verdict == TALLY_CLOSE;
+    if (verdict != TALLY_USELESS)
+        return take_tallied(lists, tally);
+
     struct pass best = {.lists = lists, .torn_lists = 1};
     struct malloc_arena now;
     for (int attempt = 0; attempt < ATTEMPTS && best.torn_lists && best.steps < FEW_STEPS &&

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "heap/census.h"
+#include "heap/fast_tally.h"
 #include "heap/progress.h"
 
 struct free_lists {
@@ -13,9 +14,10 @@ struct free_lists {
     struct heap_progress *progress;
     uint64_t scattered_steps; /* those that have needed a read of their own */
     bool is_cut_short;        /* there were too many of them */
+    bool is_estimate;         /* a tally was taken that is only close */
 };
 
-/** Each returns the bytes that it has found. */
+/** Each returns the bytes that it has found. Fast bins are followed only if @tally will not do. */
 uint64_t free_lists_take_fast_bins(struct free_lists *lists, const struct malloc_state *state,
-                                   const struct malloc_arena *arena);
+                                   const struct malloc_arena *arena, struct fast_tally *tally);
 uint64_t free_lists_take_cache(struct free_lists *lists, const struct malloc_cache *cache);

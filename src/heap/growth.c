@@ -1,6 +1,15 @@
 #include "heap/growth.h"
 
+#include <math.h>
+
 #include "profile/unknown.h"
+
+/* A process holds this much more or less from one moment to the next, whatever its sizes say. */
+#define LEAST_NOISE_BYTES ((int64_t)(64 * KIB))
+/* An arena takes a little more than it needs at a time, and that much is free for a while. */
+#define TOP_PAD_BYTES ((int64_t)(128 * KIB))
+#define NOISE_DEVIATIONS 4
+#define MOVED_BUFFERS 8
 
 static struct heap_figures subtract(struct heap_figures a, struct heap_figures b)
 {
@@ -40,21 +49,35 @@ static void compare_rows(const heap_row_list *before, heap_row_list *after)
     heap_rows_rank(after);
 }
 
+/**
+ * Where blocks come and go at random, as many sizes gain by chance as lose, so the losses in the
+ * ranked @sizes show how far the sum can stray. The largest are left out: a buffer that is moved
+ * to a larger block leaves one too.
+ */
+static int64_t estimate_noise(const heap_row_list *sizes)
+{
+    double variance = 0;
+    for (size_t i = 0; i + MOVED_BUFFERS < sizes->count; i++) {
+        double loss = (double)MIN(sizes->items[i].growth_bytes, 0);
+        variance += 2 * loss * loss;
+    }
+    return LEAST_NOISE_BYTES + (int64_t)(NOISE_DEVIATIONS * sqrt(variance));
+}
+
 static enum heap_trend find_trend(const struct heap_contents *before,
                                   const struct heap_contents *after,
                                   const struct heap_growth *growth)
 {
-    int64_t doubt = growth->doubtful_bytes;
-    int64_t least = HEAP_NOISE_BYTES + doubt, live = growth->live_bytes;
+    int64_t least = growth->noise_bytes + growth->doubtful_bytes, live = growth->live_bytes;
     int64_t freed = growth->figures.free_bytes;
     if (before->misses_free_lists || after->misses_free_lists)
         return TREND_UNKNOWN;
-    /* An arena takes a little more than it needs at a time, and that much is free for a while. */
-    if (freed > MAX(live, least + 2 * HEAP_NOISE_BYTES) && growth->figures.system_bytes > freed / 2)
+    if (freed > MAX(live, least + TOP_PAD_BYTES * (int64_t)after->arenas.count) &&
+        growth->figures.system_bytes > freed / 2)
         return TREND_FRAGMENTING;
     if (llabs(live) > least)
         return live > 0 ? TREND_GROWING : TREND_SHRINKING;
-    return doubt > HEAP_NOISE_BYTES ? TREND_UNKNOWN : TREND_STEADY;
+    return growth->doubtful_bytes > growth->noise_bytes ? TREND_UNKNOWN : TREND_STEADY;
 }
 
 static void compare_contents(const struct heap_contents *before, struct heap_contents *after,
@@ -65,10 +88,13 @@ static void compare_contents(const struct heap_contents *before, struct heap_con
     growth->live_bytes = heap_contents_live_bytes(after) - heap_contents_live_bytes(before);
     growth->total_bytes = growth->figures.system_bytes + growth->mapped_bytes;
     growth->doubtful_bytes = MAX(before->total.unwalked_bytes, after->total.unwalked_bytes);
-    growth->trend = find_trend(before, after, growth);
     compare_arenas(before, after);
     compare_rows(&before->sizes, &after->sizes);
     compare_rows(&before->types, &after->types);
+    /* A busy thread's cache is read at another moment than its chunks. */
+    growth->noise_bytes =
+        estimate_noise(&after->sizes) + llabs(after->cached_bytes - before->cached_bytes);
+    growth->trend = find_trend(before, after, growth);
 }
 
 static void compare_regions(const memory_region_list *before, memory_region_list *after)
@@ -94,6 +120,7 @@ struct heap_growth heap_growth_unknown(void)
         .live_bytes = unknown,
         .total_bytes = unknown,
         .doubtful_bytes = unknown,
+        .noise_bytes = unknown,
         .resident_bytes = unknown,
         .swapped_bytes = unknown,
     };
@@ -116,5 +143,7 @@ struct heap_growth heap_growth_between(const struct heap_survey *before, struct 
     /* A heap that had no part in the process before was empty. */
     if ((before->has_contents || !before->has_glibc) && after->has_contents)
         compare_contents(&before->contents, &after->contents, &growth);
+    else if (before->has_contents != after->has_contents)
+        growth.kinds[MEMORY_HEAP] = growth.kinds[MEMORY_ANONYMOUS] = PROFILE_UNKNOWN;
     return growth;
 }

@@ -11,9 +11,6 @@ enum heap_trend {
     TREND_SHRINKING,
 };
 
-/** A busy process holds this much more or less from one moment to the next. */
-#define HEAP_NOISE_BYTES ((int64_t)(64 * KIB))
-
 /** Each number is PROFILE_UNKNOWN unless both surveys have it. */
 struct heap_growth {
     int64_t duration_ns;
@@ -22,6 +19,7 @@ struct heap_growth {
     int64_t mapped_bytes;
     int64_t live_bytes;
     int64_t total_bytes;    /* what the allocator has from the system, mapped blocks included */
+    int64_t noise_bytes;    /* how far blocks that come and go could have moved live_bytes */
     int64_t doubtful_bytes; /* the more that either survey could not walk */
     int64_t resident_bytes, swapped_bytes, kinds[MEMORY_KINDS];
 };

@@ -3,10 +3,10 @@
  *
  * A survey (here) is one reading of a process. allocator.h finds glibc's malloc, whose structures
  * are in libc/malloc_state.h. contents.h has walk.h go through each arena, scan.h search for mapped
- * blocks and free_lists.h follow the lists of freed ones; all three feed census.h, for which
- * types.h names vtables. residency.h then accounts for the resident memory. growth.h compares two
- * surveys, subject.h follows a process from the one to the other, and group.h several.  meter.h
- * reads just the total.
+ * blocks and free_lists.h (with fast_tally.h) count the small freed ones; all three feed census.h,
+ * for which types.h names vtables. residency.h then accounts for the resident memory. growth.h
+ * compares two surveys, subject.h follows a process from the one to the other, and group.h several.
+ * meter.h reads just the total.
  */
 #pragma once
 

@@ -183,7 +183,8 @@ static uint64_t find_chain(struct walker *walker, uint64_t address)
 }
 
 /** Count chunks from @address on for as long as they are ordinary, and return where that ends. */
-static uint64_t walk_run(struct walker *walker, uint64_t address, uint64_t *free_bytes)
+static uint64_t walk_run(struct walker *walker, uint64_t address, struct fast_tally *tally,
+                         uint64_t *free_bytes)
 {
     struct census *census = walker->census;
     struct malloc_chunk chunk = view(walker, address, false);
@@ -199,10 +200,12 @@ static uint64_t walk_run(struct walker *walker, uint64_t address, uint64_t *free
             if (!follows(walker, chunk.head, &next))
                 break;
         }
-        if (next.head & CHUNK_PREVIOUS_IN_USE)
+        if (next.head & CHUNK_PREVIOUS_IN_USE) {
             census_add(census, address, size, chunk.data[0], chunk.data[1]);
-        else
+            fast_tally_add(tally, address, &chunk);
+        } else {
             *free_bytes += size;
+        }
         address += size;
         chunk = next;
     }
@@ -237,13 +240,14 @@ static uint64_t skip_gap(struct walker *walker, uint64_t start, struct walk_resu
     return end;
 }
 
-struct walk_result walker_walk(struct walker *walker, const struct chunk_span *span)
+struct walk_result walker_walk(struct walker *walker, const struct chunk_span *span,
+                               struct fast_tally *tally)
 {
     begin_span(walker, span);
     struct walk_result result = {0};
     uint64_t address = span->start, torn_at = 0;
     for (int rereads = 0; address < walker->limit;) {
-        address = walk_run(walker, address, &result.free_bytes);
+        address = walk_run(walker, address, tally, &result.free_bytes);
         if (address == walker->limit)
             break;
         /* The run may have moved the window on, and to move it back each time would cost dearly. */

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "heap/census.h"
+#include "heap/fast_tally.h"
 #include "heap/progress.h"
 
 enum span_kind {
@@ -37,8 +38,9 @@ struct walker *walker_new(const struct page_source *memory, struct census *censu
 void walker_free(struct walker *walker);
 DEFINE_CLEANUP(struct walker *, walker_free)
 
-/** Add the live chunks of @span to the census. */
-struct walk_result walker_walk(struct walker *walker, const struct chunk_span *span);
+/** Add the live chunks of @span to the census, and show them to @tally. */
+struct walk_result walker_walk(struct walker *walker, const struct chunk_span *span,
+                               struct fast_tally *tally);
 
 /** Whether chunks begin at the start of @span, for one that is only suspected. */
 bool walker_finds_chunks(struct walker *walker, const struct chunk_span *span);

@@ -148,6 +148,19 @@ bool malloc_read_cache(const struct malloc_state *state, uint64_t block,
     return false;
 }
 
+uint64_t malloc_read_cache_key(const struct malloc_state *state, const struct malloc_cache *cache)
+{
+    for (size_t i = 0; i < SMALL_CACHE_BINS; i++) {
+        struct malloc_chunk chunk;
+        if (cache->bins[i] &&
+            page_source_read(state->memory, cache->bins[i] - CHUNK_HEADER_BYTES, &chunk,
+                             sizeof(chunk)) &&
+            chunk_size(chunk.head) == malloc_bin_size(i))
+            return chunk.data[1];
+    }
+    return 0;
+}
+
 uint64_t malloc_bin_size(size_t index)
 {
     return index < SMALL_CACHE_BINS ? CHUNK_MIN_BYTES + index * CHUNK_ALIGNMENT : 0;

@@ -30,6 +30,12 @@ static inline uint64_t chunk_size(uint64_t head)
     return head & ~UINT64_C(7);
 }
 
+/** From glibc 2.32 on, the @link in the freed chunk at @address is XORed with its page's number. */
+static inline uint64_t chunk_decode_link(uint64_t address, uint64_t link)
+{
+    return link ^ (address + CHUNK_HEADER_BYTES) >> 12;
+}
+
 struct malloc_state {
     const struct page_source *memory;
     const struct malloc_layout *layout;
@@ -83,6 +89,9 @@ struct malloc_cache {
 /** False unless the chunk of @block has the size of such a cache. Its bins are not checked. */
 bool malloc_read_cache(const struct malloc_state *state, uint64_t block,
                        struct malloc_cache *cache_ret);
+
+/** What marks the blocks in @cache as such, in their second word. 0 if that is not known. */
+uint64_t malloc_read_cache_key(const struct malloc_state *state, const struct malloc_cache *cache);
 
 /** The size of the chunks in fast bin or cache bin @index, or 0 if they are of several sizes. */
 uint64_t malloc_bin_size(size_t index);

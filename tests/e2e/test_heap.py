@@ -240,7 +240,7 @@ def test_growth_outside_the_heap_is_placed(hoarder, growth, tmp_path):
     assert [round(region["growth_bytes"] / MIB) for region in regions] == [9, 7, 5, 3, 1]
     assert regions[1]["name"] == str(tmp_path / "hoard")
     assert regions[2]["name"] == f"stack of thread {tids_of(target.pid)[1]} (diver)"
-    assert "Outside the heap, RSS in anonymous mappings grew by 9.0 MiB" in watch.text
+    assert "Outside malloc's heap, RSS in anonymous mappings grew by 9.0 MiB" in watch.text
     assert "(diver)" in watch.text and "--probe" not in watch.text
 
 
@@ -254,11 +254,38 @@ def test_a_leak_is_measured_while_threads_churn(hoarder, growth):
         assert heap["unwalked_share"] < 0.02 and bool(heap["warnings"]) == bool(missed)
         assert 0 <= 4000 - by("size", heap["sizes"])[chunk(9000)]["count"] <= missed // 9000 + 1
 
+    trends = [heaps(target.pid, "-d", "10ms")[0]["growth"]["trend"] for _ in range(8)]
+    assert trends.count("growing") + trends.count("shrinking") <= 1
+
     watch = growth(target.pid)
     tell(target, "keep 9000 3000")
     heap = watch.stop()
     assert (heap["sizes"][0]["size"], heap["growth"]["trend"]) == (chunk(9000), "growing")
     assert heap["growth_bytes"] == pytest.approx(3000 * chunk(9000), rel=0.05)
+
+
+@pytest.mark.parametrize("version", ["2.34", "system", "2.41"])
+def test_long_lists_of_small_freed_blocks_take_few_reads(hoarder, tmp_path, version):
+    need("strace")
+    target = hoarder("shuffle 100 200000 worker", "shuffle 100 200000",
+                     program=glibcs.build_for(version, "hoarder.c", "-s"))
+    assert_equals_malloc(target)
+
+    def heap_in_few_reads():
+        # LeakSanitizer cannot work under a tracer.
+        heap = heap_of(target, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+                       tool=["strace", "-o", tmp_path / "calls", "-e", "process_vm_readv", TOOL])
+        assert len((tmp_path / "calls").read_text().splitlines()) < 2000
+        return heap
+
+    heap_in_few_reads()
+    # These blocks still look freed.
+    totals = json.loads(tell(target, "untouched 50 100", "figures")[0])
+    heap = heap_in_few_reads()
+    assert heap["free_bytes"] == pytest.approx(totals["free_bytes"], rel=0.001)
+    assert "may be off" in heap["warnings"][0]
+    tell(target, "untouched 50 9000")
+    assert_equals_malloc(target)
 
 
 def test_a_damaged_part_is_passed_and_owned_up_to(hoarder):
