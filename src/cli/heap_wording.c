@@ -249,6 +249,9 @@ static void warn_of_gaps(const struct heap_subject *subject, sentence_list *warn
     if (contents->misses_free_lists)
         VEC_PUSH(warnings, mem_strdup("the lists of small freed blocks were too long to follow, so "
                                       "some of those count as in use"));
+    else if (contents->has_broken_lists && !survey->is_partial)
+        VEC_PUSH(warnings, mem_strdup("a list of small freed blocks kept changing, or is swapped "
+                                      "out, so some of those may count as in use"));
     if (contents->estimates_free_lists)
         VEC_PUSH(warnings, mem_strdup("many small freed blocks were told by their contents and not "
                                       "by their lists, so their number may be off by about 1%"));

@@ -321,6 +321,7 @@ bool heap_contents_read(const struct contents_request *request, struct heap_cont
 
     census_report(request->census, &contents->sizes, &contents->types);
     contents->misses_free_lists = reading.lists.is_cut_short;
+    contents->has_broken_lists = reading.lists.has_broken_bins;
     contents->estimates_free_lists = reading.lists.is_estimate;
     contents->misses_types = request->census->misses_types;
     return true;

@@ -32,7 +32,8 @@ struct heap_contents {
     int64_t cached_bytes; /* freed, and kept by threads for themselves */
     int64_t mapped_bytes, mapped_count;
     int64_t unfound_bytes; /* of the mapped blocks that are not in the rows */
-    bool misses_free_lists, estimates_free_lists, misses_types;
+    bool misses_free_lists, has_broken_lists, estimates_free_lists; /* see free_lists.h */
+    bool misses_types;
 
     heap_row_list sizes, types;
     range_list ranges; /* the addresses that it takes, in whole pages and sorted */

@@ -201,6 +201,7 @@ uint64_t free_lists_take_fast_bins(struct free_lists *lists, const struct malloc
                           malloc_read_arena(state, arena->address, &now);
          attempt++)
         keep_better(&best, run_both_ways(lists, now.fast_bins, MALLOC_FAST_BINS, 0));
+    lists->has_broken_bins |= best.torn_lists > 0;
     return take_from_census(&best);
 }
 

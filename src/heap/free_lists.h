@@ -14,6 +14,7 @@ struct free_lists {
     struct heap_progress *progress;
     uint64_t scattered_steps; /* those that have needed a read of their own */
     bool is_cut_short;        /* there were too many of them */
+    bool has_broken_bins;     /* a fast bin could not be followed to its end */
     bool is_estimate;         /* a tally was taken that is only close */
 };
 

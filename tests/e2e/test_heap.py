@@ -251,7 +251,8 @@ def test_a_leak_is_measured_while_threads_churn(hoarder, growth):
         heap = heap_of(target)
         missed = heap["unwalked_bytes"]
         assert heap["in_use_bytes"] + heap["free_bytes"] + missed == heap["system_bytes"]
-        assert heap["unwalked_share"] < 0.02 and bool(heap["warnings"]) == bool(missed)
+        assert heap["unwalked_share"] < 0.02
+        assert any("could not be walked" in text for text in heap["warnings"]) == bool(missed)
         assert 0 <= 4000 - by("size", heap["sizes"])[chunk(9000)]["count"] <= missed // 9000 + 1
 
     trends = [heaps(target.pid, "-d", "10ms")[0]["growth"]["trend"] for _ in range(8)]
