@@ -115,8 +115,10 @@ static void print_trend(FILE *out, const struct heap_growth *growth)
             fprintf(out, "The heap changed by %s, and RSS by %s.",
                     heap_wording_change(growth->total_bytes).text,
                     heap_wording_change(growth->resident_bytes).text);
-        else
+        else if (growth->resident_bytes)
             fprintf(out, "RSS changed by %s.", heap_wording_change(growth->resident_bytes).text);
+        else
+            fputs("RSS did not change.", out);
         break;
     }
 }
@@ -219,9 +221,10 @@ static void warn_of_allocators(const struct heap_survey *survey, sentence_list *
                                       "mappings; what that holds is not known",
                                       other));
     else if (other)
-        VEC_PUSH(warnings, mem_printf("the heap is %s's and counts as anonymous mappings: what is "
-                                      "in use or free, and its blocks, are known only for glibc",
-                                      other));
+        VEC_PUSH(warnings,
+                 mem_printf("the allocator is %s, whose heap counts as anonymous mappings: what is "
+                            "in use or free, and its blocks, are known only for glibc",
+                            other));
     else if (!survey->has_glibc && !runtimes_managed_heap(&survey->runtimes))
         VEC_PUSH(warnings, mem_strdup("no allocator that attach-prof knows is in use: what is in "
                                       "use or free, and the blocks, are known only for glibc"));
@@ -298,8 +301,8 @@ char *heap_wording_next_step(const struct heap_report *report, const struct heap
         return NULL;
     if (!profile_known(report->duration_ns))
         return mem_printf("what grows: attach-prof heap -p %d -d 30s", pid);
-    if (grows_mostly_outside(growth))
-        return find_growing_kind(growth) == MEMORY_ANONYMOUS ? advise_on_anonymous(subject) : NULL;
+    if (grows_mostly_outside(growth) && find_growing_kind(growth) == MEMORY_ANONYMOUS)
+        return advise_on_anonymous(subject);
     bool may_leak = growth->trend == TREND_UNKNOWN && survey->has_contents &&
                     growth->total_bytes > LEAST_RSS_GROWTH;
     if (may_leak || growth->trend == TREND_GROWING ||
@@ -307,6 +310,8 @@ char *heap_wording_next_step(const struct heap_report *report, const struct heap
          growth->live_bytes > MAX(growth->noise_bytes, growth->figures.free_bytes / 4)))
         return mem_printf("which code keeps them: sudo attach-prof -p %d -d 30s -m leak --probe",
                           pid);
+    if (grows_mostly_outside(growth))
+        return NULL;
     if (growth->trend == TREND_FRAGMENTING || is_mostly_free(survey))
         return mem_printf("have the program call malloc_trim(0), which gives free pages back%s",
                           survey->contents.arenas.count > 2 ? ", or set MALLOC_ARENA_MAX=2" : "");

@@ -301,7 +301,7 @@ bool heap_contents_read(const struct contents_request *request, struct heap_cont
         .request = request,
         .memory = memory,
         .contents = contents,
-        .lists = {memory, request->census, request->progress},
+        .lists = {.memory = memory, .census = request->census, .progress = request->progress},
         .cache_key = find_cache_key(request),
     };
     AUTO_VEC malloc_arena_list arenas = {0};

@@ -9,6 +9,9 @@
 #define LOCK_AND_FLAGS 8
 #define TOP_TO_NEXT 0x810
 #define MAX_TOP 0x80
+#define BIN_WORDS 254
+#define BIN_MAP_WORDS 2
+#define SMALLEST_PAGE 4096
 
 #define DEFAULT_THRESHOLD (128 * KIB)
 #define DEFAULT_MAX_MAPPED 65536
@@ -23,6 +26,17 @@ static bool is_zero(const uint64_t *words, size_t count)
     return true;
 }
 
+static void describe_arena(uint64_t start, uint64_t top, bool counts_threads,
+                           struct malloc_layout *layout)
+{
+    layout->main_arena = start;
+    layout->top = top;
+    layout->next = top + TOP_TO_NEXT;
+    layout->system_bytes = layout->next + (2 + counts_threads) * WORD;
+    layout->arena_size = layout->system_bytes + 2 * WORD;
+    layout->fast_bins = top > LOCK_AND_FLAGS ? top - MALLOC_FAST_BINS * WORD : 0;
+}
+
 /** Whether @words[@index], which has two more after it, is main_arena.next. */
 static bool match_arena(const uint64_t *words, size_t index, uint64_t address,
                         struct malloc_layout *layout)
@@ -34,14 +48,37 @@ static bool match_arena(const uint64_t *words, size_t index, uint64_t address,
         words[index + 1] || words[index + 2] > 1)
         return false;
     /* After next_free, later releases count the attached threads, starting with one. */
-    uint64_t system_bytes = next + (2 + words[index + 2]) * WORD;
-    layout->main_arena = words[index];
-    layout->top = top;
-    layout->next = next;
-    layout->system_bytes = system_bytes;
-    layout->arena_size = system_bytes + 2 * WORD;
-    layout->fast_bins = has_fast_bins ? top - MALLOC_FAST_BINS * WORD : 0;
+    describe_arena(words[index], top, words[index + 2], layout);
     return true;
+}
+
+/** An empty bin's two links lead to 16 bytes before it. The bias is not known, but is whole pages.
+ */
+static bool is_empty_bin(const uint64_t *words, size_t index, uint64_t address)
+{
+    return words[index] && words[index] == words[index + 1] &&
+           (words[index] + 2 * WORD - (address + index * WORD)) % SMALLEST_PAGE == 0;
+}
+
+/** Like match_arena(), for one that is in use. Its last bin never is. */
+static bool match_used_arena(const uint64_t *words, size_t index, uint64_t address,
+                             struct malloc_layout *layout)
+{
+    if (index < TOP_TO_NEXT / WORD || !is_empty_bin(words, index - BIN_MAP_WORDS - 2, address) ||
+        is_empty_bin(words, index - BIN_MAP_WORDS, address))
+        return false;
+    for (size_t i = index - BIN_MAP_WORDS - BIN_WORDS; i < index - BIN_MAP_WORDS; i++) {
+        if (!words[i] || words[i] % WORD)
+            return false;
+    }
+    /* Compilers align it to 32 bytes. Were this guess wrong, the ring of arenas would not close. */
+    static const uint8_t tops[] = {0x60, LOCK_AND_FLAGS, 0, 0x58};
+    uint64_t top_address = address + index * WORD - TOP_TO_NEXT;
+    uint64_t top = tops[top_address / WORD % ARRAY_SIZE(tops)];
+    if (top)
+        describe_arena(top_address - top, top, top != 0x58 || words[index + 2] < SMALLEST_PAGE,
+                       layout);
+    return top;
 }
 
 /** Whether the PARAMETER_WORDS @words at @address are the start of mp_. */
@@ -65,15 +102,34 @@ static bool match_parameters(const uint64_t *words, uint64_t address, struct mal
     return false;
 }
 
-bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address,
+/** Whether mp_, when in use, has its count in the first of the PARAMETER_WORDS @words. */
+static bool match_used_parameters(const uint64_t *words, uint64_t address,
+                                  struct malloc_layout *layout)
+{
+    for (size_t i = 0; i < 2; i++) {
+        uint32_t ints[4];
+        memcpy(ints, (const char *)words + i * sizeof(*ints), sizeof(ints));
+        const uint64_t *bytes = words + 2 + i;
+        if (ints[1] == DEFAULT_MAX_MAPPED && ints[0] <= ints[2] && ints[2] <= ints[1] &&
+            ints[3] <= 1 && bytes[0] <= bytes[1] && (bytes[2] ?: bytes[3]) >= SMALLEST_PAGE) {
+            layout->mapped_count = address + i * sizeof(*ints);
+            layout->mapped_bytes = address + (2 + i) * WORD;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address, bool are_used,
                         struct malloc_layout *layout_ret)
 {
     *layout_ret = (struct malloc_layout){0};
     size_t arenas = 0, parameters = 0;
     for (size_t i = 0; i + 2 < count; i++) {
-        arenas += match_arena(words, i, address, layout_ret);
+        arenas += (are_used ? match_used_arena : match_arena)(words, i, address, layout_ret);
         parameters += i + PARAMETER_WORDS <= count &&
-                      match_parameters(words + i, address + i * WORD, layout_ret);
+                      (are_used ? match_used_parameters
+                                : match_parameters)(words + i, address + i * WORD, layout_ret);
     }
     return arenas == 1 && parameters == 1;
 }
@@ -91,7 +147,8 @@ static bool search_segment(const struct relocations *relocations, const GElf_Phd
         if (relocation->kind == RELOCATION_RELATIVE && index < count)
             words[index] = (uint64_t)relocation->addend;
     }
-    return malloc_layout_find(words, count, start, layout_ret);
+    return malloc_layout_find(words, count, start, false, layout_ret) ||
+           malloc_layout_find(words, count, start, true, layout_ret);
 }
 
 static void find_tls_slot(const struct relocations *relocations, struct malloc_layout *layout)

@@ -7,6 +7,9 @@
  * - mp_ starts with three thresholds of 128 KiB, and has the limit of 65,536 mapped blocks right
  *   after their count.
  *
+ * A library that was replaced on disk may be known only as a copy from memory, where both are in
+ * use. They are then told by the arena's empty bins, and by that limit.
+ *
  * Neither a version number nor machine code is consulted, so a static program is no different.
  */
 #pragma once
@@ -31,6 +34,9 @@ struct malloc_layout {
 /** NULL unless @image contains glibc's malloc. The answer is kept with @image. */
 const struct malloc_layout *malloc_layout_of(struct image *image);
 
-/** Search the initial values of @count @words at @address. False unless each is there just once. */
-bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address,
+/**
+ * Search @count @words at @address, which have their initial values unless they @are_used. False
+ * unless each variable is there just once.
+ */
+bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address, bool are_used,
                         struct malloc_layout *layout_ret);

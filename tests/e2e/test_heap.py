@@ -113,11 +113,11 @@ def assert_one_screen(text):
     assert all(len(line) <= 100 for line in lines if line.startswith(" ")), text
 
 
-def assert_equals_malloc(target):
+def assert_equals_malloc(target, **options):
     """Compare with mallinfo2, malloc_stats and malloc_info, and return the heap."""
     tell(target, "figures")  # the first look-up of a symbol may allocate
     totals, *rest = tell(target, "figures")
-    heap, text = heap_of(target), "\n".join(rest)
+    heap, text = heap_of(target, **options), "\n".join(rest)
     assert {key: heap[key] for key in TOTALS} == json.loads(totals)
     assert (heap["allocator"], heap["unwalked_share"], heap["warnings"]) == ("glibc", 0, [])
 
@@ -170,6 +170,22 @@ def test_a_resting_heap_is_what_malloc_says(hoarder, version):
 def test_so_is_an_unusual_one(hoarder, version, commands, settings):
     assert_equals_malloc(hoarder(*commands, program=glibcs.build_for(version, "hoarder.c", "-s"),
                                  env={**os.environ, **settings}))
+
+
+@pytest.mark.parametrize("version", glibcs.VERSIONS)
+def test_so_is_one_whose_glibc_was_upgraded_since(start, nobody_tool, public_dir, version):
+    """Without a privilege, the library is then known only from the process's memory."""
+    flags = [] if version == "system" else glibcs.sysroot_flags("2.17")
+    program = shutil.copy(build("hoarder.c", *flags, "-no-pie", "-ldl"), public_dir)
+    directory = Path("/lib/x86_64-linux-gnu") if version == "system" else glibcs.libraries(version)
+    for name in ["ld-linux-x86-64.so.2", "libc.so.6", "libpthread.so.0", "libdl.so.2"]:
+        shutil.copy(directory / name, public_dir)
+    target = start(*AS_NOBODY, public_dir / "ld-linux-x86-64.so.2", "--library-path", public_dir,
+                   program)
+    (public_dir / "libc.so.6").unlink()
+    tell(target, "keep 1000000 3", "mix 100000 500", "mix 900 9000", "mix 900 900 worker")
+    heap = assert_equals_malloc(target, tool=nobody_tool)
+    assert heap["arenas"][1]["threads"][0]["name"] == "worker"
 
 
 @pytest.mark.parametrize("compiler, flags", [

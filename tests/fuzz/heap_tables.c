@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_FREE uint64_t *words = mem_alloc(size, 1);
     memcpy(words, data, size);
     struct malloc_layout layout;
-    malloc_layout_find(words, size / sizeof(*words), 0, &layout);
+    malloc_layout_find(words, size / sizeof(*words), 0, size % 2, &layout);
 
     struct input input = {(const char *)data, size};
     free(types_name_by_rtti(&(struct code_reader){read_input, &input}, 2 * sizeof(*words)));
