@@ -47,6 +47,13 @@ static void leave_out(struct heap_group *group, struct error *error)
         VEC_PUSH(&group->left_out, error);
 }
 
+/** Nothing of so young a program is swapped out: if malloc's state is unreadable, it has none yet.
+ */
+static void excuse_loading(struct heap_subject *subject)
+{
+    subject->survey.has_glibc = subject->survey.has_contents;
+}
+
 static void discover(struct heap_group *group, bool are_newborn)
 {
     AUTO_VEC pid_list found = {0};
@@ -61,6 +68,8 @@ static void discover(struct heap_group *group, bool are_newborn)
             leave_out(group, error);
         } else {
             subject->is_newborn = are_newborn;
+            if (are_newborn && !subject->mark.is_forked)
+                excuse_loading(subject);
             VEC_PUSH(&group->subjects, subject);
         }
     }
@@ -81,6 +90,7 @@ static void follow_exec(struct heap_group *group, struct heap_subject **subject)
         leave_out(group, error);
         return;
     }
+    excuse_loading(fresh);
     fresh->is_newborn = old->is_newborn;
     fresh->execs = old->execs + 1;
     heap_subject_free(old);

@@ -19,6 +19,7 @@ from harness import (AS_NOBODY, TIMEOUT, TOOL, build, children, need, run, statu
 from servers import loaded_redis
 
 KIB, MIB = 1 << 10, 1 << 20
+NANOSLEEPS = ("35", "230")
 TOTALS = ["system_bytes", "in_use_bytes", "free_bytes", "mapped_bytes", "mapped_count"]
 
 
@@ -86,7 +87,7 @@ class Growth:
             return int(status_of(self.process.pid)["voluntary_ctxt_switches"])
 
         def is_asleep():
-            return "nanosleep" in Path(f"/proc/{self.process.pid}/wchan").read_text()
+            return Path(f"/proc/{self.process.pid}/syscall").read_text().split()[0] in NANOSLEEPS
 
         for _ in range(2):
             before = sleeps()
@@ -315,10 +316,11 @@ def test_a_damaged_part_is_passed_and_owned_up_to(hoarder):
 
 
 def pages_of(pid):
-    """For each mapping, the pagemap: a read would change even one that only maps the zero page."""
+    """The pagemap of anonymous memory. Unlike RSS, it shows a read of an untouched page."""
     with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
         spans = [[int(part, 16) // 4096 for part in line.split()[0].split("-")]
-                 for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "rw" in line]
+                 for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+                 if " rw-p 00000000 00:00 0 " in line]
         # The highest byte of an entry says whether it is present, and whether it is shared.
         return [os.pread(pagemap.fileno(), 8 * (end - first), 8 * first)[7::8]
                 for first, end in spans]

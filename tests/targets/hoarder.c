@@ -238,6 +238,9 @@ int main(int argc, char **argv)
     setvbuf(stdin, input, _IOFBF, sizeof(input));
     setvbuf(stdout, output, _IOFBF, sizeof(output));
     sem_init(&obeyed, 0, 0);
+    /* Huge pages would make more resident than was touched. */
+    if (!getenv("GLIBC_TUNABLES"))
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     say_ready();
     for (char line[128]; fgets(line, sizeof(line), stdin); say("done")) {
         struct order order = {.count = 1};
@@ -246,8 +249,9 @@ int main(int argc, char **argv)
         if (!strcmp(order.verb, "exec")) {
             execv(argv[0], argv);
         } else if (!strcmp(order.verb, "fork")) {
-            for (pid_t child = fork(); child;)
-                pause();
+            if (fork())
+                for (;;)
+                    pause();
             prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         } else if (*order.name) {
             delegate(&order);
