@@ -182,25 +182,56 @@ static struct heap_arena read_arena(struct reading *reading, const struct malloc
     };
 }
 
+/** Replace @known with where the arenas are now: they may have grown since they were walked. */
+static void locate_arenas(const struct reading *reading, range_list *known)
+{
+    const struct malloc_state *state = reading->request->state;
+    AUTO_VEC malloc_arena_list arenas = {0};
+    AUTO_VEC malloc_heap_list heaps = {0};
+    known->count = 0;
+    VEC_APPEND(known, reading->contents->ranges.items, reading->contents->ranges.count);
+    malloc_read_arenas(state, &arenas);
+    VEC_FOREACH (arena, &arenas) {
+        uint64_t base = reading->parameters.sbrk_base;
+        heaps.count = 0;
+        if (!arena->is_main)
+            malloc_read_heaps(state, arena, &heaps);
+        else if (arena->is_contiguous && base)
+            ranges_add(known, base, base + arena->system_bytes, 0);
+        VEC_FOREACH (heap, &heaps)
+            ranges_add(known, heap->start, heap->mapped_end, 0);
+    }
+    ranges_sort(known);
+}
+
+static bool could_be_all(const struct mapped_blocks *blocks,
+                         const struct malloc_parameters *counted)
+{
+    return blocks->bytes <= counted->mapped_bytes && blocks->found.count <= counted->mapped_count;
+}
+
 /**
  * Data can look like the header of a mapped block. If more are found than malloc counts, and not
- * because they come and go, there is no telling which are real.
+ * because they come and go, only those in likely places are believed, or else none.
  */
 static void read_mapped_blocks(struct reading *reading, struct mapped_blocks *blocks)
 {
     const struct contents_request *request = reading->request;
     struct malloc_parameters *counted = &reading->parameters, after;
+    AUTO_VEC range_list known = {0};
+    const struct maps *maps = NULL;
     bool has_changed = false;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (!malloc_read_parameters(request->state, &after))
             break;
         *counted = after;
-        struct scan scan = {reading->memory, request->read_maps(request->maps_context),
-                            &reading->contents->ranges, request->progress, false};
+        maps = request->read_maps(request->maps_context);
         if (malloc_read_parameters(request->state, &after))
             has_changed |= after.mapped_bytes != counted->mapped_bytes;
-        scan_mapped_blocks(scan, MIN(counted->mapped_count, after.mapped_count), blocks);
-        if (blocks->bytes <= counted->mapped_bytes && blocks->found.count <= counted->mapped_count)
+        locate_arenas(reading, &known);
+        scan_mapped_blocks((struct scan){reading->memory, maps, &known, request->progress, false},
+                           MIN(counted->mapped_count, after.mapped_count), blocks);
+        if (could_be_all(blocks, counted))
             return;
         if (malloc_read_parameters(request->state, &after))
             has_changed |= after.mapped_bytes != counted->mapped_bytes;
@@ -208,16 +239,17 @@ static void read_mapped_blocks(struct reading *reading, struct mapped_blocks *bl
     if (has_changed) {
         counted->mapped_bytes = MAX(counted->mapped_bytes, blocks->bytes);
         counted->mapped_count = MAX(counted->mapped_count, blocks->found.count);
-    } else {
-        blocks->found.count = blocks->bytes = 0;
+        return;
     }
+    mapped_blocks_keep_likely(blocks, maps);
+    if (!could_be_all(blocks, counted))
+        blocks->found.count = blocks->bytes = 0;
 }
 
 static void count_mapped_blocks(struct reading *reading)
 {
     struct heap_contents *contents = reading->contents;
     struct mapped_blocks blocks = {0};
-    ranges_sort(&contents->ranges);
     read_mapped_blocks(reading, &blocks);
     VEC_FOREACH (block, &blocks.found) {
         census_add(reading->request->census, block->start, block->size, block->data[0],

@@ -127,3 +127,22 @@ void scan_mapped_blocks(struct scan scan, uint64_t expected, struct mapped_block
         scan_pages(&scan, claim_block, &search);
     }
 }
+
+void mapped_blocks_keep_likely(struct mapped_blocks *blocks, const struct maps *maps)
+{
+    size_t count = blocks->found.count;
+    uint64_t previous_end = 0;
+    blocks->found.count = blocks->bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct mapped_block block = blocks->found.items[i];
+        const struct mapping *mapping = maps_find(maps, block.start);
+        uint64_t end = block.start + block.size;
+        if (block.start == previous_end ||
+            (i + 1 < count && blocks->found.items[i + 1].start == end) ||
+            (mapping && (mapping->start == block.start || mapping->end == end))) {
+            blocks->found.items[blocks->found.count++] = block;
+            blocks->bytes += block.size;
+        }
+        previous_end = end;
+    }
+}

@@ -39,3 +39,6 @@ struct mapped_blocks {
 
 /** Replace @blocks with the mapped blocks that are found, looking for @expected many at least. */
 void scan_mapped_blocks(struct scan scan, uint64_t expected, struct mapped_blocks *blocks);
+
+/** Drop the @blocks that touch neither an end of their mapping nor another block. */
+void mapped_blocks_keep_likely(struct mapped_blocks *blocks, const struct maps *maps);

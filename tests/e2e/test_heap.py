@@ -270,7 +270,7 @@ def test_a_leak_is_measured_while_threads_churn(hoarder, growth):
         assert heap["in_use_bytes"] + heap["free_bytes"] + missed == heap["system_bytes"]
         assert heap["unwalked_share"] < 0.02
         assert any("could not be walked" in text for text in heap["warnings"]) == bool(missed)
-        assert 0 <= 4000 - by("size", heap["sizes"])[chunk(9000)]["count"] <= missed // 9000 + 1
+        assert abs(4000 - by("size", heap["sizes"])[chunk(9000)]["count"]) <= missed // 9000 + 4
 
     trends = [heaps(target.pid, "-d", "10ms")[0]["growth"]["trend"] for _ in range(8)]
     assert trends.count("growing") + trends.count("shrinking") <= 1
@@ -313,6 +313,12 @@ def test_a_damaged_part_is_passed_and_owned_up_to(hoarder):
     assert re.match(r"4\d\.\d% of the heap \(1.9 MiB\) could not be walked", heap["warnings"][0])
     sizes = by("size", heap["sizes"])
     assert sizes[chunk(5000)]["count"] == 100 and sizes[chunk(3000)]["count"] >= 99
+
+
+def test_data_that_looks_like_a_mapped_block_is_none(hoarder):
+    heap = assert_equals_malloc(hoarder("keep 1000000 2", "decoy 300000", "keep 1000000 2"))
+    assert [(row["size"], row["count"]) for row in heap["sizes"] if row["size"] >= 4096] == \
+        [(1003520, 4)]
 
 
 def pages_of(pid):

@@ -90,6 +90,14 @@ static void overflow(size_t size, size_t count)
     kept = memset(first, 'x', size * count / 2);
 }
 
+/** Make the third page that starts in @memory look like the start of a mapped block. */
+static void plant_decoy(void *memory)
+{
+    volatile size_t *header = (size_t *)(((uintptr_t)memory & -(uintptr_t)PAGE) + 3L * PAGE);
+    header[0] = 0;
+    header[1] = PAGE | 2;
+}
+
 static void churn(size_t size)
 {
     void *blocks[CHURNED_BLOCKS] = {0};
@@ -164,6 +172,8 @@ static void obey_once(const struct order *order)
         kept = memset(memalign(PAGE, size), 'x', size);
     else if (!strcmp(verb, "anonymous"))
         memset(mapped(size, MAP_PRIVATE | MAP_ANONYMOUS, -1), 'x', size);
+    else if (!strcmp(verb, "decoy"))
+        plant_decoy(mapped(size, MAP_PRIVATE | MAP_ANONYMOUS, -1));
     else if (!strcmp(verb, "shared"))
         memset(mapped(size, MAP_SHARED | MAP_ANONYMOUS, -1), 'x', size);
     else if (!strcmp(verb, "file"))
