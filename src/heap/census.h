@@ -72,6 +72,17 @@ static inline bool census_may_be_vtable(const struct census *census, uint64_t wo
     return census->filter[bit / 64] >> bit % 64 & 1;
 }
 
+/** Like census_add(), but leaves the sizes to census_adjust(). */
+static inline void census_add_type(struct census *census, uint64_t address, uint64_t size,
+                                   uint64_t first, uint64_t second)
+{
+    /* new[] puts the length before the elements if they have a destructor. */
+    if (first > 1 && first <= size / sizeof(second) && census_may_be_vtable(census, second))
+        census_add_array(census, address, size, first, second);
+    else if (census_may_be_vtable(census, first))
+        census_add_object(census, size, first);
+}
+
 /** Count the live chunk of @size at @address, whose block starts with the words @first, @second. */
 static inline void census_add(struct census *census, uint64_t address, uint64_t size,
                               uint64_t first, uint64_t second)
@@ -80,12 +91,7 @@ static inline void census_add(struct census *census, uint64_t address, uint64_t 
         census->small_counts[size / CHUNK_ALIGNMENT]++;
     else
         census_adjust(census, size, 1);
-
-    /* new[] puts the length before the elements if they have a destructor. */
-    if (first > 1 && first <= size / sizeof(second) && census_may_be_vtable(census, second))
-        census_add_array(census, address, size, first, second);
-    else if (census_may_be_vtable(census, first))
-        census_add_object(census, size, first);
+    census_add_type(census, address, size, first, second);
 }
 
 /** Fill the empty lists, ranked and with each size or name once. */

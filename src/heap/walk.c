@@ -182,6 +182,34 @@ static uint64_t find_chain(struct walker *walker, uint64_t address)
     return walker->limit;
 }
 
+/**
+ * Count the live chunks from @address on that have @head and are followed by another such, as far
+ * as the window goes, and return where that ends. Knowing the size, the loop need not wait for
+ * each.
+ */
+static uint64_t walk_equals(struct walker *walker, uint64_t address, uint64_t head,
+                            struct fast_tally *tally)
+{
+    struct census *census = walker->census;
+    const uint64_t size = chunk_size(head);
+    const uint64_t end = MIN(walker->window_start + walker->window_places, walker->limit);
+    const char *at = (const char *)walker->window + (address - walker->window_start);
+    int64_t count = 0;
+    for (; address + size < end; address += size, at += size, count++) {
+        struct malloc_chunk chunk;
+        uint64_t next_head;
+        memcpy(&chunk, at, sizeof(chunk));
+        memcpy(&next_head, at + size + offsetof(struct malloc_chunk, head), sizeof(next_head));
+        if (next_head != head)
+            break;
+        census_add_type(census, address, size, chunk.data[0], chunk.data[1]);
+        fast_tally_add(tally, address, &chunk);
+    }
+    if (count)
+        census_adjust(census, size, count);
+    return address;
+}
+
 /** Count chunks from @address on for as long as they are ordinary, and return where that ends. */
 static uint64_t walk_run(struct walker *walker, uint64_t address, struct fast_tally *tally,
                          uint64_t *free_bytes)
@@ -207,6 +235,10 @@ static uint64_t walk_run(struct walker *walker, uint64_t address, struct fast_ta
             *free_bytes += size;
         }
         address += size;
+        if (next.head == chunk.head && next.head & CHUNK_PREVIOUS_IN_USE) {
+            address = walk_equals(walker, address, chunk.head, tally);
+            next = view(walker, address, false);
+        }
         chunk = next;
     }
     return address;
