@@ -53,7 +53,8 @@ struct allocators allocators_find(const struct address_space *space)
     struct allocators found = {0};
     size_t count;
     const struct loaded_module *modules = address_space_modules(space, &count);
-    for (const struct loaded_module *module = modules; module < modules + count; module++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct loaded_module *module = &modules[i];
         struct image *image = module->module->image;
         if (!image)
             continue;
