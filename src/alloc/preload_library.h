@@ -41,3 +41,9 @@ struct error *preload_check_calls(const struct alloc_target *target);
 
 /** An error if the program has its own malloc(), which comes before the library's. */
 struct error *preload_check_own_malloc(const struct address_space *space);
+
+/** Whether @image is a release of the library that follows blocks to their free. */
+static inline bool preload_library_follows_blocks(struct image *image)
+{
+    return image_exports(image, SITE_LAYOUT_SYMBOL);
+}

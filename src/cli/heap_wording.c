@@ -281,15 +281,25 @@ sentence_list heap_wording_left_out(const struct heap_group *group)
     return warnings;
 }
 
+static char *advise_on_sites(const struct heap_subject *subject, bool needs_probes)
+{
+    return mem_printf("which code keeps it: %sattach-prof -p %d -d 30s -m leak%s",
+                      needs_probes ? "sudo " : "", subject->process.pid,
+                      needs_probes ? " --probe" : "");
+}
+
 /** A managed heap, or another allocator's, is anonymous memory. */
 static char *advise_on_anonymous(const struct heap_subject *subject)
 {
-    pid_t pid = subject->process.pid;
-    RUNTIME_FOREACH (runtime, &subject->survey.runtimes) {
+    const struct heap_survey *survey = &subject->survey;
+    RUNTIME_FOREACH (runtime, &survey->runtimes) {
         if (runtime->memory_profile)
-            return mem_printf("which code keeps it: attach-prof -p %d -d 30s -m leak", pid);
+            return advise_on_sites(subject, false);
     }
-    return mem_printf("which threads allocate, or touch new pages: attach-prof -p %d -d 30s", pid);
+    if (survey->other_allocator && !survey->has_glibc && !runtimes_managed_heap(&survey->runtimes))
+        return advise_on_sites(subject, !survey->has_preload);
+    return mem_printf("which threads allocate, or touch new pages: attach-prof -p %d -d 30s",
+                      subject->process.pid);
 }
 
 char *heap_wording_next_step(const struct heap_report *report, const struct heap_subject *subject)
@@ -308,8 +318,7 @@ char *heap_wording_next_step(const struct heap_report *report, const struct heap
     if (may_leak || growth->trend == TREND_GROWING ||
         (growth->trend == TREND_FRAGMENTING &&
          growth->live_bytes > MAX(growth->noise_bytes, growth->figures.free_bytes / 4)))
-        return mem_printf("which code keeps them: sudo attach-prof -p %d -d 30s -m leak --probe",
-                          pid);
+        return advise_on_sites(subject, !survey->has_preload);
     if (grows_mostly_outside(growth))
         return NULL;
     if (growth->trend == TREND_FRAGMENTING || is_mostly_free(survey))

@@ -1,6 +1,7 @@
 #include "cli/option_table.h"
 
 #include "runtime/table.h"
+#include "store/formats.h"
 
 enum {
     RECORD = 1 << COMMAND_RECORD,
@@ -69,7 +70,22 @@ static void print_usage(FILE *out, const char *name, const char *arguments, cons
     fprintf(out, "  %-40s %s\n", line, help);
 }
 
-static void print_option(FILE *out, const struct option_entry *option)
+/** The table has what holds for `record`. */
+static const char *help_for(const struct option_entry *option, enum command command)
+{
+    static const struct option_entry exceptions[] = {
+        {'d', HEAP, .help = "read it twice, this far apart: 10s, 500ms, 1m30s"},
+        {'f', CHECK | HEAP, .help = "text, json"},
+        {'f', DIFF, .help = DIFF_FORMATS},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(exceptions); i++) {
+        if (exceptions[i].key == option->key && exceptions[i].commands & 1U << command)
+            return exceptions[i].help;
+    }
+    return option->help;
+}
+
+static void print_option(FILE *out, const struct option_entry *option, enum command command)
 {
     char letter[] = {'-', (char)option->key, ',', '\0'};
     AUTO_FREE char *form =
@@ -78,7 +94,7 @@ static void print_option(FILE *out, const struct option_entry *option)
     struct alloc_source_list sources = runtimes_alloc_sources();
     AUTO_FREE char *names =
         option->key == OPTION_ALLOC_SOURCE ? alloc_source_list_names(&sources) : NULL;
-    fprintf(out, " %-26s  %s\n", form, names ?: option->help);
+    fprintf(out, " %-26s  %s\n", form, names ?: help_for(option, command));
 }
 
 void options_print_help(FILE *out, enum command command)
@@ -97,7 +113,7 @@ void options_print_help(FILE *out, enum command command)
     fputs("\nOptions:\n", out);
     for (const struct option_entry *option = option_table; option->name; option++) {
         if (option->commands & 1U << command)
-            print_option(out, option);
+            print_option(out, option, command);
     }
     if (is_general)
         fputs("\nExample:\n  attach-prof -p \"$(pidof redis-server)\" -d 10s -o redis.svg\n", out);

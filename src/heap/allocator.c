@@ -1,5 +1,6 @@
 #include "heap/allocator.h"
 
+#include "alloc/preload_library.h"
 #include "elf/relocations.h"
 
 static const struct known_allocator {
@@ -20,7 +21,7 @@ static const struct known_allocator {
 
 /** What one image has to do with allocation. */
 struct traits {
-    bool is_glibc, has_malloc;
+    bool is_glibc, has_malloc, is_preload;
     const struct known_allocator *known;
     uint64_t total;
 };
@@ -29,6 +30,7 @@ static void *open_traits(struct image *image)
 {
     struct traits *traits = MEM_NEW(struct traits);
     traits->is_glibc = image_exports(image, "gnu_get_libc_version");
+    traits->is_preload = preload_library_follows_blocks(image);
     /* glibc's loader used to export the malloc that it starts out with. */
     traits->has_malloc = image_exports(image, "malloc") && !image_exports(image, "_rtld_global");
     for (size_t i = 0; i < ARRAY_SIZE(known_allocators) && !traits->known; i++) {
@@ -59,6 +61,7 @@ struct allocators allocators_find(const struct address_space *space)
         if (!image)
             continue;
         const struct traits *traits = image_extension(image, &kind);
+        found.has_preload |= traits->is_preload;
         if ((traits->is_glibc || is_static_program(module)) && malloc_layout_of(image)) {
             /* Of several copies, the one that was loaded first has the highest address. */
             if (!found.glibc || !found.glibc->is_program)

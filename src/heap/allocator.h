@@ -12,6 +12,7 @@ struct allocators {
     bool other_has_malloc;   /* and not just functions under names of its own */
     uint64_t other_total;    /* where it counts the bytes that it has from the system, or 0 */
     bool has_unknown_malloc; /* some module has one, which may only pass calls on to glibc's */
+    bool has_preload;        /* a libattach-prof.so that can follow blocks */
 };
 
 struct allocators allocators_find(const struct address_space *space);

@@ -72,6 +72,7 @@ struct error *heap_survey_take(struct address_space *space, struct heap_progress
         snprintf(survey->name, sizeof(survey->name), "%s", stat.name);
     struct allocators allocators = allocators_find(space);
     survey->other_allocator = allocators.other;
+    survey->has_preload = allocators.has_preload;
     survey->other_system_bytes = read_other_total(&allocators, &pages);
     survey->runtimes = runtimes_in_space(space);
     heap_threads_list(&pages, &survey->threads);

@@ -24,6 +24,7 @@ struct heap_survey {
 
     const char *other_allocator; /* or NULL */
     int64_t other_system_bytes;  /* what that has from the system, or PROFILE_UNKNOWN */
+    bool has_preload;            /* so that finding a leak's code takes no probes */
     bool is_partial;             /* it was given up */
     struct runtime_list runtimes;
 

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 import glibcs
+from allocation import preloading
 from harness import (AS_NOBODY, TIMEOUT, TOOL, build, children, need, run, status_of, tids_of,
                      wait_until)
 from servers import loaded_redis
@@ -227,6 +228,19 @@ def test_what_grew_comes_first_and_leads_to_the_next_step(hoarder, growth):
     assert re.search(r"THREADS\n.*leaker", watch.text)
     assert re.search(r"OVERHEAD\n +\+6.7 MiB +\+7,000 .* 1,008 B\n", watch.text)
     assert f"-p {target.pid} -d 30s -m leak --probe" in watch.text
+
+
+def test_with_the_preload_library_the_next_step_takes_no_probes(hoarder, growth):
+    target = hoarder("keep 100", env=preloading())
+    watch = growth(target.pid)
+    tell(target, "keep 1000 7000")
+    watch.stop()
+    assert watch.text.endswith(f": attach-prof -p {target.pid} -d 30s -m leak\n")
+
+
+def test_the_help_has_only_the_formats_that_a_command_writes():
+    for command, formats in [("heap", "text, json"), ("diff", "text, json, svg")]:
+        assert re.search(rf"--format NAME +{formats}\n", run(command, "-h").stdout)
 
 
 def test_fragmentation_is_not_called_a_leak(hoarder, growth):
@@ -474,7 +488,8 @@ def test_of_another_allocator_only_totals_are_given(hoarder, growth, allocator, 
         assert heap["growth"]["total_bytes"] == pytest.approx(32 * MIB, rel=0.2)
     else:
         assert heap["system_bytes"] is None
-    assert "known only for glibc" in watch.text and "--probe" not in watch.text
+    assert "known only for glibc" in watch.text
+    assert ("-m leak --probe" in watch.text) == bool(allocator)
 
 
 def test_redis_is_known_to_use_jemalloc():
