@@ -43,6 +43,8 @@ struct site_options {
     bool wants_live;     /* -m leak; a source for which that is free follows blocks anyway */
     double max_overhead; /* for probes, as a fraction of the duration */
     int64_t duration_ns; /* or 0 for none */
+
+    int64_t earlier_cost_ns; /* what probes took from the programs that the process ran before */
 };
 
 struct site_source {

@@ -26,5 +26,6 @@ struct allocation_context {
     struct stack_builder *builder;
     const struct allocation_options *options;
     int frequency_hz;
-    bool is_new; /* the program began during the recording */
+    bool is_new;         /* the program began during the recording */
+    bool has_just_begun; /* it did, or the process was forked during the recording */
 };

@@ -21,7 +21,8 @@ struct allocation_sites {
     const struct allocation_context *context;
     struct alloc_target target;
     const struct site_source *source;
-    uint64_t version; /* one more than that of the modules when they were searched */
+    struct site_options options; /* the recording's, as they hold for this program */
+    uint64_t version;            /* one more than that of the modules when they were searched */
     void *reader;
     const struct finding *refusal;
     struct runtime_sites *of_runtime; /* or NULL */
@@ -68,8 +69,10 @@ static const struct finding *keep(const struct allocation_sites *sites, struct f
 static void open_source(struct allocation_sites *sites, int64_t now_ns)
 {
     const struct allocation_context *context = sites->context;
+    sites->options = context->options->sites;
+    sites->options.earlier_cost_ns = MAX(context->sampled->figures.probe_cost_ns, 0);
     AUTO_ERROR struct error *error =
-        sites->source->open(&sites->target, &context->options->sites, &sites->reader);
+        sites->source->open(&sites->target, &sites->options, &sites->reader);
     sites->opened_ns = now_ns;
     /* A process that has just ended is no cause for a warning. */
     if (error && error->errnum != ESRCH && error->errnum != ENOENT)
@@ -237,6 +240,8 @@ static const struct finding *finish_source(struct allocation_sites *sites,
     if (options->probe) {
         profile_accumulate(&figures->probed_calls, sites->status.probed_calls);
         profile_accumulate(&figures->probe_cost_ns, sites->status.cost_ns);
+        if (sites->context->has_just_begun)
+            stream_note(sites->context->stream, &(struct finding){.kind = FINDING_SITES_LATE});
     }
     if (!profile_known(figures->alloc_site_samples))
         return explain_absence(sites);

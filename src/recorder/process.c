@@ -76,8 +76,10 @@ void recorder_process_free(struct recorder_process *target)
 static void open_program(struct recorder_process *target, uint32_t serial,
                          const struct program_id *id, bool has_just_called_exec)
 {
-    struct program_host host = {target->recording, &target->process, &target->sampled,
-                                &target->by_ns_tid, has_just_called_exec};
+    struct program_host host = {
+        target->recording,    &target->process,
+        &target->sampled,     &target->by_ns_tid,
+        has_just_called_exec, has_just_called_exec || target->first_facts.is_new};
     target->program = program_open(&host, serial, id);
 }
 

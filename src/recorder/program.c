@@ -74,6 +74,7 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
         .options = recording->allocation,
         .frequency_hz = recording->frequency_hz,
         .is_new = host->has_just_called_exec,
+        .has_just_begun = host->has_just_begun,
     });
     allocation_tracker_step(program->tracker, clock_now_ns());
     measure_heap(program);

@@ -12,6 +12,7 @@ struct program_host {
     struct sample_process *sampled;
     const struct int_map *threads_by_ns_tid; /* as for allocation_context */
     bool has_just_called_exec;               /* during the recording */
+    bool has_just_begun;                     /* likewise, by exec or by fork */
 };
 
 struct program;
