@@ -58,14 +58,15 @@ struct probed_function {
 /** What is at the target of a jump. */
 enum probe_target {
     PROBE_TARGET_CODE,    /* to be followed */
-    PROBE_TARGET_PROBED,  /* a stub that leads to one of the functions */
     PROBE_TARGET_COPIER,  /* a function that returns its first argument, such as memset() */
-    PROBE_TARGET_UNKNOWN, /* any other stub */
+    PROBE_TARGET_UNKNOWN, /* a stub that leads to another binary */
 };
 
 struct probe_request {
     struct code_reader code;
-    enum probe_target (*classify)(void *source, uint64_t address);
+
+    /** It replaces the address of a stub by that of the code behind it, if that can be followed. */
+    enum probe_target (*classify)(void *source, uint64_t *address);
     uint64_t (*function_start)(void *source, uint64_t address); /* or 0 if unknown */
     const struct probed_function *functions;
     size_t function_count;

@@ -55,6 +55,19 @@ static bool loads_libraries(struct image *program)
     return image_segment_of_type(program, PT_INTERP) || image_exports(program, "_rtld_global");
 }
 
+/** Such a program leaves only scraps to malloc(), which would pass for all that it allocates. */
+static bool has_prefixed_jemalloc(struct image *program)
+{
+    static const char *const names[] = {"je_malloc", "_rjem_malloc"};
+    struct image_symbol plain = {0}, prefixed;
+    image_find_symbol(program, "malloc", &plain);
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (image_find_symbol(program, names[i], &prefixed) && prefixed.address != plain.address)
+            return true;
+    }
+    return false;
+}
+
 struct error *allocator_find(struct address_space *space, const struct loaded_module **module_ret)
 {
     size_t count, candidates = 0;
@@ -68,6 +81,9 @@ struct error *allocator_find(struct address_space *space, const struct loaded_mo
             candidates++;
         }
     }
+    if (program && has_prefixed_jemalloc(program->module->image))
+        return error_new(ERROR_FAILURE, "%s has a jemalloc of its own, which bypasses malloc",
+                         program->module->path);
     if (candidates > 1 && !(*module_ret = first_in_search_order(space, program)))
         return error_new(ERROR_FAILURE, "cannot tell which of its %zu allocators serves it",
                          candidates);
@@ -84,7 +100,8 @@ int allocator_open_file(struct address_space *space, const struct loaded_module 
     const struct mapping *mapping = maps_find(address_space_maps(space), module->start);
     char name[64] = "";
     if (mapping)
-        snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+        snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+                 mapping->end);
     int fd = mapping ? process_open_entry(address_space_process(space), name, O_RDONLY) : -1;
     /* The loader splits the first mapping as it goes. */
     return fd >= 0 ? fd : fcntl(image_file(module->module->image)->fd, F_DUPFD_CLOEXEC, 0);

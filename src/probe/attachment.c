@@ -55,7 +55,8 @@ static int open_link(const struct attachment *attachment, int program_fd)
     return bpf_link_probes(program_fd, attachment->tid, path_of(attachment).text, offsets, count);
 }
 
-/** Never with `inherit`: the kernel would read the path from the target, whose clone() then fails. */
+/** Never with `inherit`: the kernel would read the path from the target, whose clone() then fails.
+ */
 static int open_event(const struct attachment *attachment, size_t point, int program_fd)
 {
     struct short_text path = path_of(attachment);
@@ -80,7 +81,8 @@ struct error *attachment_open(struct attachment *attachment, const struct probe_
     for (size_t i = 0; i < (as_link ? 1 : subject->plan->points.count); i++) {
         if (!plan_is_distinct(subject->plan, i))
             continue;
-        int fd = as_link ? open_link(attachment, program_fd) : open_event(attachment, i, program_fd);
+        int fd =
+            as_link ? open_link(attachment, program_fd) : open_event(attachment, i, program_fd);
         if (fd < 0)
             return error_errno("cannot place a probe");
         VEC_PUSH(&attachment->probes, (struct placed_probe){fd, i});

@@ -2,8 +2,9 @@
  * The probes of one process, which last as long as their descriptors.
  *
  * A link places them all at once, and removes them at once. Older kernels take a perf event for
- * each, and about a tenth of a second to close one, machine-wide one at a time. Either kind is bound
- * to one thread, fires in all that share its memory, and is of no use once that thread has exited.
+ * each, and about a tenth of a second to close one, machine-wide one at a time. Either kind is
+ * bound to one thread, fires in all that share its memory, and is of no use once that thread has
+ * exited.
  */
 #pragma once
 
@@ -35,7 +36,8 @@ int attachment_event_type(void);
 /** Whether perf_event_open() is open to us. If not, errno tells why. */
 bool attachment_may_open_events(void);
 
-/** A link takes the main thread as @tid. @subject and @file are borrowed. Close it on failure too. */
+/** A link takes the main thread as @tid. @subject and @file are borrowed. Close it on failure too.
+ */
 struct error *attachment_open(struct attachment *attachment, const struct probe_subject *subject,
                               struct probed_file file, pid_t tid, bool as_link);
 

@@ -41,7 +41,8 @@ static int compare_descending(const void *a, const void *b)
 
 bool budget_is_spent(const struct budget *budget, int64_t delay_ns, int64_t removal_ns)
 {
-    double rates[MAX_POINTS + 1], expected_ns = budget->cost_ns;
+    double rates[MAX_POINTS + 1],
+        expected_ns = budget->cost_ns + (double)budget->options->earlier_cost_ns;
     size_t count = budget->subject->plan->points.count;
     memcpy(rates, budget->rates, count * sizeof(*rates));
     rates[count++] = budget->rates[MAX_POINTS];

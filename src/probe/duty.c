@@ -1,6 +1,7 @@
 #include "probe/duty.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -12,6 +13,7 @@
 
 #define TICK_MS 10
 #define LOOK_NS (50 * NS_PER_MS) /* between looks for an exec, an exit or a fork */
+#define MAX_STOP_NS (3 * TICK_MS * NS_PER_MS)
 #define EVENT_REMOVAL_NS (100 * NS_PER_MS)
 #define COST_PER_READING_NS (20 * NS_PER_MS)
 
@@ -27,6 +29,7 @@ struct duty {
     double timed_at_cost_ns;
     struct budget budget;
     int64_t looked_ns;
+    timer_t waker;
 };
 
 static bool is_thread_alive(const struct process *process, pid_t tid)
@@ -128,11 +131,19 @@ static bool is_spent(const struct duty *duty)
     return budget_is_spent(&duty->budget, 2 * TICK_MS * NS_PER_MS + removal_ns / 2, removal_ns);
 }
 
+/** False if the tool has hung up. */
+static bool await_tick(const struct duty *duty, int socket)
+{
+    /* If someone stops the guardian along with the tool, this has the kernel continue it. */
+    timer_settime(duty->waker, 0, &(struct itimerspec){.it_value.tv_nsec = MAX_STOP_NS}, NULL);
+    return poll(&(struct pollfd){socket, POLLIN, 0}, 1, TICK_MS) <= 0;
+}
+
 static void watch(struct duty *duty, int socket)
 {
     int64_t duration_ns = duty->task->options->duration_ns;
     int64_t end_ns = duration_ns ? clock_now_ns() + duration_ns : INT64_MAX;
-    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, TICK_MS) <= 0 && clock_now_ns() < end_ns) {
+    while (await_tick(duty, socket) && clock_now_ns() < end_ns) {
         account(duty);
         if (is_spent(duty)) {
             duty->control->is_active = false;
@@ -150,6 +161,9 @@ static void watch(struct duty *duty, int socket)
 static struct error *begin(struct duty *duty)
 {
     const struct guardian_task *task = duty->task;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    if (timer_create(CLOCK_MONOTONIC, &event, &duty->waker))
+        return error_errno("cannot create a timer");
     duty->mark = program_mark_take(task->process);
     duty->forks = fork_watch_start(task->process, duty->mark.id);
     duty->looked_ns = duty->budget.start_ns = clock_now_ns();

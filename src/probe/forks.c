@@ -25,8 +25,8 @@ static bool is_copy(const struct fork_watch *watch, pid_t pid)
     char path[64], text[PROC_STAT_SIZE];
     struct proc_stat stat;
     snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, pid);
-    return file_read_start(AT_FDCWD, path, text, sizeof(text)) > 0 && proc_parse_stat(text, &stat) &&
-           program_id_equal(stat.program, watch->program) &&
+    return file_read_start(AT_FDCWD, path, text, sizeof(text)) > 0 &&
+           proc_parse_stat(text, &stat) && program_id_equal(stat.program, watch->program) &&
            !process_read_stat(watch->process, pid, &stat);
 }
 

@@ -4,11 +4,14 @@
 #include "probe/assembler.h"
 #include "probe/program.h"
 
+#define CALLER_WORDS 16 /* of the process's stack, in which a site's callers are looked for */
+
 /** The program's stack. */
 struct program_frame {
     struct pending_call call;
     struct followed_block block;
     uint64_t key, word, ids, start_ns, stack_top;
+    uint64_t caller_words[CALLER_WORDS];
 };
 
 #define LOCAL(member)                                                                              \
@@ -17,9 +20,9 @@ struct program_frame {
 #define CONTROL(member) offsetof(struct probe_control, member)
 
 /* The registers that helpers preserve. */
-#define R_CALL R6   /* the struct pending_call; before that, the registers at the probe */
-#define R_SLOT R7   /* the call's return slot */
-#define R_BLOCK R8  /* its result */
+#define R_CALL R6  /* the struct pending_call; before that, the registers at the probe */
+#define R_SLOT R7  /* the call's return slot */
+#define R_BLOCK R8 /* its result */
 #define R_CONTROL R9
 
 /** Call a helper with a map and the key at @key in the frame. R3 and R4 are left as they are. */

@@ -1,7 +1,7 @@
 /*
- * The guardian is a child process that alone owns the probes of one target. It removes them when the
- * budget or the duration is used up, when the program is gone, and when the tool hangs up or dies.
- * So they go in time even while the tool is stopped or busy.
+ * The guardian is a child process that alone owns the probes of one target. It removes them when
+ * the budget or the duration is used up, when the program is gone, and when the tool hangs up or
+ * dies. So they go in time even while the tool is stopped or busy.
  */
 #pragma once
 

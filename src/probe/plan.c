@@ -6,7 +6,8 @@
 #define MAX_POINTS_PER_RETURN 24
 #define FEW_POINTS_PER_RETURN 2
 
-/** Each has its names between spaces. Those that only call another, like reallocarray, are left out. */
+/** Each has its names between spaces. Those that only call another, like reallocarray, are left
+ * out. */
 static const struct {
     struct signature signature;
     const char *names;
@@ -21,7 +22,8 @@ static const struct {
     {{.result = 1, .size = 3}, "posix_memalign tc_posix_memalign"},
     {{.old_block = 1},
      "free cfree free_sized free_aligned_sized dallocx sdallocx tc_free tc_cfree tc_free_sized "
-     "tc_free_aligned_sized _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvRKSt9nothrow_t _ZdaPvRKSt9nothrow_t "
+     "tc_free_aligned_sized _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvRKSt9nothrow_t "
+     "_ZdaPvRKSt9nothrow_t "
      "_ZdlPvSt11align_val_t _ZdaPvSt11align_val_t _ZdlPvmSt11align_val_t _ZdaPvmSt11align_val_t "
      "_ZdlPvSt11align_val_tRKSt9nothrow_t _ZdaPvSt11align_val_tRKSt9nothrow_t"},
 };
@@ -49,7 +51,8 @@ bool plan_has_allocator(struct image *image)
 {
     /* The loader of an old glibc has one for its own start. Our library passes each call on. */
     return image_exports(image, "malloc") && find_function(image, "malloc") &&
-           !image_exports(image, "_rtld_global") && !image_exports(image, "attach_prof_site_anchor");
+           !image_exports(image, "_rtld_global") &&
+           !image_exports(image, "attach_prof_site_anchor");
 }
 
 static bool is_known_allocator(struct image *image)
@@ -80,21 +83,23 @@ static uint64_t function_start(void *source, uint64_t address)
     return cfi_function_start(image_cfi(((struct planner *)source)->image), address);
 }
 
-static enum probe_target classify(void *source, uint64_t address)
+static enum probe_target classify(void *source, uint64_t *address)
 {
     struct planner *planner = source;
     struct code_reader code = image_code(planner->image);
     struct plt_entry stub = {0};
-    bool is_stub = code_arch.plt_slot(&code, address);
+    bool is_stub = code_arch.plt_slot(&code, *address);
     if (is_stub)
-        plt_find(planner->image, address, &stub);
+        plt_find(planner->image, *address, &stub);
     for (size_t i = 0; i < ARRAY_SIZE(copiers); i++) {
-        if (address == planner->copiers[i] || (stub.target && !strcmp(stub.target, copiers[i])))
+        if (*address == planner->copiers[i] || (stub.target && !strcmp(stub.target, copiers[i])))
             return PROBE_TARGET_COPIER;
     }
-    if (stub.target && is_probed(planner, find_function(planner->image, stub.target)))
-        return PROBE_TARGET_PROBED;
-    return is_stub ? PROBE_TARGET_UNKNOWN : PROBE_TARGET_CODE;
+    if (!is_stub)
+        return PROBE_TARGET_CODE;
+    /* tcmalloc reaches its own slow paths through stubs. */
+    *address = stub.target ? find_function(planner->image, stub.target) : 0;
+    return *address ? PROBE_TARGET_CODE : PROBE_TARGET_UNKNOWN;
 }
 
 static void add_family(struct planner *planner, struct probe_plan *plan, struct signature signature,
@@ -122,7 +127,8 @@ static bool find_points(struct planner *planner, size_t max_points_per_return,
                         probe_point_list *points)
 {
     const struct probe_request request = {
-        {read_code, planner},     classify, function_start, planner->functions.items,
+        {read_code, planner},     classify,
+        function_start,           planner->functions.items,
         planner->functions.count, max_points_per_return,
     };
     points->count = 0;
@@ -159,9 +165,9 @@ struct error *plan_make(struct image *image, const char *name, bool follows_bloc
     bool is_found = (!few && find_points(&planner, MAX_POINTS_PER_RETURN, &plan->points)) ||
                     find_points(&planner, FEW_POINTS_PER_RETURN, &plan->points);
     VEC_FREE(&planner.functions);
-    return is_found ? NULL
-                    : error_new(ERROR_FAILURE, "the code of malloc in %s cannot be probed safely",
-                                name);
+    return is_found
+               ? NULL
+               : error_new(ERROR_FAILURE, "the code of malloc in %s cannot be probed safely", name);
 }
 
 void plan_free(struct probe_plan *plan)

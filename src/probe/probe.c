@@ -33,7 +33,8 @@ struct probe_reader {
     struct guardian guardian;
     struct sample_intake intake;
     int64_t footprint_bytes;
-    int64_t stepped_ns, lapsed_ns;
+    int64_t guarded_ns; /* when the guardian was last seen alive */
+    int64_t lapsed_ns;  /* since then, if it has been killed */
 };
 
 struct error *probe_check_permitted(void)
@@ -109,7 +110,8 @@ static struct error *identify(struct process *process, struct probe_subject *sub
 {
     AUTO_CLOSE int fd = process_open_entry(process, "ns/pid", O_RDONLY);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) || (subject->ns_pid = process_ns_tid(process, process->pid)) < 0)
+    if (fd < 0 || fstat(fd, &status) ||
+        (subject->ns_pid = process_ns_tid(process, process->pid)) < 0)
         return error_errno("cannot find its pid namespace");
     subject->namespace_device = status.st_dev;
     subject->namespace_inode = status.st_ino;
@@ -155,6 +157,7 @@ static struct error *open_reader(const struct alloc_target *target,
         .module = module->module,
         .cache = address_space_cache(target->space),
         .users = image_extension(module->module->image, &users_extension),
+        .guarded_ns = clock_now_ns(),
         .tables = PROBE_TABLES_NONE,
         .guardian = GUARDIAN_NONE,
     };
@@ -172,6 +175,13 @@ static void collect(void *state, int64_t now_ns, site_sample_list *samples)
 {
     struct probe_reader *reader = state;
     intake_collect(&reader->intake, now_ns, samples);
+    if (guardian_is_alive(&reader->guardian)) {
+        reader->guarded_ns = now_ns;
+    } else if (!reader->guardian.report->has_finished) {
+        /* The probes have gone with it, so any block may have been freed since. */
+        reader->lapsed_ns = MAX(now_ns - reader->guarded_ns, 1);
+        reader->intake.follows_blocks = false;
+    }
 }
 
 static bool list_live(void *state, int64_t now_ns, bool is_last, block_id_list *ids)
@@ -185,12 +195,7 @@ static bool list_live(void *state, int64_t now_ns, bool is_last, block_id_list *
 
 static bool keep_going(void *state, int64_t now_ns)
 {
-    struct probe_reader *reader = state;
-    /* If the guardian has been killed, the probes have gone with it. */
-    if (!guardian_is_alive(&reader->guardian) && !reader->guardian.report->has_finished &&
-        reader->stepped_ns)
-        reader->lapsed_ns += now_ns - reader->stepped_ns;
-    reader->stepped_ns = now_ns;
+    (void)state, (void)now_ns;
     return true;
 }
 

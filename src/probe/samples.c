@@ -9,7 +9,9 @@
 /** The distance doubles with each of these parts of the table of blocks, which so hardly fills. */
 #define TABLE_PARTS 16
 
-#define MAX_QUOTA 512
+#define MIN_QUOTA 8
+#define MAX_QUOTA 1024
+#define MAX_THINNING 4096
 #define PACE_NS (50 * NS_PER_MS)
 #define SAMPLES_PER_S 12000
 #define STACK_BYTES_PER_SAMPLE 16384 /* a longer stack counts as several samples */
@@ -19,12 +21,37 @@
 /** In place of a page that was not in memory, so that no walk takes its zeros for the end. */
 #define MISSING_BYTE 0xff
 
+/** Below the least quota a site's samples would be too few, so all sites are thinned alike. */
+static void set_distances(struct sample_intake *intake)
+{
+    struct probe_control *control = intake->tables->control;
+    size_t full_parts = intake->listed_blocks / (intake->tables->block_capacity / TABLE_PARTS);
+    control->quota = (uint64_t)MAX(intake->quota, MIN_QUOTA);
+    control->min_distance_bytes = MAX((uint64_t)MIN_DISTANCE_BYTES << MIN(full_parts, TABLE_PARTS),
+                                      (uint64_t)(MIN_DISTANCE_BYTES * MIN_QUOTA / intake->quota));
+}
+
+static void mark_code(struct sample_intake *intake)
+{
+    intake->modules_version = address_space_version(intake->target->space);
+    VEC_FOREACH (mapping, &address_space_maps(intake->target->space)->mappings) {
+        if (!mapping->executable || !mapping->inode)
+            continue;
+        uint64_t first = mapping->start >> CODE_REGION_BITS;
+        uint64_t last = MIN((mapping->end - 1) >> CODE_REGION_BITS, first + CODE_REGIONS);
+        for (uint64_t region = first; region <= last; region++)
+            intake->tables->control->code_regions[region % CODE_REGIONS] = region;
+    }
+}
+
 struct sample_intake intake_start(const struct alloc_target *target, struct probe_tables *tables,
                                   bool follows_blocks)
 {
-    tables->control->min_distance_bytes = MIN_DISTANCE_BYTES;
-    tables->control->quota = MAX_QUOTA / 2;
-    return (struct sample_intake){target, tables, follows_blocks, .paced_ns = clock_now_ns()};
+    struct sample_intake intake = {target, tables, follows_blocks, .quota = MAX_QUOTA / 2.0,
+                                   .paced_ns = clock_now_ns()};
+    set_distances(&intake);
+    mark_code(&intake);
+    return intake;
 }
 
 /** The mapping of a thread's stack may have merged with others, but glibc's TCB is at its top. */
@@ -75,9 +102,9 @@ static void pace(struct sample_intake *intake, int64_t now_ns)
     if (now_ns - intake->paced_ns < PACE_NS)
         return;
     double allowed = SAMPLES_PER_S * (double)(now_ns - intake->paced_ns) / NS_PER_S;
-    double factor = MAX(MIN(allowed / (intake->load + 1), 1.25), 0.25);
-    uint64_t quota = (uint64_t)((double)intake->tables->control->quota * factor) + 1;
-    intake->tables->control->quota = MIN(quota, MAX_QUOTA);
+    intake->quota *= MAX(MIN(allowed / (intake->load + 1), 1.5), 0.5);
+    intake->quota = MAX(MIN(intake->quota, MAX_QUOTA), (double)MIN_QUOTA / MAX_THINNING);
+    set_distances(intake);
     intake->paced_ns = now_ns;
     intake->load = 0;
 }
@@ -93,7 +120,8 @@ void intake_collect(struct sample_intake *intake, int64_t now_ns, site_sample_li
         if (intake->follows_blocks && !sample->block_id)
             intake->unfollowed_bytes += (int64_t)sample->weight_bytes;
         intake->new_blocks += sample->block_id != 0;
-        intake->load += MAX(1, (double)size / STACK_BYTES_PER_SAMPLE);
+        /* A thread's first records are long only until its stack is known. */
+        intake->load += record->stack_top ? MAX(1, (double)size / STACK_BYTES_PER_SAMPLE) : 1;
         uint64_t unused;
         if (!record->stack_top && looked_up.count < MAX_STACK_LOOKUPS &&
             !int_map_get(&looked_up, record->ns_tid, &unused)) {
@@ -103,6 +131,8 @@ void intake_collect(struct sample_intake *intake, int64_t now_ns, site_sample_li
         tables_drop_record(intake->tables, size);
     }
     pace(intake, now_ns);
+    if (intake->modules_version != address_space_version(intake->target->space))
+        mark_code(intake);
 }
 
 static bool append_ids(struct sample_intake *intake, bool is_last, block_id_list *ids)
@@ -128,7 +158,6 @@ bool intake_list_live(struct sample_intake *intake, bool is_last, block_id_list 
     /* Twice, since one pass misses a block that realloc() moves to another key meanwhile. */
     if (!append_ids(intake, is_last, ids) || (!is_last && !append_ids(intake, is_last, ids)))
         return false;
-    intake->tables->control->min_distance_bytes = (uint64_t)MIN_DISTANCE_BYTES
-                                                  << intake->listed_blocks / part;
+    set_distances(intake);
     return true;
 }

@@ -12,6 +12,9 @@ struct sample_intake {
     int64_t unfollowed_bytes;
 
     size_t listed_blocks, new_blocks; /* in the last list, and sampled since */
+    uint64_t modules_version;         /* when their code was last marked */
+
+    double quota; /* that would hold the rate of samples */
     int64_t paced_ns;
     double load; /* since then, in samples with a short stack */
 };

@@ -24,7 +24,37 @@
 
 #define RECORD(member) offsetof(struct sample_record, member)
 
-/** A site is a return address at a depth of the stack, with a class of sizes. Into R_SLOT. */
+/**
+ * Behind operator new or an xmalloc(), all calls have one return address. Those that tell them
+ * apart lie a little further up the stack, so add up the words there that point into code. Into R0.
+ */
+static void sum_callers(struct assembler *as)
+{
+    ADDRESS(R1, FRAME, LOCAL(caller_words));
+    SET(R2, CALLER_WORDS * sizeof(uint64_t));
+    LOAD(R3, FRAME, LOCAL(word));
+    CALL(READ_USER);
+    LOAD(R0, R_CALL, PENDING(return_address));
+    for (long i = 0; i < CALLER_WORDS; i++) {
+        LOAD(R1, FRAME, LOCAL(caller_words) + i * (long)sizeof(uint64_t));
+        COPY(R2, R1);
+        OP(R2, RSH, CODE_REGION_BITS);
+        COPY(R3, R2);
+        OP(R3, AND, CODE_REGIONS - 1);
+        OP(R3, MUL, sizeof(uint64_t));
+        OP(R3, ADD, CONTROL(code_regions));
+        OP_REG(R3, ADD, R_CONTROL);
+        LOAD(R3, R3, 0);
+        /* All ones if the two are equal, or else 0. A branch would burden the verifier. */
+        OP_REG(R3, XOR, R2);
+        OP(R3, SUB, 1);
+        OP(R3, ARSH, 63);
+        OP_REG(R1, AND, R3);
+        OP_REG(R0, ADD, R1);
+    }
+}
+
+/** A site is some callers at a depth of the stack, with a class of sizes. Into R_SLOT. */
 static void find_site(struct assembler *as)
 {
     static const int32_t class_limits[] = {256, 4096, 65536};
@@ -37,7 +67,8 @@ static void find_site(struct assembler *as)
     }
     PLACE(classed);
     OP(R_SLOT, LSH, 32);
-    LOAD(R1, R_CALL, PENDING(return_address));
+    sum_callers(as);
+    COPY(R1, R0);
     OP_REG(R1, XOR, R_SLOT);
     SET_WIDE(R2, GOLDEN_RATIO);
     OP_REG(R1, MUL, R2);

@@ -29,7 +29,7 @@ static size_t read_code(void *bias, uint64_t address, void *buffer, size_t size)
     return size;
 }
 
-static enum probe_target classify(void *source, uint64_t address)
+static enum probe_target classify(void *source, uint64_t *address)
 {
     (void)source, (void)address;
     return PROBE_TARGET_CODE;
@@ -39,7 +39,8 @@ static enum probe_target classify(void *source, uint64_t address)
 static bool add_specimen(struct stopwatch *stopwatch, struct probe_specimen specimen)
 {
     uint64_t *bias = &stopwatch->subject.bias;
-    const struct probed_function function = {(uintptr_t)specimen.call - *bias, 1, .needs_exits = true};
+    const struct probed_function function = {(uintptr_t)specimen.call - *bias, 1,
+                                             .needs_exits = true};
     const struct probe_request request = {
         {read_code, bias}, classify, NULL, &function, 1, specimen.max_points_per_return,
     };
@@ -68,7 +69,8 @@ struct error *stopwatch_start(struct stopwatch *stopwatch, bool as_link)
     for (int i = 0; i < FIRST_READINGS; i++)
         stopwatch_read(stopwatch);
     if (!tables_count_hits(&stopwatch->tables, 0))
-        return error_new(ERROR_FAILURE, "a probe on our own code did not fire, so none can be timed");
+        return error_new(ERROR_FAILURE,
+                         "a probe on our own code did not fire, so none can be timed");
     return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* Measures what a hit costs on this machine, by probing two functions of our own in the same way. */
+/* Measures what a hit costs on this machine, by probing two functions of our own in the same way.
+ */
 #pragma once
 
 #include "probe/attachment.h"

@@ -105,7 +105,8 @@ bool tables_list_blocks(const struct probe_tables *tables, struct block_listing 
     *listing_ret =
         (struct block_listing){mem_resize(NULL, capacity, sizeof(uint64_t)),
                                mem_resize(NULL, capacity, sizeof(struct followed_block)), 0};
-    ssize_t count = bpf_read_all(tables->blocks_fd, listing_ret->keys, listing_ret->blocks, capacity);
+    ssize_t count =
+        bpf_read_all(tables->blocks_fd, listing_ret->keys, listing_ret->blocks, capacity);
     listing_ret->count = (size_t)MAX(count, 0);
     return count >= 0;
 }

@@ -11,6 +11,8 @@
 #define MAX_POINTS 511
 #define COUNTER_SHARDS 16 /* so that cores seldom fight over a counter; a power of two */
 #define SITE_BITS 13
+#define CODE_REGION_BITS 16 /* code is told from data in regions of 64 KiB */
+#define CODE_REGIONS 8192   /* a power of two */
 
 #define PAGE_BITS 12 /* stacks are copied in pieces of the smallest page that any machine has */
 #define PAGE_BYTES (1 << PAGE_BITS)
@@ -35,6 +37,9 @@ struct probe_control {
     /* By point. The last counts hits in another mapping of the same file. */
     _Alignas(64) _Atomic uint64_t hits[COUNTER_SHARDS][MAX_POINTS + 1];
     struct site_history sites[1 << SITE_BITS];
+
+    /* The numbers of the regions that have code, each at the index that its low bits give. */
+    uint64_t code_regions[CODE_REGIONS];
 };
 
 /** The outermost call of the allocator that a thread is in. */

@@ -90,7 +90,7 @@ static bool link_successors(struct x86_graph *graph, const struct probe_request 
         return true;
 
     uint64_t target = end + (uint64_t)node.instruction.immediate;
-    graph->nodes.items[index].target = request->classify(request->code.source, target);
+    graph->nodes.items[index].target = request->classify(request->code.source, &target);
     if (graph->nodes.items[index].target != PROBE_TARGET_CODE)
         return true;
     uint32_t taken = reach(graph, request, target);
@@ -163,8 +163,8 @@ bool x86_graph_leads_soon(const struct x86_graph *graph, uint32_t start, uint32_
     for (size_t head = 0, count = 1; head < count; head++) {
         if (queue[head] == goal)
             return true;
-        const struct x86_node *node = queue[head] == X86_NO_NODE ? NULL
-                                                                 : &graph->nodes.items[queue[head]];
+        const struct x86_node *node =
+            queue[head] == X86_NO_NODE ? NULL : &graph->nodes.items[queue[head]];
         if (node && node->flow != X86_FLOW_CALL && count + 2 <= ARRAY_SIZE(queue)) {
             queue[count] = node->next;
             count += node->next != X86_NO_NODE;

@@ -57,8 +57,8 @@ static struct probe_value value_of(struct term term)
         OFFSET(rsi), OFFSET(rdi), OFFSET(r8),  OFFSET(r9),  OFFSET(r10), OFFSET(r11),
         OFFSET(r12), OFFSET(r13), OFFSET(r14), OFFSET(r15),
     };
-    return (struct probe_value){(int16_t)(term.number < 0 ? PROBE_NO_REGISTER : offsets[term.number]),
-                                term.addend};
+    return (struct probe_value){
+        (int16_t)(term.number < 0 ? PROBE_NO_REGISTER : offsets[term.number]), term.addend};
 }
 
 static bool is_emulated(const struct x86_node *node)
@@ -91,7 +91,8 @@ static bool may_probe(const struct x86_node *node)
 
 static struct probe_point point_at(const struct x86_node *node, enum probe_role role)
 {
-    return (struct probe_point){node->address, role, !is_emulated(node), .length = node->instruction.length};
+    return (struct probe_point){node->address, role, !is_emulated(node),
+                                .length = node->instruction.length};
 }
 
 /** Where the value is that register @origin had at the entry, given what each register holds. */
@@ -144,7 +145,8 @@ static bool add_entry(struct search *search, const struct probed_function *funct
                                    held[writes.source].addend + writes.addend};
         for (int number = 0; number < X86_REGISTERS; number++) {
             if (writes.registers >> number & 1)
-                held[number] = number == writes.destination ? copied : (struct term){X86_NO_REGISTER, 0};
+                held[number] =
+                    number == writes.destination ? copied : (struct term){X86_NO_REGISTER, 0};
         }
         node = &search->nodes[node->next];
         if (node->first_jumper != X86_NO_NODE)
@@ -268,7 +270,8 @@ static bool find_points(const struct probe_request *request, probe_point_list *p
     AUTO(x86_graph_free) struct x86_graph graph = {0};
     if (!x86_graph_build(&graph, request))
         return false;
-    struct search search = {graph.nodes.items, &graph, points, .entry_count = request->function_count};
+    struct search search = {graph.nodes.items, &graph, points,
+                            .entry_count = request->function_count};
     for (uint32_t i = 0; i < request->function_count; i++) {
         if (!add_entry(&search, &request->functions[i], i))
             return false;
