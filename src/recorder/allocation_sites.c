@@ -10,6 +10,8 @@
 #define THREAD_PATIENCE_NS (100 * NS_PER_MS)
 #define MAX_WAITING_BYTES (32 * MIB)
 
+#define USUAL_DELAY_NS (500 * NS_PER_MS) /* until the probes are in place */
+
 #define UNSEEN_THREADS_NAME "(short-lived threads)"
 
 struct waiting_sample {
@@ -66,14 +68,14 @@ static const struct finding *keep(const struct allocation_sites *sites, struct f
     return finding_pool_add(&sites->context->stream->catalog->findings, &finding);
 }
 
-static void open_source(struct allocation_sites *sites, int64_t now_ns)
+static void open_source(struct allocation_sites *sites)
 {
     const struct allocation_context *context = sites->context;
     sites->options = context->options->sites;
     sites->options.earlier_cost_ns = MAX(context->sampled->figures.probe_cost_ns, 0);
     AUTO_ERROR struct error *error =
         sites->source->open(&sites->target, &sites->options, &sites->reader);
-    sites->opened_ns = now_ns;
+    sites->opened_ns = clock_now_ns();
     /* A process that has just ended is no cause for a warning. */
     if (error && error->errnum != ESRCH && error->errnum != ENOENT)
         sites->refusal =
@@ -159,7 +161,7 @@ void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns)
 {
     uint64_t version = address_space_version(sites->context->space) + 1;
     if (version != sites->version && !sites->reader && !sites->refusal)
-        open_source(sites, now_ns);
+        open_source(sites);
     if (version != sites->version && !sites->of_runtime)
         sites->of_runtime = runtime_sites_new(sites->context);
     sites->version = version;
@@ -225,6 +227,14 @@ static const struct finding *explain_absence(const struct allocation_sites *site
     return keep(sites, (struct finding){.kind = FINDING_SITES_NEED_SOURCE});
 }
 
+/** Processes are probed one after another, so the last of many may miss much of the recording. */
+static bool was_probed_late(const struct allocation_sites *sites, int64_t now_ns)
+{
+    int64_t start_ns = sites->context->stream->period_start_ns;
+    return sites->context->has_just_begun ||
+           sites->opened_ns - start_ns > MAX(USUAL_DELAY_NS, (now_ns - start_ns) / 10);
+}
+
 /** Returns why there are no sites or no live bytes, or NULL. */
 static const struct finding *finish_source(struct allocation_sites *sites,
                                            enum program_ending ending, int64_t now_ns)
@@ -240,7 +250,7 @@ static const struct finding *finish_source(struct allocation_sites *sites,
     if (options->probe) {
         profile_accumulate(&figures->probed_calls, sites->status.probed_calls);
         profile_accumulate(&figures->probe_cost_ns, sites->status.cost_ns);
-        if (sites->context->has_just_begun)
+        if (was_probed_late(sites, now_ns))
             stream_note(sites->context->stream, &(struct finding){.kind = FINDING_SITES_LATE});
     }
     if (!profile_known(figures->alloc_site_samples))

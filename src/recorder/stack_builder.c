@@ -85,7 +85,8 @@ static bool locate_code(void *opaque, uint64_t address, struct code_region *regi
 {
     struct stack_builder *builder = opaque;
     const struct mapping *mapping = maps_find(address_space_maps(builder->space), address);
-    if (!mapping || !mapping->executable)
+    /* The kernel steps through a probed instruction in a page of its own, which is no JIT code. */
+    if (!mapping || !mapping->executable || strcmp(mapping->path, "[uprobes]") == 0)
         return false;
     const struct loaded_module *loaded = address_space_find(builder->space, address);
     if (!loaded) {

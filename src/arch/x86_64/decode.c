@@ -159,6 +159,7 @@ bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instru
         .reg = X86_NO_REGISTER, .rm = X86_NO_REGISTER, .base = X86_NO_REGISTER};
     instruction.opcode = read_prefixes(&bytes, &prefixes);
     instruction.wide = prefixes.rex & REX_W;
+    instruction.narrow = prefixes.short_operands && !instruction.wide;
     instruction.embedded = extend(instruction.opcode, prefixes.rex & REX_B);
 
     char form = read_opcode(&bytes, &instruction);

@@ -29,6 +29,7 @@ struct x86_instruction {
     enum x86_map map;
     uint8_t opcode;
     bool wide;    /* 64-bit operands */
+    bool narrow;  /* 16-bit operands, where the prefix for them has no other meaning */
     int embedded; /* the register in the opcode's low bits, for the opcodes that have one */
     int reg;      /* ModRM's register; its low three bits extend some opcodes */
     int rm;       /* ModRM's other operand if it is a register, else X86_NO_REGISTER */

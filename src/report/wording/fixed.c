@@ -24,8 +24,8 @@ const char *wording_of_kind(enum finding_kind kind)
         [FINDING_COUNTERS_NEED_HEADER] =
             "no counters; build the program with <attach-prof/counters.h>",
         [FINDING_SITES_NEED_SOURCE] = "sites take --probe or libattach-prof.so",
-        [FINDING_SITES_LATE] = ("probes reach a new program only after a moment, so what it "
-                                "allocated at its very start is missing"),
+        [FINDING_SITES_LATE] = ("probes take a moment to place in each process, and what it "
+                                "allocated before that is missing"),
         [FINDING_SITES_NOT_PROBED] = "the program ended before the probes were in place",
         [FINDING_SITES_OLD_LIBRARY] = ("its libattach-prof.so is too old to follow blocks; "
                                        "as root, add --probe, or restart it with this release's"),
