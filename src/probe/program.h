@@ -19,6 +19,7 @@ struct probe_subject {
     dev_t namespace_device;
     ino_t namespace_inode; /* of its pid namespace */
     pid_t ns_pid;
+    bool is_only_timed; /* leave out the taking of samples, which the kernel is slow to verify */
 };
 
 /** Returns as bpf_load() does. */

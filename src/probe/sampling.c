@@ -14,7 +14,7 @@
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define KERNEL_MINOR_BITS 20
 #define RING_NO_WAKEUP 1
-#define MAX_SAMPLE_NS 500000 /* one that takes longer was preempted */
+#define MAX_SAMPLE_NS 100000 /* one that takes longer was preempted */
 
 /** From when the ring is half full, the distance doubles with each of these parts of it. */
 #define RING_PARTS 16
@@ -264,6 +264,11 @@ void sampling_emit(struct assembler *as, const struct probe_subject *subject)
     STORE(FRAME, LOCAL(key), R_BLOCK);
     STORE_VALUE(FRAME, LOCAL(block.id), 0);
     draw(as, tables, done);
+    if (subject->is_only_timed) {
+        PLACE(done);
+        RETURN();
+        return;
+    }
     identify(as, subject, done);
     measure_stack(as, tables);
     reserve(as, tables);

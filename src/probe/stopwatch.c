@@ -52,7 +52,8 @@ static bool add_specimen(struct stopwatch *stopwatch, struct probe_specimen spec
 
 struct error *stopwatch_start(struct stopwatch *stopwatch, bool as_link)
 {
-    *stopwatch = (struct stopwatch){.subject = {&stopwatch->plan, .tables = &stopwatch->tables}};
+    *stopwatch = (struct stopwatch){
+        .subject = {&stopwatch->plan, .tables = &stopwatch->tables, .is_only_timed = true}};
     dl_iterate_phdr(note_bias, &stopwatch->subject.bias);
     VEC_PUSH(&stopwatch->plan.signatures, (struct signature){.size = 1});
     AUTO_CLOSE int fd = file_open(AT_FDCWD, "/proc/self/exe", O_RDONLY);

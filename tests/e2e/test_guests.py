@@ -17,11 +17,12 @@ from guest import SUITES, Guest
 from harm import (LONG, Table, assert_undisturbed, check_core_dump, check_sandbox, check_table,
                   scaled, tool_in)
 from harness import AS_NOBODY, build, functions, stacks_of, wait_until
+from probing import assert_family, bytes_by_site
 
 pytestmark = pytest.mark.alone
 
 KERNELS = os.environ.get("KERNELS", "").split() or (list(SUITES) if LONG else ["6.1"])
-TARGETS = ["calls.c", "crasher.c", "crowd.c", "sandboxed.c", "without.c"]
+TARGETS = ["calls.c", "crasher.c", "crowd.c", "probed.c", "sandboxed.c", "without.c"]
 MISSING_ROWS = {"5.10": {"epoll_pwait2", "madvise_populate"}, "6.1": set(), "6.12": set()}
 # By its path, because BusyBox's shell prefers its own setpriv, which cannot change the user.
 NOBODY = (shutil.which("setpriv"), *AS_NOBODY[1:])
@@ -192,3 +193,16 @@ def test_yama_is_named_in_the_refusal(guest, set_yama, scope, cause, fix):
             assert report_of(guest, *command)["stacks"]
         else:
             assert cause in run(guest, *command, status=4).stderr
+
+
+def test_probes_follow_blocks_and_do_no_harm(guest):
+    """Before Linux 6.10 they are perf events, which nothing else here puts to the test."""
+    with guest.start(build("probed.c")) as target:
+        with guest.recording("-p", target.pid, "-m", "leak", "--probe", "-d", 600,
+                             tool=[guest.tool]) as recording:
+            lines = ("sandbox", "family", "forks", "vforks", "is_patched")
+            assert [target.ask(line) for line in lines] == [0, 0, 0, 0, 1]
+            report = recording.stop()
+        assert target.ask("is_patched") == 0
+    assert_family(report)
+    assert "in_child" not in bytes_by_site(report, "alloc_bytes")

@@ -206,7 +206,7 @@ def test_a_child_is_probed_with_subprocesses(probed):
     assert_family(report)
     assert {stack["pid"] for stack in report["stacks"]
             if "by_malloc" in functions(stack)} == {child}
-    assert warns(report, "at its very start is missing")
+    assert warns(report, "before that is missing")
 
 
 def test_a_command_is_probed_and_its_start_is_said_to_be_missing(start, tmp_path):
@@ -218,7 +218,7 @@ def test_a_command_is_probed_and_its_start_is_said_to_be_missing(start, tmp_path
     assert tool.process.wait() == 0
     report = json.loads(output.read_text())
     assert_family(report)
-    assert warns(report, "at its very start is missing")
+    assert warns(report, "before that is missing")
 
 
 def test_probes_outlast_the_main_thread(start):

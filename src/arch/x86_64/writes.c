@@ -49,7 +49,8 @@ static bool find_arithmetic(const struct x86_instruction *instruction, struct x8
     bool is_byte = !(opcode & 1);
     if (opcode >> 3 == GROUP_CMP)
         return true;
-    if ((opcode == 0x31 || opcode == 0x33) && instruction->rm == instruction->reg)
+    if ((opcode == 0x31 || opcode == 0x33) && instruction->rm == instruction->reg &&
+        !instruction->narrow)
         return assign(writes, instruction->reg, X86_NO_REGISTER, 0);
     if (form < 2)
         return change_operand(writes, instruction, is_byte);
@@ -77,7 +78,8 @@ static bool find_primary(const struct x86_instruction *instruction, struct x86_w
     case 0x00 ... 0x3d:
         return find_arithmetic(instruction, writes);
     case 0x58 ... 0x5f: /* pop */
-        return instruction->embedded != X86_RSP && change(writes, instruction->embedded) &&
+        return instruction->embedded != X86_RSP && !instruction->narrow &&
+               change(writes, instruction->embedded) &&
                assign(writes, X86_RSP, X86_RSP, WORD_BYTES);
     case 0x63: /* movsxd */
     case 0x69: /* imul */
@@ -101,15 +103,17 @@ static bool find_primary(const struct x86_instruction *instruction, struct x86_w
     case 0x90: /* nop, unless it exchanges with r8 */
         return instruction->embedded == 0;
     case 0xb8 ... 0xbf: /* mov of an immediate */
-        return instruction->immediate ? change(writes, instruction->embedded)
-                                      : assign(writes, instruction->embedded, X86_NO_REGISTER, 0);
+        return instruction->immediate || instruction->narrow
+                   ? change(writes, instruction->embedded)
+                   : assign(writes, instruction->embedded, X86_NO_REGISTER, 0);
     case 0xc0 ... 0xc1: /* shifts */
     case 0xd0 ... 0xd3:
         return change_operand(writes, instruction, is_byte);
     case 0xc6 ... 0xc7: /* mov of an immediate */
         return (instruction->reg & 7) == 0 && change_operand(writes, instruction, is_byte);
     case 0xc9: /* leave */
-        return change(writes, X86_RBP) && assign(writes, X86_RSP, X86_RBP, WORD_BYTES);
+        return !instruction->narrow && change(writes, X86_RBP) &&
+               assign(writes, X86_RSP, X86_RBP, WORD_BYTES);
     case 0xf6 ... 0xf7: /* test, not and neg; then mul and div, which use rax and rdx */
         if ((instruction->reg & 7) >= 4)
             return change(writes, 0) && change(writes, 2);
