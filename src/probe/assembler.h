@@ -53,9 +53,15 @@ struct assembler {
 };
 
 void asm_free(struct assembler *as);
+
+/** A new label, which PLACE() puts somewhere. */
 label asm_label(struct assembler *as);
+
+/** Append one instruction. */
 void asm_emit(struct assembler *as, int code, int destination, int source, long offset,
               int64_t immediate);
+
+/** Append a jump to @target, which need not have been placed yet. */
 void asm_jump(struct assembler *as, int code, int left, int right, int64_t immediate, label target);
 
 /** Load 64 bits, which stand for a map or its value if @kind is not 0. */
@@ -69,8 +75,9 @@ int asm_load(struct assembler *as, bool for_link);
 #define SET(to, value) OP(to, MOV, value)
 #define SET_WIDE(to, value) asm_wide(as, to, 0, value)
 #define SET_MAP(to, fd) asm_wide(as, to, BPF_PSEUDO_MAP_FD, fd)
-#define SET_MAP_VALUE(to, fd) asm_wide(as, to, 2, fd) /* the address of an array's first element   \
-                                                       */
+#define SET_MAP_VALUE(to, fd)                                                                      \
+    asm_wide(as, to, 2, fd) /* the address of an array's first element                             \
+                             */
 #define COPY(to, from) OP_REG(to, MOV, from)
 #define COPY_32(to, from) asm_emit(as, BPF_ALU | BPF_MOV | BPF_X, to, from, 0, 0)
 #define ADDRESS(to, base, offset) (COPY(to, base), OP(to, ADD, offset))

@@ -14,8 +14,11 @@ enum {
     MAP_FLAG_MAPPABLE = 1 << 10,
 };
 
+/** Create a map with room for @capacity entries, or a ring of that many bytes. */
 int bpf_new_map(unsigned type, size_t key_bytes, size_t value_bytes, size_t capacity,
                 unsigned flags);
+
+/** Set or remove one entry. False on failure. */
 bool bpf_put(int map_fd, const void *key, const void *value);
 bool bpf_delete(int map_fd, const void *key);
 

@@ -13,7 +13,7 @@
 
 #define TICK_MS 10
 #define LOOK_NS (50 * NS_PER_MS) /* between looks for an exec, an exit or a fork */
-#define MAX_STOP_NS (3 * TICK_MS * NS_PER_MS)
+#define MAX_STOP_NS (30 * NS_PER_MS)
 #define EVENT_REMOVAL_NS (100 * NS_PER_MS)
 #define COST_PER_READING_NS (20 * NS_PER_MS)
 
@@ -29,6 +29,8 @@ struct duty {
     double timed_at_cost_ns;
     struct budget budget;
     int64_t looked_ns;
+    int64_t
+        clearing_ns; /* how long it last took to clear the children, with no eye on the budget */
     timer_t waker;
 };
 
@@ -106,8 +108,11 @@ static bool look(struct duty *duty)
         return false;
     if (!is_thread_alive(process, duty->attachment.tid) && !rebind(duty))
         return false;
-    if (duty->attachment.is_link && fork_watch_look(&duty->forks))
+    if (duty->attachment.is_link && fork_watch_look(&duty->forks)) {
+        int64_t start_ns = clock_now_ns();
         attachment_clear_children(&duty->attachment);
+        duty->clearing_ns = clock_now_ns() - start_ns;
+    }
     duty->looked_ns = clock_now_ns();
     return true;
 }
@@ -128,14 +133,20 @@ static bool is_spent(const struct duty *duty)
 {
     int64_t removal_ns =
         duty->attachment.is_link ? 0 : EVENT_REMOVAL_NS * (int64_t)(1 + duty->task->rivals);
-    return budget_is_spent(&duty->budget, 2 * TICK_MS * NS_PER_MS + removal_ns / 2, removal_ns);
+    int64_t delay_ns = TICK_MS * NS_PER_MS * 2 + duty->clearing_ns + removal_ns / 2;
+    return budget_is_spent(&duty->budget, delay_ns, removal_ns);
+}
+
+/** If someone stops the guardian along with the tool, the kernel will have it continue. */
+static void set_waker(const struct duty *duty)
+{
+    timer_settime(duty->waker, 0, &(struct itimerspec){.it_value.tv_nsec = MAX_STOP_NS}, NULL);
 }
 
 /** False if the tool has hung up. */
 static bool await_tick(const struct duty *duty, int socket)
 {
-    /* If someone stops the guardian along with the tool, this has the kernel continue it. */
-    timer_settime(duty->waker, 0, &(struct itimerspec){.it_value.tv_nsec = MAX_STOP_NS}, NULL);
+    set_waker(duty);
     return poll(&(struct pollfd){socket, POLLIN, 0}, 1, TICK_MS) <= 0;
 }
 
@@ -170,6 +181,7 @@ static struct error *begin(struct duty *duty)
     TRY(attach(duty));
     TRY(stopwatch_start(&duty->stopwatch, duty->attachment.is_link));
     duty->costs = stopwatch_read(&duty->stopwatch);
+    set_waker(duty);
     return NULL;
 }
 

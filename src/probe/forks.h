@@ -10,6 +10,7 @@ struct fork_watch {
     pid_t found;         /* the latest copy */
 };
 
+/** Watch for copies that are made from now on. There is nothing to free. */
 struct fork_watch fork_watch_start(const struct process *process, struct program_id program);
 
 /** Whether there may be a copy that no earlier call has told of. */

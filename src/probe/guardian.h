@@ -18,6 +18,7 @@ struct guardian {
 /** Returns once the probes are sampling. Free *@guardian afterwards, even on failure. */
 struct error *guardian_start(struct guardian *guardian, const struct guardian_task *task);
 
+/** False once it has exited, for whatever reason, or has been dismissed. */
 bool guardian_is_alive(const struct guardian *guardian);
 
 /** Have it remove the probes and exit. */

@@ -19,6 +19,7 @@ struct sample_intake {
     double load; /* since then, in samples with a short stack */
 };
 
+/** Tell the program how to sample at first. There is nothing to free. */
 struct sample_intake intake_start(const struct alloc_target *target, struct probe_tables *tables,
                                   bool follows_blocks);
 

@@ -21,6 +21,7 @@ struct stopwatch {
     size_t count;
 };
 
+/** Probe the calling process, through the same kind of attachment as its target. */
 struct error *stopwatch_start(struct stopwatch *stopwatch, bool as_link);
 
 /** Take one more reading, which lasts under a millisecond, and return the median of the latest. */

@@ -96,7 +96,9 @@ struct block_listing {
     size_t count;
 };
 
+/** Free *@listing_ret afterwards, even on failure. */
 bool tables_list_blocks(const struct probe_tables *tables, struct block_listing *listing_ret);
 void block_listing_free(struct block_listing *listing);
 
+/** How often the probe of a point has fired, on all cores. */
 uint64_t tables_count_hits(const struct probe_tables *tables, size_t point);

@@ -226,6 +226,10 @@ static bool rewind_term(struct term *term, const struct x86_writes *writes)
 static bool cover(struct search *search, uint32_t index, struct outcome outcome, int distance)
 {
     const struct x86_node *node = &search->nodes[index];
+    /* A failure is rare, but the branch that leads to it is passed in every call. */
+    if (outcome.result.number == X86_NO_REGISTER && add_point(search, node, PROBE_EXIT, outcome))
+        return true;
+
     size_t count = search->points->count;
     bool is_covered = distance < MAX_DISTANCE && !is_entry(search, node);
     for (uint32_t jumper = node->first_jumper; is_covered && jumper != X86_NO_NODE;
