@@ -20,7 +20,8 @@ def bytes_by_site(report, weight):
     """By the innermost function that is the program's own, and not a library's."""
     totals = collections.Counter()
     for stack in report["stacks"]:
-        own = [frame["function"] for frame in stack["frames"] if ".so" not in (frame["module"] or "")]
+        own = [frame["function"] for frame in stack["frames"]
+               if ".so" not in (frame["module"] or "")]
         if stack[weight] and own:
             totals[own[0]] += stack[weight]
     return totals

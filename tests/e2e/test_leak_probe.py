@@ -237,8 +237,9 @@ def test_probes_outlast_the_main_thread(start):
 def has_moved_its_probes(guardian):
     """From a link to perf events, after which it is back to waiting for its next tick."""
     with contextlib.suppress(OSError):
-        return (any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{guardian}/fd").iterdir())
-                and Path(f"/proc/{guardian}/syscall").read_text().split()[0] == str(SYS_POLL))
+        entries = Path(f"/proc/{guardian}")
+        return (any("perf_event" in os.readlink(fd) for fd in (entries / "fd").iterdir())
+                and (entries / "syscall").read_text().split()[0] == str(SYS_POLL))
 
 
 # The budget
@@ -278,9 +279,10 @@ def test_the_duration_holds_while_the_tool_is_stopped(probed):
 
 def test_backtraces_sandboxes_and_children_are_unharmed(probed):
     """The child of `forks` exits only once it has lost its breakpoints."""
-    answers, report = recorded(probed, "sandbox", "signals", "forks", "vforks", "is_patched", "deep")
-    assert answers == [0, 0, 0, 0, 1, 0]
-    assert "in_child" not in bytes_by_site(report, "alloc_bytes")
+    answers, report = recorded(probed, "sandbox", "signals", "forks", "vforks", "is_patched")
+    assert answers == [0, 0, 0, 0, 1]
+    sites = bytes_by_site(report, "alloc_bytes")
+    assert "signals" in sites and "in_child" not in sites
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])

@@ -247,6 +247,7 @@ static void trace(int signal)
 {
     (void)signal;
     void *frames[64];
+    // NOLINTNEXTLINE(bugprone-signal-handler): its first call, outside, has loaded libgcc
     cut_traces += frames[backtrace(frames, 64) - 1] != outermost;
     traces++;
 }

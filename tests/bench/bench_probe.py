@@ -1,0 +1,64 @@
+"""What --probe costs: for a malloc and its free, and for SQLite with and without a budget."""
+
+import os
+import statistics
+import time
+
+from harness import Recording, Target, build, need
+
+ROUNDS = 15
+SECONDS = 4
+INSERTS = ("create table t(a, b); create index i on t(b); "
+           "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "
+           "insert into t select i, hex(randomblob(20)) from n; drop table t; select 0;")
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def bench_pair():
+    with Target(build("probed.c")) as target:
+        print(f"malloc and free, plain: {min(target.ask('pairs') for _ in range(ROUNDS))} ns")
+        for mode in ("alloc", "leak"):
+            with Recording("-p", target.pid, "-m", mode, "--probe", "-d", 60) as recording:
+                costs = [target.ask("pairs") for _ in range(ROUNDS)]
+                (process,) = recording.stop()["processes"]
+            print(f"  -m {mode} --probe: {statistics.mean(costs):.0f} ns, "
+                  f"reported as {process['probe_cost_ns'] / ROUNDS / 20000:.0f} ns")
+
+
+def work(target, seconds):
+    """How many batches of inserts it does in that time, and their CPU time."""
+    batches, before, end = 0, cpu_seconds(target.pid), time.monotonic() + seconds
+    while time.monotonic() < end:
+        target.ask(INSERTS)
+        batches += 1
+    return batches, cpu_seconds(target.pid) - before
+
+
+def bench_sqlite(percent):
+    need("sqlite3")
+    with Target("sqlite3", "-batch", ready=None) as target:
+        target.ask(INSERTS)
+        before = work(target, SECONDS / 4)
+        with Recording("-p", target.pid, "-m", "leak", "--probe", "-d", SECONDS,
+                       "--max-overhead", percent) as recording:
+            batches, cpu = work(target, SECONDS)
+            report = recording.wait()
+        after = work(target, SECONDS / 4)
+    (process,) = report["processes"]
+    plain_cpu = batches * (before[1] + after[1]) / (before[0] + after[0])
+    print(f"SQLite, -d {SECONDS} --max-overhead {percent}: {cpu / plain_cpu:.2f} times the CPU; "
+          f"lost {100 * (cpu - plain_cpu) / SECONDS:.0f}% of the duration, "
+          f"reported as {100 * process['probe_cost_ns'] / 1e9 / SECONDS:.0f}%; "
+          f"{process['probed_calls']:,} calls in {report['duration_ns'] / 1e9:.1f} s")
+
+
+if __name__ == "__main__":
+    if os.geteuid() == 0:
+        bench_pair()
+        bench_sqlite(25)
+        bench_sqlite(100)  # more than one thread can spend
+    else:
+        print("--probe needs root")
