@@ -8,7 +8,7 @@
 #include "util/clock.h"
 #include "util/random.h"
 
-#define CODE(text) ((struct sample_code){(const uint8_t *)(text), sizeof(text) - 1})
+#define CODE(text) ((struct exercise_memory){(const uint8_t *)(text), .size = sizeof(text) - 1})
 #define REGISTER(name) offsetof(struct user_regs_struct, name)
 
 static void expect_value(struct probe_value value, size_t offset, int32_t addend)
@@ -89,7 +89,8 @@ START_TEST(random_code_gets_no_harmful_probe)
             bytes[i] = random_below(&seed, 8) ? common[random_below(&seed, sizeof(common))]
                                               : (uint8_t)random_next(&seed);
         AUTO_VEC probe_point_list points = {0};
-        accepted += find_sample_points((struct sample_code){bytes, sizeof(bytes)}, 24, &points);
+        accepted +=
+            find_sample_points((struct exercise_memory){bytes, .size = sizeof(bytes)}, 24, &points);
     }
     ck_assert_int_gt(accepted, 1000);
 }
@@ -132,7 +133,8 @@ START_TEST(the_condition_of_an_exit_is_the_cpus)
         /* push %rbx; jcc over a ud2; pop %rbx; ret */
         const uint8_t bytes[] = {0x53, 0x70 | code, 2, 0x0f, 0x0b, 0x5b, 0xc3};
         AUTO_VEC probe_point_list points = {0};
-        ck_assert(find_sample_points((struct sample_code){bytes, sizeof(bytes)}, 2, &points));
+        ck_assert(
+            find_sample_points((struct exercise_memory){bytes, .size = sizeof(bytes)}, 2, &points));
         struct probe_condition condition = points.items[1].condition;
 
         uint64_t flags = random_next(&seed) & ARITHMETIC_FLAGS;
