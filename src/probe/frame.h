@@ -31,5 +31,11 @@ struct program_frame {
 /** Add 1 to a member of the control block. Destroys R1. */
 #define COUNT(member) (SET(R1, 1), ATOMIC_ADD(R_CONTROL, CONTROL(member), R1))
 
+/** The address of the history of `block`'s site, into @to. */
+#define FIND_HISTORY(to)                                                                           \
+    (LOAD(to, FRAME, LOCAL(block.site)), OP(to, AND, (1 << SITE_BITS) - 1),                        \
+     OP(to, MUL, sizeof(struct site_history)), OP(to, ADD, CONTROL(sites)),                        \
+     OP_REG(to, ADD, R_CONTROL))
+
 /** Append the code that may take a sample of a successful call, and then ends the program. */
 void sampling_emit(struct assembler *as, const struct probe_subject *subject);

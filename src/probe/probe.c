@@ -135,7 +135,7 @@ static struct error *start(struct probe_reader *reader, const struct alloc_targe
     size_t divisor = users->readers > READERS_WITH_LARGE_TABLES ? SMALL_TABLE_DIVISOR : 1;
     TRY(tables_open(&reader->tables, RING_BYTES / divisor,
                     BLOCK_CAPACITY / (options->wants_live ? divisor : SMALL_TABLE_DIVISOR)));
-    reader->intake = intake_start(target, &reader->tables, options->wants_live);
+    reader->intake = intake_start(target, &reader->tables, options->wants_live, subject.ns_pid);
     const struct guardian_task task = {
         target->process,  options,
         &subject,         {fd, &image_file(module->module->image)->headers},

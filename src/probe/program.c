@@ -150,11 +150,20 @@ static void take_block(struct assembler *as, const struct probe_tables *tables, 
 {
     CALL_MAP(LOOKUP, tables->blocks_fd, key);
     IF(R0, JEQ, 0, missing);
-    LOAD(R1, R0, offsetof(struct followed_block, id));
-    STORE(FRAME, LOCAL(block.id), R1);
-    LOAD(R1, R0, offsetof(struct followed_block, weight_bytes));
-    STORE(FRAME, LOCAL(block.weight_bytes), R1);
+    for (long offset = 0; offset < (long)sizeof(struct followed_block);
+         offset += sizeof(uint64_t)) {
+        LOAD(R1, R0, offset);
+        STORE(FRAME, LOCAL(block) + offset, R1);
+    }
     CALL_MAP(DELETE, tables->blocks_fd, key);
+}
+
+/** `block` is gone, which counts towards the thinning of its site. */
+static void note_freed(struct assembler *as)
+{
+    FIND_HISTORY(R2);
+    LOAD(R1, FRAME, LOCAL(block.weight_bytes));
+    ATOMIC_ADD(R2, offsetof(struct site_history, bytes), R1);
 }
 
 /** Put `block` into the table under the key in R1. */
@@ -237,6 +246,7 @@ static void emit_free(struct assembler *as, const struct probe_tables *tables, l
     LOAD(R1, FRAME, LOCAL(call.old_block));
     STORE(FRAME, LOCAL(key), R1);
     take_block(as, tables, done);
+    note_freed(as);
     GOTO(done);
 }
 
@@ -254,6 +264,7 @@ static void end_call(struct assembler *as, const struct probe_tables *tables, la
 static void emit_exit(struct assembler *as, const struct probe_tables *tables, label done)
 {
     label has_result = asm_label(as), old_is_settled = asm_label(as), is_new = asm_label(as);
+    label has_failed = asm_label(as);
     end_call(as, tables, done);
     LOAD(R3, R_CALL, PENDING(result_address));
     IF(R3, JEQ, 0, has_result);
@@ -267,7 +278,10 @@ static void emit_exit(struct assembler *as, const struct probe_tables *tables, l
     ADDRESS(R1, R_SLOT, KEY_IN_REALLOC);
     STORE(FRAME, LOCAL(key), R1);
     take_block(as, tables, old_is_settled);
-    IF(R_BLOCK, JNE, 0, old_is_settled);
+    IF(R_BLOCK, JEQ, 0, has_failed);
+    note_freed(as);
+    GOTO(old_is_settled);
+    PLACE(has_failed);
     LOAD(R1, R_CALL, PENDING(old_block));
     put_block(as, tables);
 

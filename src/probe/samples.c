@@ -10,13 +10,14 @@
 #define TABLE_PARTS 16
 
 #define MIN_QUOTA 8
-#define MAX_QUOTA 1024
+#define MAX_QUOTA 512
 #define MAX_THINNING 4096
 #define PACE_NS (50 * NS_PER_MS)
 #define SAMPLES_PER_S 12000
 #define STACK_BYTES_PER_SAMPLE 16384 /* a longer stack counts as several samples */
 
 #define MAX_STACK_LOOKUPS 64 /* in one step */
+#define MAIN_STACK_MARGIN_BYTES 64
 
 /** In place of a page that was not in memory, so that no walk takes its zeros for the end. */
 #define MISSING_BYTE 0xff
@@ -34,6 +35,8 @@ static void set_distances(struct sample_intake *intake)
 static void mark_code(struct sample_intake *intake)
 {
     intake->modules_version = address_space_version(intake->target->space);
+    /* Left at 0, this entry would make code of every small number. */
+    intake->tables->control->code_regions[0] = CODE_REGIONS;
     VEC_FOREACH (mapping, &address_space_maps(intake->target->space)->mappings) {
         if (!mapping->executable || !mapping->inode)
             continue;
@@ -44,32 +47,61 @@ static void mark_code(struct sample_intake *intake)
     }
 }
 
+/**
+ * Tell the program where the stack at @address ends. The main thread's has the environment above
+ * it. Another's mapping may have merged with others, but glibc's TCB is at its top. @tid may be 0.
+ */
+static void put_stack(struct sample_intake *intake, const uint32_t ns_ids[2], pid_t tid,
+                      uint64_t address)
+{
+    const struct mapping *mapping = maps_find(address_space_maps(intake->target->space), address);
+    if (!mapping)
+        return;
+    struct stack_bounds bounds = {mapping->start, mapping->end};
+    uint64_t top = ns_ids[0] == ns_ids[1] ? intake->main_stack_start + MAIN_STACK_MARGIN_BYTES
+                   : tid                  ? libc_find_thread_pointer(intake->target->process, tid)
+                                          : 0;
+    if (top >= address && top < bounds.top)
+        bounds.top = top;
+    bpf_put(intake->tables->stacks_fd, ns_ids, &bounds);
+}
+
+/** Until a thread's stack is known its records are long, and would soon fill the ring. */
+static void learn_first_stacks(struct sample_intake *intake, pid_t ns_pid)
+{
+    struct process *process = intake->target->process;
+    struct proc_stat stat;
+    if (process_read_stat(process, process->live_tid, &stat))
+        intake->main_stack_start = stat.program.stack_start;
+    AUTO_VEC pid_list tids = {0};
+    process_list_threads(process, &tids);
+    for (size_t i = 0; i < MIN(tids.count, MAX_STACK_LOOKUPS); i++) {
+        pid_t tid = tids.items[i];
+        const uint32_t ns_ids[] = {(uint32_t)process_ns_tid(process, tid), (uint32_t)ns_pid};
+        put_stack(intake, ns_ids, tid,
+                  tid == process->pid ? intake->main_stack_start
+                                      : libc_find_thread_pointer(process, tid));
+    }
+}
+
 struct sample_intake intake_start(const struct alloc_target *target, struct probe_tables *tables,
-                                  bool follows_blocks)
+                                  bool follows_blocks, pid_t ns_pid)
 {
     struct sample_intake intake = {target, tables, follows_blocks, .quota = MAX_QUOTA / 2.0,
                                    .paced_ns = clock_now_ns()};
     set_distances(&intake);
     mark_code(&intake);
+    learn_first_stacks(&intake, ns_pid);
     return intake;
 }
 
-/** The mapping of a thread's stack may have merged with others, but glibc's TCB is at its top. */
 static void learn_stack(struct sample_intake *intake, const struct sample_record *record,
                         int64_t now_ns)
 {
-    struct address_space *space = intake->target->space;
-    address_space_catch_up(space, now_ns);
-    const struct mapping *mapping = maps_find(address_space_maps(space), record->stack_pointer);
-    if (!mapping)
-        return;
-    struct stack_bounds bounds = {mapping->start, mapping->end};
-    if (record->ns_pid == (uint32_t)intake->target->process->pid) {
-        uint64_t tcb = libc_find_thread_pointer(intake->target->process, (pid_t)record->ns_tid);
-        if (tcb > record->stack_pointer && tcb < bounds.top)
-            bounds.top = tcb;
-    }
-    bpf_put(intake->tables->stacks_fd, &record->ns_tid, &bounds);
+    address_space_catch_up(intake->target->space, now_ns);
+    bool shares_our_pids = record->ns_pid == (uint32_t)intake->target->process->pid;
+    put_stack(intake, (uint32_t[]){record->ns_tid, record->ns_pid},
+              shares_our_pids ? (pid_t)record->ns_tid : 0, record->stack_pointer);
 }
 
 static struct site_sample copy_sample(const struct sample_record *record)

@@ -10,6 +10,7 @@ struct sample_intake {
     struct probe_tables *tables;
     bool follows_blocks;
     int64_t unfollowed_bytes;
+    uint64_t main_stack_start;
 
     size_t listed_blocks, new_blocks; /* in the last list, and sampled since */
     uint64_t modules_version;         /* when their code was last marked */
@@ -21,7 +22,7 @@ struct sample_intake {
 
 /** Tell the program how to sample at first. There is nothing to free. */
 struct sample_intake intake_start(const struct alloc_target *target, struct probe_tables *tables,
-                                  bool follows_blocks);
+                                  bool follows_blocks, pid_t ns_pid);
 
 /* As in struct site_source. */
 void intake_collect(struct sample_intake *intake, int64_t now_ns, site_sample_list *samples);

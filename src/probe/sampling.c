@@ -4,6 +4,8 @@
  * A block is sampled with the chance size/distance, and then weighs the greater of the two. That is
  * unbiased for any distance that is settled before the draw. So each site has its own, which grows
  * with what it has allocated of late: a busy site is thinned out, and a rare one beside it is not.
+ * Where blocks are followed, it is mostly their being freed that counts, so a leak keeps its
+ * samples.
  */
 #include <sys/sysmacros.h>
 
@@ -16,8 +18,12 @@
 #define RING_NO_WAKEUP 1
 #define MAX_SAMPLE_NS 100000 /* one that takes longer was preempted */
 
-/** From when the ring is half full, the distance doubles with each of these parts of it. */
+#define UNFREED_DISCOUNT_BITS 4
+
+/* The distance doubles with each further part of the ring that is in use, first for busy sites. */
 #define RING_PARTS 16
+#define BUSY_BACKLOG_PARTS 6
+#define RARE_BACKLOG_PARTS 10
 
 /** The most that is copied of a stack whose top is not known, once the ring has begun to fill. */
 #define FEW_STACK_PAGES 8
@@ -73,13 +79,12 @@ static void find_site(struct assembler *as)
     SET_WIDE(R2, GOLDEN_RATIO);
     OP_REG(R1, MUL, R2);
     OP(R1, RSH, 64 - SITE_BITS);
-    OP(R1, MUL, sizeof(struct site_history));
-    ADDRESS(R_SLOT, R_CONTROL, CONTROL(sites));
-    OP_REG(R_SLOT, ADD, R1);
+    STORE(FRAME, LOCAL(block.site), R1);
+    FIND_HISTORY(R_SLOT);
 }
 
-/** Add the block to its site's history, and leave the site's distance in R_SLOT. */
-static void find_distance(struct assembler *as)
+/** Add the block to its site's history, and leave that over the quota in R_SLOT. */
+static void update_history(struct assembler *as, bool follows_blocks)
 {
     find_site(as);
     CALL(TIME);
@@ -92,13 +97,12 @@ static void find_distance(struct assembler *as)
     LOAD(R1, R_SLOT, offsetof(struct site_history, bytes));
     OP_REG(R1, RSH, R0);
     LOAD(R2, R_CALL, PENDING(size));
+    OP(R2, RSH, follows_blocks ? UNFREED_DISCOUNT_BITS : 0);
     OP_REG(R1, ADD, R2);
     STORE(R_SLOT, offsetof(struct site_history, bytes), R1);
 
     LOAD(R2, R_CONTROL, CONTROL(quota));
     OP_REG(R1, DIV, R2);
-    LOAD(R2, R_CONTROL, CONTROL(min_distance_bytes));
-    AT_LEAST_REG(R1, R2);
     COPY(R_SLOT, R1);
 }
 
@@ -111,14 +115,24 @@ static void find_backlog(struct assembler *as, const struct probe_tables *tables
     OP(R0, DIV, (int64_t)tables->ring_bytes / RING_PARTS);
 }
 
-/** Go to @done, or set the weight. */
-static void draw(struct assembler *as, const struct probe_tables *tables, label done)
+/** Double @distance for each part beyond @free_parts that R0 says are in use. */
+static void back_off(struct assembler *as, int distance, int free_parts)
 {
-    find_distance(as);
-    find_backlog(as, tables);
-    AT_LEAST(R0, RING_PARTS / 2);
-    OP(R0, SUB, RING_PARTS / 2);
-    OP_REG(R_SLOT, LSH, R0);
+    COPY(R1, R0);
+    AT_LEAST(R1, free_parts);
+    OP(R1, SUB, free_parts);
+    OP_REG(distance, LSH, R1);
+}
+
+/** Go to @done, or set the weight. */
+static void draw(struct assembler *as, const struct probe_subject *subject, label done)
+{
+    update_history(as, subject->plan->follows_blocks);
+    find_backlog(as, subject->tables);
+    back_off(as, R_SLOT, BUSY_BACKLOG_PARTS);
+    LOAD(R2, R_CONTROL, CONTROL(min_distance_bytes));
+    back_off(as, R2, RARE_BACKLOG_PARTS);
+    AT_LEAST_REG(R_SLOT, R2);
     AT_MOST(R_SLOT, MAX_DISTANCE_BYTES);
 
     CALL(RANDOM);
@@ -263,7 +277,7 @@ void sampling_emit(struct assembler *as, const struct probe_subject *subject)
     STORE(FRAME, LOCAL(word), R1); /* the caller's stack pointer, from here on */
     STORE(FRAME, LOCAL(key), R_BLOCK);
     STORE_VALUE(FRAME, LOCAL(block.id), 0);
-    draw(as, tables, done);
+    draw(as, subject, done);
     if (subject->is_only_timed) {
         PLACE(done);
         RETURN();

@@ -21,7 +21,10 @@
 /** Marks the key of a block that is inside realloc(), which is that call's return slot. */
 #define KEY_IN_REALLOC 1
 
-/** What calls from one place have allocated of late. Places with the same hash share one. */
+/**
+ * What calls from one place have allocated of late, where bytes that stay live count for less.
+ * Places with the same hash share one.
+ */
 struct site_history {
     uint64_t epoch, bytes;
 };
@@ -51,6 +54,7 @@ struct pending_call {
 
 struct followed_block {
     uint64_t id, weight_bytes;
+    uint64_t site; /* the index of its struct site_history */
 };
 
 struct stack_bounds {
