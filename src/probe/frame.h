@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/assembler.h"
-#include "probe/program.h"
+#include "probe/subject.h"
 
 #define CALLER_WORDS 16 /* of the process's stack, in which a site's callers are looked for */
 

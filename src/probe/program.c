@@ -1,3 +1,5 @@
+#include "probe/program.h"
+
 #include "probe/frame.h"
 
 /** How far below its caller the frame of a call inside the allocator may be. */

@@ -29,12 +29,13 @@ def bench_pair():
 
 
 def work(target, seconds):
-    """How many batches of inserts it does in that time, and their CPU time."""
-    batches, before, end = 0, cpu_seconds(target.pid), time.monotonic() + seconds
+    """The CPU time of each batch of inserts that it does in that time."""
+    costs, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
+        before = cpu_seconds(target.pid)
         target.ask(INSERTS)
-        batches += 1
-    return batches, cpu_seconds(target.pid) - before
+        costs.append(cpu_seconds(target.pid) - before)
+    return costs
 
 
 def bench_sqlite(percent):
@@ -44,11 +45,13 @@ def bench_sqlite(percent):
         before = work(target, SECONDS / 4)
         with Recording("-p", target.pid, "-m", "leak", "--probe", "-d", SECONDS,
                        "--max-overhead", percent) as recording:
-            batches, cpu = work(target, SECONDS)
+            costs = work(target, SECONDS)
             report = recording.wait()
         after = work(target, SECONDS / 4)
     (process,) = report["processes"]
-    plain_cpu = batches * (before[1] + after[1]) / (before[0] + after[0])
+    # The machine's speed drifts, so go by the batches after an early end where there are any.
+    plain = costs[len(costs) // 2:] if report["ended_by"] == "max_overhead" else before + after
+    cpu, plain_cpu = sum(costs), len(costs) * statistics.median(plain)
     print(f"SQLite, -d {SECONDS} --max-overhead {percent}: {cpu / plain_cpu:.2f} times the CPU; "
           f"lost {100 * (cpu - plain_cpu) / SECONDS:.0f}% of the duration, "
           f"reported as {100 * process['probe_cost_ns'] / 1e9 / SECONDS:.0f}%; "

@@ -21,6 +21,7 @@ from runtimes import jemalloc_library
 
 LEAK = ("-m", "leak", "--probe")
 SYS_POLL = 7
+PAIRS = 20000  # as in probed.c
 AMPLE = ("-d", 600)  # so that the budget is never the reason for an end
 
 
@@ -266,6 +267,21 @@ def test_the_budget_holds_while_all_of_the_tool_is_stopped(probed):
         assert probed.ask("spend") / 1e9 < 0.3 * 1.6
         recording.process.send_signal(signal.SIGCONT)
         assert recording.wait()["ended_by"] == "max_overhead"
+
+
+@pytest.mark.alone
+def test_an_exec_brings_no_new_budget(probed):
+    with Recording("-p", probed.pid, *LEAK, "-d", 60, "--max-overhead", 1) as recording:
+        old, taken_ns = await_guardian(recording), 0
+        while taken_ns < 0.2e9:
+            taken_ns += probed.ask("pairs") * PAIRS
+        probed.send("execs")
+        probed.expect("ready")
+        await_guardian(recording, [old])
+        while guardians(recording.process):
+            probed.ask("pairs")
+        (process,) = recording.wait()["processes"]
+    assert process["probe_cost_ns"] / 1e9 < 0.6 * 1.2
 
 
 def test_the_duration_holds_while_the_tool_is_stopped(probed):
