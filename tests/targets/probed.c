@@ -26,7 +26,7 @@
 #define PAIRS 20000
 #define CODE_BYTES 2048
 #define RACERS 4
-#define WRAPPED_BYTES 3000
+#define WRAPPED_BYTES 12000
 
 static void *volatile escape;
 static volatile size_t too_much = SIZE_MAX / 4;
@@ -174,7 +174,7 @@ SITE(wrapped_churn, block = wrapper(WRAPPED_BYTES))
 /** Leaks 70/20/10 through one wrapper, beside a hundred times as much. Answers with the bytes. */
 static long wrapped(void)
 {
-    const int blocks = 1000;
+    const int blocks = 200;
     for (int i = 0; i < blocks; i++) {
         (i % 10 < 7 ? wrapped_most : i % 10 < 9 ? wrapped_some : wrapped_little)();
         for (int j = 0; j < 100; j++)
