@@ -66,6 +66,7 @@ struct error *heap_survey_take(struct address_space *space, struct heap_progress
     progress->done_bytes = progress->total_bytes = 0;
     TRY(smaps_read(process, &smaps));
     TRY(pages_check(&pages));
+    pages.awaits_moves = !smaps.swapped_bytes;
 
     struct proc_stat stat;
     if (process_read_stat(process, process->pid, &stat))

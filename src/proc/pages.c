@@ -1,15 +1,21 @@
 #include "proc/pages.h"
 
 #include <fcntl.h>
+#include <time.h>
 
 #include "util/descriptors.h"
 
 /* An entry of /proc/PID/pagemap. */
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_GUARD (UINT64_C(1) << 58)
 #define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
 
 #define BATCH_PAGES 512
+
+/* For a page that is being moved. */
+#define WAIT_NS 500000
+#define MAX_WAITS 400
 
 /** Reads through the spare descriptor *@fd, which may have been closed since the last time. */
 static bool read_entry(struct pages *pages, int *fd, const char *name, void *buffer, size_t size,
@@ -25,10 +31,26 @@ static bool read_entry(struct pages *pages, int *fd, const char *name, void *buf
     return is_whole;
 }
 
+static bool may_be_moving(const uint64_t *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if ((entries[i] & (ENTRY_SWAPPED | ENTRY_GUARD)) == ENTRY_SWAPPED)
+            return true;
+    }
+    return false;
+}
+
 static bool read_entries(struct pages *pages, uint64_t address, uint64_t *entries, size_t count)
 {
-    return read_entry(pages, &pages->pagemap_fd, "pagemap", entries, count * sizeof(*entries),
-                      address / pages->source.page_size * sizeof(*entries));
+    for (int waits = 0;; waits++) {
+        if (!read_entry(pages, &pages->pagemap_fd, "pagemap", entries, count * sizeof(*entries),
+                        address / pages->source.page_size * sizeof(*entries)))
+            return false;
+        pages->awaits_moves &= waits < MAX_WAITS;
+        if (!pages->awaits_moves || !may_be_moving(entries, count))
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = WAIT_NS}, NULL);
+    }
 }
 
 static enum page_state state_of(uint64_t entry)

@@ -37,6 +37,12 @@ struct pages {
     struct page_source source;
     struct process *process;
     int pagemap_fd, memory_fd; /* spares, opened when they are needed */
+
+    /*
+     * A page looks swapped out while the kernel moves it, as it does to compact memory. Set this to
+     * wait for such pages. It is cleared once one has stayed away.
+     */
+    bool awaits_moves;
 };
 
 /** @process is borrowed. */

@@ -292,12 +292,27 @@ void recorder_process_begin_period(struct recorder_process *target)
     stream_send_process(&target->recording->stream, &target->sampled);
 }
 
+/** Without a reason, a process that was gone at once would get advice to do what has been done. */
+static void explain_unread_sites(struct recorder_process *target)
+{
+    const struct site_options *options = &target->recording->allocation->sites;
+    struct profile_process *figures = &target->sampled.figures;
+    if (figures->sites_unavailable || profile_known(figures->alloc_site_samples) ||
+        !(options->probe || options->is_preloaded))
+        return;
+    struct finding why = {.kind = options->probe ? FINDING_SITES_NOT_PROBED
+                                                 : FINDING_SITES_NOT_PRELOADED};
+    figures->sites_unavailable =
+        finding_pool_add(&target->recording->stream.catalog->findings, &why);
+}
+
 void recorder_process_end(struct recorder_process *target, bool alive, int64_t time_ns)
 {
     if (alive && target->program && program_is_running(target->program))
         program_finish(target->program, PROGRAM_RUNS_ON);
     else
         close_program(target, PROGRAM_EXITED);
+    explain_unread_sites(target);
     name_nameless_threads(target, time_ns);
     VEC_FOREACH (thread, &target->threads) {
         recorder_thread_end(*thread, time_ns);

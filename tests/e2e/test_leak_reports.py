@@ -144,6 +144,12 @@ def test_a_command_is_never_told_to_be_run_as_a_command(mode, launcher, flags, r
     assert reason in text and "-- COMMAND" not in text and "LD_PRELOAD=" not in text
 
 
+def test_nor_is_one_that_ends_before_it_is_read():
+    for _ in range(20):
+        text = run("-m", "alloc", "--", build("leaker.c", "-static"), 0, 0, input="").stderr
+        assert "as root, try --probe" in text and "-- COMMAND" not in text
+
+
 def test_pages_that_our_reads_map_in_are_not_growth(start):
     target = start(build("forked_idlers.c"), "libstdc++.so.6", "libdw.so.1", "libjansson.so.4")
     idlers = children(target.pid)

@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <time.h>
+
 #include "../fuzz/model_heap.h"
 #include "heap/growth.h"
 #include "unit.h"
@@ -121,6 +124,45 @@ START_TEST(blocks_that_come_and_go_are_not)
     ck_assert_uint_le(false_alarms, SEEDS / 100);
 }
 
+static int made_up_pagemap, waits, waits_until_moved;
+
+static void set_first_entry(int bit)
+{
+    uint64_t entry = UINT64_C(1) << bit;
+    ck_assert(pwrite(made_up_pagemap, &entry, sizeof(entry), 0) == sizeof(entry));
+}
+
+/** In place of libc's, so that the page arrives while it is waited for. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int nanosleep(const struct timespec *time, struct timespec *left)
+{
+    (void)time, (void)left;
+    if (++waits == waits_until_moved)
+        set_first_entry(63);
+    return 0;
+}
+
+START_TEST(a_page_that_is_being_moved_is_waited_for_and_a_swapped_one_only_once)
+{
+    AUTO(process_close) struct process process;
+    ck_assert(!process_open(getpid(), &process));
+    struct pages pages;
+    pages_init(&pages, &process);
+    pages.pagemap_fd = made_up_pagemap = memfd_create("pagemap", 0);
+    pages.awaits_moves = true;
+    waits_until_moved = 3;
+    set_first_entry(62);
+    ck_assert_int_eq(pages_state(&pages, 0), PAGE_RESIDENT);
+
+    set_first_entry(62);
+    ck_assert_int_eq(pages_state(&pages, 0), PAGE_LOST);
+    waits = 0;
+    ck_assert_int_eq(pages_state(&pages, 0), PAGE_LOST);
+    ck_assert_int_eq(waits, 0);
+    close(made_up_pagemap);
+}
+
 UNIT_MAIN("heap", a_sound_heap_is_counted_exactly, swapped_pages_are_passed_and_counted_as_unwalked,
           without_its_variables_a_heap_is_unknown, damage_never_makes_the_figures_absurd,
-          buffers_that_move_are_growth_however_many, blocks_that_come_and_go_are_not)
+          buffers_that_move_are_growth_however_many, blocks_that_come_and_go_are_not,
+          a_page_that_is_being_moved_is_waited_for_and_a_swapped_one_only_once)
