@@ -122,7 +122,7 @@ def test_the_bundle(start, tmp_path, is_busy):
     bundle = tmp_path / "a %p"
     assert {path.name for path in bundle.iterdir()} == {
         "check.txt", "dump.txt", "dump.json", "dump-after.txt", "summary.txt", "profile.pb.gz",
-        "profile.html", "wall.svg", "log.txt", *(["cpu.svg"] if is_busy else [])}
+        "profile.html", "wall.svg", "heap.txt", "log.txt", *(["cpu.svg"] if is_busy else [])}
     assert ("DEADLOCK" in (bundle / "dump.txt").read_text()) != is_busy
     assert bundle.stat().st_mode & 0o077 == 0
 
@@ -163,5 +163,6 @@ def test_every_command_in_the_guide(start, tmp_path):
     pid = start(build("two_loads.c")).pid
     for command in commands:
         result = shell(re.sub(r"-d \w+", "-d 0.3s", command), tmp_path, PID=pid)
-        assert result.returncode in ((0, 7) if "--fail-on" in command else (0,)), (
+        status = 4 if "--probe" in command and os.geteuid() != 0 else 0
+        assert result.returncode in ((0, 7) if "--fail-on" in command else (status,)), (
             command, result.stderr)
