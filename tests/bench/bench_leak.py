@@ -17,8 +17,8 @@ from leaks import LEAKS, live_bytes
 from measuring import unless_missing, verdict
 from servers import accepts, free_port
 
-SECONDS = int(sys.argv[1]) if len(sys.argv) > 1 else 4
-TURNS = int(sys.argv[2]) if len(sys.argv) > 2 else 3
+SECONDS = int(sys.argv[1]) if len(sys.argv) > 1 else 2
+TURNS = int(sys.argv[2]) if len(sys.argv) > 2 else 9
 TARGET_POINTS, TARGET_OTHERS = 5, 2
 
 
@@ -109,7 +109,7 @@ def judge(server, found):
     shares = [100 * size / (total or 1) for size in leaks]
     error = max(abs(share - 100 * size / sum(server.leaked))
                 for share, size in zip(shares, server.leaked))
-    others = 100 - sum(shares)
+    others = 100 * (total - sum(leaks)) / (total or 1)
     return error, (f"{'/'.join(f'{share:.1f}' for share in shares)}, others {others:.1f}%, "
                    f"{sum(leaks) / sum(server.leaked):.2f} of {sum(server.leaked) / 2**20:.0f} MiB"
                    f": {verdict(error < TARGET_POINTS and others < TARGET_OTHERS)}")
