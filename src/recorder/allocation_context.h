@@ -21,6 +21,7 @@ struct allocation_context {
     struct stream *stream;
     struct sample_process *sampled;
     const struct int_map *threads_by_ns_tid; /* its sample_threads, with those that just exited */
+    const int64_t *reported_ns;              /* as in struct recording */
     struct address_space *space;
     struct readers *readers;
     struct stack_builder *builder;

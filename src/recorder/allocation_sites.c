@@ -6,8 +6,12 @@
 #include "recorder/runtime_sites.h"
 #include "util/clock.h"
 
-/** A new thread's first samples can arrive before the sampler has reported the thread. */
+/*
+ * A thread's first samples can arrive before the sampler has reported the thread. They wait until
+ * its reports are this much further, however long the tool was held up meanwhile.
+ */
 #define THREAD_PATIENCE_NS (100 * NS_PER_MS)
+#define THREAD_PATIENCE_TICKS 2 /* since a tick falls anywhere in its interval */
 #define MAX_WAITING_BYTES (32 * MIB)
 
 #define USUAL_DELAY_NS (500 * NS_PER_MS) /* until the probes are in place */
@@ -146,7 +150,9 @@ static void collect(struct allocation_sites *sites, int64_t now_ns, bool is_last
         VEC_PUSH(&sites->waiting, (struct waiting_sample){*sample, now_ns});
     AUTO_VEC block_id_list ids = {0};
     bool is_listed = sites->source->list_live(sites->reader, now_ns, is_last, &ids);
-    enter_waiting(sites, is_last ? INT64_MAX : now_ns - THREAD_PATIENCE_NS);
+    int64_t patience_ns = THREAD_PATIENCE_NS +
+                          THREAD_PATIENCE_TICKS * NS_PER_S / MAX(sites->context->frequency_hz, 1);
+    enter_waiting(sites, is_last ? INT64_MAX : *sites->context->reported_ns - patience_ns);
     if (is_listed)
         live_blocks_update(&sites->live, &ids);
 }

@@ -201,6 +201,8 @@ static void handle(struct recorder *recorder, const struct event *event)
         recorder->command_status = event->code;
         break;
     }
+    if (recorder->had_first_tick)
+        recorder->recording.reported_ns = MAX(recorder->recording.reported_ns, event->time_ns);
     if (target) {
         recorder_process_handle(target, event);
         recorder->samples += event->type == EVENT_THREAD && event->thread.snapshot.range_count &&

@@ -15,5 +15,6 @@ struct recording {
     struct quality quality;
     int frequency_hz; /* 0 for a single pass */
     int64_t start_ns;
+    int64_t reported_ns;  /* the time of the sampler's latest event, from its first tick's end on */
     int64_t idle_step_ns; /* how often a program that gives no samples is looked at */
 };

@@ -63,14 +63,25 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
     return mem_printf("%s < %s", name, all[path.items[caller]].text);
 }
 
+static bool is_launcher(const struct label *label)
+{
+    /* gcc leaves the namespace out of templates that it has inlined around a lambda. */
+    static const char *const names[] = {"runtime.goexit", "runtime.main", "__invoke",
+                                        "_M_invoke",      "<alloc::",     NULL};
+    return is_c_library(label) || is_wrapper(label) || strcmp(label->text, "_start") == 0 ||
+           text_starts_with_any(label->text, names) ||
+           (label->module && text_starts_with(label->module, "libstdc++."));
+}
+
 size_t activity_start_depth(const struct labels *labels, const label_path *path)
 {
-    static const char *const names[] = {"runtime.goexit", "runtime.main", NULL};
+    const struct label *all = labels->all.items;
     size_t depth = 0;
     for (; depth < path->count; depth++) {
-        const struct label *label = &labels->all.items[path->items[depth]];
-        if (!is_c_library(label) && strcmp(label->text, "_start") != 0 &&
-            !text_starts_with_any(label->text, names))
+        const struct label *label = &all[path->items[depth]];
+        bool is_invoker = strcmp(label->text, "operator()") == 0 && depth + 1 < path->count &&
+                          text_starts_with(all[path->items[depth + 1]].text, "_M_invoke");
+        if (!is_launcher(label) && !is_invoker)
             break;
     }
     return depth;

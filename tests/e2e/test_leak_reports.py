@@ -80,6 +80,23 @@ def test_sites_are_told_apart_behind_a_wrapper_and_the_standard_library(tmp_path
     assert " 10 MiB 10% 100% intern (app.c:10)\n" in text and "parse" not in text
 
 
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_what_only_starts_a_thread_is_no_caller(optimisation):
+    program = build("lambda_leaker.cc", "-g", optimisation, "-fno-optimize-sibling-calls",
+                    compiler="g++")
+    text = run("-m", "leak", "--", program).stderr
+    assert re.search(r"% +leak \(lambda_leaker\.cc:11\) < [^<\n]*operator\(\)[^<\n]*\n\n", text), text
+
+
+def test_a_new_thread_has_its_first_samples_even_between_rare_ticks(start):
+    target = start(build("leaker.c", "-g"), 4, 0.8, env=preloading())
+    with Recording("-p", target.pid, "-m", "leak", "-F", 4) as recording:
+        target.ask()
+        profile = recording.stop()
+    assert live_bytes(profile) > 2 * MIB
+    assert "(short-lived threads)" not in [thread["name"] for thread in profile["threads"]]
+
+
 def test_many_sites_with_long_names_fit_one_screen(tmp_path):
     profile = Profile()
     profile.process(alloc_site_samples=9000, live_samples=900)
