@@ -35,6 +35,7 @@ enum bpf_helper {
     HELPER_TIME = 5,
     HELPER_RANDOM = 7,
     HELPER_CPU = 8,
+    HELPER_TAIL_CALL = 12,
     HELPER_THREAD_IDS = 14,
     HELPER_READ_USER = 112,
     HELPER_NAMESPACE_IDS = 120,
@@ -75,9 +76,7 @@ int asm_load(struct assembler *as, bool for_link);
 #define SET(to, value) OP(to, MOV, value)
 #define SET_WIDE(to, value) asm_wide(as, to, 0, value)
 #define SET_MAP(to, fd) asm_wide(as, to, BPF_PSEUDO_MAP_FD, fd)
-#define SET_MAP_VALUE(to, fd)                                                                      \
-    asm_wide(as, to, 2, fd) /* the address of an array's first element                             \
-                             */
+#define SET_MAP_VALUE(to, fd) asm_wide(as, to, 2, fd) /* an array's first element */
 #define COPY(to, from) OP_REG(to, MOV, from)
 #define COPY_32(to, from) asm_emit(as, BPF_ALU | BPF_MOV | BPF_X, to, from, 0, 0)
 #define ADDRESS(to, base, offset) (COPY(to, base), OP(to, ADD, offset))

@@ -1,5 +1,4 @@
-/* The bpf() system call. A function that returns a descriptor gives -1 and sets errno on failure.
- */
+/* The bpf() system call. What returns a descriptor gives -1 and sets errno on failure. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -32,6 +31,5 @@ int bpf_load(const struct bpf_insn *code, size_t count, bool for_link);
 int bpf_link_probes(int program_fd, pid_t pid, const char *path, const uint64_t *offsets,
                     size_t count);
 
-/** Whether such links exist, and see all threads of their process. That takes Linux 6.10 or a fix.
- */
+/** Whether such links exist and see all threads of a process: from Linux 6.10, or with a fix. */
 bool bpf_has_links(void);

@@ -1,6 +1,7 @@
 #include "probe/program.h"
 
 #include "probe/frame.h"
+#include "util/cleanup.h"
 
 /** How far below its caller the frame of a call inside the allocator may be. */
 #define MAX_NESTING_BYTES 65536
@@ -82,9 +83,22 @@ static void count_hit(struct assembler *as, size_t point)
     ATOMIC_ADD(R_HITS, CONTROL(hits) + point * sizeof(uint64_t), R1);
 }
 
+/**
+ * From Linux 6.13 on, a program has one stack for each core, although a thread that is in it can be
+ * preempted by another that enters it. Only one with a tail call keeps to its thread's stack. This
+ * call goes nowhere, since @empty_fd is a table of no programs.
+ */
+static void keep_stack_of_thread(struct assembler *as, int empty_fd)
+{
+    COPY(R1, R_REGISTERS);
+    SET_MAP(R2, empty_fd);
+    SET(R3, 0);
+    CALL(TAIL_CALL);
+}
+
 /** Count the hit, read what the point tells from the registers, and go to its handler. */
 static void emit_dispatch(struct assembler *as, const struct probe_subject *subject,
-                          const struct handlers *handlers)
+                          const struct handlers *handlers, int empty_fd)
 {
     COPY(R_REGISTERS, R1);
     SET_MAP_VALUE(R_CONTROL, subject->tables->control_fd);
@@ -105,6 +119,7 @@ static void emit_dispatch(struct assembler *as, const struct probe_subject *subj
             IF(R_ADDRESS, JEQ, (int64_t)plan->points.items[i].address, own);
     }
     count_hit(as, MAX_POINTS);
+    keep_stack_of_thread(as, empty_fd);
     GOTO(handlers->done);
 
     bool goes_on = false; /* the verifier rejects code that nothing leads to */
@@ -306,11 +321,15 @@ static bool has_role(const struct probe_plan *plan, enum probe_role role)
 
 int program_load(const struct probe_subject *subject, bool for_link)
 {
+    AUTO_CLOSE int empty_fd =
+        bpf_new_map(BPF_MAP_TYPE_PROG_ARRAY, sizeof(uint32_t), sizeof(uint32_t), 1, 0);
+    if (empty_fd < 0)
+        return -1;
     AUTO(asm_free) struct assembler assembler = {0};
     struct assembler *as = &assembler;
     const struct handlers handlers = {asm_label(as), asm_label(as), asm_label(as), asm_label(as),
                                       asm_label(as)};
-    emit_dispatch(as, subject, &handlers);
+    emit_dispatch(as, subject, &handlers, empty_fd);
     PLACE(handlers.entry);
     emit_entry(as, subject->tables, &handlers);
     PLACE(handlers.free);

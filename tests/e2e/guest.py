@@ -24,7 +24,7 @@ from pathlib import Path
 
 from harness import SOURCE, STATIC, TIMEOUT, Target, build, built, need
 
-SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "newest": "trixie-backports"}
 QEMU = "qemu-system-x86_64"
 
 
@@ -66,11 +66,13 @@ def write_initramfs(directory, files):
 def qemu_command(version, initramfs, role):
     """The role is the argument of tests/guest/init."""
     need(QEMU)
+    preemption = "preempt=full " if version == "newest" else ""
     # What is turned off is slow to emulate. With ERMS the kernel would copy byte by byte.
     return [QEMU, "-accel", "tcg", "-cpu", "max,-erms,-la57", "-smp", "2", "-m", "1024",
             "-nodefaults", "-display", "none", "-no-reboot", "-kernel", kernel_image(version),
             "-initrd", initramfs, "-append",
-            f"console=ttyS0 quiet panic=-1 maxcpus=1 no_timer_check mitigations=off -- {role}"]
+            "console=ttyS0 quiet panic=-1 maxcpus=1 no_timer_check mitigations=off "
+            f"{preemption}-- {role}"]
 
 
 class Guest:

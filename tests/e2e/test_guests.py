@@ -17,13 +17,15 @@ from guest import SUITES, Guest
 from harm import (LONG, Table, assert_undisturbed, check_core_dump, check_sandbox, check_table,
                   scaled, tool_in)
 from harness import AS_NOBODY, build, functions, stacks_of, wait_until
+from leaks import live_bytes
 from probing import assert_family, bytes_by_site
 
 pytestmark = pytest.mark.alone
 
 KERNELS = os.environ.get("KERNELS", "").split() or (list(SUITES) if LONG else ["6.1"])
-TARGETS = ["calls.c", "crasher.c", "crowd.c", "probed.c", "sandboxed.c", "without.c"]
-MISSING_ROWS = {"5.10": {"epoll_pwait2", "madvise_populate"}, "6.1": set(), "6.12": set()}
+TARGETS = ["calls.c", "crasher.c", "crowd.c", "preempted.c", "probed.c", "sandboxed.c",
+           "without.c"]
+MISSING_ROWS = {"5.10": {"epoll_pwait2", "madvise_populate"}}
 # By its path, because BusyBox's shell prefers its own setpriv, which cannot change the user.
 NOBODY = (shutil.which("setpriv"), *AS_NOBODY[1:])
 SLEEPER = ("sh", "-c", "echo ready; exec sleep 1d")
@@ -37,7 +39,8 @@ def boot(request):
     def running_guest():
         if not guests or not guests[-1].is_up():
             guests.append(Guest(request.param, [NOBODY[0], *map(build, TARGETS)]))
-            assert guests[-1].shell("uname -r").stdout.startswith(f"{request.param}.")
+            release = guests[-1].shell("uname -r").stdout
+            assert request.param == "newest" or release.startswith(f"{request.param}.")
         return guests[-1]
 
     yield running_guest
@@ -79,7 +82,7 @@ def test_a_script_arrives_whole_while_orphans_exit(guest):
 def test_unsampled_the_table_is_undisturbed_and_has_the_calls_of_its_kernel(guest):
     with Table(guest, "threads") as table:
         assert_undisturbed(table.run_round(scaled(10, 100)))
-    assert set(table.missing) == MISSING_ROWS[guest.version]
+    assert set(table.missing) == MISSING_ROWS.get(guest.version, set())
 
 
 @pytest.mark.parametrize("situation, words", [
@@ -206,3 +209,17 @@ def test_probes_follow_blocks_and_do_no_harm(guest):
         assert target.ask("is_patched") == 0
     assert_family(report)
     assert "in_child" not in bytes_by_site(report, "alloc_bytes")
+
+
+def test_threads_that_preempt_each_other_in_a_probe_are_not_mixed_up(guest):
+    """It takes a kernel that preempts itself, and one from 6.13 on to share the program's stack."""
+    with guest.start(build("preempted.c")) as target:
+        with guest.recording("-p", target.pid, "-m", "leak", "--probe", "-d", 600,
+                             tool=[guest.tool]) as recording:
+            target.ask()
+            report = recording.stop()
+    names = {thread["tid"]: thread["name"] for thread in report["threads"]}
+    sites = {(names[stack["tid"]], name) for stack in report["stacks"] if stack["alloc_bytes"]
+             for name in functions(stack) if name in ("busy", "waking")}
+    assert sites == {("busy", "busy"), ("waking", "waking")}
+    assert live_bytes(report, "busy") + live_bytes(report, "waking") == 0
