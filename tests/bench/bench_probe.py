@@ -8,6 +8,7 @@ from harness import Recording, Target, build, need
 
 ROUNDS = 15
 SECONDS = 4
+TURNS = 5
 INSERTS = ("create table t(a, b); create index i on t(b); "
            "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "
            "insert into t select i, hex(randomblob(20)) from n; drop table t; select 0;")
@@ -38,8 +39,8 @@ def work(target, seconds):
     return costs
 
 
-def bench_sqlite(percent):
-    need("sqlite3")
+def probe_sqlite(percent):
+    """The CPU time against that without probes, the seconds lost, those reported, and those run."""
     with Target("sqlite3", "-batch", ready=None) as target:
         target.ask(INSERTS)
         before = work(target, SECONDS / 4)
@@ -49,13 +50,18 @@ def bench_sqlite(percent):
             report = recording.wait()
         after = work(target, SECONDS / 4)
     (process,) = report["processes"]
-    # The machine's speed drifts, so go by the batches after an early end where there are any.
-    plain = costs[len(costs) // 2:] if report["ended_by"] == "max_overhead" else before + after
-    cpu, plain_cpu = sum(costs), len(costs) * statistics.median(plain)
-    print(f"SQLite, -d {SECONDS} --max-overhead {percent}: {cpu / plain_cpu:.2f} times the CPU; "
-          f"lost {100 * (cpu - plain_cpu) / SECONDS:.0f}% of the duration, "
-          f"reported as {100 * process['probe_cost_ns'] / 1e9 / SECONDS:.0f}%; "
-          f"{process['probed_calls']:,} calls in {report['duration_ns'] / 1e9:.1f} s")
+    cpu, plain_cpu = sum(costs), len(costs) * statistics.median(before + after)
+    return (cpu / plain_cpu, cpu - plain_cpu, process["probe_cost_ns"] / 1e9,
+            report["duration_ns"] / 1e9)
+
+
+def bench_sqlite(percent):
+    need("sqlite3")
+    turns = [probe_sqlite(percent) for _ in range(TURNS)]
+    ratio, lost, reported, seconds = map(statistics.median, zip(*turns))
+    print(f"SQLite, -d {SECONDS} --max-overhead {percent}: {ratio:.2f} times the CPU; "
+          f"lost {100 * lost / SECONDS:.0f}% of the duration, "
+          f"reported as {100 * reported / SECONDS:.0f}%; ended after {seconds:.1f} s")
 
 
 if __name__ == "__main__":
