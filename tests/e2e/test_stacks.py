@@ -1,5 +1,6 @@
 """Every shape of stack, from every toolchain, is walked to its outermost frame."""
 
+import os
 import re
 
 import pytest
@@ -170,7 +171,9 @@ def test_go_is_followed_back_from_the_vdso(start, version):
 @pytest.mark.alone
 @pytest.mark.parametrize("version", GO_VERSIONS)
 def test_go_s_runtime_is_followed_back_to_the_goroutine_that_it_works_for(start, version):
-    target = start(build_go("collector.go", GO_STRIP, version=version))
+    # With more, its threads sometimes wake each other in bursts that are too short to stop.
+    target = start(build_go("collector.go", GO_STRIP, version=version),
+                   env={**os.environ, "GOMAXPROCS": "1"})
     stacks = record(target.pid, "-F", 1000, duration="2s")["stacks"]
     whole = [stack for stack in stacks if stack["complete"]]
     # A sample in the kernel has no stop, and so only the stack that the thread is on.
