@@ -85,7 +85,8 @@ def test_what_only_starts_a_thread_is_no_caller(optimisation):
     program = build("lambda_leaker.cc", "-g", optimisation, "-fno-optimize-sibling-calls",
                     compiler="g++")
     text = run("-m", "leak", "--", program).stderr
-    assert re.search(r"% +leak \(lambda_leaker\.cc:11\) < [^<\n]*operator\(\)[^<\n]*\n\n", text), text
+    assert re.search(r"% +leak \(lambda_leaker\.cc:11\) < [^<\n]*operator\(\)[^<\n]*\n\n",
+                     text), text
 
 
 def test_a_new_thread_has_its_first_samples_even_between_rare_ticks(start):
