@@ -249,7 +249,11 @@ def has_moved_its_probes(guardian):
 @pytest.mark.alone
 @pytest.mark.parametrize("options, budget_s", [(("-d", 2), 0.5), (("--max-overhead", 4), 0.4)])
 def test_the_recording_ends_with_the_budget_and_tells_the_true_cost(probed, options, budget_s):
-    with Recording("-p", probed.pid, "-m", "alloc", "--probe", *options) as recording:
+    # The tool times its own probes, and the cores of a virtual machine can differ in speed.
+    core = min(os.sched_getaffinity(0))
+    os.sched_setaffinity(probed.pid, {core})
+    with Recording("-p", probed.pid, "-m", "alloc", "--probe", *options,
+                   tool=("taskset", "-c", core, TOOL)) as recording:
         taken_ns = probed.ask("spend")
         report = recording.wait()
     assert report["ended_by"] == "max_overhead" and warns(report, "ended early")
