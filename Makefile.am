@@ -32,7 +32,8 @@ counters_HEADERS = src/preload/include/attach-prof/counters.h
 # std::bad_alloc pass through its operators. Its fast paths are a few instructions each, and their
 # speed would otherwise vary with where the linker puts them in a cache line.
 # One build has to load on glibc 2.28 and later: see symbol_versions.h, whose directives would not
-# survive link-time optimization.
+# survive link-time optimization. It is optimized in any build, since an operator that is only passed
+# on must be a jump: a frame of ours would stand between the allocator and the site.
 preloadexecdir = $(libdir)
 preloadexec_PROGRAMS = libattach-prof.so
 libattach_prof_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/preload/include
@@ -43,7 +44,7 @@ libattach_prof_so_LDADD = $(PRELOAD_LIBS)
 libattach_prof_so_LINK = $(CCLD) $(CFLAGS) $(filter-out -static -static-pie -pie,$(LDFLAGS)) \
 	$(PRELOAD_LDFLAGS) -shared \
 	-Wl,-soname,libattach-prof.so,-Bsymbolic,-z,now,-z,nodelete,--as-needed -o $@
-$(libattach_prof_so_OBJECTS): override CFLAGS += -fno-lto
+$(libattach_prof_so_OBJECTS): override CFLAGS += -fno-lto -O2 -foptimize-sibling-calls
 
 dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
 dist_doc_DATA = README.md
