@@ -51,6 +51,7 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_SITES_LOST] = "sites_lost",
         [FINDING_SITES_LATE] = "sites_late",
         [FINDING_SITES_LAPSED] = "sites_lapsed",
+        [FINDING_SITES_BEFORE_EXEC] = "sites_before_exec",
         [FINDING_SITES_ONLY_MALLOC] = "sites_only_malloc",
         [FINDING_SITES_NOT_PROBED] = "sites_not_probed",
         [FINDING_SITES_UNFOLLOWED] = "sites_unfollowed",

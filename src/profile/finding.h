@@ -69,6 +69,7 @@ enum finding_kind {
     FINDING_SITES_ONLY_MALLOC, /* pid; subject: the runtime that has a heap of its own */
     FINDING_SITES_LOST,        /* pid; [samples] */
     FINDING_SITES_LAPSED,      /* pid; [the time without sampling] */
+    FINDING_SITES_BEFORE_EXEC, /* pid, whose present program has none */
     FINDING_SITES_UNFOLLOWED,  /* pid; [bytes] */
     FINDING_SITES_OVER_BUDGET, /* pid; [the probes' cost, after how long they went] */
     FINDING_SITES_UNCOLLECTED, /* pid; [bytes that no collection has judged, all bytes] */

@@ -269,13 +269,28 @@ static const struct finding *finish_source(struct allocation_sites *sites,
     return NULL;
 }
 
+/** What a launcher gave before it called exec says nothing of this program, which gave nothing. */
+static void disown_earlier_sites(const struct allocation_sites *sites, enum program_ending ending)
+{
+    struct profile_process *figures = &sites->context->sampled->figures;
+    const struct site_options *options = &sites->context->options->sites;
+    if (!figures->alloc_site_samples)
+        figures->alloc_site_samples = PROFILE_UNKNOWN;
+    if (!profile_known(figures->alloc_site_samples) || ending == PROGRAM_REPLACED ||
+        !options->wants_bytes)
+        return;
+    stream_note(sites->context->stream,
+                &(struct finding){FINDING_SITES_BEFORE_EXEC, .pid = figures->pid});
+    if (!options->wants_live) /* or else the reason stands in place of the live bytes */
+        stream_note(sites->context->stream, explain_absence(sites));
+}
+
 void allocation_sites_finish(struct allocation_sites *sites, enum program_ending ending,
                              int64_t now_ns)
 {
     struct profile_process *figures = &sites->context->sampled->figures;
-    /* What a launcher gave before it called exec says nothing of this program. */
-    if (!sites->reader && !sites->of_runtime && !figures->alloc_site_samples)
-        figures->alloc_site_samples = PROFILE_UNKNOWN;
+    if (!sites->reader && !sites->of_runtime)
+        disown_earlier_sites(sites, ending);
     figures->live_samples = PROFILE_UNKNOWN;
 
     const struct finding *of_runtime =

@@ -85,7 +85,7 @@ def test_what_only_starts_a_thread_is_no_caller(optimisation):
     program = build("lambda_leaker.cc", "-g", optimisation, "-fno-optimize-sibling-calls",
                     compiler="g++")
     text = run("-m", "leak", "--", program).stderr
-    assert re.search(r"% +leak \(lambda_leaker\.cc:11\) < [^<\n]*operator\(\)[^<\n]*\n\n",
+    assert re.search(r"% +leak \(lambda_leaker\.cc:11\) < [^<\n]*operator\(\)[^<\n]*\n(?! +<)",
                      text), text
 
 
@@ -149,6 +149,12 @@ def test_the_python_frames_that_blocks_lack_are_not_blamed_on_stops():
     program = "kept = [bytes(9000) for _ in range(3000)]"
     text = run("-m", "alloc", "--", sys.executable, "-c", program).stderr
     assert re.search(r"python frames of \d+% of the .*bytes.* has only its native ones", text)
+
+
+@pytest.mark.parametrize("mode", ["alloc", "leak"])
+def test_a_launcher_s_sites_do_not_pass_for_those_of_its_program(mode):
+    text = run("-m", mode, "--", build("launcher.c"), build("leaker.c"), 16, 0.3, input="\n").stderr
+    assert "are from before it called exec" in text and text.count("LD_PRELOAD was cleared") == 1
 
 
 @pytest.mark.parametrize("mode", ["alloc", "leak"])

@@ -38,6 +38,10 @@ char *wording_of_allocation(const struct finding *finding)
         return mem_printf("%s allocation-site sample%s of process %" PRId64 " could not be read in "
                           "time: the sites add up to less than the threads allocated",
                           text_count(amount).text, text_plural(amount), finding->pid);
+    case FINDING_SITES_BEFORE_EXEC:
+        return mem_printf("all allocation sites of process %" PRId64 " are from before it called "
+                          "exec",
+                          finding->pid);
     case FINDING_SITES_LAPSED:
         return mem_printf("allocation sites of process %" PRId64 " were not sampled for up to %s, "
                           "while attach-prof was held up",
