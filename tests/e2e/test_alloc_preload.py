@@ -92,8 +92,8 @@ def test_sites_in_a_thread(start, flags):
 @pytest.mark.alone
 @pytest.mark.parametrize("how", ["coroutine", "sandboxed-coroutine"])
 def test_sites_on_a_stack_of_unknown_size(start, how):
-    # Each sample is charged for a large copy, so there are few.
-    assert_fair(sample(start(*sites(how), env=preloading()), rounds=200))
+    # Each sample is charged for a large copy, so there are only some 600 a second.
+    assert_fair(sample(start(*sites(how), env=preloading()), rounds=1000))
 
 
 @pytest.mark.alone
