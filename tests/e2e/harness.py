@@ -23,6 +23,8 @@ STATIC = BUILD / "attach-prof-static"
 PRELOAD = BUILD / "libattach-prof.so"
 TIMEOUT = 60
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+CORES = os.sched_getaffinity(0)
+ONE_CORE = ("taskset", "-c", min(CORES))
 
 
 def need(*programs):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (build, children, functions, is_stopped, need, need_root, record, run,
+from harness import (ONE_CORE, build, children, functions, is_stopped, need, need_root, record, run,
                      stacks_of, thread_named, wait_until)
 from incidents import cgroup, dump, locks, settle, thread_states
 
@@ -164,7 +164,6 @@ def test_throttling(start):
 @pytest.mark.alone
 def test_waiting_for_a_core(start):
     need("taskset")
-    core = min(os.sched_getaffinity(0))
-    pid = start("taskset", "-c", core, build("crowd.c"), 0, 4).pid
+    pid = start(*ONE_CORE, build("crowd.c"), 0, 4).pid
     share = re.search(r"waited .* for a core, (\d+)% of", run("-p", pid, "-d", "1s").stdout)
     assert int(share[1]) >= 65  # three quarters, or more on a busy machine

@@ -13,7 +13,7 @@ import pytest
 
 import glibcs
 from binaries import build_go
-from harness import (PRELOAD, TARGETS, TOOL, Recording, build, children, functions, need,
+from harness import (ONE_CORE, PRELOAD, TARGETS, TOOL, Recording, build, children, functions, need,
                      need_events, need_root, record, run, shares, status_of, wait_until)
 from leaks import CHURNERS, assert_leaks, live_bytes
 from probing import UNIT, assert_family, bytes_by_site
@@ -248,12 +248,11 @@ def has_moved_its_probes(guardian):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("options, budget_s", [(("-d", 2), 0.5), (("--max-overhead", 4), 0.4)])
-def test_the_recording_ends_with_the_budget_and_tells_the_true_cost(probed, options, budget_s):
+def test_the_recording_ends_with_the_budget_and_tells_the_true_cost(start, options, budget_s):
     # The tool times its own probes, and the cores of a virtual machine can differ in speed.
-    core = min(os.sched_getaffinity(0))
-    os.sched_setaffinity(probed.pid, {core})
+    probed = start(*ONE_CORE, build("probed.c"))
     with Recording("-p", probed.pid, "-m", "alloc", "--probe", *options,
-                   tool=("taskset", "-c", core, TOOL)) as recording:
+                   tool=(*ONE_CORE, TOOL)) as recording:
         taken_ns = probed.ask("spend")
         report = recording.wait()
     assert report["ended_by"] == "max_overhead" and warns(report, "ended early")

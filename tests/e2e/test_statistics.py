@@ -16,13 +16,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, Recording, build, children, is_free, is_stopped, need_events,
-                     record, run, shares, stacks_of, wait_until, without_events)
+from harness import (AS_NOBODY, CORES, ONE_CORE, Recording, build, children, is_free, is_stopped,
+                     need_events, record, run, shares, stacks_of, wait_until, without_events)
 
 pytestmark = pytest.mark.alone
 
-CORES = os.sched_getaffinity(0)
-ONE_CORE = ("taskset", "-c", min(CORES))
 CROWD = 4 * len(CORES)
 BURST = ("first", "second", "third")
 # At 1,000 Hz, this much CPU time on each busy core gives at least 4,000 samples, however long the
