@@ -35,6 +35,8 @@ BIASED_TOLERANCE = 7.5
 QUEUED_TOLERANCE = 10.5
 # Unprivileged, short bursts on crowded cores are up to 9 points off, and the report has to warn.
 WARNED_TOLERANCE = 13
+# A share under 10% has a standard error of at most 30 / sqrt(4000) = 0.47 points: 4.5 errors again.
+SMALL_SHARE_TOLERANCE = 2.1
 
 
 def spare_seconds(pids):
@@ -100,7 +102,8 @@ def assert_bursts(target, threads, tolerance=TOLERANCE, **options):
         assert has_warned or tolerance != WARNED_TOLERANCE, trial.report["warnings"]
         assert within_a_burst(found) == pytest.approx(within_a_burst(own), abs=tolerance)
         # Waking up costs CPU time that no sample sees, so the sleep may get less than its own.
-        assert 100 - sum(found[name] for name in BURST) <= max(own["rest"], TOLERANCE)
+        assert 100 - sum(found[name] for name in BURST) <= max(
+            own["rest"] + SMALL_SHARE_TOLERANCE, TOLERANCE)
 
 
 @pytest.mark.parametrize("burst_us", [200, 2000])
