@@ -23,9 +23,8 @@ static int dump(const struct options *options)
     struct recorder_options settings = attach_options(options);
     settings.sampling.frequency_hz = 0;
     settings.sampling.max_overhead = 0;
-    int status = message_error(fail_on_check(options)
-                                   ?: outputs_prepare(options, &outputs)
-                                          ?: attach_start(options, &settings, &recorder));
+    int status = message_error(outputs_prepare(options, &outputs)
+                                   ?: attach_start(options, &settings, &recorder));
     if (status)
         return status;
 

@@ -1,15 +1,12 @@
 #include "cli/fail_on.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "cli/messages.h"
 #include "report/labels.h"
 #include "report/notices.h"
 #include "report/usage.h"
 #include "report/wording/wording.h"
-#include "util/text.h"
-#include "util/units.h"
 
 /** The values are the exit statuses. */
 enum verdict {
@@ -17,74 +14,6 @@ enum verdict {
     VERDICT_HOLDS = 7,
     VERDICT_UNKNOWN = 8,
 };
-
-struct condition {
-    const char *text;
-    enum {
-        ON_DEADLOCK,
-        ON_CPU,
-        ON_ALLOC
-    } subject;
-    double limit; /* percent of a core, or bytes per second */
-};
-
-/** "", "B", "K", "KiB" or "kB" and so on. Only the last form counts in thousands. */
-static bool parse_size_unit(const char *unit, double *bytes_ret)
-{
-    static const char letters[] = "KkMmGgTt";
-    const char *letter = *unit ? strchr(letters, *unit) : NULL;
-    const char *rest = letter ? unit + 1 : unit;
-    bool is_decimal = strcasecmp(rest, "B") == 0;
-    long power = letter ? (letter - letters) / 2 + 1 : 0;
-    *bytes_ret = pow(is_decimal ? 1000 : 1024, (double)power);
-    return !*rest || is_decimal || (letter && strcasecmp(rest, "iB") == 0);
-}
-
-static bool take_prefix(const char **cursor, const char *prefix)
-{
-    if (!text_starts_with(*cursor, prefix))
-        return false;
-    *cursor += strlen(prefix);
-    return true;
-}
-
-static bool parse(const char *text, struct condition *condition_ret)
-{
-    AUTO_FREE char *packed = mem_alloc(strlen(text) + 1, 1);
-    for (size_t in = 0, out = 0; text[in]; in++) {
-        if (text[in] != ' ')
-            packed[out++] = text[in];
-    }
-    const char *cursor = packed;
-    *condition_ret = (struct condition){text, ON_DEADLOCK, 0};
-    if (take_prefix(&cursor, "cpu>")) {
-        condition_ret->subject = ON_CPU;
-        return units_take_decimal(&cursor, &condition_ret->limit) && !cursor[*cursor == '%'];
-    }
-    if (take_prefix(&cursor, "alloc>")) {
-        double unit;
-        if (text_ends_with(packed, "/s"))
-            *strrchr(packed, '/') = '\0';
-        if (!units_take_decimal(&cursor, &condition_ret->limit) || !parse_size_unit(cursor, &unit))
-            return false;
-        condition_ret->subject = ON_ALLOC;
-        condition_ret->limit *= unit;
-        return true;
-    }
-    return strcmp(packed, "deadlock") == 0;
-}
-
-struct error *fail_on_check(const struct options *options)
-{
-    VEC_FOREACH (text, &options->fail_on) {
-        struct condition condition;
-        if (!parse(*text, &condition))
-            return error_hint(error_new(ERROR_USAGE, "invalid --fail-on '%s'", *text),
-                              "expected deadlock, 'cpu>90' or 'alloc>100MiB', in quotes so that "
-                              "the shell leaves > alone");
-    }
-    return NULL;
-}
 
 static enum verdict cannot_judge(const struct condition *condition, const char *reason)
 {
@@ -125,47 +54,141 @@ static char *find_missing_counters(const struct profile *profile)
     return NULL;
 }
 
-static enum verdict judge_rate(const struct condition *condition, const struct profile *profile)
-{
-    if (!profile_known(profile->frequency_hz))
-        return cannot_judge(
-            condition, "a rate takes a recording at one frequency, not a dump or a foreign file");
+/** The thread or process that is closest to meeting a condition. */
+struct extreme {
+    char *who; /* NULL if none has that figure */
+    double amount;
+    bool is_partial; /* a process lacks the figure */
+};
 
+static double thread_amount(enum condition_kind kind, const struct profile *profile,
+                            const struct profile_thread *thread)
+{
+    if (kind == CONDITION_BLOCKED)
+        return profile_known(thread->blocked_ns) ? (double)thread->blocked_ns : NAN;
+    struct usage usage = usage_of_thread(profile, thread);
+    return kind == CONDITION_CPU ? usage.cores * NS_PER_S : usage.alloc_rate;
+}
+
+static struct extreme find_thread(enum condition_kind kind, const struct profile *profile)
+{
     const struct profile_thread *worst = NULL;
     double highest = 0;
     VEC_FOREACH (thread, &profile->threads) {
-        struct usage usage = usage_of_thread(profile, thread);
-        double rate = condition->subject == ON_CPU ? 100 * usage.cores : usage.alloc_rate;
-        if (!isnan(rate) && profile_known(thread->tid) && (!worst || rate > highest)) {
+        double amount = thread_amount(kind, profile, thread);
+        if (!isnan(amount) && profile_known(thread->tid) && (!worst || amount > highest)) {
             worst = thread;
-            highest = rate;
+            highest = amount;
         }
     }
-    if (worst && highest > condition->limit) {
-        AUTO_FREE char *title = thread_title(worst);
-        if (condition->subject == ON_CPU)
-            message_note("--fail-on %s holds: %s used %.1f%% CPU", condition->text, title, highest);
-        else
-            message_note("--fail-on %s holds: %s allocated %s/s", condition->text, title,
-                         text_bytes(highest).text);
-        return VERDICT_HOLDS;
+    return (struct extreme){worst ? thread_title(worst) : NULL, highest, false};
+}
+
+static double process_amount(enum condition_kind kind, const struct profile *profile, size_t index,
+                             const struct usage *usage)
+{
+    const struct profile_process *process = &profile->processes.items[index];
+    if (kind == CONDITION_PROCESS_CPU)
+        return usage->cores * NS_PER_S;
+    if (kind == CONDITION_GROWTH)
+        return usage->rss_growth_bytes * NS_PER_S / usage_observed_ns(profile, index);
+    int64_t bytes =
+        MAX(process->rss_peak_bytes, MAX(process->rss_start_bytes, process->rss_end_bytes));
+    return profile_known(bytes) ? (double)bytes : NAN;
+}
+
+/** One that was gone before it could be measured leaves no doubt worth a status. */
+static struct extreme find_process(enum condition_kind kind, const struct profile *profile)
+{
+    AUTO_FREE struct usage *usages = usage_of_processes(profile);
+    const struct profile_process *worst = NULL;
+    struct extreme extreme = {0};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        double amount = process_amount(kind, profile, i, &usages[i]);
+        extreme.is_partial |= isnan(amount) && profile->processes.items[i].has_exited <= 0;
+        if (!isnan(amount) && (!worst || amount > extreme.amount)) {
+            worst = &profile->processes.items[i];
+            extreme.amount = amount;
+        }
     }
-    AUTO_FREE char *missing =
-        condition->subject == ON_ALLOC ? find_missing_counters(profile) : NULL;
-    if (missing || !worst)
-        return cannot_judge(condition, missing ?: "no thread has that figure");
+    extreme.who = worst ? process_title(worst, profile_has_several_hosts(profile)) : NULL;
+    return extreme;
+}
+
+static enum verdict holds(const struct condition *condition, const char *who, double amount)
+{
+    AUTO_FREE char *sentence = condition_sentence(condition->kind, who, amount);
+    message_note("--fail-on %s holds: %s", condition->text, sentence);
+    return VERDICT_HOLDS;
+}
+
+static enum verdict judge_limit(const struct condition *condition, const struct profile *profile)
+{
+    enum condition_kind kind = condition->kind;
+    if (!profile_known(profile->frequency_hz) && kind != CONDITION_RSS)
+        return cannot_judge(
+            condition,
+            kind == CONDITION_BLOCKED
+                ? "timing a wait takes a recording, not a dump or a foreign file"
+                : "a rate takes a recording at one frequency, not a dump or a foreign file");
+    bool is_of_thread =
+        kind == CONDITION_CPU || kind == CONDITION_ALLOC || kind == CONDITION_BLOCKED;
+    struct extreme extreme =
+        is_of_thread ? find_thread(kind, profile) : find_process(kind, profile);
+    AUTO_FREE char *who = extreme.who;
+    if (who && extreme.amount > condition->limit)
+        return holds(condition, who, extreme.amount);
+
+    AUTO_FREE char *missing = kind == CONDITION_ALLOC ? find_missing_counters(profile) : NULL;
+    if (missing || !who || extreme.is_partial)
+        return cannot_judge(condition, missing
+                                           ?: is_of_thread ? "no thread has that figure"
+                                                           : "a process lacks that figure");
+    if (kind != CONDITION_BLOCKED)
+        return VERDICT_PASSES;
+    if (!profile_known(profile->blocked_floor_ns) ||
+        condition->limit < (double)profile->blocked_floor_ns)
+        return cannot_judge(condition, "the recording may have missed waits that short");
+    VEC_FOREACH (process, &profile->processes) {
+        AUTO_FREE char *doubt = wording_of(process->locks_unchecked);
+        if (doubt)
+            return cannot_judge(condition, doubt);
+    }
     return VERDICT_PASSES;
+}
+
+static enum verdict judge_exit(const struct condition *condition, const struct profile *profile)
+{
+    bool is_known = profile->processes.count;
+    VEC_FOREACH (process, &profile->processes) {
+        /* The files of earlier releases tell only of the last to go, and have a chosen one first.
+         */
+        bool has_exited = profile_known(process->has_exited)
+                              ? process->has_exited && process->is_chosen > 0
+                              : profile->ended_by == ENDED_BY_TARGET_EXIT;
+        if (has_exited) {
+            AUTO_FREE char *title = process_title(process, profile_has_several_hosts(profile));
+            return holds(condition, title, 0);
+        }
+        is_known &= profile_known(process->has_exited) ||
+                    (profile->processes.count == 1 && profile->ended_by != ENDING_UNKNOWN);
+    }
+    return is_known ? VERDICT_PASSES : cannot_judge(condition, "the file does not say");
+}
+
+static enum verdict judge(const struct condition *condition, const struct profile *profile)
+{
+    if (condition->kind == CONDITION_DEADLOCK)
+        return judge_deadlock(condition, profile);
+    return condition->kind == CONDITION_EXIT ? judge_exit(condition, profile)
+                                             : judge_limit(condition, profile);
 }
 
 int fail_on_status(const struct options *options, const struct profile *profile, int status)
 {
     enum verdict overall = VERDICT_PASSES;
-    VEC_FOREACH (text, &options->fail_on) {
-        struct condition condition;
-        parse(*text, &condition);
-        enum verdict verdict = condition.subject == ON_DEADLOCK
-                                   ? judge_deadlock(&condition, profile)
-                                   : judge_rate(&condition, profile);
+    VEC_FOREACH (condition, &options->conditions) {
+        enum verdict verdict = judge(condition, profile);
         if (overall != VERDICT_HOLDS && verdict != VERDICT_PASSES)
             overall = verdict;
     }

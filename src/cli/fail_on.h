@@ -3,9 +3,6 @@
 
 #include "cli/options.h"
 
-/** Fails with ERROR_USAGE unless every condition is well formed. Call it before any work. */
-struct error *fail_on_check(const struct options *options);
-
 /**
  * Judge @profile and say what was found. @status is that of the work so far; unless it is a
  * failure, 7 replaces it if a condition holds, and otherwise 8 if one cannot be judged.

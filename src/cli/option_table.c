@@ -7,12 +7,14 @@ enum {
     RECORD = 1 << COMMAND_RECORD,
     DUMP = 1 << COMMAND_DUMP,
     TOP = 1 << COMMAND_TOP,
+    WATCH = 1 << COMMAND_WATCH,
     HEAP = 1 << COMMAND_HEAP,
     CHECK = 1 << COMMAND_CHECK,
     REPORT = 1 << COMMAND_REPORT,
     DIFF = 1 << COMMAND_DIFF,
-    LIVE = RECORD | DUMP | TOP | CHECK,
-    DRAWS = RECORD | DUMP | REPORT | DIFF,
+    LASTS = RECORD | TOP | WATCH,
+    LIVE = LASTS | DUMP | CHECK,
+    DRAWS = RECORD | DUMP | WATCH | REPORT | DIFF,
     NAMES_CODE = LIVE | REPORT | DIFF,
     ALL = NAMES_CODE | HEAP,
 };
@@ -21,6 +23,7 @@ const struct command_entry command_table[] = {
     [COMMAND_RECORD] = {"record", "-p PID[,PID...]", "profile running processes"},
     [COMMAND_DUMP] = {"dump", "-p PID[,PID...]", "what every thread is doing right now"},
     [COMMAND_TOP] = {"top", "-p PID[,PID...]", "live view"},
+    [COMMAND_WATCH] = {"watch", "-p PID --when COND", "save the moments around trouble"},
     [COMMAND_HEAP] = {"heap", "-p PID [-d TIME]", "what the heap holds, and what grows"},
     [COMMAND_CHECK] = {"check", "-p PID", "can it be profiled, and what to fix"},
     [COMMAND_REPORT] = {"report", "FILE...", "render or merge saved profiles"},
@@ -30,13 +33,13 @@ const struct command_entry command_table[] = {
 
 const struct option_entry option_table[] = {
     {'p', LIVE | HEAP, "pid", "PID[,PID...]", "the processes; repeatable"},
-    {'d', RECORD | TOP | HEAP, "duration", "TIME",
-     "10s, 500ms, 1m30s; default: until exit or Ctrl-C"},
-    {'F', RECORD | TOP, "frequency", "HZ", "samples a second per running thread; default 99"},
+    {'d', LASTS | HEAP, "duration", "TIME", "10s, 500ms, 1m30s; default: until exit or Ctrl-C"},
+    {'F', LASTS, "frequency", "HZ", "samples a second per running thread; default 99"},
     {'m', DRAWS | TOP, "mode", "MODE", "the weight: cpu (default), wall, alloc or leak"},
     {'o', DRAWS | CHECK | HEAP, "output", "FILE", "format by extension; - is stdout; repeatable"},
-    {'f', DRAWS | CHECK | HEAP, "format", "NAME", "text json folded svg html pprof speedscope"},
-    {'s', RECORD | DUMP | TOP | HEAP, "subprocesses", NULL, "also every descendant"},
+    {'f', DRAWS | TOP | CHECK | HEAP, "format", "NAME",
+     "text json folded svg html pprof speedscope trace"},
+    {'s', LASTS | DUMP | HEAP, "subprocesses", NULL, "also every descendant"},
     {'t', DRAWS, "threads", NULL, "one root frame per thread"},
     {OPTION_THREAD, DRAWS | TOP, "thread", "TID|GLOB", "only these threads; repeatable"},
     {OPTION_LINES, DRAWS | TOP, "lines", NULL, "show files and lines"},
@@ -48,12 +51,18 @@ const struct option_entry option_table[] = {
     {OPTION_ALLOC_SYMBOL, LIVE, "alloc-symbol", "NAME", "the thread-local variable with counters"},
     {OPTION_ALLOC_SOURCE, LIVE, "alloc-source", "NAME", NULL /* their names */},
     {OPTION_PROBE, RECORD, "probe", NULL, "for -m alloc and leak: kernel probes on malloc"},
-    {OPTION_MAX_OVERHEAD, RECORD | TOP, "max-overhead", "PERCENT",
+    {OPTION_MAX_OVERHEAD, LASTS, "max-overhead", "PERCENT",
      "for pauses: 2, none with -F; for --probe: 25"},
     {OPTION_NO_STOP, LIVE, "no-stop", NULL, "never stop or trace a thread; needs perf events"},
-    {OPTION_KERNEL, RECORD | DUMP | TOP, "kernel", NULL, "add kernel frames, where permitted"},
+    {OPTION_KERNEL, LASTS | DUMP, "kernel", NULL, "add kernel frames, where permitted"},
     {OPTION_FAIL_ON, RECORD | DUMP | REPORT, "fail-on", "CONDITION",
-     "exit 7 on deadlock, cpu>N or alloc>SIZE; repeatable"},
+     "exit 7 if one of those below holds; repeatable"},
+    {OPTION_WHEN, WATCH, "when", "CONDITION", "capture when one of those below holds; repeatable"},
+    {OPTION_BEFORE, WATCH, "before", "TIME", "how much to keep from before that; default 30s"},
+    {OPTION_AFTER, WATCH, "after", "TIME", "how much to add after it; default 5s"},
+    {OPTION_COUNT, WATCH, "count", "N", "how many captures to make; default 1"},
+    {OPTION_FROM, REPORT | DIFF, "from", "TIME", "only from then: 6.5s from the start, or in UTC"},
+    {OPTION_TO, REPORT | DIFF, "to", "TIME", "only until then, such as 2026-03-01T04:12:09Z"},
     {OPTION_TITLE, DRAWS, "title", "TEXT", "the title of a flame graph"},
     {OPTION_REVERSE, DRAWS, "reverse", NULL, "merge stacks from the innermost frame"},
     {OPTION_INVERTED, DRAWS, "inverted", NULL, "draw a flame graph from the top down"},
@@ -75,7 +84,9 @@ static const char *help_for(const struct option_entry *option, enum command comm
 {
     static const struct option_entry exceptions[] = {
         {'d', HEAP, .help = "read it twice, this far apart: 10s, 500ms, 1m30s"},
-        {'f', CHECK | HEAP, .help = "text, json"},
+        {'m', WATCH | TOP, .help = "the weight: cpu (default), wall or alloc"},
+        {OPTION_MAX_OVERHEAD, WATCH | TOP, .help = "for pauses: 2, none with -F"},
+        {'f', TOP | CHECK | HEAP, .help = "text, json"},
         {'f', DIFF, .help = DIFF_FORMATS},
     };
     for (size_t i = 0; i < ARRAY_SIZE(exceptions); i++) {
@@ -104,6 +115,8 @@ void options_print_help(FILE *out, enum command command)
     const struct command_entry *entry = &command_table[command];
     fputs("Usage:\n", out);
     print_usage(out, is_general ? "[record]" : entry->name, entry->arguments, entry->help);
+    if (command == COMMAND_DIFF)
+        print_usage(out, entry->name, "FILE --from TIME", "a part against the time before it");
     if (is_general) {
         print_usage(out, "[record]", "-- COMMAND [ARG...]", "start a command and profile it");
         for (entry++; entry->name; entry++)
@@ -115,6 +128,10 @@ void options_print_help(FILE *out, enum command command)
         if (option->commands & 1U << command)
             print_option(out, option, command);
     }
+    if (1U << command & (RECORD | DUMP | WATCH | REPORT))
+        fputs("\nConditions: deadlock exit cpu>N process-cpu>N alloc>SIZE rss>SIZE growth>SIZE\n"
+              "            blocked>TIME\n",
+              out);
     if (is_general)
         fputs("\nExample:\n  attach-prof -p \"$(pidof redis-server)\" -d 10s -o redis.svg\n", out);
     fputs("\nThe manual is attach-prof(1).\n", out);

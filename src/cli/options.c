@@ -13,6 +13,8 @@
 #define MAX_FREQUENCY_HZ 10000
 #define DEFAULT_MAX_OVERHEAD 0.02
 #define DEFAULT_PROBE_OVERHEAD 0.25
+#define DEFAULT_BEFORE_NS (30 * NS_PER_S)
+#define DEFAULT_AFTER_NS (5 * NS_PER_S)
 #define PID_SEPARATORS ", \t\r\n"
 
 static struct error *bad_value(const struct option_entry *option, const char *value,
@@ -54,6 +56,47 @@ static bool is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+static bool parse_time_or_zero(const char *value, int64_t *ns_ret)
+{
+    struct time_point point;
+    if (!times_parse(value, &point) || point.kind != TIME_FROM_START)
+        return false;
+    *ns_ret = point.ns;
+    return true;
+}
+
+/** The options that say which moments matter. */
+static struct error *apply_moment(struct options *options, const struct option_entry *option,
+                                  const char *value)
+{
+    struct condition condition;
+    switch (option->key) {
+    case OPTION_BEFORE:
+    case OPTION_AFTER:
+        if (!parse_time_or_zero(value, option->key == OPTION_BEFORE ? &options->before_ns
+                                                                    : &options->after_ns))
+            return bad_value(option, value, "a time such as 0, 10s, 500ms or 1m30s");
+        break;
+    case OPTION_COUNT:
+        if (!units_parse_integer(value, 1, INT_MAX, &options->captures))
+            return bad_value(option, value, "a whole number from 1 on");
+        break;
+    case OPTION_FROM:
+    case OPTION_TO:
+        if (!times_parse(value, option->key == OPTION_FROM ? &options->from : &options->to))
+            return bad_value(option, value,
+                             "a time from the start, such as 6.5s, or one in UTC, such as "
+                             "2026-03-01T04:12:09Z or 04:12:09.5");
+        break;
+    default:
+        if (!condition_parse(value, &condition))
+            return bad_value(option, value,
+                             CONDITION_FORMS ", in quotes so that the shell leaves > alone");
+        VEC_PUSH(&options->conditions, condition);
+    }
+    return NULL;
+}
+
 static struct error *apply_value(struct options *options, const struct option_entry *option,
                                  const char *value)
 {
@@ -83,7 +126,8 @@ static struct error *apply_value(struct options *options, const struct option_en
     case 'f':
         options->format = report_format_named(value);
         if (!options->format)
-            return bad_value(option, value, "text, json, folded, svg, html, pprof or speedscope");
+            return bad_value(option, value,
+                             "text, json, folded, svg, html, pprof, speedscope or trace");
         break;
     case OPTION_THREAD:
         VEC_PUSH(&options->thread_filters, value);
@@ -108,11 +152,11 @@ static struct error *apply_value(struct options *options, const struct option_en
         if (!parse_percent(value, &options->max_overhead))
             return bad_value(option, value, "a percentage above 0 and up to 100");
         break;
-    case OPTION_FAIL_ON:
-        VEC_PUSH(&options->fail_on, value);
+    case OPTION_TITLE:
+        options->report.title = value;
         break;
     default:
-        options->report.title = value;
+        return apply_moment(options, option, value);
     }
     return NULL;
 }
@@ -238,6 +282,9 @@ static struct error *check_live_targets(const struct options *options, const str
         return error_hint(error_new(ERROR_USAGE, "-m leak does not apply to %s",
                                     command_table[options->command].name),
                           "it takes a recording: attach-prof -p PID -d 30s -m leak");
+    if (options->command == COMMAND_WATCH && !options->conditions.count)
+        return error_hint(error_new(ERROR_USAGE, "watch needs --when CONDITION"), "such as %s",
+                          CONDITION_FORMS);
     return NULL;
 }
 
@@ -282,7 +329,8 @@ static struct error *parse(int argc, char **argv, struct options *options)
 
 struct error *options_parse(int argc, char **argv, struct options *options_ret)
 {
-    *options_ret = (struct options){0};
+    *options_ret = (struct options){
+        .before_ns = DEFAULT_BEFORE_NS, .after_ns = DEFAULT_AFTER_NS, .captures = 1};
     struct error *error = parse(argc, argv, options_ret);
     return error && !error->hint ? error_hint(error, "see attach-prof --help") : error;
 }
@@ -292,7 +340,7 @@ void options_free(struct options *options)
     VEC_FREE(&options->pids);
     VEC_FREE(&options->thread_filters);
     VEC_FREE(&options->debug_directories);
-    VEC_FREE(&options->fail_on);
+    VEC_FREE(&options->conditions);
     VEC_FREE(&options->outputs);
     free(options->operands);
 }

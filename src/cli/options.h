@@ -4,6 +4,8 @@
 #include "cli/option_table.h"
 #include "proc/process.h"
 #include "recorder/allocations.h"
+#include "report/condition.h"
+#include "report/times.h"
 #include "store/formats.h"
 
 typedef VEC(const char *) string_list;
@@ -25,7 +27,9 @@ struct options {
     struct allocation_options allocation;
     string_list debug_directories;
     bool debuginfod;
-    string_list fail_on;
+    condition_list conditions; /* of --fail-on or --when */
+    int64_t before_ns, after_ns, captures;
+    struct time_point from, to;
 
     string_list outputs;
     const struct report_format *format; /* NULL unless -f was given */

@@ -127,7 +127,7 @@ static int record_command(const struct options *options, struct recorder_options
 int command_record(const struct options *options)
 {
     AUTO(outputs_freep) struct outputs *outputs = NULL;
-    int status = message_error(fail_on_check(options) ?: outputs_prepare(options, &outputs));
+    int status = message_error(outputs_prepare(options, &outputs));
     if (!status && options->allocation.sites.probe)
         status = message_error(probe_check_permitted());
     if (status)

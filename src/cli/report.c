@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/time_range.h"
 #include "profile/merge.h"
 #include "report/repeats.h"
 
@@ -45,11 +46,20 @@ static struct error *load_all(const struct options *options, struct profile **pr
     return NULL;
 }
 
+static struct error *narrow(const struct options *options, struct profile *profile)
+{
+    struct error *error = time_range_apply(options, profile);
+    return error ? error_context(error, "cannot take a part of %s",
+                                 options->operand_count > 1 ? "the merged profile"
+                                                            : input_name(options->operands[0]))
+                 : NULL;
+}
+
 static struct error *check_usage(const struct options *options)
 {
     if (!options->operand_count)
         return error_new(ERROR_USAGE, "report needs a file, or - for standard input");
-    return fail_on_check(options);
+    return NULL;
 }
 
 int command_report(const struct options *options)
@@ -68,6 +78,8 @@ int command_report(const struct options *options)
         error = outputs_prepare(&settled, &outputs);
     if (!error)
         error = load_all(&settled, &profile);
+    if (!error)
+        error = narrow(&settled, profile);
     if (error)
         return message_error(error);
 

@@ -15,6 +15,13 @@ const struct field profile_fields[] = {
     {10, FIELD_NUMBER, offsetof(struct profile, quality.pause_total_ns), MERGE_SUM},
     {11, FIELD_NUMBER, offsetof(struct profile, quality.disturbed_calls), MERGE_SUM},
     {12, FIELD_TEXT, offsetof(struct profile, mode), MERGE_FIRST},
+    {13, FIELD_NUMBER, offsetof(struct profile, history.resolution_ns), MERGE_MAX},
+    {14, FIELD_NUMBER, offsetof(struct profile, blocked_floor_ns), MERGE_MAX},
+    {15, FIELD_TEXT, offsetof(struct profile, trigger.condition), MERGE_BY_HAND},
+    {16, FIELD_NUMBER, offsetof(struct profile, trigger.time_ns), MERGE_BY_HAND},
+    {17, FIELD_NUMBER, offsetof(struct profile, trigger.pid), MERGE_BY_HAND},
+    {18, FIELD_NUMBER, offsetof(struct profile, trigger.tid), MERGE_BY_HAND},
+    {19, FIELD_NUMBER, offsetof(struct profile, trigger.amount), MERGE_BY_HAND},
     {0},
 };
 
@@ -44,6 +51,11 @@ const struct field process_fields[] = {
     {23, FIELD_NUMBER, offsetof(struct profile_process, probed_calls), MERGE_SUM},
     {24, FIELD_NUMBER, offsetof(struct profile_process, probe_cost_ns), MERGE_SUM},
     {25, FIELD_FINDING, offsetof(struct profile_process, sites_unavailable), MERGE_LAST},
+    {26, FIELD_NUMBER, offsetof(struct profile_process, first_seen_ns), MERGE_FIRST},
+    {27, FIELD_NUMBER, offsetof(struct profile_process, last_seen_ns), MERGE_MAX},
+    {28, FIELD_NUMBER, offsetof(struct profile_process, is_chosen), MERGE_MAX},
+    {29, FIELD_NUMBER, offsetof(struct profile_process, has_exited), MERGE_MAX},
+    {30, FIELD_NUMBER, offsetof(struct profile_process, rss_peak_bytes), MERGE_MAX},
     {0},
 };
 
@@ -73,6 +85,7 @@ const struct field thread_fields[] = {
     {23, FIELD_NUMBER, offsetof(struct profile_thread, major_faults), MERGE_SUM},
     {24, FIELD_TEXT, offsetof(struct profile_thread, runtime_name), MERGE_LAST},
     {25, FIELD_NUMBER, offsetof(struct profile_thread, holds_gil), MERGE_LAST},
+    {26, FIELD_NUMBER, offsetof(struct profile_thread, blocked_ns), MERGE_MAX},
     {0},
 };
 
@@ -119,5 +132,25 @@ const struct field stack_fields[] = {
 const struct field deadlock_fields[] = {
     {1, FIELD_INDEX, offsetof(struct profile_deadlock, process), MERGE_BY_HAND},
     {2, FIELD_FINDING, offsetof(struct profile_deadlock, description), MERGE_BY_HAND},
+    {0},
+};
+
+const struct field sample_fields[] = {
+    {1, FIELD_INDEX, offsetof(struct timed_sample, stack), MERGE_BY_HAND},
+    {2, FIELD_NUMBER, offsetof(struct timed_sample, start_ns), MERGE_BY_HAND},
+    {3, FIELD_NUMBER, offsetof(struct timed_sample, length_ns), MERGE_BY_HAND},
+    {4, FIELD_STATE, offsetof(struct timed_sample, state), MERGE_BY_HAND},
+    {5, FIELD_NUMBER, offsetof(struct timed_sample, count), MERGE_BY_HAND},
+    {6, FIELD_NUMBER, offsetof(struct timed_sample, weights[WEIGHT_CPU]), MERGE_BY_HAND},
+    {7, FIELD_NUMBER, offsetof(struct timed_sample, weights[WEIGHT_WALL]), MERGE_BY_HAND},
+    {8, FIELD_NUMBER, offsetof(struct timed_sample, weights[WEIGHT_ALLOC]), MERGE_BY_HAND},
+    {9, FIELD_NUMBER, offsetof(struct timed_sample, weights[WEIGHT_LIVE]), MERGE_BY_HAND},
+    {10, FIELD_NUMBER, offsetof(struct timed_sample, system_ns), MERGE_BY_HAND},
+    {0},
+};
+
+const struct field gap_fields[] = {
+    {1, FIELD_NUMBER, offsetof(struct profile_gap, at_ns), MERGE_BY_HAND},
+    {2, FIELD_NUMBER, offsetof(struct profile_gap, length_ns), MERGE_BY_HAND},
     {0},
 };

@@ -50,6 +50,7 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_SITES_UNMANAGED] = "sites_unmanaged",
         [FINDING_SITES_LOST] = "sites_lost",
         [FINDING_SITES_LATE] = "sites_late",
+        [FINDING_SITES_UNTIMED] = "sites_untimed",
         [FINDING_SITES_LAPSED] = "sites_lapsed",
         [FINDING_SITES_BEFORE_EXEC] = "sites_before_exec",
         [FINDING_SITES_ONLY_MALLOC] = "sites_only_malloc",

@@ -74,6 +74,7 @@ enum finding_kind {
     FINDING_SITES_OVER_BUDGET, /* pid; [the probes' cost, after how long they went] */
     FINDING_SITES_UNCOLLECTED, /* pid; [bytes that no collection has judged, all bytes] */
     FINDING_SITES_LATE,        /* some process ran for a while before its probes were in place */
+    FINDING_SITES_UNTIMED,     /* and so left out of a part of the profile */
 
     /* Why a process has no allocation sites, or no live blocks; SITES_UNREADABLE is one more. */
     FINDING_SITES_NEED_SOURCE,

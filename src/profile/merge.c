@@ -17,6 +17,9 @@ struct merger {
     key_words key;
     /* Where the records of the part being merged have gone. */
     uint32_t *new_process, *new_thread, *new_module, *new_location, *new_stack;
+    const struct catalog *catalog; /* that new_module and new_location are for */
+    const struct profile *moment;  /* see profile_merge_around() */
+    bool is_past_moment;
 };
 
 struct lookup {
@@ -125,9 +128,23 @@ static void merge_system_time(int64_t *system_ns, int64_t cpu_ns, int64_t added_
         profile_accumulate(system_ns, added_ns);
 }
 
-static uint32_t merge_process(struct merger *merger, const struct profile_process *process)
+/** Where the time @offset_ns into the part @from lies in the merge. */
+static int64_t move_time(const struct merger *merger, const struct profile *from, int64_t offset_ns)
+{
+    if (!profile_known(from->start_time_ns))
+        return offset_ns;
+    return profile_offset_of(merger->into, profile_time_of_day(from, offset_ns));
+}
+
+static uint32_t merge_process(struct merger *merger, const struct profile *from,
+                              struct profile_process moved)
 {
     struct profile *into = merger->into;
+    const struct profile_process *process = &moved;
+    /* The files of earlier releases do not say, but it was seen within their time. */
+    int64_t end_ns = profile_known(moved.last_seen_ns) ? moved.last_seen_ns : from->duration_ns;
+    moved.first_seen_ns = move_time(merger, from, MAX(moved.first_seen_ns, 0));
+    moved.last_seen_ns = move_time(merger, from, MAX(end_ns, 0));
     key_text(merger, process->host);
     key_number(merger, process->pid);
     key_number(merger, process->start_ticks);
@@ -138,19 +155,30 @@ static uint32_t merge_process(struct merger *merger, const struct profile_proces
     return index;
 }
 
-static void merge_timeline(struct timeline *into, const struct timeline *from, int64_t offset_ns)
+/** A part's last bucket ends with the part, or it would add to the time of the next. */
+static void merge_timeline(const struct merger *merger, struct timeline *into,
+                           const struct profile *part, const struct timeline *from)
 {
     for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
         for (int i = 0; from->series[series] && i < TIMELINE_BUCKETS; i++) {
-            int64_t start_ns = offset_ns + i * from->bucket_ns;
-            timeline_add(into, series, start_ns, start_ns + from->bucket_ns,
-                         from->series[series][i]);
+            int64_t start_ns = i * from->bucket_ns, length_ns = from->bucket_ns;
+            if (start_ns < part->duration_ns)
+                length_ns = MIN(length_ns, part->duration_ns - start_ns);
+            start_ns = MIN(move_time(merger, part, start_ns), INT64_MAX / 2);
+            timeline_add(into, series, start_ns, start_ns + length_ns, from->series[series][i]);
         }
     }
 }
 
-static uint32_t merge_thread(struct merger *merger, const struct profile_thread *thread,
-                             int64_t offset_ns)
+static void copy_moment(struct profile_thread *to, const struct profile_thread *from)
+{
+    to->state = from->state;
+    to->wait = from->wait;
+    to->holds_gil = from->holds_gil;
+}
+
+static uint32_t merge_thread(struct merger *merger, const struct profile *from,
+                             const struct profile_thread *thread)
 {
     struct profile *into = merger->into;
     uint32_t process = translate(merger->new_process, thread->process);
@@ -161,8 +189,11 @@ static uint32_t merge_thread(struct merger *merger, const struct profile_thread 
         profile_add_thread(into, process);
     struct profile_thread *sum = &into->threads.items[index];
     merge_system_time(&sum->system_ns, sum->cpu_ns, thread->system_ns, thread->cpu_ns);
+    struct profile_thread before = *sum;
     merge_fields(into, thread_fields, sum, thread);
-    merge_timeline(&sum->timeline, &thread->timeline, offset_ns);
+    if (merger->is_past_moment)
+        copy_moment(sum, &before);
+    merge_timeline(merger, &sum->timeline, from, &thread->timeline);
     return index;
 }
 
@@ -222,7 +253,10 @@ static void merge_stacks(struct merger *merger, const struct profile *from)
         locations.count = 0;
         for (size_t level = 0; level < stack->depth; level++) {
             uint32_t location = from->stack_locations.items[stack->first_location + level];
-            VEC_PUSH(&locations, translate(merger->new_location, location));
+            if (merger->new_location[location] == PROFILE_NONE)
+                merger->new_location[location] =
+                    merge_location(merger, from, from->catalog->locations.items[location]);
+            VEC_PUSH(&locations, merger->new_location[location]);
         }
         uint32_t index =
             profile_find_stack(into, translate(merger->new_thread, stack->thread), locations.items,
@@ -230,7 +264,7 @@ static void merge_stacks(struct merger *merger, const struct profile *from)
         merge_stack_weights(into, &into->stacks.items[index], stack);
         merger->new_stack[stack - from->stacks.items] = index;
     }
-    for (size_t i = 0; i < from->threads.count; i++)
+    for (size_t i = 0; i < from->threads.count && !merger->is_past_moment; i++)
         into->threads.items[translate(merger->new_thread, i)].last_stack =
             translate(merger->new_stack, from->threads.items[i].last_stack);
 }
@@ -259,31 +293,51 @@ static void merge_findings(struct merger *merger, const struct profile *from)
     }
 }
 
+static void merge_history(struct merger *merger, const struct profile *from)
+{
+    struct profile *into = merger->into;
+    VEC_FOREACH (sample, &from->history.samples) {
+        struct timed_sample moved = *sample;
+        moved.start_ns = move_time(merger, from, sample->start_ns);
+        moved.stack = merger->new_stack[sample->stack];
+        history_add(&into->history, moved, into->stacks.count);
+    }
+}
+
+/** Parts may share a catalog, of which they use little: locations are merged as they are met. */
+static void turn_to_catalog(struct merger *merger, const struct catalog *catalog)
+{
+    if (merger->catalog == catalog)
+        return;
+    merger->catalog = catalog;
+    merger->new_module =
+        mem_resize(merger->new_module, catalog->modules.count + 1, sizeof(uint32_t));
+    merger->new_location =
+        mem_resize(merger->new_location, catalog->locations.count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < catalog->modules.count; i++)
+        merger->new_module[i] = merge_module(merger, &catalog->modules.items[i]);
+    for (size_t i = 0; i < catalog->locations.count; i++)
+        merger->new_location[i] = PROFILE_NONE;
+}
+
 static void merge_part(struct merger *merger, const struct profile *from)
 {
     struct profile *into = merger->into;
     merge_fields(into, profile_fields, into, from);
-    int64_t offset_ns =
-        profile_known(from->start_time_ns) ? from->start_time_ns - into->start_time_ns : 0;
     merger->new_process =
         mem_resize(merger->new_process, from->processes.count + 1, sizeof(uint32_t));
     merger->new_thread = mem_resize(merger->new_thread, from->threads.count + 1, sizeof(uint32_t));
-    merger->new_module =
-        mem_resize(merger->new_module, from->catalog->modules.count + 1, sizeof(uint32_t));
-    merger->new_location =
-        mem_resize(merger->new_location, from->catalog->locations.count + 1, sizeof(uint32_t));
     merger->new_stack = mem_resize(merger->new_stack, from->stacks.count + 1, sizeof(uint32_t));
 
     for (size_t i = 0; i < from->processes.count; i++)
-        merger->new_process[i] = merge_process(merger, &from->processes.items[i]);
+        merger->new_process[i] = merge_process(merger, from, from->processes.items[i]);
     for (size_t i = 0; i < from->threads.count; i++)
-        merger->new_thread[i] = merge_thread(merger, &from->threads.items[i], offset_ns);
-    for (size_t i = 0; i < from->catalog->modules.count; i++)
-        merger->new_module[i] = merge_module(merger, &from->catalog->modules.items[i]);
-    for (size_t i = 0; i < from->catalog->locations.count; i++)
-        merger->new_location[i] = merge_location(merger, from, from->catalog->locations.items[i]);
+        merger->new_thread[i] = merge_thread(merger, from, &from->threads.items[i]);
+    turn_to_catalog(merger, from->catalog);
     merge_stacks(merger, from);
+    merge_history(merger, from);
     merge_findings(merger, from);
+    merger->is_past_moment |= from == merger->moment;
 }
 
 static void merger_free(struct merger *merger)
@@ -310,31 +364,87 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE((*a)->start_time_ns, (*b)->start_time_ns) ?: COMPARE(a, b);
 }
 
-/** Add the time of @part that lies beyond *@covered_ns, the latest end so far. */
-static void extend_duration(struct profile *into, const struct profile *part, int64_t *covered_ns)
+/** Of the time of day. */
+struct stretch {
+    int64_t start_ns, end_ns;
+};
+
+typedef VEC(struct stretch) stretch_list;
+
+static int compare_stretches(const void *left, const void *right)
 {
-    int64_t added_ns = part->duration_ns;
-    if (profile_known(added_ns) && profile_known(part->start_time_ns)) {
-        int64_t end_ns = part->start_time_ns + added_ns;
-        added_ns = MAX(end_ns - MAX(part->start_time_ns, *covered_ns), 0);
-        *covered_ns = MAX(*covered_ns, end_ns);
-    }
-    profile_accumulate(&into->duration_ns, added_ns);
+    const struct stretch *a = left, *b = right;
+    return COMPARE(a->start_ns, b->start_ns);
 }
 
-struct profile *profile_merge(struct profile *const *parts, size_t count)
+static void list_stretches(const struct profile *part, stretch_list *stretches)
+{
+    int64_t start_ns = part->start_time_ns;
+    VEC_FOREACH (gap, &part->gaps) {
+        int64_t resumed_ns = part->start_time_ns + gap->at_ns + gap->skipped_ns;
+        VEC_PUSH(stretches, (struct stretch){start_ns, resumed_ns - gap->length_ns});
+        start_ns = resumed_ns;
+    }
+    VEC_PUSH(stretches, (struct stretch){start_ns, profile_time_of_day(part, part->duration_ns)});
+}
+
+/** Give @into the time that any of @parts covers, and gaps for the rest. */
+static void lay_out_time(struct profile *into, struct profile *const *parts, size_t count)
+{
+    AUTO_VEC stretch_list stretches = {0};
+    int64_t undated_ns = PROFILE_UNKNOWN;
+    for (size_t i = 0; i < count; i++) {
+        if (!profile_known(parts[i]->start_time_ns))
+            profile_accumulate(&undated_ns, parts[i]->duration_ns);
+        else if (profile_known(parts[i]->duration_ns))
+            list_stretches(parts[i], &stretches);
+    }
+    VEC_SORT(&stretches, compare_stretches);
+    int64_t covered_ns = stretches.count ? stretches.items[0].start_ns : 0;
+    VEC_FOREACH (stretch, &stretches) {
+        if (stretch->start_ns > covered_ns)
+            profile_add_gap(into, into->duration_ns, stretch->start_ns - covered_ns);
+        covered_ns = MAX(covered_ns, stretch->start_ns);
+        profile_accumulate(&into->duration_ns, MAX(stretch->end_ns - covered_ns, 0));
+        covered_ns = MAX(covered_ns, stretch->end_ns);
+    }
+    profile_accumulate(&into->duration_ns, undated_ns);
+}
+
+/** Figures that only some of the parts have would pass for those of all. */
+static void drop_partial_figures(struct profile *into, struct profile *const *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!history_is_known(&parts[i]->history) || !profile_known(parts[i]->start_time_ns)) {
+            VEC_FREE(&into->history.samples);
+            into->history = (struct history){.resolution_ns = PROFILE_UNKNOWN};
+        }
+        if (!profile_known(parts[i]->blocked_floor_ns))
+            into->blocked_floor_ns = PROFILE_UNKNOWN;
+    }
+}
+
+struct profile *profile_merge_around(struct profile *const *parts, size_t count,
+                                     const struct profile *moment)
 {
     AUTO_VEC VEC(struct profile *const *) by_start = {0};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&by_start, &parts[i]);
     VEC_SORT(&by_start, compare_starts);
 
-    AUTO(merger_free) struct merger merger = {.into = profile_new()};
-    int64_t covered_ns = 0;
-    VEC_FOREACH (place, &by_start) {
-        const struct profile *part = **place;
-        merge_part(&merger, part);
-        extend_duration(merger.into, part, &covered_ns);
-    }
-    return merger.into;
+    AUTO(merger_free) struct merger merger = {.into = profile_new(), .moment = moment};
+    struct profile *into = merger.into;
+    lay_out_time(into, parts, count);
+    into->history.resolution_ns = HISTORY_FINEST_NS;
+    VEC_FOREACH (place, &by_start)
+        merge_part(&merger, **place);
+    drop_partial_figures(into, parts, count);
+    history_join_waits(&into->history);
+    history_clip(&into->history, into->duration_ns);
+    return into;
+}
+
+struct profile *profile_merge(struct profile *const *parts, size_t count)
+{
+    return profile_merge_around(parts, count, NULL);
 }

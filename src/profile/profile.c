@@ -1,21 +1,13 @@
 #include "profile/profile.h"
 
-void profile_accumulate(int64_t *total, int64_t amount)
-{
-    if (!profile_known(amount))
-        return;
-    if (!profile_known(*total))
-        *total = amount;
-    else if (__builtin_add_overflow(*total, amount, total) || !profile_known(*total))
-        *total = amount < 0 ? -INT64_MAX : INT64_MAX;
-}
-
 struct profile *profile_new_with(struct catalog *catalog)
 {
     const int64_t unknown = PROFILE_UNKNOWN;
     struct profile *profile = MEM_NEW(struct profile);
     profile->catalog = catalog_retain(catalog);
     profile->start_time_ns = profile->duration_ns = profile->frequency_hz = unknown;
+    profile->blocked_floor_ns = profile->history.resolution_ns = unknown;
+    profile->trigger = (struct profile_trigger){NULL, unknown, unknown, unknown, unknown};
     profile->quality =
         (struct profile_quality){unknown, unknown, unknown, unknown, unknown, unknown, unknown};
     return profile;
@@ -39,6 +31,8 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->threads);
     VEC_FREE(&profile->stack_locations);
     VEC_FREE(&profile->stacks);
+    VEC_FREE(&profile->history.samples);
+    VEC_FREE(&profile->gaps);
     VEC_FREE(&profile->deadlocks);
     VEC_FREE(&profile->warnings);
     catalog_release(profile->catalog);
@@ -66,6 +60,8 @@ struct profile_process profile_unknown_process(void)
                 PROFILE_UNKNOWN;
     process.heap_start_bytes = process.heap_end_bytes = process.live_samples =
         process.probed_calls = process.probe_cost_ns = PROFILE_UNKNOWN;
+    process.first_seen_ns = process.last_seen_ns = process.is_chosen = process.has_exited =
+        process.rss_peak_bytes = PROFILE_UNKNOWN;
     return process;
 }
 
@@ -83,6 +79,7 @@ struct profile_thread profile_unknown_thread(void)
         .last_stack = PROFILE_NONE,
         .holds_gil = unknown,
         .wait.owner_tid = unknown,
+        .blocked_ns = unknown,
         .alloc = {unknown, unknown, unknown, unknown, unknown, unknown},
     };
     thread.tid = thread.ns_tid = thread.cpu_ns = thread.unplaced_cpu_ns = thread.run_delay_ns =
@@ -163,4 +160,61 @@ size_t profile_managed_depth(const struct profile *profile, const struct profile
            !language_is_managed(profile_stack_location(profile, stack, depth - 1)->language))
         depth--;
     return depth;
+}
+
+bool profile_is_timed_by(const struct profile *profile, enum profile_weight weight)
+{
+    int64_t all = 0, timed = 0;
+    VEC_FOREACH (stack, &profile->stacks)
+        profile_accumulate(&all, stack->weights[weight]);
+    VEC_FOREACH (sample, &profile->history.samples)
+        profile_accumulate(&timed, sample->weights[weight]);
+    return history_is_known(&profile->history) && timed >= all;
+}
+
+void profile_add_gap(struct profile *profile, int64_t at_ns, int64_t length_ns)
+{
+    int64_t skipped_ns = length_ns;
+    if (profile->gaps.count)
+        profile_accumulate(&skipped_ns, profile->gaps.items[profile->gaps.count - 1].skipped_ns);
+    VEC_PUSH(&profile->gaps, (struct profile_gap){at_ns, length_ns, skipped_ns});
+}
+
+/** The last gap that has begun by @ns from the start, which @counts_gaps or not; or else zeros. */
+static struct profile_gap gap_before(const struct profile *profile, int64_t ns, bool counts_gaps)
+{
+    size_t low = 0, high = profile->gaps.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct profile_gap *gap = &profile->gaps.items[middle];
+        if (gap->at_ns + (counts_gaps ? gap->skipped_ns - gap->length_ns : 0) <= ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? profile->gaps.items[low - 1] : (struct profile_gap){0};
+}
+
+int64_t profile_time_of_day(const struct profile *profile, int64_t offset_ns)
+{
+    int64_t time_ns = profile->start_time_ns;
+    if (profile_known(time_ns)) {
+        profile_accumulate(&time_ns, offset_ns);
+        profile_accumulate(&time_ns, gap_before(profile, offset_ns, false).skipped_ns);
+    }
+    return time_ns;
+}
+
+int64_t profile_offset_of(const struct profile *profile, int64_t time_ns)
+{
+    int64_t elapsed_ns = time_ns - profile->start_time_ns;
+    struct profile_gap gap = gap_before(profile, elapsed_ns, true);
+    return gap.length_ns ? MAX(elapsed_ns - gap.skipped_ns, gap.at_ns) : elapsed_ns;
+}
+
+int64_t profile_trigger_offset(const struct profile *profile)
+{
+    if (!profile_known(profile->start_time_ns) || !profile_known(profile->trigger.time_ns))
+        return 0;
+    return MAX(MIN(profile_offset_of(profile, profile->trigger.time_ns), profile->duration_ns), 0);
 }

@@ -6,12 +6,9 @@
 #pragma once
 
 #include "profile/catalog.h"
-#include "profile/states.h"
+#include "profile/history.h"
 #include "profile/timeline.h"
 #include "util/cleanup.h"
-
-/** Add @amount to *@total, where either may be unknown. Saturates. */
-void profile_accumulate(int64_t *total, int64_t amount);
 
 #define PROFILE_UNKNOWN_WEIGHTS                                                                    \
     {                                                                                              \
@@ -24,9 +21,11 @@ struct profile_process {
     int64_t start_ticks; /* since boot: with host and pid, the process's identity */
     int64_t generation;  /* how often it called exec while sampled; the name is the latest */
     int64_t observed_ns; /* how long it was sampled */
-    int64_t cpu_ns;      /* by its own clock, so with threads too short-lived to be seen */
+    int64_t first_seen_ns, last_seen_ns; /* from the start of the profile */
+    int64_t is_chosen, has_exited; /* 1 or 0; chosen by -p or as the command, not as a descendant */
+    int64_t cpu_ns; /* by its own clock, so with threads too short-lived to be seen */
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
-    int64_t rss_start_bytes, rss_end_bytes;
+    int64_t rss_start_bytes, rss_end_bytes, rss_peak_bytes;
     int64_t heap_start_bytes, heap_end_bytes; /* what glibc's malloc has from the system */
     int64_t throttled_ns;
     const char *managed_heap; /* the runtime that allocates without malloc, or NULL */
@@ -73,6 +72,8 @@ struct profile_thread {
     uint32_t last_stack; /* where it was when last seen */
     int64_t holds_gil;   /* then: 1 or 0; unknown unless its interpreter has such a lock */
     struct profile_wait wait;
+    int64_t
+        blocked_ns; /* its longest wait for a held lock or in disk sleep; see blocked_floor_ns */
     struct profile_alloc alloc;
     struct timeline timeline;
 };
@@ -99,17 +100,35 @@ struct profile_quality {
     int64_t pause_p50_ns, pause_p99_ns, pause_max_ns, pause_total_ns;
 };
 
+/** Time between merged recordings that none of them covers. The profile's own time skips it. */
+struct profile_gap {
+    int64_t at_ns, length_ns;
+    int64_t skipped_ns; /* by this one and those before it */
+};
+
+/** What made `watch` capture. The threads' states, waits and last stacks are of that moment. */
+struct profile_trigger {
+    const char *condition; /* as it was typed; NULL in any other profile */
+    int64_t time_ns;       /* since the epoch */
+    int64_t pid, tid;
+    int64_t amount; /* what was measured, in the unit of the condition's limit */
+};
+
 struct profile {
     int64_t start_time_ns; /* since the epoch */
     int64_t duration_ns;
     int64_t frequency_hz;
     enum profile_ending ended_by;
-    const char *mode; /* the -m that it was recorded with, or NULL */
+    const char *mode;         /* the -m that it was recorded with, or NULL */
+    int64_t blocked_floor_ns; /* a thread's blocked_ns may miss waits that are shorter */
+    struct profile_trigger trigger;
 
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
     VEC(uint32_t) stack_locations;
     VEC(struct profile_stack) stacks;
+    struct history history;
+    VEC(struct profile_gap) gaps; /* in order */
     VEC(struct profile_deadlock) deadlocks;
     finding_list warnings;
     struct profile_quality quality;
@@ -168,6 +187,21 @@ static inline const char *profile_thread_name(const struct profile_thread *threa
 {
     return thread->runtime_name ?: thread->name;
 }
+
+/** Whether the history holds all of this @weight of the stacks. */
+bool profile_is_timed_by(const struct profile *profile, enum profile_weight weight);
+
+/** Add a gap after the others. */
+void profile_add_gap(struct profile *profile, int64_t at_ns, int64_t length_ns);
+
+/** The time since the epoch that is @offset_ns into @profile, or unknown. */
+int64_t profile_time_of_day(const struct profile *profile, int64_t offset_ns);
+
+/** The reverse, for a profile whose start is known. A time in a gap gives the place of that. */
+int64_t profile_offset_of(const struct profile *profile, int64_t time_ns);
+
+/** How far into @profile, which has a trigger, that fired. */
+int64_t profile_trigger_offset(const struct profile *profile);
 
 /** Add a copy of @finding to the warnings, unless it is NULL or among them already. */
 void profile_note(struct profile *profile, const struct finding *finding);

@@ -2,19 +2,20 @@
 
 #include "profile/thread_filter.h"
 
-static void keep_stacks(struct profile *profile, const uint32_t *new_thread)
+static void keep_stacks(struct profile *profile, const uint32_t *new_thread, const bool *is_kept)
 {
     AUTO_FREE uint32_t *new_stack = mem_alloc(profile->stacks.count, sizeof(uint32_t));
     size_t kept = 0;
     for (size_t i = 0; i < profile->stacks.count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
-        stack.thread = new_thread[stack.thread];
+        stack.thread = !is_kept || is_kept[i] ? new_thread[stack.thread] : PROFILE_NONE;
         new_stack[i] = stack.thread == PROFILE_NONE ? PROFILE_NONE : kept;
         if (stack.thread != PROFILE_NONE)
             profile->stacks.items[kept++] = stack;
     }
     profile->stacks.count = kept;
     hash_index_free(&profile->stack_index);
+    history_renumber(&profile->history, new_stack);
     VEC_FOREACH (thread, &profile->threads) {
         if (thread->last_stack != PROFILE_NONE)
             thread->last_stack = new_stack[thread->last_stack];
@@ -40,15 +41,40 @@ static void keep_deadlocks(struct profile *profile, const uint32_t *new_thread)
     profile->deadlocks.count = kept;
 }
 
-void profile_keep_threads(struct profile *profile, const char *const *filters, size_t count)
+/** A process that has a thread or a deadlock stays in any case. */
+static void keep_processes(struct profile *profile, const bool *is_kept)
 {
-    if (!count)
-        return;
+    AUTO_VEC VEC(uint32_t *) uses = {0};
+    VEC_FOREACH (thread, &profile->threads)
+        VEC_PUSH(&uses, &thread->process);
+    VEC_FOREACH (deadlock, &profile->deadlocks)
+        VEC_PUSH(&uses, &deadlock->process);
+    AUTO_FREE uint32_t *new_process = mem_alloc(profile->processes.count, sizeof(uint32_t));
+    VEC_FOREACH (use, &uses) {
+        if (**use != PROFILE_NONE)
+            new_process[**use] = true;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        if (!is_kept[i] && !new_process[i])
+            continue;
+        new_process[i] = kept;
+        profile->processes.items[kept++] = profile->processes.items[i];
+    }
+    profile->processes.count = kept;
+    VEC_FOREACH (use, &uses) {
+        if (**use != PROFILE_NONE)
+            **use = new_process[**use];
+    }
+}
+
+void profile_keep(struct profile *profile, struct selection selection)
+{
     AUTO_FREE uint32_t *new_thread = mem_alloc(profile->threads.count, sizeof(uint32_t));
     size_t kept = 0;
     for (size_t i = 0; i < profile->threads.count; i++) {
         struct profile_thread *thread = &profile->threads.items[i];
-        if (thread_filter_keeps(filters, count, thread)) {
+        if (selection.threads[i]) {
             new_thread[i] = kept;
             profile->threads.items[kept++] = *thread;
             continue;
@@ -59,6 +85,18 @@ void profile_keep_threads(struct profile *profile, const char *const *filters, s
             profile->processes.items[thread->process].cpu_ns = PROFILE_UNKNOWN;
     }
     profile->threads.count = kept;
-    keep_stacks(profile, new_thread);
+    keep_stacks(profile, new_thread, selection.stacks);
     keep_deadlocks(profile, new_thread);
+    if (selection.processes)
+        keep_processes(profile, selection.processes);
+}
+
+void profile_keep_threads(struct profile *profile, const char *const *filters, size_t count)
+{
+    if (!count)
+        return;
+    AUTO_FREE bool *is_kept = mem_alloc(profile->threads.count, sizeof(bool));
+    for (size_t i = 0; i < profile->threads.count; i++)
+        is_kept[i] = thread_filter_keeps(filters, count, &profile->threads.items[i]);
+    profile_keep(profile, (struct selection){.threads = is_kept});
 }

@@ -294,7 +294,7 @@ void allocation_sites_finish(struct allocation_sites *sites, enum program_ending
     figures->live_samples = PROFILE_UNKNOWN;
 
     const struct finding *of_runtime =
-        sites->of_runtime ? runtime_sites_finish(sites->of_runtime, ending, now_ns) : NULL;
+        sites->of_runtime ? runtime_sites_finish(sites->of_runtime, ending) : NULL;
     const struct finding *of_source = finish_source(sites, ending, now_ns);
     figures->sites_unavailable = sites->of_runtime ? of_runtime : of_source;
     if (sites->refusal && !sites->of_runtime && ending != PROGRAM_REPLACED)

@@ -75,8 +75,12 @@ static void send_batch(struct ledger *ledger)
         &ledger->batch, ledger->totals.run_ns - ledger->shared_run_ns, ledger->pooled_wall_ns);
     ledger->shared_run_ns = ledger->totals.run_ns;
     ledger->pooled_wall_ns = 0;
-    VEC_FOREACH (entry, &ledger->batch)
+    VEC_FOREACH (entry, &ledger->batch) {
+        /* A clock fires at any point of the work that its sample stands for. */
+        if (sample_kind_is_clocked(entry->kind))
+            entry->sample.time_ns -= entry->sample.weights[WEIGHT_WALL] / 2;
         send(ledger, &entry->sample);
+    }
     ledger->batch.count = 0;
 }
 
@@ -85,8 +89,8 @@ static void send_pooled_time(struct ledger *ledger, int64_t time_ns)
 {
     if (ledger->batch.count || !ledger->thread->last_stack)
         return;
-    struct sample rest =
-        new_sample(ledger, stack_pool_retain(ledger->thread->last_stack), 0, time_ns);
+    struct sample rest = new_sample(ledger, stack_pool_retain(ledger->thread->last_stack), 0,
+                                    time_ns - ledger->pooled_wall_ns);
     rest.weights[WEIGHT_WALL] = ledger->pooled_wall_ns;
     ledger->pooled_wall_ns = 0;
     send(ledger, &rest);
@@ -113,6 +117,7 @@ static void end_current(struct ledger *ledger, int64_t time_ns)
     pool_until(ledger, time_ns);
     if (current->sample.stack) {
         int64_t wall_ns = MAX(time_ns - ledger->wall_ns, 0);
+        current->sample.time_ns = ledger->wall_ns;
         ledger->wall_ns += wall_ns;
         current->sample.weights[WEIGHT_WALL] = wall_ns;
         if (shows_work(current->kind))

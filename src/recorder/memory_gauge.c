@@ -33,9 +33,11 @@ void memory_gauge_enter_rss(struct memory_gauge *gauge, int64_t rss_bytes, int64
 {
     /* The kernel may have taken our pages away again. */
     int64_t own_bytes = rss_bytes - gauge->mapped_in_bytes - footprint_bytes;
+    struct profile_process *figures = gauge->figures;
     if (rss_bytes)
-        enter(&gauge->figures->rss_start_bytes, &gauge->figures->rss_end_bytes,
+        enter(&figures->rss_start_bytes, &figures->rss_end_bytes,
               own_bytes > 0 ? own_bytes : rss_bytes);
+    figures->rss_peak_bytes = MAX(figures->rss_peak_bytes, figures->rss_end_bytes);
 }
 
 void memory_gauge_read_heap(struct memory_gauge *gauge, struct address_space *space)

@@ -25,7 +25,7 @@ static size_t bytes_to_finish(struct memory_margin *margin, const struct profile
     size_t boxes = MIN(profile->stack_locations.count, FLAME_GRAPH_BOXES);
     return BASE_BYTES + 64 * boxes + 128 * margin->deepest + 24 * profile->stack_locations.count +
            512 * profile->stacks.count + KIB * profile->catalog->locations.count +
-           2 * KIB * profile->threads.count;
+           2 * KIB * profile->threads.count + 256 * profile->history.samples.count;
 }
 
 struct error *memory_margin_require_room(void)

@@ -30,7 +30,8 @@ struct recorder_process {
     struct unchecked_locks unchecked;
 };
 
-struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid)
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid,
+                                              bool is_chosen)
 {
     struct recorder_process *target = MEM_NEW(struct recorder_process);
     *target = (struct recorder_process){
@@ -47,7 +48,8 @@ struct recorder_process *recorder_process_new(struct recording *recording, pid_t
         figures->host = catalog_intern(recording->stream.catalog, host);
     figures->pid = pid;
     figures->ns_pid = ns_pid > 0 ? ns_pid : PROFILE_UNKNOWN;
-    figures->generation = 0;
+    figures->generation = figures->has_exited = 0;
+    figures->is_chosen = is_chosen;
     target->in_own_namespace = ns_pid != pid;
     cgroup_open(&target->process, "cpu", &target->cpu_group);
     cgroup_mark(&target->cpu_group);
@@ -256,6 +258,8 @@ static void send_figures(struct recorder_process *target, int64_t time_ns)
     struct profile_process *figures = &target->sampled.figures;
     if (target->has_facts) {
         figures->observed_ns = time_ns - MAX(target->since_ns, stream->period_start_ns);
+        figures->first_seen_ns = MAX(target->since_ns - stream->period_start_ns, 0);
+        figures->last_seen_ns = MAX(time_ns - stream->period_start_ns, 0);
         figures->cpu_ns = target->facts.cpu_ns - target->period_start_cpu_ns;
     }
     int64_t throttled_ns = cgroup_throttled_ns(&target->cpu_group);
@@ -284,7 +288,7 @@ void recorder_process_begin_period(struct recorder_process *target)
 {
     struct profile_process *figures = &target->sampled.figures;
     target->period_start_cpu_ns = target->facts.cpu_ns;
-    figures->rss_start_bytes = figures->rss_end_bytes;
+    figures->rss_start_bytes = figures->rss_peak_bytes = figures->rss_end_bytes;
     figures->heap_start_bytes = figures->heap_end_bytes;
     if (profile_known(figures->alloc_site_samples))
         figures->alloc_site_samples = 0;
@@ -312,6 +316,7 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
         program_finish(target->program, PROGRAM_RUNS_ON);
     else
         close_program(target, PROGRAM_EXITED);
+    target->sampled.figures.has_exited = !alive;
     explain_unread_sites(target);
     name_nameless_threads(target, time_ns);
     VEC_FOREACH (thread, &target->threads) {

@@ -6,8 +6,9 @@
 
 struct recorder_process;
 
-/** @pid may be gone already. */
-struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid);
+/** @pid may be gone already. It @is_chosen unless it is only a descendant. */
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid,
+                                              bool is_chosen);
 void recorder_process_free(struct recorder_process *target);
 
 /** Open its files before the sampler starts, so that this does not delay the first readings. */

@@ -61,7 +61,7 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     recording->builder = stack_builder_new(&recording->stream, recording->cache);
     recording->allocation = &recorder->options.allocation;
     recording->frequency_hz = options->sampling.frequency_hz;
-    recorder->sum = sum_open(recording->stream.catalog);
+    recorder->sum = sum_open(&recording->stream);
     recorder_add_sink(recorder, &recorder->sum.sink);
     return NULL;
 }
@@ -334,8 +334,13 @@ static void date_period(const struct recorder *recorder, int64_t end_ns)
     if (recorder->has_started)
         profile->start_time_ns = start_ns + recorder->epoch_offset_ns;
     profile->duration_ns = MAX(end_ns - start_ns, 0);
-    if (recording->frequency_hz)
+    history_clip(&profile->history, profile->duration_ns);
+    if (recording->frequency_hz) {
         profile->frequency_hz = recording->frequency_hz;
+    } else { /* a single pass is of one moment */
+        profile->history.samples.count = 0;
+        profile->history.resolution_ns = PROFILE_UNKNOWN;
+    }
 }
 
 struct profile *recorder_end_period(struct recorder *recorder)

@@ -65,16 +65,17 @@ void runtime_sites_free(struct runtime_sites *sites)
     free(sites);
 }
 
+/** A runtime keeps only sums, so when these bytes were allocated is unknown. */
 static void send_bytes(const struct runtime_sites *sites, const struct sent_site *site,
-                       int64_t time_ns, int64_t bytes, int64_t live_bytes)
+                       int64_t bytes, int64_t live_bytes)
 {
     struct sample sample =
-        sample_of_bytes(time_ns, &sites->thread, site->stack, WEIGHT_ALLOC, bytes);
+        sample_of_bytes(PROFILE_UNKNOWN, &sites->thread, site->stack, WEIGHT_ALLOC, bytes);
     sample.weights[WEIGHT_LIVE] = live_bytes;
     stream_send_sample(sites->context->stream, &sample);
 }
 
-static void read_and_send(struct runtime_sites *sites, int64_t now_ns)
+static void read_and_send(struct runtime_sites *sites)
 {
     const struct allocation_context *context = sites->context;
     AUTO_ERROR struct error *error =
@@ -101,7 +102,7 @@ static void read_and_send(struct runtime_sites *sites, int64_t now_ns)
             sent->stack =
                 stack_builder_add_calls(context->builder, context->space, total->return_addresses,
                                         total->depth, total->is_cut);
-        send_bytes(sites, sent, now_ns, total->bytes - sent->bytes, PROFILE_UNKNOWN);
+        send_bytes(sites, sent, total->bytes - sent->bytes, PROFILE_UNKNOWN);
         profile_accumulate(&figures->alloc_site_samples, total->samples - sent->samples);
         *sent = (struct sent_site){sent->stack, total->samples, total->bytes};
     }
@@ -112,7 +113,7 @@ void runtime_sites_step(struct runtime_sites *sites, int64_t now_ns)
     if (!sites->reader || now_ns < sites->next_read_ns)
         return;
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    read_and_send(sites, now_ns);
+    read_and_send(sites);
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     sites->next_read_ns = now_ns + MAX(READ_INTERVAL_NS, cost_ns * REST_FACTOR);
 }
@@ -127,7 +128,7 @@ static const struct finding *keep(const struct runtime_sites *sites, const struc
     return finding_pool_add(&sites->context->stream->catalog->findings, finding);
 }
 
-static const struct finding *send_live(const struct runtime_sites *sites, int64_t now_ns)
+static const struct finding *send_live(const struct runtime_sites *sites)
 {
     struct profile_process *figures = &sites->context->sampled->figures;
     int64_t bytes = 0, judged_bytes = 0;
@@ -143,7 +144,7 @@ static const struct finding *send_live(const struct runtime_sites *sites, int64_
         const struct site_total *total = &sites->totals->items[i];
         if (!sites->sent.items[i].stack)
             continue;
-        send_bytes(sites, &sites->sent.items[i], now_ns, 0, total->live_bytes);
+        send_bytes(sites, &sites->sent.items[i], 0, total->live_bytes);
         profile_accumulate(&figures->live_samples, total->live_samples);
     }
     if (sites->context->options->sites.wants_live &&
@@ -154,14 +155,13 @@ static const struct finding *send_live(const struct runtime_sites *sites, int64_
     return NULL;
 }
 
-const struct finding *runtime_sites_finish(struct runtime_sites *sites, enum program_ending ending,
-                                           int64_t now_ns)
+const struct finding *runtime_sites_finish(struct runtime_sites *sites, enum program_ending ending)
 {
     if (!sites->context->options->sites.wants_bytes)
         return keep(sites,
                     &(struct finding){FINDING_SITES_NOT_ASKED, .subject = sites->runtime->name});
     if (sites->reader && ending == PROGRAM_RUNS_ON)
-        read_and_send(sites, now_ns);
+        read_and_send(sites);
 
     const struct finding *trouble = NULL;
     if (sites->trouble && !(sites->totals && sites->trouble->errnum)) {
@@ -176,5 +176,5 @@ const struct finding *runtime_sites_finish(struct runtime_sites *sites, enum pro
         sites->context->sampled->figures.alloc_site_samples = PROFILE_UNKNOWN;
     if (trouble || !sites->totals || ending == PROGRAM_REPLACED)
         return trouble;
-    return send_live(sites, now_ns);
+    return send_live(sites);
 }

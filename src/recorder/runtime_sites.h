@@ -16,5 +16,4 @@ void runtime_sites_step(struct runtime_sites *sites, int64_t now_ns);
 bool runtime_sites_is_readable(const struct runtime_sites *sites);
 
 /** Send the rest, with what is live. Returns why there are no sites or no live bytes, or NULL. */
-const struct finding *runtime_sites_finish(struct runtime_sites *sites, enum program_ending ending,
-                                           int64_t now_ns);
+const struct finding *runtime_sites_finish(struct runtime_sites *sites, enum program_ending ending);

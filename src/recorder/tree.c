@@ -33,7 +33,7 @@ bool tree_make_room(struct tree *tree)
 
 struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_command)
 {
-    struct recorder_process *target = recorder_process_new(tree->recording, pid);
+    struct recorder_process *target = recorder_process_new(tree->recording, pid, true);
     VEC_PUSH(&tree->members, (struct tree_member){pid, tree->roots.count, target});
     int_map_put(&tree->root_positions, pid, tree->roots.count);
     VEC_PUSH(&tree->roots, (struct tree_root){target, 0});
@@ -57,7 +57,7 @@ static void add_descendant(struct tree *tree, pid_t pid)
         return;
     uint64_t root = 0;
     int_map_get(&tree->root_positions, family_root(&tree->family, pid), &root);
-    struct recorder_process *target = recorder_process_new(tree->recording, pid);
+    struct recorder_process *target = recorder_process_new(tree->recording, pid, false);
     VEC_PUSH(&tree->members, (struct tree_member){pid, root, target});
     sampler_request(tree->recording->sampler,
                     (struct request){.type = REQUEST_PROCESS, .pid = pid});

@@ -107,11 +107,6 @@ char *memory_headline(const struct profile *profile, const struct usage *total,
     return explain_no_counters(profile, measure);
 }
 
-static void add(struct notices *notices, char *text)
-{
-    VEC_PUSH(&notices->all, (struct notice){NOTICE_WARNING, text, NULL});
-}
-
 int64_t memory_sampled_blocks(const struct profile *profile, enum measure measure)
 {
     int64_t samples = PROFILE_UNKNOWN;
@@ -128,8 +123,9 @@ static void warn_of_few_samples(const struct profile *profile, enum measure meas
 {
     int64_t samples = memory_sampled_blocks(profile, measure);
     if (samples > 0 && samples < FEW_SAMPLES)
-        add(notices, mem_printf("these shares rest on only %s sampled block%s: record for longer",
-                                text_count(samples).text, text_plural(samples)));
+        notices_add(notices, NOTICE_WARNING, "few_blocks",
+                    mem_printf("these shares rest on only %s sampled block%s: record for longer",
+                               text_count(samples).text, text_plural(samples)));
 }
 
 static void point_to_leak(const struct profile *profile, const struct usage *total,
@@ -139,7 +135,8 @@ static void point_to_leak(const struct profile *profile, const struct usage *tot
     if (profile_has_weight(profile, WEIGHT_LIVE))
         growth = fmin(growth, measure_total(MEASURE_LIVE, profile));
     if (growth >= NOTABLE_GROWTH_BYTES)
-        add(notices,
+        notices_add(
+            notices, NOTICE_WARNING, "growth",
             mem_printf("memory in use grew by %s, but the code that allocates most is rarely "
                        "what keeps it: see -m leak",
                        text_bytes(growth).text));
@@ -160,8 +157,8 @@ static void name_processes_without_sites(const struct profile *profile, enum mea
     AUTO_FREE char *title = process_title(first, false);
     AUTO_FREE char *others = mem_printf(" and %zu more", count - 1);
     AUTO_FREE char *advice = emptiness_of_sites(first, measure);
-    add(notices,
-        mem_printf("the sites leave out %s%s: %s", title, count > 1 ? others : "", advice));
+    notices_add(notices, NOTICE_WARNING, "sites_left_out",
+                mem_printf("the sites leave out %s%s: %s", title, count > 1 ? others : "", advice));
 }
 
 void memory_add_notices(const struct profile *profile, const struct usage *total,

@@ -1,8 +1,9 @@
 #include "report/notices.h"
 
-#include "report/labels.h"
-#include "report/measure.h"
+#include "report/condition.h"
+#include "report/episodes.h"
 #include "report/repeats.h"
+#include "report/shown.h"
 #include "report/system_time.h"
 #include "report/usage.h"
 #include "report/wording/wording.h"
@@ -13,9 +14,25 @@
 #define NOTABLE_SHARE 0.05
 #define IDLE_SHARE 0.01 /* of one core */
 
-static void add(struct notices *notices, enum notice_kind kind, char *text)
+struct notice *notices_add(struct notices *notices, enum notice_kind kind, const char *word,
+                           char *text)
 {
-    VEC_PUSH(&notices->all, (struct notice){kind, text, NULL});
+    return VEC_PUSH(&notices->all, (struct notice){kind, text, .word = word});
+}
+
+const char *notice_lead(const struct notice *notice)
+{
+    static const char *const leads[] = {[NOTICE_TRIGGER] = "Trigger",
+                                        [NOTICE_DEADLOCK] = "Deadlock",
+                                        [NOTICE_EPISODE] = "Burst",
+                                        [NOTICE_SLOWED] = "Slowed",
+                                        [NOTICE_WARNING] = "Note"};
+    return strcmp(notice->word, "stall") == 0 ? "Stall" : leads[notice->kind];
+}
+
+static int64_t pid_of(const struct profile *profile, uint32_t process)
+{
+    return process == PROFILE_NONE ? 0 : MAX(profile->processes.items[process].pid, 0);
 }
 
 static double amount(int64_t value)
@@ -45,10 +62,11 @@ static void find_throttling(const struct profile *profile, struct notices *notic
         return;
     AUTO_FREE char *title = process_title(worst, profile_has_several_hosts(profile));
     double observed_ns = usage_observed_ns(profile, worst - profile->processes.items);
-    add(notices, NOTICE_SLOWED,
-        mem_printf("the cgroup of %s was throttled for %s in %s: it hit its CPU limit", title,
-                   time_text(amount(worst->throttled_ns)).text,
-                   observed_ns > 0 ? time_text(observed_ns).text : "the recording"));
+    notices_add(notices, NOTICE_SLOWED, "throttled",
+                mem_printf("the cgroup of %s was throttled for %s in %s: it hit its CPU limit",
+                           title, time_text(amount(worst->throttled_ns)).text,
+                           observed_ns > 0 ? time_text(observed_ns).text : "the recording"))
+        ->pid = MAX(worst->pid, 0);
 }
 
 static void find_run_delay(const struct profile *profile, struct notices *notices)
@@ -64,7 +82,8 @@ static void find_run_delay(const struct profile *profile, struct notices *notice
     if (!worst || !is_notable(delay_ns, amount(profile->duration_ns)) || delay_ns < cpu_ns / 5)
         return;
     AUTO_FREE char *title = thread_title(worst);
-    add(notices, NOTICE_SLOWED,
+    notices_add(
+        notices, NOTICE_SLOWED, "run_delay",
         mem_printf("threads waited %s for a core, %s of the time they could run; longest: %s, %s",
                    time_text(delay_ns).text, percent_text(delay_ns, delay_ns + cpu_ns).text, title,
                    time_text(amount(worst->run_delay_ns)).text));
@@ -95,20 +114,23 @@ static void find_missing_cpu(const struct profile *profile, struct notices *noti
     }
 
     if (is_notable(unplaced_ns, threads_ns))
-        add(notices, NOTICE_WARNING,
+        notices_add(
+            notices, NOTICE_WARNING, "unplaced_cpu",
             mem_printf("%s of CPU time (%s) could not be placed in any stack%s",
                        time_text(unplaced_ns).text, percent_text(unplaced_ns, threads_ns).text,
                        explains_unplaced_time(profile) ? "" : ": raise -F or record for longer"));
     double unseen_ns = processes_ns - threads_ns;
     if (is_notable(unseen_ns, processes_ns))
-        add(notices, NOTICE_WARNING,
-            mem_printf("%s of CPU time (%s) went to threads too short-lived to be seen",
-                       time_text(unseen_ns).text, percent_text(unseen_ns, processes_ns).text));
+        notices_add(notices, NOTICE_WARNING, "unseen_threads",
+                    mem_printf("%s of CPU time (%s) went to threads too short-lived to be seen",
+                               time_text(unseen_ns).text,
+                               percent_text(unseen_ns, processes_ns).text));
     double all_ns = MAX(processes_ns, threads_ns) + children_ns;
     if (is_notable(children_ns, all_ns))
-        add(notices, NOTICE_WARNING,
-            mem_printf("%s of CPU time (%s) went to children too short-lived to be seen",
-                       time_text(children_ns).text, percent_text(children_ns, all_ns).text));
+        notices_add(notices, NOTICE_WARNING, "unseen_children",
+                    mem_printf("%s of CPU time (%s) went to children too short-lived to be seen",
+                               time_text(children_ns).text,
+                               percent_text(children_ns, all_ns).text));
 }
 
 static enum language unknown_language(const struct profile *profile,
@@ -145,10 +167,10 @@ static void find_unknown_frames(const struct profile *profile, enum measure meas
     for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
         if (!language_is_managed(language) || samples[language] <= all * NOTABLE_SHARE)
             continue;
-        add(notices, NOTICE_WARNING,
-            mem_printf("the %s frames of %s of the %s are unknown: %s", language_name(language),
-                       percent_text(samples[language], all).text, measure_name(measure),
-                       why_unknown(language, measure)));
+        notices_add(notices, NOTICE_WARNING, "unknown_frames",
+                    mem_printf("the %s frames of %s of the %s are unknown: %s",
+                               language_name(language), percent_text(samples[language], all).text,
+                               measure_name(measure), why_unknown(language, measure)));
     }
 }
 
@@ -172,28 +194,71 @@ static void find_unchecked_locks(const struct profile *profile, struct notices *
         bool is_idle = amount(process->cpu_ns) < amount(process->observed_ns) * IDLE_SHARE;
         char *doubt = is_idle ? notices_deadlock_doubt(profile, process) : NULL;
         if (doubt) {
-            add(notices, NOTICE_WARNING, doubt);
+            notices_add(notices, NOTICE_WARNING, "locks_unchecked", doubt)->pid =
+                MAX(process->pid, 0);
             return;
         }
     }
 }
 
-void notices_collect(const struct profile *profile, enum measure measure, struct notices *notices)
+static void add_trigger(const struct profile *profile, struct notices *notices)
 {
+    if (!profile->trigger.condition)
+        return;
+    struct notice *notice =
+        notices_add(notices, NOTICE_TRIGGER, "trigger", condition_trigger_sentence(profile));
+    notice->pid = MAX(profile->trigger.pid, 0);
+    notice->tid = MAX(profile->trigger.tid, 0);
+    notice->from_ns = notice->to_ns = profile_trigger_offset(profile);
+}
+
+static void add_episode(const struct labels *labels, struct notices *notices)
+{
+    struct episode episode;
+    if (!episode_find(labels, &episode))
+        return;
+    const struct profile_thread *thread = &labels->profile->threads.items[episode.thread];
+    struct notice *notice =
+        notices_add(notices, NOTICE_EPISODE, episode.is_stall ? "stall" : "burst",
+                    episode_sentence(labels->profile, &episode));
+    notice->pid = pid_of(labels->profile, thread->process);
+    notice->tid = MAX(thread->tid, 0);
+    notice->from_ns = episode.from_ns;
+    notice->to_ns = episode.to_ns;
+    free(episode.place);
+}
+
+void notices_collect(const struct labels *labels, enum measure measure, struct notices *notices)
+{
+    const struct profile *profile = labels->profile;
+    add_trigger(profile, notices);
     VEC_FOREACH (deadlock, &profile->deadlocks)
-        add(notices, NOTICE_DEADLOCK, notices_deadlock(deadlock));
+        notices_add(notices, NOTICE_DEADLOCK, "deadlock", notices_deadlock(deadlock))->pid =
+            pid_of(profile, deadlock->process);
+    if (!measure_is_bytes(measure))
+        add_episode(labels, notices);
     find_throttling(profile, notices);
     find_run_delay(profile, notices);
     char *storm = system_time_fault_notice(profile);
     if (storm)
-        add(notices, NOTICE_SLOWED, storm);
+        notices_add(notices, NOTICE_SLOWED, "page_faults", storm);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
     find_unknown_frames(profile, measure, notices);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
     distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.findings)
-        VEC_PUSH(&notices->all, (struct notice){NOTICE_WARNING, wording_of(*warning), *warning});
+        VEC_PUSH(&notices->all, (struct notice){NOTICE_WARNING, wording_of(*warning), *warning,
+                                                finding_kind_name((*warning)->kind),
+                                                .pid = MAX((*warning)->pid, 0)});
+}
+
+void notices_collect_of_whole(const struct profile *whole, const struct report_options *options,
+                              struct notices *notices)
+{
+    AUTO_SHOWN struct shown_profile shown = shown_profile_of(whole, options);
+    AUTO_LABELS struct labels *labels = labels_new(&shown.profile, options);
+    notices_collect(labels, MEASURE_CPU, notices);
 }
 
 void notices_free(struct notices *notices)

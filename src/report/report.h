@@ -18,6 +18,7 @@ struct report_options {
     bool reverse, inverted;
     const struct catalog *namesakes_in; /* another, whose labels must agree with ours; or NULL */
     const char *title;                  /* or NULL */
+    bool is_brief;                      /* beside files: a capture's summary without its dump */
     bool color;                         /* set for a terminal */
     int columns;                        /* of the terminal, or 0 */
 };

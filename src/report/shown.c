@@ -84,6 +84,7 @@ struct shown_profile shown_profile_of(const struct profile *whole,
     profile->stack_index = (struct hash_index){0};
     VEC_APPEND(&profile->threads, whole->threads.items, whole->threads.count);
     AUTO_FREE bool *is_named = find_named_threads(whole, options->weight);
+    AUTO_FREE uint32_t *new_stack = mem_alloc(whole->stacks.count + 1, sizeof(uint32_t));
     AUTO_VEC location_path path = {0};
     VEC_FOREACH (stack, &whole->stacks) {
         list_shown(whole, stack, is_named[stack->thread], &path);
@@ -92,7 +93,12 @@ struct shown_profile shown_profile_of(const struct profile *whole,
         merge_stack_weights(profile, &profile->stacks.items[index], stack);
         if (whole->threads.items[stack->thread].last_stack == stack - whole->stacks.items)
             profile->threads.items[stack->thread].last_stack = index;
+        new_stack[stack - whole->stacks.items] = index;
     }
+    profile->history = (struct history){.resolution_ns = whole->history.resolution_ns};
+    VEC_APPEND(&profile->history.samples, whole->history.samples.items,
+               whole->history.samples.count);
+    history_renumber(&profile->history, new_stack);
     return shown;
 }
 
@@ -103,6 +109,7 @@ void shown_profile_free(struct shown_profile *shown)
     VEC_FREE(&shown->profile.threads);
     VEC_FREE(&shown->profile.stacks);
     VEC_FREE(&shown->profile.stack_locations);
+    VEC_FREE(&shown->profile.history.samples);
     hash_index_free(&shown->profile.stack_index);
     shown->is_copy = false;
 }

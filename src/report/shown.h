@@ -6,7 +6,7 @@
 
 #include "report/report.h"
 
-/** Has its own threads and stacks, and borrows all else. */
+/** Has its own threads, stacks and history, and borrows all else. */
 struct shown_profile {
     struct profile profile;
     bool is_copy;

@@ -176,6 +176,8 @@ static bool bears_on(const struct notice *notice, enum measure measure)
     case FINDING_SITES_UNCOLLECTED:
     case FINDING_SITES_UNFOLLOWED:
         return measure == MEASURE_LIVE;
+    case FINDING_SITES_UNTIMED:
+        return measure_is_bytes(measure);
     case FINDING_SHORT_BURSTS:
     case FINDING_LATE_TICKS:
         return !measure_is_bytes(measure);
@@ -209,9 +211,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         if (profile->threads.items[i].process != PROFILE_NONE)
             usage_add(&usages[profile->threads.items[i].process], &part);
     }
-    struct usage total = usage_none();
-    for (size_t i = 0; i < profile->processes.count; i++)
-        usage_add(&total, &usages[i]);
+    struct usage total = usage_of_all(profile, usages, NULL);
     AUTO_FREE char *headline = memory_headline(profile, &total, measure);
 
     *summary = (struct summary){
@@ -225,7 +225,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         summary_list_processes(&summary->processes, profile, usages, &total, measure);
     if (profile->processes.count)
         summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
-    notices_collect(profile, measure, &summary->notices);
+    notices_collect(labels, measure, &summary->notices);
     keep_relevant(&summary->notices, measure);
     memory_add_notices(profile, &total, measure, &summary->notices);
 }

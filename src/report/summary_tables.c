@@ -186,7 +186,10 @@ void summary_list_processes(struct table *table, const struct profile *profile,
         add_process_figures(table, &rows.items[i].usage, &columns);
     }
     if (shown < rows.count) {
-        struct usage rest = sum_from(&rows, shown);
+        AUTO_FREE bool *is_rest = mem_alloc(rows.count, sizeof(bool));
+        for (size_t i = shown; i < rows.count; i++)
+            is_rest[rows.items[i].index] = true;
+        struct usage rest = usage_of_all(profile, usages, is_rest);
         table_add(table, "");
         table_addf(table, "%s more processes", text_count(rows.count - shown).text);
         add_process_figures(table, &rest, &columns);
@@ -304,26 +307,30 @@ static void group_by_activity(row_list *idle)
     VEC_SORT(idle, compare_rows);
 }
 
-static void add_idle_threads(const struct thread_listing *listing, row_list *idle, size_t lines)
+static void add_waiting_threads(const struct thread_listing *listing, row_list *idle, size_t lines,
+                                bool are_deadlocked)
 {
     AUTO(string_pool_free) struct string_pool activities = {0};
     VEC_FOREACH (row, idle) {
-        AUTO_FREE char *activity = activity_last_seen(
-            listing->labels, &listing->labels->profile->threads.items[row->index]);
-        row->activity = string_pool_add(&activities, activity);
+        const struct profile_thread *thread = &listing->labels->profile->threads.items[row->index];
+        AUTO_FREE char *activity = activity_last_seen(listing->labels, thread);
+        AUTO_FREE char *verdict = are_deadlocked && text_starts_with(activity, "waiting ")
+                                      ? mem_printf("deadlocked%s", strchr(activity, ' '))
+                                      : NULL;
+        row->activity = string_pool_add(&activities, verdict ?: activity);
     }
     if (idle->count > lines)
         group_by_activity(idle);
 
-    listing->table->dim = true;
     size_t shown = count_shown(idle, lines);
     for (size_t i = 0; i < shown; i++)
-        add_thread_row(listing, idle->items[i].index, &idle->items[i].usage, "idle",
-                       idle->items[i].activity);
+        add_thread_row(listing, idle->items[i].index, &idle->items[i].usage,
+                       are_deadlocked ? "deadlocked" : "idle", idle->items[i].activity);
     if (shown < idle->count) {
         struct usage rest = sum_from(idle, shown);
         AUTO_FREE char *places = mem_printf("in %zu other places", idle->count - shown);
-        add_thread_row(listing, idle->items[shown].index, &rest, "more idle", places);
+        add_thread_row(listing, idle->items[shown].index, &rest,
+                       are_deadlocked ? "more deadlocked" : "more idle", places);
     }
 }
 
@@ -338,6 +345,28 @@ static bool is_busy(const struct row *row, const struct usage *total, enum measu
            usage->net_rate > MAX(fabs(total->net_rate) / 10, KIB);
 }
 
+/** For each thread, whether it is in a deadlock or waits for one that is. Free the array. */
+static bool *find_deadlocked(const struct profile *profile)
+{
+    bool *is_stuck = mem_alloc(profile->threads.count + 1, sizeof(bool));
+    AUTO(int_map_free) struct int_map members = {0};
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        VEC_FOREACH (member, &deadlock->threads) {
+            const struct profile_thread *thread = &profile->threads.items[*member];
+            is_stuck[*member] = true;
+            int_map_put(&members, hash_mix(thread->process, thread->tid), 0);
+        }
+    }
+    uint64_t unused;
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        is_stuck[i] |=
+            profile_known(thread->wait.owner_tid) &&
+            int_map_get(&members, hash_mix(thread->process, thread->wait.owner_tid), &unused);
+    }
+    return is_stuck;
+}
+
 void summary_list_threads(struct table *table, const struct labels *labels,
                           const struct usage *total, const double *site_bytes, enum measure measure)
 {
@@ -345,6 +374,9 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     AUTO_VEC row_list busy = {0};
     AUTO_VEC row_list idle = {0};
     AUTO_VEC row_list brief = {0};
+    AUTO_VEC row_list stuck = {0};
+    AUTO_FREE bool *is_stuck = find_deadlocked(profile);
+    bool by_sites = shows_site_bytes(total, measure);
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
         struct usage usage = usage_of_thread(profile, thread);
@@ -352,11 +384,11 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         struct row row = row_new(i, usage, total, measure);
         row_list *rest = thread->state == THREAD_EXITED ? &brief : &idle;
         row_list *list = is_busy(&row, total, measure) ? &busy : rest;
+        list = is_stuck[i] && !by_sites ? &stuck : list;
         VEC_PUSH(list, row);
     }
     /* Threads that came and went may each have done little, and much together. */
     struct usage together = sum_from(&brief, 0);
-    bool by_sites = shows_site_bytes(total, measure);
     if (by_sites || !(together.cores >= BRIEF_CORES)) {
         VEC_APPEND(&idle, brief.items, brief.count);
         brief.count = 0;
@@ -389,10 +421,14 @@ void summary_list_threads(struct table *table, const struct labels *labels,
             add_thread_row(&listing, idle.items[0].index, &rest, "other", "");
         return;
     }
-    add_busy_threads(&listing, &busy, lines - MIN(idle.count, IDLE_ROWS) - (brief.count > 0));
+    add_waiting_threads(&listing, &stuck, lines / 3 + 1, true);
+    add_busy_threads(
+        &listing, &busy,
+        MAX(lines - table_row_count(table) - MIN(idle.count, IDLE_ROWS) - (brief.count > 0), 1));
     if (brief.count)
         add_busy_row(&listing, brief.items, brief.count, &together, "exited");
-    add_idle_threads(&listing, &idle, lines - table_row_count(table));
+    table->dim = true;
+    add_waiting_threads(&listing, &idle, MAX(lines - table_row_count(table), 1), false);
 }
 
 /** That a function of the kernel runs there is no news. */

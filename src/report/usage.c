@@ -17,11 +17,30 @@ static void add_known(double *sum, double part)
 
 struct usage usage_none(void)
 {
-    return (struct usage){0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct usage){0,   NAN, NAN, NAN, NAN, NAN, NAN,          NAN,
+                          NAN, NAN, NAN, NAN, NAN, NAN, PROFILE_NONE, NAN};
 }
 
-void usage_add(struct usage *sum, const struct usage *part)
+static void spread_over_profile(struct usage *usage)
 {
+    double *rates[] = {&usage->cores,      &usage->alloc_rate,  &usage->net_rate,
+                       &usage->fault_rate, &usage->split_cores, &usage->system_cores};
+    for (size_t i = 0; i < ARRAY_SIZE(rates); i++)
+        *rates[i] *= usage->presence;
+    usage->process = PROFILE_NONE;
+    usage->presence = 1;
+}
+
+void usage_add(struct usage *sum, const struct usage *added)
+{
+    struct usage copy = *added, *part = &copy;
+    if (isnan(sum->presence)) {
+        sum->process = part->process;
+        sum->presence = part->presence;
+    } else if (!isnan(part->presence) && sum->process != part->process) {
+        spread_over_profile(sum);
+        spread_over_profile(part);
+    }
     sum->threads += part->threads;
     add_known(&sum->cores, part->cores);
     add_known(&sum->alloc_rate, part->alloc_rate);
@@ -45,11 +64,20 @@ double usage_observed_ns(const struct profile *profile, uint32_t process)
     return profile->duration_ns > 0 ? (double)profile->duration_ns : NAN;
 }
 
+static struct usage usage_during(const struct profile *profile, uint32_t process)
+{
+    struct usage usage = usage_none();
+    usage.process = process;
+    usage.presence =
+        fmin(usage_observed_ns(profile, process) / usage_observed_ns(profile, PROFILE_NONE), 1);
+    return usage;
+}
+
 struct usage usage_of_thread(const struct profile *profile, const struct profile_thread *thread)
 {
     double observed_ns = usage_observed_ns(profile, thread->process);
     double seconds = observed_ns / NS_PER_S;
-    struct usage usage = usage_none();
+    struct usage usage = usage_during(profile, thread->process);
     usage.threads = 1;
     usage.cores = known_or_nan(thread->cpu_ns) / observed_ns;
     usage.alloc_bytes = known_or_nan(thread->alloc.bytes);
@@ -70,7 +98,7 @@ struct usage *usage_of_processes(const struct profile *profile)
 {
     struct usage *usages = mem_alloc(profile->processes.count, sizeof(*usages));
     for (size_t i = 0; i < profile->processes.count; i++)
-        usages[i] = usage_none();
+        usages[i] = usage_during(profile, i);
     VEC_FOREACH (thread, &profile->threads) {
         struct usage usage = usage_of_thread(profile, thread);
         usage.threads = profile_known(thread->tid); /* else it only holds allocation sites */
@@ -87,6 +115,69 @@ struct usage *usage_of_processes(const struct profile *profile)
             known_or_nan(process->heap_end_bytes) - known_or_nan(process->heap_start_bytes);
     }
     return usages;
+}
+
+/** A process comes or goes. */
+struct change {
+    int64_t at_ns;
+    bool comes;
+    double rss_bytes;
+};
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    return COMPARE(a->at_ns, b->at_ns) ?: COMPARE(a->comes, b->comes);
+}
+
+/** A file of an earlier release does not say when, so all its processes count as there together. */
+static int64_t comes_ns(const struct profile_process *process)
+{
+    return MAX(process->first_seen_ns, 0);
+}
+
+static int64_t goes_ns(const struct profile_process *process)
+{
+    return profile_known(process->last_seen_ns) ? MAX(process->last_seen_ns, comes_ns(process) + 1)
+                                                : INT64_MAX;
+}
+
+static int64_t fullest_moment_ns(const struct profile *profile, const struct usage *usages,
+                                 const bool *chosen)
+{
+    AUTO_VEC VEC(struct change) changes = {0};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        if (isnan(usages[i].rss_bytes) || (chosen && !chosen[i]))
+            continue;
+        VEC_PUSH(&changes, (struct change){comes_ns(process), true, usages[i].rss_bytes});
+        VEC_PUSH(&changes, (struct change){goes_ns(process), false, -usages[i].rss_bytes});
+    }
+    VEC_SORT(&changes, compare_changes);
+    struct change fullest = {0};
+    double rss_bytes = 0;
+    VEC_FOREACH (change, &changes) {
+        rss_bytes += change->rss_bytes;
+        if (change->comes && rss_bytes >= fullest.rss_bytes)
+            fullest = (struct change){change->at_ns, true, rss_bytes};
+    }
+    return fullest.at_ns;
+}
+
+struct usage usage_of_all(const struct profile *profile, const struct usage *usages,
+                          const bool *chosen)
+{
+    int64_t moment_ns = fullest_moment_ns(profile, usages, chosen);
+    struct usage total = usage_none();
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        struct usage part = usages[i];
+        if (moment_ns < comes_ns(process) || moment_ns >= goes_ns(process))
+            part.rss_bytes = part.rss_growth_bytes = part.heap_growth_bytes = NAN;
+        if (!chosen || chosen[i])
+            usage_add(&total, &part);
+    }
+    return total;
 }
 
 double *usage_site_bytes(const struct profile *profile, enum profile_weight weight)

@@ -15,9 +15,16 @@ struct usage {
 
     /* Of the threads whose CPU time is known to be split into user and system time. */
     double split_ns, split_cores, system_cores;
+
+    /* The rates are over the time that this process was sampled, or the profile's for PROFILE_NONE.
+     */
+    uint32_t process;
+    double presence; /* that time as a share of the profile's; NAN while nothing is added */
 };
 
 struct usage usage_none(void);
+
+/** Processes need not have run at the same time, so their sum is over the whole profile. */
 void usage_add(struct usage *sum, const struct usage *part);
 
 /** How long @process, which may be PROFILE_NONE, was sampled; NAN if that is unknown or 0. */
@@ -27,6 +34,13 @@ struct usage usage_of_thread(const struct profile *profile, const struct profile
 
 /** One for each process of @profile. The caller frees the array. */
 struct usage *usage_of_processes(const struct profile *profile);
+
+/**
+ * The sum of those @usages that are @chosen, or of all for NULL. Its memory is that of the largest
+ * set of processes that were there together.
+ */
+struct usage usage_of_all(const struct profile *profile, const struct usage *usages,
+                          const bool *chosen);
 
 /** For each thread, the bytes of its stacks by @weight, or NAN. The caller frees the array. */
 double *usage_site_bytes(const struct profile *profile, enum profile_weight weight);

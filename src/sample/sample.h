@@ -26,7 +26,7 @@ struct sample_thread {
 };
 
 struct sample {
-    int64_t time_ns; /* by clock_now_ns() */
+    int64_t time_ns; /* by clock_now_ns(), or unknown: when the time that it stands for began */
     const struct sample_thread *thread;
     enum thread_state state;
     struct sample_stack *stack;

@@ -78,7 +78,7 @@ static void set_thread(struct sink *sink, const struct sample_thread *thread)
         entry->last_stack = find_stack(sum->profile, index, thread->last_stack);
 }
 
-void sum_add_sample(struct profile *profile, uint32_t thread, const struct sample *sample)
+uint32_t sum_add_sample(struct profile *profile, uint32_t thread, const struct sample *sample)
 {
     uint32_t index = find_stack(profile, thread, sample->stack);
     struct profile_stack *stack = &profile->stacks.items[index];
@@ -86,12 +86,26 @@ void sum_add_sample(struct profile *profile, uint32_t thread, const struct sampl
     for (int weight = 0; weight < WEIGHT_COUNT; weight++)
         profile_accumulate(&stack->weights[weight], sample->weights[weight]);
     profile_accumulate(&stack->system_ns, sample->system_ns);
+    return index;
 }
 
 static void add_sample(struct sink *sink, const struct sample *sample)
 {
     struct sum *sum = (struct sum *)sink;
-    sum_add_sample(sum->profile, find_thread(sum, sample->thread), sample);
+    struct profile *profile = sum->profile;
+    uint32_t stack = sum_add_sample(profile, find_thread(sum, sample->thread), sample);
+    if (!profile_known(sample->time_ns))
+        return;
+    struct timed_sample timed = {
+        .start_ns = MAX(sample->time_ns - sum->stream->period_start_ns, 0),
+        .length_ns = MAX(MAX(sample->weights[WEIGHT_WALL], sample->weights[WEIGHT_CPU]), 1),
+        .stack = stack,
+        .state = sample->state,
+        .count = sample->count,
+        .system_ns = sample->system_ns,
+    };
+    memcpy(timed.weights, sample->weights, sizeof(timed.weights));
+    history_add(&profile->history, timed, profile->stacks.count);
 }
 
 static void void_counters(struct sink *sink, const struct sample_process *process,
@@ -110,10 +124,12 @@ static void void_counters(struct sink *sink, const struct sample_process *proces
     }
 }
 
-struct sum sum_open(struct catalog *catalog)
+struct sum sum_open(const struct stream *stream)
 {
-    return (struct sum){{set_process, set_thread, add_sample, void_counters},
-                        .profile = profile_new_with(catalog)};
+    struct profile *profile = profile_new_with(stream->catalog);
+    profile->history.resolution_ns = HISTORY_FINEST_NS;
+    return (struct sum){
+        {set_process, set_thread, add_sample, void_counters}, stream, .profile = profile};
 }
 
 void sum_free(struct sum *sum)
@@ -127,6 +143,6 @@ struct profile *sum_take(struct sum *sum)
 {
     struct profile *profile = TAKE(sum->profile);
     sum_free(sum);
-    *sum = sum_open(profile->catalog);
+    *sum = sum_open(sum->stream);
     return profile;
 }

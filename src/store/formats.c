@@ -5,6 +5,7 @@
 #include "report/json/diff.h"
 #include "report/json/profile.h"
 #include "report/json/speedscope.h"
+#include "report/json/trace.h"
 #include "report/shown.h"
 #include "report/text/diff.h"
 #include "report/text/summary.h"
@@ -14,10 +15,11 @@
 #include "store/folded_write.h"
 #include "store/pprof_write.h"
 
-/* The first match of an extension wins, so .speedscope.json stands before .json. */
+/* The first match of an extension wins, so the longer ones stand before .json. */
 static const struct report_format formats[] = {
     {"text", {".txt"}, false, false, report_write_text, diff_write_text},
     {"speedscope", {".speedscope.json"}, false, false, report_write_speedscope, NULL},
+    {"trace", {".trace.json"}, false, false, report_write_trace, NULL},
     {"json", {".json"}, false, true, report_write_json, diff_write_json},
     {"folded", {".folded", ".collapsed"}, false, false, report_write_folded, NULL},
     {"svg", {".svg"}, false, false, report_write_svg, diff_write_svg},

@@ -41,8 +41,9 @@ static void put_value_type(struct encoder *encoder, unsigned field, enum measure
     pb_put_nested(&encoder->out, field, &encoder->entry);
 }
 
-static void put_header(struct encoder *encoder, enum profile_weight wanted)
+static void put_header(struct encoder *encoder, const struct report_options *options)
 {
+    enum profile_weight wanted = options->weight;
     const struct profile *profile = encoder->profile;
     VEC_PUSH(&encoder->columns, MEASURE_SAMPLES);
     for (int weight = 0; weight < WEIGHT_COUNT; weight++) {
@@ -63,7 +64,7 @@ static void put_header(struct encoder *encoder, enum profile_weight wanted)
     AUTO_FREE char *version = mem_printf("attach-prof profile, format version %d", SAVED_VERSION);
     pb_put_number(&encoder->out, PPROF_COMMENT, string_index(encoder, version));
     AUTO_NOTICES struct notices notices = {0};
-    notices_collect(profile, MEASURE_CPU, &notices);
+    notices_collect_of_whole(profile, options, &notices);
     VEC_FOREACH (notice, &notices.all)
         pb_put_number(&encoder->out, PPROF_COMMENT, string_index(encoder, notice->text));
 }
@@ -180,7 +181,7 @@ struct error *report_write_pprof(FILE *out, const struct profile *profile,
 {
     AUTO(encoder_free) struct encoder encoder = {.profile = profile};
     string_index(&encoder, "");
-    put_header(&encoder, options->weight);
+    put_header(&encoder, options);
     /* Early in the file, so that one that is cut short cannot pass for another tool's. */
     saved_encode(&encoder.entry, profile);
     pb_put_nested(&encoder.out, PPROF_RECORDING, &encoder.entry);

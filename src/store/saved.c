@@ -21,7 +21,9 @@ enum {
     SAVED_DEADLOCK = 9,
     SAVED_WARNING = 10,
     SAVED_WARNING_ANNOTATION = 11, /* one for each warning */
-    SAVED_LAST = SAVED_WARNING_ANNOTATION,
+    SAVED_SAMPLE = 12,
+    SAVED_GAP = 13,
+    SAVED_LAST = SAVED_GAP,
 
     /* Within a record: a stack's locations, a deadlock's threads, or a thread's first series. */
     RECORD_LIST = 100,
@@ -147,6 +149,10 @@ void saved_encode(pb_buffer *out, const struct profile *profile)
         put_record(out, SAVED_DEADLOCK, deadlock_fields, deadlock, &record);
     }
     put_warnings(out, profile);
+    VEC_FOREACH (sample, &profile->history.samples)
+        put_record(out, SAVED_SAMPLE, sample_fields, sample, &record);
+    VEC_FOREACH (gap, &profile->gaps)
+        put_record(out, SAVED_GAP, gap_fields, gap, &record);
 }
 
 struct decoder {
@@ -262,6 +268,20 @@ static void take_header(struct decoder *decoder)
     take_record(decoder, profile_fields, profile);
     require(decoder, is_within(profile->start_time_ns, READ_MAX_TIME_NS), "the start time");
     require(decoder, is_within(profile->duration_ns, READ_MAX_TIME_NS), "the duration");
+    require(decoder, is_within(profile->trigger.time_ns, READ_MAX_TIME_NS), "the trigger's time");
+    require(decoder, is_within(profile->history.resolution_ns, HISTORY_COARSEST_NS),
+            "the resolution of time");
+}
+
+static void take_process(struct decoder *decoder)
+{
+    struct profile_process *process =
+        VEC_PUSH(&decoder->profile->processes, (struct profile_process){0});
+    take_record(decoder, process_fields, process);
+    require(decoder,
+            is_within(process->first_seen_ns, READ_MAX_TIME_NS) &&
+                is_within(process->last_seen_ns, READ_MAX_TIME_NS),
+            "a process's time");
 }
 
 static void take_thread(struct decoder *decoder)
@@ -337,6 +357,46 @@ static void take_deadlock(struct decoder *decoder)
     }
 }
 
+static void take_sample(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct timed_sample *sample = VEC_PUSH(&profile->history.samples, (struct timed_sample){0});
+    take_record(decoder, sample_fields, sample);
+    require(decoder, sample->stack < profile->stacks.count, "a sample's stack");
+    require(decoder, sample->start_ns >= 0 && sample->length_ns > 0, "a sample's time");
+    bool is_sound = sample->count >= 0 && is_within(sample->system_ns, INT64_MAX);
+    for (int weight = 0; weight < WEIGHT_COUNT; weight++)
+        is_sound &= is_within(sample->weights[weight], INT64_MAX);
+    require(decoder, is_sound, "a sample's weight");
+}
+
+static void take_gap(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_gap gap = {0}, last = {0};
+    take_record(decoder, gap_fields, &gap);
+    if (profile->gaps.count)
+        last = profile->gaps.items[profile->gaps.count - 1];
+    if (require(decoder, gap.at_ns >= last.at_ns && gap.length_ns > 0, "a gap"))
+        profile_add_gap(profile, gap.at_ns, gap.length_ns);
+}
+
+/** Call once all is read, since nothing makes a file have its header first, or only once. */
+static void check_times(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    history_clip(&profile->history, profile->duration_ns);
+    require(decoder,
+            !profile->history.samples.count ||
+                (history_is_known(&profile->history) && profile_known(profile->duration_ns)),
+            "a sample's time");
+    VEC_FOREACH (gap, &profile->gaps)
+        require(decoder,
+                gap->at_ns <= profile->duration_ns &&
+                    gap->skipped_ns <= READ_MAX_TIME_NS - profile->duration_ns,
+                "a gap");
+}
+
 static void take_entry(struct decoder *decoder, uint64_t number)
 {
     struct profile *profile = decoder->profile;
@@ -345,8 +405,7 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         take_header(decoder);
         break;
     case SAVED_PROCESS:
-        take_record(decoder, process_fields,
-                    VEC_PUSH(&profile->processes, (struct profile_process){0}));
+        take_process(decoder);
         break;
     case SAVED_THREAD:
         take_thread(decoder);
@@ -377,6 +436,12 @@ static void take_entry(struct decoder *decoder, uint64_t number)
             annotate(profile, &profile->warnings.items[decoder->annotated_warnings],
                      decoder->record);
         decoder->annotated_warnings++;
+        break;
+    case SAVED_SAMPLE:
+        take_sample(decoder);
+        break;
+    case SAVED_GAP:
+        take_gap(decoder);
         break;
     }
 }
@@ -411,6 +476,7 @@ void saved_decode(struct pb_reader reader, struct profile *profile)
     VEC_FOREACH (thread, &profile->threads)
         require(&decoder, is_index_or_none(thread->last_stack, profile->stacks.count),
                 "a thread's last stack");
+    check_times(&decoder);
     for (size_t i = 0; i < ARRAY_SIZE(decoder.lists); i++)
         VEC_FREE(&decoder.lists[i]);
 }

@@ -5,16 +5,16 @@ import time
 from pathlib import Path
 
 from browser import chromium
+from firefox import firefox
 from harness import run
-from profiles import folded_stacks
+from profiles import MS, Profile, folded_stacks
 
 SMALL, LARGE = 20_000, 200_000
 FORMATS = ["text", "json", "folded", "svg", "html", "speedscope", "pprof"]
-ACTIONS = {
-    "zoom": "document.querySelectorAll('.frame')[5].click()",
-    "search": "byId('search').value = 'leaf_1'; search()",
-    "callers view": "byId('view').value = 'callers'; drawGraph()",
-}
+FRAGMENTS = {"search": "search=leaf_1", "span": "from=20&to=800", "weight": "weight=wall",
+             "callers view": "reverse=1"}
+ACTIONS = {"zoom": "document.querySelectorAll('.frame')[5].click()"} | {
+    name: f"location.hash = '{fragment}'" for name, fragment in FRAGMENTS.items()}
 
 
 def seconds(action):
@@ -37,22 +37,46 @@ def scaling(directory):
         print(f"{job.format('N'):34} {small:7.2f} s {large:7.2f} s  {large / small:5.1f}")
 
 
-def page(directory):
+def timed_profile(threads):
+    """50,000 stacks with two samples each, in 1,000 s."""
+    profile = Profile(seconds=1000)
+    profile.process()
+    lines = folded_stacks(50_000).splitlines()
+    samples = []
+    for number, line in enumerate(lines):
+        if number % (len(lines) // threads) == 0:
+            profile.thread("worker", 1000 + len(profile.threads))
+        profile.stack(line.rpartition(" ")[0].split(";"), cpu=20 * MS, samples=2)
+        for half in 0, 1:
+            profile.sample((half * len(lines) + number) * 10 * MS, 10 * MS, cpu=10 * MS)
+            samples.append(profile.extra)
+            profile.extra = b""
+    profile.extra = b"".join(samples)
+    return profile
+
+
+def pages(directory):
     run("report", "-", "-o", directory / "warm-up.html", input="main 1")
-    run("report", "-", "-o", directory / "big.html", input=folded_stacks(50_000))
-    with chromium() as driver:
-        driver.get((directory / "warm-up.html").as_uri())
-        times = {"load": seconds(lambda: driver.get((directory / "big.html").as_uri()))}
-        for name, script in ACTIONS.items():
-            times[name] = seconds(
-                lambda: driver.execute_script(f"{script}; return document.body.offsetHeight"))
-    print("HTML with 50,000 stacks:", ", ".join(f"{k} {v:.2f} s" for k, v in times.items()))
+    files = {f"{threads:,} threads": directory / f"{threads}.html" for threads in (4, 1000)}
+    for path in files.values():
+        run("report", timed_profile(int(path.stem)).save(directory / "timed"), "-o", path)
+    print("HTML with 50,000 stacks and 100,000 samples")
+    for browser in chromium, firefox:
+        with browser() as driver:
+            for title, path in files.items():
+                driver.get((directory / "warm-up.html").as_uri())
+                times = {"load": seconds(lambda: driver.get(path.as_uri()))}
+                for name, script in ACTIONS.items():
+                    times[name] = seconds(lambda: driver.execute_script(
+                        f"{script}; return document.body.offsetHeight"))
+                print(f"{browser.__name__}, {title}:",
+                      ", ".join(f"{k} {v:.2f} s" for k, v in times.items()))
 
 
 def main():
     with tempfile.TemporaryDirectory() as directory:
         scaling(Path(directory))
-        page(Path(directory))
+        pages(Path(directory))
 
 
 if __name__ == "__main__":

@@ -9,16 +9,19 @@ import subprocess
 from harness import need, run
 
 SECOND = 1_000_000_000
+MS = 1_000_000
 MIB = 1 << 20
 HOSTILE = ["</script><script>alert(1)</script>", "]]><!--<script>", "a&b <i>\"'", "\x1b[2Jclear",
            "line\nbreak;semi", "\udcff\udcfe bytes", "\u009b31m \u202eflip", "%s%n", "#hash"]
 PROCESS = ("host name pid ns_pid start_ticks execs observed_ns cpu_ns unseen_children_cpu_ns "
            "rss_start rss_end throttled_ns alloc_source alloc_unavailable alloc_site_samples "
            "locks_checked locks_unchecked managed_heap heap_start heap_end site_source "
-           "live_samples").split()
+           "live_samples probed_calls probe_cost_ns sites_unavailable first_seen_ns last_seen_ns "
+           "is_chosen has_exited rss_peak").split()
 THREAD = ("process tid ns_tid name state cpu_ns unplaced_cpu_ns run_delay_ns minor_faults "
           "last_stack call object owner_tid kernel_function bytes freed_bytes count total_bytes "
-          "soh_bytes uoh_bytes bucket_ns system_ns major_faults").split()
+          "soh_bytes uoh_bytes bucket_ns system_ns major_faults runtime_name holds_gil "
+          "blocked_ns").split()
 
 
 class Plain(int):
@@ -51,10 +54,11 @@ def packed(number, values):
 class Profile:
     def __init__(self, start=1_700_000_000, seconds=10, version=1):
         self.version, self.header = version, message(start * SECOND, seconds * SECOND, 99)
-        self.duration = seconds * SECOND
+        self.start, self.duration = start * SECOND, seconds * SECOND
         self.processes, self.threads, self.stacks, self.extra = [], [], [], b""
         self.frames, self.locations, self.known = [], [], {}
         self.modules = [message("/opt/app", "ab12")]
+        self.is_timed = False
 
     def process(self, name="app", pid=100, host="web-1", **fields):
         self.processes.append(
@@ -95,6 +99,34 @@ class Profile:
                     system, live) +
             packed(100, [self.locate(frame) for frame in frames][::-1]))
 
+    def sample(self, start, length, cpu=0, wall=None, alloc=None, state=None, stack=-1, count=1):
+        """Say when some of the weight of a stack, the latest by default, was taken."""
+        self.header += b"" if self.is_timed else field(13, 10 * MS)
+        self.is_timed = True
+        self.extra += field(12, message(
+            Plain(stack % len(self.stacks)), start, length,
+            state or ("running" if cpu or alloc else "sleeping"), count, cpu,
+            length if wall is None else wall, alloc))
+
+    def play(self, steps):
+        """Give the latest thread stacks and samples from (frames, milliseconds, state) in turn."""
+        totals, now, samples = {}, 0, []
+        for frames, milliseconds, state in steps:
+            for length in [10] * (milliseconds // 10) if state == "running" else [milliseconds]:
+                cpu = length * MS * (state == "running")
+                sums = totals.setdefault(tuple(frames), [len(self.stacks) + len(totals), 0, 0, 0])
+                sums[1:] = sums[1] + cpu, sums[2] + length * MS, sums[3] + 1
+                samples.append((now, length * MS, cpu, state, sums[0]))
+                now += length * MS
+        for frames, (_, cpu, wall, count) in totals.items():
+            self.stack(frames, cpu=cpu, wall=wall, samples=count)
+        for start, length, cpu, state, stack in samples:
+            self.sample(start, length, cpu=cpu, state=state, stack=stack)
+
+    def trigger(self, condition, offset, pid, tid=None, amount=None):
+        self.header += b"".join(field(number, value) for number, value in enumerate(
+            [condition, self.start + offset, pid, tid, amount], 15))
+
     def save(self, path):
         threads = [message(*map(thread.get, THREAD)) + b"".join(
             packed(100 + i, [2 * amount] * 128)
@@ -121,6 +153,21 @@ def shop(**options):
     profile.stack(["main", "cache", "render"], cpu=2 * SECOND, alloc=300 * MIB)
     profile.thread("waiter", 103, bytes=0, freed_bytes=0, total_bytes=0)
     profile.stack(["main", "take", "___pthread_cond_wait", "__futex_wait"], wall=10 * SECOND)
+    return profile
+
+
+SERVE = (["main", "serve"], 10, "running")
+REST = (["main", "rest", "nanosleep"], 40, "sleeping")
+
+
+def spiky(**options):
+    """A server at 20% that runs rehash from 6.00 to 6.15 s, beside a thread that only waits."""
+    profile = Profile(**options)
+    profile.process("shop", first_seen_ns=0, last_seen_ns=profile.duration)
+    profile.thread("server", 101)
+    profile.play([SERVE, REST] * 120 + [(["main", "rehash"], 150, "running")] + [REST, SERVE] * 77)
+    profile.thread("waiter", 102)
+    profile.play([(["main", "take", "___pthread_cond_wait"], 10_000, "sleeping")])
     return profile
 
 

@@ -42,7 +42,7 @@ MAY_INCLUDE = {
     "report": "profile report/wording",
     "report/json": "profile report report/wording",
     "report/text": "report report/wording",
-    "report/web": "report report/json report/wording",
+    "report/web": "report report/json report/text report/wording",
     "store": "profile report report/json report/text report/web report/wording",
     "cli": "alloc heap preload probe proc profile recorder report report/json report/text "
            "report/wording runtime sampler sink store symbolize",

@@ -15,7 +15,7 @@ static struct ledger ledger;
 static void begin(void)
 {
     stream = (struct stream){.catalog = catalog_new()};
-    sum = sum_open(stream.catalog);
+    sum = sum_open(&stream);
     VEC_PUSH(&stream.sinks, &sum.sink);
     process = stream_new_process(&stream);
     thread = stream_new_thread(&stream, &process);

@@ -17,7 +17,7 @@ static void send_wall(struct stream *stream, const struct sample_thread *thread,
 START_TEST(a_sum_keeps_threads_apart_for_a_period_and_a_tally_adds_the_chosen_ones_for_good)
 {
     AUTO(stream_free) struct stream stream = {.catalog = catalog_new()};
-    AUTO(sum_free) struct sum sum = sum_open(stream.catalog);
+    AUTO(sum_free) struct sum sum = sum_open(&stream);
     const char *filters[] = {"work*"};
     AUTO(stack_tally_free) struct stack_tally tally = stack_tally_open(stream.catalog, filters, 1);
     VEC_PUSH(&stream.sinks, &sum.sink);
@@ -45,7 +45,7 @@ END_TEST
 START_TEST(voiding_takes_back_only_the_counters_of_one_program)
 {
     AUTO(stream_free) struct stream stream = {.catalog = catalog_new()};
-    AUTO(sum_free) struct sum sum = sum_open(stream.catalog);
+    AUTO(sum_free) struct sum sum = sum_open(&stream);
     VEC_PUSH(&stream.sinks, &sum.sink);
     struct sample_process ours = stream_new_process(&stream), other = stream_new_process(&stream);
     uint64_t before_exec = stream.last_id + 1;

@@ -7,6 +7,7 @@
 #include "report/labels.h"
 #include "report/measure.h"
 #include "report/notices.h"
+#include "report/times.h"
 #include "report/usage.h"
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -41,6 +42,7 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "rss_bytes",
         json_pack("{so so}", "start", json_known(process->rss_start_bytes), "end",
                   json_known(process->rss_end_bytes)));
+    set(object, "peak_rss_bytes", json_known(process->rss_peak_bytes));
     set(object, "heap_bytes",
         json_pack("{so so}", "start", json_known(process->heap_start_bytes), "end",
                   json_known(process->heap_end_bytes)));
@@ -98,6 +100,7 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "run_delay_ns", json_known(thread->run_delay_ns));
     set(object, "state", json_text(thread_state_name(thread->state)));
     set(object, "wait", wait_json(&thread->wait));
+    set(object, "blocked_ns", json_known(thread->blocked_ns));
     set(object, "last_stack_index",
         thread->last_stack == PROFILE_NONE ? json_null() : json_integer(thread->last_stack));
     set(object, "holds_gil",
@@ -258,16 +261,45 @@ static void write_stacks(FILE *out, const struct profile *profile, bool no_inlin
         free(texts[i]);
 }
 
-static void write_warnings(FILE *out, const struct profile *profile)
+static json_t *finding_json(const struct notice *notice)
+{
+    bool has_time = notice_has_time(notice);
+    json_t *object = json_pack("{ss so}", "kind", notice->word, "text", json_text(notice->text));
+    set(object, "pid", json_known(notice->pid ?: PROFILE_UNKNOWN));
+    set(object, "tid", json_known(notice->tid ?: PROFILE_UNKNOWN));
+    set(object, "from_ns", json_known(has_time ? notice->from_ns : PROFILE_UNKNOWN));
+    set(object, "to_ns", json_known(has_time ? notice->to_ns : PROFILE_UNKNOWN));
+    return object;
+}
+
+static void write_notices(FILE *out, const struct profile *profile,
+                          const struct report_options *options)
 {
     AUTO_NOTICES struct notices notices = {0};
-    notices_collect(profile, MEASURE_CPU, &notices);
-    struct array array = array_begin(out, "warnings");
+    notices_collect_of_whole(profile, options, &notices);
+    struct array array = array_begin(out, "findings");
+    VEC_FOREACH (notice, &notices.all)
+        json_write(array_next(&array), finding_json(notice));
+    array_end(&array);
+    array = array_begin(out, "warnings");
     VEC_FOREACH (notice, &notices.all) {
-        if (notice->kind != NOTICE_DEADLOCK)
+        if (notice->kind >= NOTICE_SLOWED)
             json_write(array_next(&array), json_text(notice->text));
     }
     array_end(&array);
+}
+
+static json_t *trigger_json(const struct profile *profile)
+{
+    const struct profile_trigger *trigger = &profile->trigger;
+    if (!trigger->condition)
+        return json_null();
+    json_t *time = profile_known(trigger->time_ns)
+                       ? json_string(times_utc_text(trigger->time_ns).text)
+                       : json_null();
+    return json_pack("{so so so so so}", "condition", json_text(trigger->condition), "pid",
+                     json_known(trigger->pid), "tid", json_known(trigger->tid), "time", time,
+                     "offset_ns", json_integer(profile_trigger_offset(profile)));
 }
 
 struct error *report_write_json(FILE *out, const struct profile *profile,
@@ -278,6 +310,8 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
     write_field(out, "start_time", json_time(profile->start_time_ns));
     write_field(out, "ended_by", json_text(profile_ending_name(profile->ended_by)));
     write_field(out, "frequency_hz", json_known(profile->frequency_hz));
+    write_field(out, "time_resolution_ns", json_known(profile->history.resolution_ns));
+    write_field(out, "trigger", trigger_json(profile));
 
     struct array array = array_begin(out, "processes");
     VEC_FOREACH (process, &profile->processes)
@@ -295,7 +329,7 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
     array_end(&array);
 
     write_field(out, "quality", quality_json(profile));
-    write_warnings(out, profile);
+    write_notices(out, profile, options);
     fputs("\n}\n", out);
     return NULL;
 }

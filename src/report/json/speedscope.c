@@ -1,14 +1,20 @@
 /* speedscope's file format: one sampled profile for each thread that has weight. */
 #include "report/json/speedscope.h"
 
+#include "report/chronicle.h"
 #include "report/emptiness.h"
 #include "report/json/value.h"
 #include "report/summary.h"
 
+struct weighed_stack {
+    uint32_t stack;
+    double weight;
+};
+
 struct thread_stacks {
     uint32_t thread;
     double weight;
-    VEC(const struct profile_stack *) stacks;
+    VEC(struct weighed_stack) stacks;
 };
 
 static int compare_threads(const void *left, const void *right)
@@ -25,15 +31,14 @@ static void write_thread(FILE *out, const struct labels *labels, enum measure me
             measure == MEASURE_SAMPLES ? "none" : measure_unit(measure));
     json_write(out, json_text(name));
     fprintf(out, ",\"startValue\":0,\"endValue\":%.17g,\"weights\":[", thread->weight);
-    VEC_FOREACH (stack, &thread->stacks)
-        fprintf(out, "%s%.17g", stack == thread->stacks.items ? "" : ",",
-                measure_stack(measure, *stack));
+    VEC_FOREACH (entry, &thread->stacks)
+        fprintf(out, "%s%.17g", entry == thread->stacks.items ? "" : ",", entry->weight);
     fputs("],\"samples\":[", out);
     AUTO_VEC label_path path = {0};
-    VEC_FOREACH (stack, &thread->stacks) {
+    VEC_FOREACH (entry, &thread->stacks) {
         path.count = 0;
-        labels_append_stack(labels, *stack, &path);
-        fputs(stack == thread->stacks.items ? "\n[" : ",\n[", out);
+        labels_append_stack(labels, &labels->profile->stacks.items[entry->stack], &path);
+        fputs(entry == thread->stacks.items ? "\n[" : ",\n[", out);
         for (size_t i = 0; i < path.count; i++)
             fprintf(out, "%s%u", i ? "," : "", path.items[i]);
         fputc(']', out);
@@ -41,17 +46,42 @@ static void write_thread(FILE *out, const struct labels *labels, enum measure me
     fputs("]}", out);
 }
 
+static void append(struct thread_stacks *threads, const struct profile *profile, uint32_t stack,
+                   double weight)
+{
+    struct thread_stacks *thread = &threads[profile->stacks.items[stack].thread];
+    size_t count = thread->stacks.count;
+    thread->thread = profile->stacks.items[stack].thread;
+    thread->weight += weight;
+    if (count && thread->stacks.items[count - 1].stack == stack)
+        thread->stacks.items[count - 1].weight += weight;
+    else if (weight > 0)
+        VEC_PUSH(&thread->stacks, (struct weighed_stack){stack, weight});
+}
+
+/** In order of time, if the profile knows that. */
+static void list_stacks(struct thread_stacks *threads, const struct profile *profile,
+                        enum measure measure)
+{
+    if (measure == MEASURE_SAMPLES || !profile_is_timed_by(profile, (enum profile_weight)measure)) {
+        for (size_t i = 0; i < profile->stacks.count; i++)
+            append(threads, profile, i, measure_stack(measure, &profile->stacks.items[i]));
+        return;
+    }
+    AUTO_CHRONICLE struct chronicle chronicle = chronicle_of(profile, measure);
+    for (size_t thread = 0; thread < profile->threads.count; thread++) {
+        struct sample_sequence samples = chronicle_thread(&chronicle, thread);
+        for (size_t i = 0; i < samples.count; i++)
+            append(threads, profile, samples.items[i]->stack,
+                   measure_sample(measure, samples.items[i]));
+    }
+}
+
 static void write_threads(FILE *out, const struct labels *labels, enum measure measure)
 {
     const struct profile *profile = labels->profile;
     AUTO_FREE struct thread_stacks *threads = mem_alloc(profile->threads.count, sizeof(*threads));
-    VEC_FOREACH (stack, &profile->stacks) {
-        struct thread_stacks *thread = &threads[stack->thread];
-        thread->thread = stack->thread;
-        thread->weight += measure_stack(measure, stack);
-        if (measure_stack(measure, stack) > 0)
-            VEC_PUSH(&thread->stacks, stack);
-    }
+    list_stacks(threads, profile, measure);
     qsort(threads, profile->threads.count, sizeof(*threads), compare_threads);
     for (size_t i = 0; i < profile->threads.count && threads[i].stacks.count; i++) {
         fputs(i ? ",\n" : "\n", out);

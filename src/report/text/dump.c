@@ -128,13 +128,23 @@ static enum urgency own_urgency(const struct profile_thread *thread)
     return profile_known(thread->wait.owner_tid) ? URGENCY_LOCKED_OUT : URGENCY_IDLE;
 }
 
+/** A capture of `watch` also has threads that had ended long before, or began afterwards. */
+static bool was_there(const struct profile *profile, const struct profile_thread *thread)
+{
+    if (!profile->trigger.condition)
+        return true;
+    if (thread->process == PROFILE_NONE || thread->tid < 0 || thread->tid > INT32_MAX)
+        return false;
+    return thread->state != THREAD_STATE_UNKNOWN &&
+           (thread->state != THREAD_EXITED || thread->last_stack != PROFILE_NONE);
+}
+
 static void list_members(struct dump *dump, member_list *members)
 {
     const struct profile *profile = dump->profile;
     VEC_RESERVE(members, profile->threads.count);
     VEC_FOREACH (thread, &profile->threads) {
-        VEC_PUSH(members,
-                 (struct member){thread, own_urgency(thread), wording_of(thread->wait.object)});
+        VEC_PUSH(members, (struct member){thread, own_urgency(thread), NULL});
         int_map_put(&dump->by_tid, thread->tid, (uintptr_t)thread);
     }
     VEC_FOREACH (thread, &profile->threads) {
@@ -147,6 +157,14 @@ static void list_members(struct dump *dump, member_list *members)
         VEC_FOREACH (thread, &deadlock->threads)
             members->items[*thread].urgency = URGENCY_DEADLOCKED;
     }
+    size_t kept = 0;
+    VEC_FOREACH (member, members) {
+        if (!was_there(profile, member->thread))
+            continue;
+        member->object = wording_of(member->thread->wait.object);
+        members->items[kept++] = *member;
+    }
+    members->count = kept;
     qsort_r(members->items, members->count, sizeof(*members->items), compare_members,
             (void *)profile);
 }
@@ -289,17 +307,16 @@ static void print_group(const struct dump *dump, const struct group *group)
     stack_text_print(dump->out, dump->profile, group->members->thread->last_stack, dump->options);
 }
 
-static void print_subject(const struct dump *dump)
+static void print_subject(const struct dump *dump, size_t threads)
 {
     const struct profile *profile = dump->profile;
     AUTO_FREE char *subject = summary_subject(profile);
     terminal_print(dump->out, dump->options->color, TERMINAL_BOLD, subject);
-    fprintf(dump->out, "  %s thread%s", text_count(profile->threads.count).text,
-            text_plural(profile->threads.count));
+    fprintf(dump->out, "  %s thread%s", text_count(threads).text, text_plural(threads));
     int64_t rss_bytes = PROFILE_UNKNOWN;
     VEC_FOREACH (process, &profile->processes)
         profile_accumulate(&rss_bytes, process->rss_end_bytes);
-    if (profile_known(rss_bytes))
+    if (profile_known(rss_bytes) && !profile->trigger.condition) /* whose RSS is a later one */
         fprintf(dump->out, "  RSS %s", text_bytes((double)rss_bytes).text);
     fputc('\n', dump->out);
 }
@@ -327,7 +344,9 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
                                 const struct report_options *options)
 {
     struct dump dump = {out, profile, options, {0}};
-    print_subject(&dump);
+    AUTO_VEC member_list members = {0};
+    list_members(&dump, &members);
+    print_subject(&dump, members.count);
     if (profile->deadlocks.count)
         fputc('\n', out);
     VEC_FOREACH (deadlock, &profile->deadlocks) {
@@ -335,9 +354,7 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
         terminal_paragraph(out, options, TERMINAL_RED, "DEADLOCK  ", sentence);
     }
 
-    AUTO_VEC member_list members = {0};
     AUTO_VEC group_list groups = {0};
-    list_members(&dump, &members);
     split(&dump, &(struct group){.members = members.items, .count = members.count}, compare_places,
           &groups);
     VEC_FOREACH (group, &groups)
@@ -349,7 +366,8 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
     fputc('\n', out);
     print_locks_checked(&dump);
     AUTO_DISTINCT_WARNINGS struct distinct_warnings warnings = {0};
-    distinct_warnings_list(&warnings, profile);
+    if (!profile->trigger.condition) /* whose summary has them */
+        distinct_warnings_list(&warnings, profile);
     VEC_FOREACH (warning, &warnings.sentences.strings)
         terminal_paragraph(out, options, TERMINAL_YELLOW, "note: ", *warning);
     return NULL;

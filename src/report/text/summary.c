@@ -1,7 +1,10 @@
 #include "report/text/summary.h"
 
+#include <ctype.h>
+
 #include "report/leak_sites.h"
 #include "report/summary.h"
+#include "report/text/dump.h"
 #include "report/text/terminal.h"
 
 #define SCREEN_ROWS 32
@@ -14,23 +17,22 @@
 static void print_notices(FILE *out, const struct report_options *options,
                           const struct notices *notices, enum notice_kind kind)
 {
-    static const struct {
-        const char *lead, *style;
-        size_t limit;
-    } styles[] = {
-        [NOTICE_DEADLOCK] = {"DEADLOCK  ", TERMINAL_RED, MAX_DEADLOCKS},
-        [NOTICE_SLOWED] = {"SLOWED  ", TERMINAL_YELLOW, MAX_NOTES},
-        [NOTICE_WARNING] = {"note: ", TERMINAL_YELLOW, MAX_NOTES},
-    };
-    size_t count = 0;
+    size_t limit = kind == NOTICE_DEADLOCK ? MAX_DEADLOCKS : MAX_NOTES, count = 0;
+    const char *style = kind <= NOTICE_DEADLOCK ? TERMINAL_RED : TERMINAL_YELLOW;
+    char lead[16] = "note: ";
     VEC_FOREACH (notice, &notices->all) {
-        if (notice->kind == kind && count++ < styles[kind].limit)
-            terminal_paragraph(out, options, styles[kind].style, styles[kind].lead, notice->text);
+        if (notice->kind != kind || count++ >= limit)
+            continue;
+        if (kind != NOTICE_WARNING) {
+            snprintf(lead, sizeof(lead), "%s  ", notice_lead(notice));
+            for (char *letter = lead; *letter; letter++)
+                *letter = (char)toupper(*letter);
+        }
+        terminal_paragraph(out, options, style, lead, notice->text);
     }
-    if (count > styles[kind].limit) {
-        terminal_print(out, options->color, styles[kind].style, styles[kind].lead);
-        fprintf(out, "and %zu more, which the JSON and HTML reports list\n",
-                count - styles[kind].limit);
+    if (count > limit) {
+        terminal_print(out, options->color, style, lead);
+        fprintf(out, "and %zu more, which the JSON and HTML reports list\n", count - limit);
     }
 }
 
@@ -68,8 +70,8 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
         terminal_paragraph(out, options, NULL, "", summary.allocation);
     if (summary.notices.all.count && summary.notices.all.items[0].kind != NOTICE_WARNING)
         fputc('\n', out);
-    print_notices(out, options, &summary.notices, NOTICE_DEADLOCK);
-    print_notices(out, options, &summary.notices, NOTICE_SLOWED);
+    for (enum notice_kind kind = 0; kind < NOTICE_WARNING; kind++)
+        print_notices(out, options, &summary.notices, kind);
 
     print_table(out, &summary.processes, options);
     print_table(out, &summary.threads, options);
@@ -86,5 +88,8 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
         terminal_paragraph(out, options, NULL, "", summary.no_functions);
     terminal_paragraph(out, options, NULL, "", summary.quality);
     print_notices(out, options, &summary.notices, NOTICE_WARNING);
-    return NULL;
+    if (!profile->trigger.condition || options->is_brief)
+        return NULL;
+    fputs("\nAt the trigger: ", out);
+    return report_write_dump(out, profile, options);
 }

@@ -42,6 +42,9 @@ char *wording_of_allocation(const struct finding *finding)
         return mem_printf("all allocation sites of process %" PRId64 " are from before it called "
                           "exec",
                           finding->pid);
+    case FINDING_SITES_UNTIMED:
+        return mem_strdup("the sites that a runtime added up itself are left out of this part of "
+                          "the recording, as it does not say when they allocated");
     case FINDING_SITES_LAPSED:
         return mem_printf("allocation sites of process %" PRId64 " were not sampled for up to %s, "
                           "while attach-prof was held up",

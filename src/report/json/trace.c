@@ -1,0 +1,178 @@
+#include "report/json/trace.h"
+
+#include <inttypes.h>
+
+#include "report/chronicle.h"
+#include "report/json/value.h"
+#include "report/summary.h"
+#include "report/times.h"
+
+#define FIRST_SPARE_ID (1 << 22) /* no pid is that high */
+
+struct trace {
+    FILE *out;
+    struct labels *labels;
+    char **names;     /* of the labels, in JSON, as they are needed */
+    int64_t pid, tid; /* of the thread being written */
+    label_path open;  /* its slices that have begun */
+    int64_t until_ns; /* how far they reach */
+    uint32_t of_state[THREAD_EXITED + 1];
+};
+
+/** Ids repeat across hosts and over time, and a viewer would take their owners for one. */
+struct id_space {
+    struct int_map taken;
+    int64_t spare;
+};
+
+static void id_space_free(struct id_space *space)
+{
+    int_map_free(&space->taken);
+}
+
+static int64_t claim_id(struct id_space *space, int64_t id)
+{
+    uint64_t unused;
+    if (id <= 0 || id >= FIRST_SPARE_ID || int_map_get(&space->taken, id, &unused))
+        return FIRST_SPARE_ID + space->spare++;
+    int_map_put(&space->taken, id, 0);
+    return id;
+}
+
+/** Leaves the event open for more members. */
+static void begin_event(const struct trace *trace, char phase, int64_t time_ns)
+{
+    fprintf(trace->out,
+            ",\n{\"ph\":\"%c\",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"ts\":%" PRId64
+            ",\"name\":",
+            phase, trace->pid, trace->tid, time_ns / NS_PER_US);
+}
+
+static void write_name(const struct trace *trace, const char *what, const char *name)
+{
+    AUTO_FREE char *printable = text_printable(name ?: "");
+    begin_event(trace, 'M', 0);
+    fprintf(trace->out, "\"%s\",\"args\":{\"name\":", what);
+    json_write(trace->out, json_string(printable));
+    fputs("}}", trace->out);
+}
+
+static void write_slice_edge(struct trace *trace, char phase, uint32_t label, int64_t time_ns)
+{
+    if (!trace->names[label]) {
+        json_auto_t *name = json_text(labels_marked_text(trace->labels, label));
+        trace->names[label] = json_dumps(name, JSON_DUMP_FLAGS);
+    }
+    begin_event(trace, phase, time_ns);
+    fprintf(trace->out, "%s}", trace->names[label]);
+}
+
+static void close_slices(struct trace *trace, size_t kept)
+{
+    while (trace->open.count > kept)
+        write_slice_edge(trace, 'E', trace->open.items[--trace->open.count], trace->until_ns);
+}
+
+/** Samples are only so exact, so a call is not broken off for the slack between two of them. */
+static void write_turn(struct trace *trace, const struct turn *turn, label_path *path)
+{
+    const struct profile *profile = trace->labels->profile;
+    path->count = 0;
+    labels_append_stack(trace->labels, &profile->stacks.items[turn->sample->stack], path);
+    if (turn->sample->state != THREAD_RUNNING)
+        VEC_PUSH(path, trace->of_state[turn->sample->state]);
+
+    int64_t tick_ns = NS_PER_S / MAX(profile->frequency_hz, 1);
+    bool follows = trace->open.count &&
+                   turn->from_ns - trace->until_ns <= MAX(profile->history.resolution_ns, tick_ns);
+    size_t shared = 0;
+    while (follows && shared < MIN(path->count, trace->open.count) &&
+           path->items[shared] == trace->open.items[shared])
+        shared++;
+    if (follows)
+        trace->until_ns = turn->from_ns;
+    close_slices(trace, shared);
+    for (size_t i = shared; i < path->count; i++)
+        write_slice_edge(trace, 'B', *VEC_PUSH(&trace->open, path->items[i]), turn->from_ns);
+    trace->until_ns = turn->to_ns;
+}
+
+static struct error *write_threads(struct trace *trace)
+{
+    const struct profile *profile = trace->labels->profile;
+    AUTO(id_space_free) struct id_space pids = {0}, tids = {0};
+    AUTO_FREE int64_t *pid_of = mem_alloc(profile->processes.count + 1, sizeof(int64_t));
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        trace->pid = trace->tid = pid_of[i] = claim_id(&pids, process->pid);
+        write_name(trace, "process_name",
+                   trace->pid == process->pid
+                       ? process->name
+                       : labels_text(trace->labels, trace->labels->of_process[i]));
+    }
+
+    AUTO_CHRONICLE struct chronicle chronicle = chronicle_of(profile, MEASURE_WALL);
+    AUTO_VEC turn_list turns = {0};
+    AUTO_VEC label_path path = {0};
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        TRY(chronicle_take_turns(chronicle_thread(&chronicle, i), &turns));
+        if (!turns.count)
+            continue;
+        trace->pid = thread->process == PROFILE_NONE ? 0 : pid_of[thread->process];
+        trace->tid = claim_id(&tids, thread->tid);
+        AUTO_FREE char *title = thread_title(thread);
+        write_name(trace, "thread_name",
+                   trace->tid == thread->tid ? profile_thread_name(thread) : title);
+        VEC_FOREACH (turn, &turns)
+            write_turn(trace, turn, &path);
+        close_slices(trace, 0);
+    }
+    return NULL;
+}
+
+/** The trigger and a burst or stall, as marks across all threads. */
+static void write_marks(struct trace *trace)
+{
+    AUTO_NOTICES struct notices notices = {0};
+    notices_collect(trace->labels, MEASURE_WALL, &notices);
+    trace->pid = trace->tid = 0;
+    VEC_FOREACH (notice, &notices.all) {
+        if (!notice_has_time(notice))
+            continue;
+        begin_event(trace, 'i', notice->from_ns);
+        fprintf(trace->out, "\"%s\",\"s\":\"g\",\"args\":{\"text\":", notice_lead(notice));
+        json_write(trace->out, json_text(notice->text));
+        fputs("}}", trace->out);
+    }
+}
+
+struct error *report_write_trace(FILE *out, const struct profile *profile,
+                                 const struct report_options *options)
+{
+    TRY(times_require(profile, ERROR_EMPTY));
+    if (!profile->history.samples.count)
+        return error_hint(error_new(ERROR_EMPTY, "there are no samples"), "record for longer");
+    AUTO_LABELS struct labels *labels = labels_new(profile, options);
+    struct trace trace = {out, .labels = labels};
+    for (enum thread_state state = 0; state <= THREAD_EXITED; state++) {
+        AUTO_FREE char *marker = mem_printf("[%s]", thread_state_name(state) ?: "waiting");
+        trace.of_state[state] = labels_add_marker(labels, marker);
+    }
+    AUTO_FREE char **names = trace.names = mem_alloc(labels->all.count, sizeof(char *));
+
+    AUTO_FREE char *subject = summary_subject(profile);
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n"
+          "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"attach-prof\",\"args\":",
+          out);
+    json_write(out, json_pack("{so ss}", "title", json_text(options->title ?: subject),
+                              "start_time", times_utc_text(profile->start_time_ns).text));
+    fputc('}', out);
+    struct error *error = write_threads(&trace);
+    write_marks(&trace);
+    fputs("\n]}\n", out);
+    for (size_t i = 0; i < labels->all.count; i++)
+        free(names[i]);
+    VEC_FREE(&trace.open);
+    return error;
+}
