@@ -26,6 +26,11 @@ struct recorder_options attach_options(const struct options *options)
                   options->debuginfod},
         .allocation = options->allocation,
     };
+    VEC_FOREACH (condition, &options->conditions) {
+        if (condition->kind == CONDITION_BLOCKED)
+            settings.shortest_block_ns =
+                MIN(settings.shortest_block_ns ?: INT64_MAX, (int64_t)condition->limit);
+    }
     return settings;
 }
 
@@ -87,14 +92,19 @@ struct error *attach_start(const struct options *options, const struct recorder_
     return NULL;
 }
 
+void attach_apply_options(const struct options *options, struct profile *profile)
+{
+    if (options->mode_given)
+        profile->mode = profile_intern(profile, profile_mode_name(options->report.weight));
+    profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
+}
+
 int attach_finish(const struct options *options, struct recorder *recorder,
                   const struct profile **profile_ret)
 {
     struct profile *profile;
     int status = message_error(recorder_finish(recorder, &profile));
-    if (options->mode_given)
-        profile->mode = profile_intern(profile, profile_mode_name(options->report.weight));
-    profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
+    attach_apply_options(options, profile);
     VEC_FOREACH (module, &profile->catalog->modules) {
         if (options->verbose)
             message_note("%s: %s%s", module->path, module->found_in ? "found in " : "not found",

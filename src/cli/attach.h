@@ -17,6 +17,9 @@ struct error *attach_resolve(const struct options *options, pid_t id, pid_t *pid
 struct error *attach_start(const struct options *options, const struct recorder_options *settings,
                            struct recorder **recorder_ret);
 
+/** Note -m in @profile, which is finished, and apply --thread. */
+void attach_apply_options(const struct options *options, struct profile *profile);
+
 /**
  * Finish the recording, apply --thread and, with -v, say where each binary was found.
  * Reports what went wrong and returns its status.

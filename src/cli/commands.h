@@ -10,6 +10,7 @@
 int command_record(const struct options *options);
 int command_dump(const struct options *options);
 int command_top(const struct options *options);
+int command_watch(const struct options *options);
 int command_heap(const struct options *options);
 int command_check(const struct options *options);
 int command_report(const struct options *options);

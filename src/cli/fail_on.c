@@ -11,7 +11,7 @@
 /** The values are the exit statuses. */
 enum verdict {
     VERDICT_PASSES = 0,
-    VERDICT_HOLDS = 7,
+    VERDICT_HOLDS = STATUS_CONDITION_HELD,
     VERDICT_UNKNOWN = 8,
 };
 

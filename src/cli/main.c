@@ -10,7 +10,7 @@ static int (*const commands[COMMAND_DIFF + 1])(const struct options *) = {
     [COMMAND_RECORD] = command_record, [COMMAND_DUMP] = command_dump,
     [COMMAND_TOP] = command_top,       [COMMAND_CHECK] = command_check,
     [COMMAND_REPORT] = command_report, [COMMAND_DIFF] = command_diff,
-    [COMMAND_HEAP] = command_heap,
+    [COMMAND_HEAP] = command_heap,     [COMMAND_WATCH] = command_watch,
 };
 
 /** If a standard stream is closed, the next file that we open must not take its place. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "cli/messages.h"
 #include "cli/output_file.h"
@@ -13,11 +14,13 @@ struct output {
     const char *pattern; /* as given to -o, or NULL for a stream */
     FILE *stream;
     const struct report_format *format;
+    bool is_beside_files; /* the summary, which nobody asked for */
 };
 
 struct outputs {
     const struct options *options;
     VEC(struct output) all;
+    struct int_map uses; /* how often each output has had a path, by a hash of both */
 };
 
 /** What %p, %t and %h stand for. */
@@ -36,12 +39,16 @@ static struct placeholders placeholders_of(const struct options *options,
     gethostname(values.host, sizeof(values.host) - 1);
     if (profile && profile->start_time_ns > 0)
         values.time_ns = profile->start_time_ns;
+    if (profile && profile->trigger.condition && profile->trigger.time_ns > 0)
+        values.time_ns = profile->trigger.time_ns;
     if (profile && profile->processes.count) {
         const struct profile_process *first = &profile->processes.items[0];
         values.pid = MAX(first->pid, 0);
         if (first->host)
             snprintf(values.host, sizeof(values.host), "%s", first->host);
     }
+    if (profile && profile->trigger.condition && profile->trigger.pid > 0)
+        values.pid = profile->trigger.pid;
     /* The host may come from someone else's file, and must not lead out of the directory. */
     for (char *at = values.host; *at; at++) {
         if (*at == '/' || (unsigned char)*at <= ' ' || (*at == '.' && at == values.host))
@@ -79,7 +86,7 @@ static struct error *add_stream(struct outputs *outputs, FILE *stream,
                                     "terminal",
                                     format->name),
                           "write it to a file with -o profile%s", format->extensions[0]);
-    VEC_PUSH(&outputs->all, (struct output){NULL, stream, format});
+    VEC_PUSH(&outputs->all, (struct output){.stream = stream, .format = format});
     return NULL;
 }
 
@@ -93,7 +100,7 @@ static struct error *add_file(struct outputs *outputs, const char *pattern,
     struct error *error = output_file_check(path);
     if (error)
         return error_context(error, "cannot write %s", path);
-    VEC_PUSH(&outputs->all, (struct output){pattern, NULL, format});
+    VEC_PUSH(&outputs->all, (struct output){pattern, .format = format});
     return NULL;
 }
 
@@ -122,13 +129,15 @@ struct error *outputs_prepare(const struct options *options, struct outputs **ou
     if (!options->outputs.count)
         TRY(add_stream(outputs, fallback == text ? summary_stream : stdout, fallback));
     else if (wants_summary)
-        TRY(add_stream(outputs, summary_stream, text));
+        VEC_PUSH(&outputs->all,
+                 (struct output){.stream = summary_stream, text, .is_beside_files = true});
     *outputs_ret = TAKE(outputs);
     return NULL;
 }
 
 void outputs_free(struct outputs *outputs)
 {
+    int_map_free(&outputs->uses);
     VEC_FREE(&outputs->all);
     free(outputs);
 }
@@ -164,21 +173,36 @@ struct job {
     const void *subject;
 };
 
-static struct error *write_stream(const struct job *job, FILE *stream,
-                                  const struct report_format *format)
+static struct error *write_stream(const struct job *job, FILE *stream, const struct output *output)
 {
     struct report_options report = options_for(stream, job->options);
-    TRY(job->write(stream, format, &report, job->subject));
+    report.is_brief = output->is_beside_files;
+    TRY(job->write(stream, output->format, &report, job->subject));
     return output_flush(stream);
 }
 
 static struct error *write_file(const struct job *job, const char *path,
-                                const struct report_format *format)
+                                const struct output *output)
 {
     AUTO(output_file_close) struct output_file file;
     TRY(output_file_open(path, &file));
-    TRY(write_stream(job, file.stream, format));
+    TRY(write_stream(job, file.stream, output));
     return output_file_commit(&file);
+}
+
+/** One capture of `watch` must not replace another: after a.pb.gz comes a-2.pb.gz. */
+static char *next_path(struct outputs *outputs, const struct output *output,
+                       const struct placeholders *values)
+{
+    AUTO_FREE char *path = expand(output->pattern, values);
+    uint64_t key = hash_bytes(output - outputs->all.items, path, strlen(path)), uses = 0;
+    int_map_get(&outputs->uses, key, &uses);
+    int_map_put(&outputs->uses, key, ++uses);
+    struct stat status;
+    if (uses == 1 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return TAKE(path);
+    int stem = (int)(strlen(path) - report_format_extension_length(path));
+    return mem_printf("%.*s-%" PRIu64 "%s", stem, path, uses, path + stem);
 }
 
 /** A failure outranks an output that is merely empty. */
@@ -204,15 +228,15 @@ int outputs_write_with(struct outputs *outputs, const struct profile *profile, o
     VEC_FOREACH (output, &outputs->all) {
         if (!output->pattern)
             continue;
-        AUTO_FREE char *path = expand(output->pattern, &values);
-        struct error *error = write_file(&job, path, output->format);
+        AUTO_FREE char *path = next_path(outputs, output, &values);
+        struct error *error = write_file(&job, path, output);
         if (!error && !options->quiet)
             message_note("wrote %s (%s)", path, output->format->name);
         status = report_failure(status, error, path);
     }
     VEC_FOREACH (output, &outputs->all) {
         if (output->stream)
-            status = report_failure(status, write_stream(&job, output->stream, output->format),
+            status = report_failure(status, write_stream(&job, output->stream, output),
                                     output->stream == stdout ? "standard output" : "the summary");
     }
     return status;

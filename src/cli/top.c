@@ -8,6 +8,7 @@
 #include "cli/top_screen.h"
 #include "profile/select.h"
 #include "report/emptiness.h"
+#include "report/json/profile.h"
 #include "report/notices.h"
 #include "report/repeats.h"
 #include "report/text/top.h"
@@ -49,7 +50,7 @@ static void note_period(struct top *top, const struct profile *profile)
 /** The profile of the time since the last refresh, which the caller owns. */
 static struct profile *end_period(struct top *top)
 {
-    struct profile *recent = recorder_end_period(top->recorder);
+    struct profile *recent = recorder_end_period(top->recorder, PERIOD_DEADLOCKS);
     profile_keep_threads(recent, top->options->thread_filters.items,
                          top->options->thread_filters.count);
     note_period(top, recent);
@@ -77,9 +78,17 @@ static bool step(struct top *top)
     return !signals_caught() && recorder_step(top->recorder, STEP_NS);
 }
 
+static bool writes_json(const struct options *options)
+{
+    return options->format == report_format_named("json");
+}
+
 static struct error *print_view(const struct top *top)
 {
-    top_view_print(stdout, &top->view);
+    if (writes_json(top->options))
+        report_write_json_line(stdout, top->view.whole, &top->options->report);
+    else
+        top_view_print(stdout, &top->view);
     struct error *error = output_flush(stdout);
     return error ? error_context(error, "cannot write standard output") : NULL;
 }
@@ -126,7 +135,8 @@ static bool run_screen(struct top *top, struct top_screen *screen)
 /** When the time is up or the target exits, the last view stays behind as plain text. */
 static struct error *run(struct top *top)
 {
-    struct top_screen *screen = top_screen_open(&top->view, top->order);
+    struct top_screen *screen =
+        writes_json(top->options) ? NULL : top_screen_open(&top->view, top->order);
     if (!screen)
         return run_plain(top);
     bool was_quit = run_screen(top, screen);
@@ -168,6 +178,10 @@ static void report_ending(const struct top *top, const struct profile *profile)
 
 int command_top(const struct options *options)
 {
+    if (options->format && options->format != report_format_named("text") && !writes_json(options))
+        return message_error(
+            error_hint(error_new(ERROR_USAGE, "top cannot write %s", options->format->name),
+                       "its formats are text, json"));
     bool shows_allocation = options->report.weight == WEIGHT_ALLOC;
     AUTO(top_free)
     struct top top = {options, .order = shows_allocation ? TOP_BY_MEMORY : TOP_BY_CPU};

@@ -108,6 +108,19 @@ static size_t find_chosen(const struct top_screen *screen)
     return position;
 }
 
+/** From the third row on, in at most a third of the screen. Returns the next row. */
+static int draw_deadlocks(const struct top_screen *screen)
+{
+    struct text_stream stream;
+    top_view_print_deadlocks(text_stream_open(&stream), screen->view, &screen->options);
+    AUTO_FREE char *text = text_stream_close(&stream);
+    int row = 2;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest && row < 2 + LINES / 3;
+         row++)
+        draw_line(row, line, *line ? A_BOLD | A_REVERSE : 0);
+    return row;
+}
+
 static void draw_tables(struct top_screen *screen)
 {
     const struct top_view *view = screen->view;
@@ -115,8 +128,9 @@ static void draw_tables(struct top_screen *screen)
         screen->chosen = 0;
     size_t chosen = find_chosen(screen);
 
-    /* The heading, the footer, two gaps and two rows of column names. */
-    size_t room = MAX(LINES - 6, 1);
+    int top = draw_deadlocks(screen);
+    /* The footer, a gap and two rows of column names. */
+    size_t room = MAX(LINES - top - 4, 1);
     size_t function_rows = MIN(MAX(table_row_count(&view->functions), MIN_FUNCTION_ROWS), room / 2);
     size_t rows = MIN(view->threads.count, room - function_rows);
     size_t first = MIN(MIN(screen->first_thread, chosen), view->threads.count - rows);
@@ -125,7 +139,7 @@ static void draw_tables(struct top_screen *screen)
     struct text_stream stream;
     top_view_print_threads(text_stream_open(&stream), view, screen->first_thread, rows,
                            &screen->options);
-    int row = draw_table(&stream, 2, 3 + (int)(chosen - screen->first_thread));
+    int row = draw_table(&stream, top, top + 1 + (int)(chosen - screen->first_thread));
     table_print(text_stream_open(&stream), &view->functions, room - rows, &screen->options);
     draw_table(&stream, row + 1, -1);
 }

@@ -176,17 +176,18 @@ void deadlocks_find(struct inspection *inspection)
     AUTO_VEC chain_list suspects = {0};
     VEC_RESERVE(&suspects, 1);
     find_suspects(inspection, &suspects);
-    bool any = false;
+    int64_t stuck_since_ns = 0;
     VEC_FOREACH (suspect, &suspects) {
-        if (is_stuck(inspection, suspect))
-            any = true;
-        else
+        if (!is_stuck(inspection, suspect))
             VEC_FREE(suspect);
+        VEC_FOREACH (position, suspect)
+            stuck_since_ns =
+                MAX(stuck_since_ns, thread_at(inspection, *position)->since_ns ?: clock_now_ns());
     }
-    if (!any)
+    if (!stuck_since_ns)
         return;
 
-    inspection_await_second_reading(clock_now_ns());
+    inspection_await_second_reading(stuck_since_ns);
     inspection_forget_threads(inspection);
     VEC_FOREACH (suspect, &suspects) {
         if (suspect->count)

@@ -16,23 +16,18 @@ void inspection_free(struct inspection *inspection)
 }
 
 /** The names of the innermost functions in the module that made the call, for lock_identify(). */
-static char *list_callers(const struct profile *profile, uint32_t entry)
+static char *list_callers(const struct catalog *catalog, const uint32_t *locations, size_t depth)
 {
     VEC(char) names = {0};
-    uint32_t index =
-        entry == PROFILE_NONE ? PROFILE_NONE : profile->threads.items[entry].last_stack;
-    struct profile_stack stack = {0};
-    if (index != PROFILE_NONE)
-        stack = profile_user_stack(profile, &profile->stacks.items[index]);
-    for (size_t level = 0; level < MIN(stack.depth, CALLER_DEPTH); level++) {
-        const struct profile_location *location = profile_stack_location(profile, &stack, level);
-        if (location->module != profile_stack_location(profile, &stack, 0)->module)
+    size_t first = catalog_kernel_depth(catalog, locations, depth);
+    for (size_t level = first; level < MIN(depth, first + CALLER_DEPTH); level++) {
+        const struct profile_location *location = &catalog->locations.items[locations[level]];
+        if (location->module != catalog->locations.items[locations[first]].module)
             break;
         if (!location->frame_count)
             VEC_PUSH(&names, ' ');
         for (size_t i = 0; i < location->frame_count; i++) {
-            const char *name =
-                profile->catalog->frames.items[location->first_frame + i].function ?: "";
+            const char *name = catalog->frames.items[location->first_frame + i].function ?: "";
             VEC_APPEND(&names, name, strlen(name));
             VEC_PUSH(&names, ' ');
         }
@@ -41,17 +36,32 @@ static char *list_callers(const struct profile *profile, uint32_t entry)
     return names.items;
 }
 
+struct lock inspection_identify_lock(struct process *process, const struct syscall_state *call,
+                                     const struct catalog *catalog, const uint32_t *locations,
+                                     size_t depth)
+{
+    AUTO_FREE char *callers = list_callers(catalog, locations, depth);
+    return lock_identify(process, call, callers);
+}
+
 static struct lock identify(const struct inspection *inspection, uint32_t entry,
                             const struct syscall_state *call)
 {
-    AUTO_FREE char *callers = list_callers(inspection->profile, entry);
-    return lock_identify(inspection_process(inspection), call, callers);
+    const struct profile *profile = inspection->profile;
+    uint32_t index =
+        entry == PROFILE_NONE ? PROFILE_NONE : profile->threads.items[entry].last_stack;
+    struct profile_stack stack = {0};
+    if (index != PROFILE_NONE)
+        stack = profile->stacks.items[index];
+    return inspection_identify_lock(
+        inspection_process(inspection), call, profile->catalog,
+        stack.depth ? &profile->stack_locations.items[stack.first_location] : NULL, stack.depth);
 }
 
 size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,
                       const struct syscall_state *call)
 {
-    struct inspection_thread thread = {tid, entry, *call, identify(inspection, entry, call)};
+    struct inspection_thread thread = {tid, entry, *call, identify(inspection, entry, call), 0};
     int_map_put(&inspection->positions, tid, inspection->threads.count);
     VEC_PUSH(&inspection->threads, thread);
     return inspection->threads.count - 1;

@@ -11,6 +11,7 @@ struct inspection_thread {
     uint32_t entry; /* in the profile, or PROFILE_NONE for a thread that was not sampled */
     struct syscall_state call;
     struct lock lock;
+    int64_t since_ns; /* from when it is known to have been in this wait; 0 if only from now */
 };
 
 /** Set the first three fields and zero the rest, which is filled as it is needed. */
@@ -38,6 +39,11 @@ static inline struct finding_pool *inspection_pool(const struct inspection *insp
 {
     return &inspection->profile->catalog->findings;
 }
+
+/** The lock of a thread in @call, whose stack has these @depth named @locations of @catalog. */
+struct lock inspection_identify_lock(struct process *process, const struct syscall_state *call,
+                                     const struct catalog *catalog, const uint32_t *locations,
+                                     size_t depth);
 
 /** Add a thread that was seen in @call, and identify its lock. Returns its position. */
 size_t inspection_add(struct inspection *inspection, pid_t tid, uint32_t entry,

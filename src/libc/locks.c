@@ -149,6 +149,12 @@ static bool decode_wait(const struct syscall_state *call, struct futex_wait *wai
             command == LOCK_PI2);
 }
 
+bool lock_is_awaited(const struct syscall_state *call)
+{
+    struct futex_wait wait;
+    return decode_wait(call, &wait);
+}
+
 struct lock lock_identify(struct process *process, const struct syscall_state *call,
                           const char *callers)
 {

@@ -23,6 +23,9 @@ struct lock {
     bool has_timeout;
 };
 
+/** Whether @call waits on a futex. */
+bool lock_is_awaited(const struct syscall_state *call);
+
 /**
  * What a thread in @call waits for. @callers has the names of its innermost functions, which keep
  * another library's futex from being taken for one of these. If the very innermost has no name,

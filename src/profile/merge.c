@@ -151,6 +151,10 @@ static uint32_t merge_process(struct merger *merger, const struct profile *from,
     uint32_t index = number_key(&merger->processes, &merger->key);
     if (index == into->processes.count)
         profile_add_process(into);
+    if (merger->is_past_moment) {
+        moved.locks_checked = into->processes.items[index].locks_checked;
+        moved.locks_unchecked = into->processes.items[index].locks_unchecked;
+    }
     merge_fields(into, process_fields, &into->processes.items[index], process);
     return index;
 }

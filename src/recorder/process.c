@@ -4,8 +4,9 @@
 
 #include "inspect/diagnosis.h"
 #include "proc/cgroup.h"
+#include "profile/thread_filter.h"
 #include "recorder/memory_gauge.h"
-#include "recorder/thread.h"
+#include "recorder/waiters.h"
 #include "util/clock.h"
 
 /** For this long after a thread's exit, samples of its allocations may still come. */
@@ -17,21 +18,22 @@ struct recorder_process {
     struct sample_process sampled;
     bool has_facts, in_own_namespace;
     struct process_event first_facts, facts;
-    int64_t since_ns;
+    int64_t since_ns, facts_ns;
     int64_t period_start_cpu_ns;
     struct program *program; /* NULL while there is none to read */
 
-    VEC(struct recorder_thread *) threads;
-    struct int_map positions;             /* in `threads`, by tid */
-    VEC(struct recorder_thread *) exited; /* that linger, in order of exit */
-    struct int_map by_ns_tid;             /* the `sampled` of both kinds */
+    thread_list threads;
+    struct int_map positions; /* in `threads`, by tid */
+    thread_list exited;       /* that linger, in order of exit */
+    struct int_map by_ns_tid; /* the `sampled` of both kinds */
 
     struct cgroup cpu_group;
     struct unchecked_locks unchecked;
+    bool has_new_waits;
+    int64_t deadlocked_tid; /* as for process_reading */
 };
 
-struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid,
-                                              bool is_chosen)
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid, bool is_root)
 {
     struct recorder_process *target = MEM_NEW(struct recorder_process);
     *target = (struct recorder_process){
@@ -49,7 +51,11 @@ struct recorder_process *recorder_process_new(struct recording *recording, pid_t
     figures->pid = pid;
     figures->ns_pid = ns_pid > 0 ? ns_pid : PROFILE_UNKNOWN;
     figures->generation = figures->has_exited = 0;
-    figures->is_chosen = is_chosen;
+    figures->is_chosen = is_root;
+    /* The sampler tells this too, but a period may end before it does. */
+    struct proc_stat stat;
+    if (process_read_stat(&target->process, pid, &stat))
+        figures->start_ticks = (int64_t)stat.start_ticks;
     target->in_own_namespace = ns_pid != pid;
     cgroup_open(&target->process, "cpu", &target->cpu_group);
     cgroup_mark(&target->cpu_group);
@@ -136,6 +142,7 @@ static void handle_facts(struct recorder_process *target, const struct event *ev
         figures->name = target->facts.name;
     }
     target->facts = *facts;
+    target->facts_ns = event->time_ns;
 
     bool opens = program_id_known(facts->program) &&
                  (!target->program || program_is_replaced(target->program, facts, is_first));
@@ -208,6 +215,7 @@ void recorder_process_handle(struct recorder_process *target, const struct event
         struct recorder_thread *thread =
             is_known ? target->threads.items[position] : add_thread(target, event);
         recorder_thread_handle(thread, target->program, origin_of(target, thread), event);
+        target->has_new_waits |= wait_timer_needs_lock(&thread->timer, &thread->call);
     } else if (is_known) {
         remove_thread(target, position, event->time_ns);
     }
@@ -236,6 +244,64 @@ void recorder_process_step(struct recorder_process *target, int64_t now_ns)
     if (target->program)
         program_step(target->program, now_ns);
     forget_exited(target, now_ns - LINGER_NS);
+}
+
+static bool is_chosen(const struct recorder_process *target, const struct profile_thread *thread)
+{
+    const struct sampler_options *options = target->recording->sampling;
+    return !options->thread_filter_count ||
+           thread_filter_keeps(options->thread_filters, options->thread_filter_count, thread);
+}
+
+void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns)
+{
+    if (!target->has_new_waits || !target->program)
+        return;
+    stack_builder_name(target->recording->builder);
+    target->has_new_waits = waiters_examine(&target->threads, &target->process, before_ns);
+}
+
+void recorder_process_search_deadlocks(struct recorder_process *target, struct sum *sum)
+{
+    const struct profile *profile = sum->profile;
+    size_t known = profile->deadlocks.count;
+    if (target->program)
+        waiters_find_deadlocks(&target->threads, program_space(target->program), sum);
+    target->deadlocked_tid = 0;
+    for (size_t i = known; i < profile->deadlocks.count; i++) {
+        VEC_FOREACH (member, &profile->deadlocks.items[i].threads) {
+            const struct profile_thread *thread = &profile->threads.items[*member];
+            if (!target->deadlocked_tid && is_chosen(target, thread))
+                target->deadlocked_tid = thread->tid;
+        }
+    }
+}
+
+void recorder_process_read(const struct recorder_process *target, bool with_threads,
+                           struct readings *readings)
+{
+    const struct profile_process *figures = &target->sampled.figures;
+    if (!target->has_facts && !figures->has_exited)
+        return;
+    VEC_PUSH(&readings->processes,
+             (struct process_reading){
+                 target->sampled.id, figures->pid, target->facts_ns,
+                 target->facts.cpu_ns - target->first_facts.cpu_ns, figures->rss_end_bytes,
+                 figures->has_exited, target->deadlocked_tid, figures->alloc_unavailable,
+                 target->program ? program_hidden_locks(target->program) : NULL});
+    const thread_list *lists[] = {&target->threads, &target->exited};
+    for (size_t i = 0; with_threads && i < ARRAY_SIZE(lists); i++) {
+        VEC_FOREACH (thread, lists[i]) {
+            if (is_chosen(target, &(*thread)->sampled.figures))
+                VEC_PUSH(&readings->threads, recorder_thread_read(*thread, readings->time_ns));
+        }
+    }
+}
+
+void recorder_process_note_troubles(const struct recorder_process *target)
+{
+    if (target->program)
+        program_note_troubles(target->program, true);
 }
 
 struct site_status recorder_process_site_status(const struct recorder_process *target)
@@ -344,6 +410,7 @@ void recorder_process_diagnose(struct recorder_process *target, const struct sum
     VEC_FOREACH (thread, &target->threads)
         inspection_add(&inspection, (*thread)->tid, sum_thread_index(sum, &(*thread)->sampled),
                        &(*thread)->call);
+    unchecked_locks_free(&target->unchecked);
     diagnosis_make(&inspection, &target->unchecked);
 }
 

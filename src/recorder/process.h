@@ -1,14 +1,14 @@
 /* One process of a recording: keeps up with its threads, and with the program that it runs. */
 #pragma once
 
+#include "recorder/readings.h"
 #include "recorder/recording.h"
 #include "sink/sum.h"
 
 struct recorder_process;
 
-/** @pid may be gone already. It @is_chosen unless it is only a descendant. */
-struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid,
-                                              bool is_chosen);
+/** @pid may be gone already. It @is_root unless it is only a descendant. */
+struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid, bool is_root);
 void recorder_process_free(struct recorder_process *target);
 
 /** Open its files before the sampler starts, so that this does not delay the first readings. */
@@ -23,6 +23,19 @@ void recorder_process_handle(struct recorder_process *target, const struct event
 
 /** Call after each batch of events. */
 void recorder_process_step(struct recorder_process *target, int64_t now_ns);
+
+/** Find out what its threads wait for, if they have done so since @before_ns. */
+void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns);
+
+/** Add the deadlocks among those waits to the profile of @sum. */
+void recorder_process_search_deadlocks(struct recorder_process *target, struct sum *sum);
+
+/** Add its totals to @readings, whose time is set. */
+void recorder_process_read(const struct recorder_process *target, bool with_threads,
+                           struct readings *readings);
+
+/** Warn now, rather than at the end, of what cannot be read in it. */
+void recorder_process_note_troubles(const struct recorder_process *target);
 
 /** What the source of its allocation sites says of its work; zeroed without one. */
 struct site_status recorder_process_site_status(const struct recorder_process *target);
@@ -43,7 +56,8 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
 struct profile_process *recorder_process_entry(const struct recorder_process *target,
                                                const struct sum *sum);
 
-/** After the end, add to that profile what its threads wait for. Stacks should have been named. */
+/** At the end of a period, add to that profile what its threads wait for. Stacks should have been
+ * named. */
 void recorder_process_diagnose(struct recorder_process *target, const struct sum *sum);
 
 /** Complete that. Diagnose all processes first, so that they share the wait that this takes. */

@@ -18,6 +18,7 @@ struct program {
     uint64_t planned_version; /* of the space */
     bool is_checked;          /* against the process, in this batch of events */
     int64_t stepped_ns;
+    const char *hidden_locks;
 };
 
 static void send_plan(const struct program *program, pid_t tid, const struct capture_plan *plan)
@@ -36,6 +37,10 @@ static void plan_for_runtimes(struct program *program)
     program->planned_version = version;
     struct runtime_list runtimes = runtimes_in_space(program->space);
     program->host.sampled->figures.managed_heap = runtimes_managed_heap(&runtimes);
+    RUNTIME_FOREACH (runtime, &runtimes) {
+        if (runtime->locks.are_hidden || runtime->locks.are_semaphores)
+            program->hidden_locks = runtime->name;
+    }
     if (planner_set_runtimes(&program->planner, &runtimes, program->readers))
         send_plan(program, 0, &program->planner.plan);
 }
@@ -86,7 +91,7 @@ struct program *program_open(const struct program_host *host, uint32_t serial,
 }
 
 /** A process that ends while its runtime is starting has no frames to miss. */
-static void note_unreadable_runtimes(const struct program *program, bool alive)
+void program_note_troubles(const struct program *program, bool alive)
 {
     struct reader_status statuses[RUNTIME_MAX_COUNT];
     for (size_t i = readers_list(program->readers, statuses); i-- > 0;) {
@@ -100,7 +105,7 @@ static void note_unreadable_runtimes(const struct program *program, bool alive)
 void program_finish(struct program *program, enum program_ending ending)
 {
     bool alive = ending == PROGRAM_RUNS_ON;
-    note_unreadable_runtimes(program, alive);
+    program_note_troubles(program, alive);
     program->host.process->retired |= !alive;
     allocation_tracker_finish(program->tracker, ending, clock_now_ns());
     allocation_tracker_free(TAKE(program->tracker));
@@ -112,6 +117,7 @@ void program_free(struct program *program)
         allocation_tracker_free(program->tracker);
     memory_gauge_close(&program->gauge);
     readers_free(program->readers);
+    stack_builder_leave(program->host.recording->builder, program->space);
     address_space_free(program->space);
     program_mark_close(&program->mark);
     free(program);
@@ -155,6 +161,11 @@ void program_measure_memory(struct program *program, const struct process_event 
     if (facts->cpu_ns != program->measured_cpu_ns)
         measure_heap(program);
     program->measured_cpu_ns = facts->cpu_ns;
+}
+
+const char *program_hidden_locks(const struct program *program)
+{
+    return program->hidden_locks;
 }
 
 struct address_space *program_space(const struct program *program)

@@ -30,6 +30,9 @@ struct program_thread {
 struct program *program_open(const struct program_host *host, uint32_t serial,
                              const struct program_id *id);
 
+/** Warn of the runtimes whose frames cannot be read. It may be @alive, or have just ended. */
+void program_note_troubles(const struct program *program, bool alive);
+
 /** Add the last allocations. */
 void program_finish(struct program *program, enum program_ending ending);
 void program_free(struct program *program);
@@ -45,6 +48,9 @@ struct site_status program_site_status(const struct program *program);
 
 /** Bring the process's RSS and heap size up to date, given the sampler's last @facts. */
 void program_measure_memory(struct program *program, const struct process_event *facts);
+
+/** The name of a runtime in it whose locks show no holder, or NULL. */
+const char *program_hidden_locks(const struct program *program);
 
 struct address_space *program_space(const struct program *program);
 

@@ -29,13 +29,48 @@ void quality_add_thread(struct quality *quality, const struct thread_totals *tot
         verdict_is_crowded(totals) && verdict_has_short_bursts(totals, stops);
 }
 
+static int64_t bucket_ns(double bucket)
+{
+    return (int64_t)exp2(bucket / BUCKETS_PER_DOUBLING);
+}
+
+void quality_subtract(struct quality *quality, const struct quality *earlier)
+{
+    int64_t longest_ns = 0;
+    for (size_t bucket = 0; bucket < QUALITY_PAUSE_BUCKETS; bucket++) {
+        quality->pauses[bucket] -= earlier->pauses[bucket];
+        if (quality->pauses[bucket])
+            longest_ns = bucket_ns((double)bucket + 1);
+    }
+    quality->longest_ns = MIN(quality->longest_ns, longest_ns);
+    quality->stops -= earlier->stops;
+    quality->paused_ns -= earlier->paused_ns;
+    quality->short_burst_threads -= earlier->short_burst_threads;
+    quality->crowded_burst_threads -= earlier->crowded_burst_threads;
+}
+
+/* A thread that was left alone or refused a clock stays so, and so those counts stay too. */
+void quality_subtract_totals(struct sampler_totals *totals, const struct sampler_totals *earlier)
+{
+    totals->ticks -= earlier->ticks;
+    totals->missed_ticks -= earlier->missed_ticks;
+    totals->late_ticks -= earlier->late_ticks;
+    totals->captures -= earlier->captures;
+    totals->skipped_captures -= earlier->skipped_captures;
+    totals->refused_stops -= earlier->refused_stops;
+    totals->dropped_snapshots -= earlier->dropped_snapshots;
+    totals->disturbed_calls -= earlier->disturbed_calls;
+    totals->clocks.firings -= earlier->clocks.firings;
+    totals->clocks.lost_firings -= earlier->clocks.lost_firings;
+}
+
 static int64_t percentile(const struct quality *quality, int percent)
 {
     int64_t seen = 0;
     for (size_t bucket = 0; bucket < QUALITY_PAUSE_BUCKETS && quality->stops; bucket++) {
         seen += quality->pauses[bucket];
         if (seen * 100 >= quality->stops * percent)
-            return MIN((int64_t)exp2((bucket + 0.5) / BUCKETS_PER_DOUBLING), quality->longest_ns);
+            return MIN(bucket_ns((double)bucket + 0.5), quality->longest_ns);
     }
     return PROFILE_UNKNOWN;
 }

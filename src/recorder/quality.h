@@ -21,6 +21,10 @@ void quality_add_pause(struct quality *quality, int64_t pause_ns);
 void quality_add_thread(struct quality *quality, const struct thread_totals *totals, int64_t stops,
                         int64_t observed_ns);
 
+/** Leave only what has happened since the @earlier copy was made. */
+void quality_subtract(struct quality *quality, const struct quality *earlier);
+void quality_subtract_totals(struct sampler_totals *totals, const struct sampler_totals *earlier);
+
 /** Fill in the profile's quality, and warn of whatever skews it. */
 void quality_report(const struct quality *quality, const struct sampler_options *options,
                     const struct sampler_totals *totals, struct profile *profile);

@@ -10,6 +10,8 @@
 #define STEP_NS (50 * NS_PER_MS)
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
 #define NAMING_NS (40 * NS_PER_MS)
+#define BLOCKED_FLOOR_NS (100 * NS_PER_MS)
+#define SHORTEST_STEP_NS (5 * NS_PER_MS)
 #define SINGLE_PASS_NS NS_PER_S /* how long to try for a stack of every thread */
 #define SINGLE_PASS_NS_PER_PROCESS (3 * NS_PER_MS)
 /* Looking at hundreds of idle programs ten times a second would leave no time for the samples. */
@@ -31,7 +33,7 @@ struct recorder {
     struct memory_margin margin;
     pid_t command;
     int command_status;
-    int64_t end_ns, named_ns, silent_ns, samples;
+    int64_t end_ns, named_ns, examined_ns, silent_ns, samples;
     struct sampler_totals totals;
 };
 
@@ -193,6 +195,9 @@ static void handle(struct recorder *recorder, const struct event *event)
     case EVENT_FIRST_TICK:
         recorder->had_first_tick = true;
         break;
+    case EVENT_TOTALS:
+        recorder->totals = event->totals;
+        break;
     case EVENT_END:
         handle_end(recorder, event);
         break;
@@ -248,13 +253,37 @@ static bool has_all_stacks(const struct recorder *recorder)
     return true;
 }
 
+/** How long a wait for a lock must last to be timed for certain. */
+static int64_t blocked_floor_ns(const struct recorder *recorder)
+{
+    int64_t wanted_ns = MIN(recorder->options.shortest_block_ns ?: INT64_MAX, BLOCKED_FLOOR_NS);
+    int64_t tick_ns = NS_PER_S / MAX(recorder->recording.frequency_hz, 1);
+    return MAX(wanted_ns, 2 * tick_ns + 2 * SHORTEST_STEP_NS);
+}
+
+static int64_t examining_step_ns(const struct recorder *recorder)
+{
+    return MIN(blocked_floor_ns(recorder) / 2, STEP_NS);
+}
+
+/** Reading the lock of each short wait would cost more than its sample. */
+static void examine_waits(struct recorder *recorder, int64_t now_ns)
+{
+    int64_t step_ns = examining_step_ns(recorder);
+    if (now_ns - recorder->examined_ns < step_ns / 2)
+        return;
+    recorder->examined_ns = now_ns;
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_examine_waits(member->target, now_ns - step_ns / 4);
+}
+
 bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
 {
     if (recorder->has_ended)
         return false;
     bool is_single_pass = !recorder->options.sampling.frequency_hz;
     bool discovers = recorder->options.subprocesses && !is_single_pass && !recorder->is_ending;
-    receive(recorder, MIN(timeout_ns, discovers ? DISCOVERY_NS : STEP_NS));
+    receive(recorder, MIN(timeout_ns, discovers ? DISCOVERY_NS : examining_step_ns(recorder)));
     if (!recorder->has_started)
         return !recorder->has_ended;
 
@@ -283,6 +312,8 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
         stack_builder_name(recorder->recording.builder);
         recorder->named_ns = clock_now_ns();
     }
+    if (!is_single_pass)
+        examine_waits(recorder, now_ns);
     return !recorder->has_ended;
 }
 
@@ -337,13 +368,72 @@ static void date_period(const struct recorder *recorder, int64_t end_ns)
     history_clip(&profile->history, profile->duration_ns);
     if (recording->frequency_hz) {
         profile->frequency_hz = recording->frequency_hz;
+        profile->blocked_floor_ns = blocked_floor_ns(recorder);
     } else { /* a single pass is of one moment */
         profile->history.samples.count = 0;
         profile->history.resolution_ns = PROFILE_UNKNOWN;
     }
 }
 
-struct profile *recorder_end_period(struct recorder *recorder)
+static void diagnose(struct recorder *recorder)
+{
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_diagnose(member->target, &recorder->sum);
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_confirm(member->target, &recorder->sum);
+}
+
+static void search_deadlocks(struct recorder *recorder, struct sum *sum)
+{
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_search_deadlocks(member->target, sum);
+}
+
+void recorder_search_deadlocks(struct recorder *recorder)
+{
+    AUTO(sum_free) struct sum scratch = sum_open(&recorder->recording.stream);
+    search_deadlocks(recorder, &scratch);
+}
+
+struct readings recorder_read(struct recorder *recorder, bool with_threads)
+{
+    struct readings readings = {.time_ns = recorder->recording.reported_ns};
+    tree_read(&recorder->tree, with_threads, &readings);
+    return readings;
+}
+
+struct recorder_mark {
+    struct quality quality;
+    struct sampler_totals totals;
+};
+
+struct recorder_mark *recorder_mark(const struct recorder *recorder)
+{
+    struct recorder_mark *mark = MEM_NEW(struct recorder_mark);
+    *mark = (struct recorder_mark){recorder->recording.quality, recorder->totals};
+    return mark;
+}
+
+void recorder_assess(struct recorder *recorder, const struct recorder_mark *start,
+                     struct profile *const *periods, size_t count, struct profile *profile)
+{
+    struct recording *recording = &recorder->recording;
+    VEC_FOREACH (member, &recorder->tree.members)
+        recorder_process_note_troubles(member->target);
+    VEC_FOREACH (warning, &recording->stream.warnings)
+        profile_note(profile, *warning);
+    AUTO_FREE struct recorder_mark *since = recorder_mark(recorder);
+    if (start) {
+        quality_subtract(&since->quality, &start->quality);
+        quality_subtract_totals(&since->totals, &start->totals);
+    }
+    quality_report(&since->quality, &recorder->options.sampling, &since->totals, profile);
+    stack_builder_warn(recording->builder, periods, count, profile);
+    if (recorder->is_ending || recorder->has_ended)
+        profile->ended_by = recorder->ended_by;
+}
+
+struct profile *recorder_end_period(struct recorder *recorder, enum period_detail detail)
 {
     struct recording *recording = &recorder->recording;
     int64_t end_ns = recording->start_ns + recorder_elapsed_ns(recorder);
@@ -351,8 +441,14 @@ struct profile *recorder_end_period(struct recorder *recorder)
         recorder_process_end_period(member->target, end_ns);
     date_period(recorder, end_ns);
     recording->stream.period_start_ns = end_ns;
+    stack_builder_end_period(recording->builder, recorder->sum.profile);
+    if (detail == PERIOD_DEADLOCKS)
+        search_deadlocks(recorder, &recorder->sum);
+    else if (detail == PERIOD_DUMP)
+        diagnose(recorder);
+    if (recorder->options.sampling.is_lasting)
+        stream_hand_over_warnings(&recording->stream, recorder->sum.profile);
     struct profile *profile = sum_take(&recorder->sum);
-    stack_builder_end_period(recording->builder, profile);
     /* So that the processes keep their order, whichever has the first sample. */
     VEC_FOREACH (member, &recorder->tree.members)
         recorder_process_begin_period(member->target);
@@ -374,10 +470,7 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
                recording->stream.warnings.count);
     quality_report(&recording->quality, &recorder->options.sampling, &recorder->totals, profile);
     stack_builder_finish(recording->builder, profile);
-    VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_diagnose(member->target, &recorder->sum);
-    VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_confirm(member->target, &recorder->sum);
+    diagnose(recorder);
     break_off(recorder, limits_explain_shortage());
     memory_margin_close(&recorder->margin);
     if (recorder->failure)

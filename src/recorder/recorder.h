@@ -12,12 +12,14 @@
 #pragma once
 
 #include "recorder/allocations.h"
+#include "recorder/readings.h"
 #include "sampler/sampler.h"
 
 /** Everything that these point to must outlive the recorder. */
 struct recorder_options {
     struct sampler_options sampling; /* with a frequency of 0, it ends once all stacks are in */
     bool subprocesses;
+    int64_t shortest_block_ns; /* no wait for a lock is to be missed that is this long; or 0 */
     struct debug_search debug;
     struct allocation_options allocation;
 };
@@ -47,8 +49,30 @@ void recorder_add_sink(struct recorder *recorder, struct sink *sink);
 /** What the stacks in the stream refer to. */
 struct catalog *recorder_catalog(const struct recorder *recorder);
 
+enum period_detail {
+    PERIOD_PLAIN,
+    PERIOD_DEADLOCKS,
+    PERIOD_DUMP, /* those, and what each thread waits for */
+};
+
 /** End a period of the stream now, and hand over its profile. The recorder keeps nothing of it. */
-struct profile *recorder_end_period(struct recorder *recorder);
+struct profile *recorder_end_period(struct recorder *recorder, enum period_detail detail);
+
+/** The totals so far, which the caller frees. */
+struct readings recorder_read(struct recorder *recorder, bool with_threads);
+
+/** Look for deadlocks now, of which the next readings will tell. */
+void recorder_search_deadlocks(struct recorder *recorder);
+
+/** A note of how the recording has gone up to now. The caller frees it. */
+struct recorder_mark *recorder_mark(const struct recorder *recorder);
+
+/**
+ * Give @profile its quality and warnings. It is the merge of the last @count @periods, which began
+ * at @start, or with the recording for NULL.
+ */
+void recorder_assess(struct recorder *recorder, const struct recorder_mark *start,
+                     struct profile *const *periods, size_t count, struct profile *profile);
 
 /** How long it has been sampling, and how many samples it has taken. */
 int64_t recorder_elapsed_ns(const struct recorder *recorder);

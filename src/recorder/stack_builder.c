@@ -345,6 +345,23 @@ void stack_builder_name(struct stack_builder *builder)
     namer_run(builder->namer);
 }
 
+void stack_builder_leave(struct stack_builder *builder, const struct address_space *space)
+{
+    uint64_t id = address_space_id(space), index;
+    if (int_map_get(&builder->jit_modules, id, &index))
+        namer_close_jit_code(builder->namer, index);
+    int_map_remove(&builder->jit_modules, id);
+}
+
+void stack_builder_warn(struct stack_builder *builder, struct profile *const *periods, size_t count,
+                        struct profile *profile)
+{
+    namer_forget_gaps(builder->namer);
+    for (size_t i = 0; i < count; i++)
+        namer_count_gaps(builder->namer, periods[i]);
+    namer_warn(builder->namer, profile);
+}
+
 void stack_builder_end_period(struct stack_builder *builder, const struct profile *profile)
 {
     namer_run(builder->namer);

@@ -42,6 +42,13 @@ struct sample_stack *stack_builder_amend(struct stack_builder *builder, struct s
 /** Name the locations that were added since the last call. Needs no live process. */
 void stack_builder_name(struct stack_builder *builder);
 
+/** No more stacks will come from @space: name its JIT code, and close the files for that. */
+void stack_builder_leave(struct stack_builder *builder, const struct address_space *space);
+
+/** Warn in @profile of the names that just these @count @periods lack. */
+void stack_builder_warn(struct stack_builder *builder, struct profile *const *periods, size_t count,
+                        struct profile *profile);
+
 /** Name them, and count the samples of @profile, which is of one period, that lack names. */
 void stack_builder_end_period(struct stack_builder *builder, const struct profile *profile);
 

@@ -25,6 +25,7 @@ struct recorder_thread *recorder_thread_new(struct recording *recording,
     thread->sampled.figures.name = event->thread.totals.are_unread ? NULL : thread->name;
     thread->sampled.figures.tid = event->tid;
     thread->sampled.figures.ns_tid = ns_tid > 0 ? ns_tid : PROFILE_UNKNOWN;
+    thread->sampled.figures.blocked_ns = recording->frequency_hz ? 0 : PROFILE_UNKNOWN;
     thread->ledger = ledger_open(&recording->stream, &thread->sampled, since_ns);
     stream_send_thread(&recording->stream, &thread->sampled);
     return thread;
@@ -68,6 +69,13 @@ static void note_call(struct recorder_thread *thread, const struct thread_event 
         thread->call = update->snapshot.syscall;
 }
 
+static void note_blocked(struct recorder_thread *thread, int64_t blocked_ns)
+{
+    int64_t *longest_ns = &thread->sampled.figures.blocked_ns;
+    if (profile_known(*longest_ns))
+        *longest_ns = MAX(*longest_ns, blocked_ns);
+}
+
 /* A thread gets its name soon after it starts, and seldom another. */
 void recorder_thread_update_name(struct recorder_thread *thread, struct program *program,
                                  int64_t time_ns)
@@ -93,6 +101,9 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
     memcpy(thread->name, update->name, sizeof(thread->name));
     thread->sampled.figures.state = state_of(update->state);
     note_call(thread, update);
+    int64_t blocked_ns = wait_timer_enter(&thread->timer, update, event->time_ns);
+    thread->unread_blocked_ns = MAX(thread->unread_blocked_ns, blocked_ns);
+    note_blocked(thread, blocked_ns);
     if (update->pause_ns) {
         thread->stops++;
         quality_add_pause(&thread->recording->quality, update->pause_ns);
@@ -111,10 +122,38 @@ bool recorder_thread_is_captured(const struct recorder_thread *thread)
            (thread->sampled.last_stack || thread->sampled.figures.state != THREAD_RUNNING);
 }
 
+struct thread_reading recorder_thread_read(struct recorder_thread *thread, int64_t time_ns)
+{
+    const struct profile_thread *figures = &thread->sampled.figures;
+    struct thread_reading reading = {
+        thread->sampled.id,
+        thread->sampled.process->figures.pid,
+        thread->tid,
+        thread->ledger.totals.run_ns,
+        figures->alloc.bytes,
+        MAX(thread->unread_blocked_ns, wait_timer_blocked_ns(&thread->timer, time_ns)),
+    };
+    if (profile_known(reading.alloc_bytes))
+        profile_accumulate(&reading.alloc_bytes, thread->earlier_alloc_bytes);
+    thread->unread_blocked_ns = 0;
+    return reading;
+}
+
+/** The sampler may be behind, so a wait that seems to go on counts only as far as it has told. */
+static void note_lasting_wait(struct recorder_thread *thread, int64_t time_ns)
+{
+    time_ns = MIN(time_ns, thread->recording->reported_ns);
+    note_blocked(thread, wait_timer_blocked_ns(&thread->timer, time_ns));
+}
+
 void recorder_thread_end_period(struct recorder_thread *thread, int64_t time_ns)
 {
+    struct profile_thread *figures = &thread->sampled.figures;
     ledger_flush(&thread->ledger, time_ns);
+    note_lasting_wait(thread, time_ns);
     stream_send_thread(&thread->recording->stream, &thread->sampled);
+    figures->blocked_ns = MIN(figures->blocked_ns, 0);
+    profile_accumulate(&thread->earlier_alloc_bytes, figures->alloc.bytes);
     ledger_begin_period(&thread->ledger);
     allocation_figures_begin_period(&thread->sampled.figures.alloc);
     timeline_free(&thread->sampled.figures.timeline);
@@ -123,6 +162,8 @@ void recorder_thread_end_period(struct recorder_thread *thread, int64_t time_ns)
 void recorder_thread_end(struct recorder_thread *thread, int64_t time_ns)
 {
     thread->ended_ns = time_ns;
+    note_lasting_wait(thread, time_ns);
+    thread->timer = (struct wait_timer){0};
     ledger_close(&thread->ledger, time_ns);
     quality_add_thread(&thread->recording->quality, &thread->ledger.totals, thread->stops,
                        time_ns - thread->since_ns);

@@ -3,6 +3,8 @@
 
 #include "recorder/ledger.h"
 #include "recorder/program.h"
+#include "recorder/readings.h"
+#include "recorder/wait_timer.h"
 
 struct recorder_thread {
     struct recording *recording;
@@ -13,6 +15,9 @@ struct recorder_thread {
     bool is_new; /* it started during the recording */
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */
+    struct wait_timer timer;
+    int64_t unread_blocked_ns;   /* its longest blocked wait to end since it was last read */
+    int64_t earlier_alloc_bytes; /* in the periods before this one */
     struct sample_thread sampled;
     struct ledger ledger;
     struct program_thread in_program;
@@ -35,6 +40,9 @@ void recorder_thread_update_name(struct recorder_thread *thread, struct program 
 
 /** Whether it has the best stack that it is going to get without moving. */
 bool recorder_thread_is_captured(const struct recorder_thread *thread);
+
+/** Its totals, which reach to @time_ns. */
+struct thread_reading recorder_thread_read(struct recorder_thread *thread, int64_t time_ns);
 
 /** Send its samples and figures up to @time_ns, and let the figures count from zero again. */
 void recorder_thread_end_period(struct recorder_thread *thread, int64_t time_ns);

@@ -124,6 +124,16 @@ void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns)
     family_remove(&tree->family, pid);
 }
 
+void tree_read(const struct tree *tree, bool with_threads, struct readings *readings)
+{
+    VEC_FOREACH (root, &tree->roots)
+        recorder_process_read(root->target, with_threads, readings);
+    VEC_FOREACH (member, &tree->members) {
+        if (!is_root(tree, member))
+            recorder_process_read(member->target, with_threads, readings);
+    }
+}
+
 static int64_t bystanders_cpu_ns(struct tree *tree)
 {
     int64_t cpu_ns = 0;

@@ -48,6 +48,9 @@ void tree_discover(struct tree *tree);
 /** @pid has exited, or the sampler has no room for it. */
 void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns);
 
+/** Add the members to @readings, and the roots that have exited. */
+void tree_read(const struct tree *tree, bool with_threads, struct readings *readings);
+
 /** Sampling is over: end the members, and account in @sum for the children that were left out. */
 void tree_end(struct tree *tree, const struct sum *sum, int64_t time_ns);
 

@@ -75,6 +75,10 @@ void top_view_update(struct top_view *view, struct profile *recent, const struct
     AUTO_LABELS struct labels *thread_labels = labels_new(view->profile, view->options);
     list_threads(view, thread_labels);
     view->heading = make_heading(view, elapsed_ns);
+    VEC_FOREACH (deadlock, &recent->deadlocks) {
+        AUTO_FREE char *sentence = notices_deadlock(deadlock);
+        VEC_PUSH(&view->deadlocks, text_printable(sentence));
+    }
 
     AUTO_SHOWN struct shown_profile shown = shown_profile_of(stacks, view->options);
     AUTO_LABELS struct labels *labels = labels_new(&shown.profile, view->options);
@@ -88,6 +92,9 @@ void top_view_free(struct top_view *view)
     VEC_FOREACH (thread, &view->threads)
         free(thread->function);
     VEC_FREE(&view->threads);
+    VEC_FOREACH (sentence, &view->deadlocks)
+        free(*sentence);
+    VEC_FREE(&view->deadlocks);
     table_free(&view->functions);
     view->functions = (struct table){0};
     free(TAKE(view->heading));

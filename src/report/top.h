@@ -28,6 +28,7 @@ struct top_view {
     bool with_pids;                /* once there have been several processes */
     bool with_system;              /* once there has been notable system time */
     char *heading;                 /* printable */
+    VEC(char *) deadlocks;         /* a printable sentence for each */
     struct usage total;
     VEC(struct top_thread) threads;
     struct table functions;

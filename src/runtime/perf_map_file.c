@@ -46,12 +46,17 @@ struct perf_map_file *perf_map_file_new(const struct address_space *space)
     return file;
 }
 
+void perf_map_file_close(struct perf_map_file *file)
+{
+    descriptors_close(&file->fd);
+    descriptors_close(&file->directory_fd);
+}
+
 void perf_map_file_free(struct perf_map_file *file)
 {
     if (!file)
         return;
-    descriptors_close(&file->fd);
-    descriptors_close(&file->directory_fd);
+    perf_map_file_close(file);
     free(file->path);
     free(file);
 }

@@ -25,6 +25,9 @@ struct perf_map_file {
 
 /** Note where the process of @space would write its map, which need not exist yet. */
 struct perf_map_file *perf_map_file_new(const struct address_space *space);
+
+/** Give up its descriptors. It still tells what state the map was in. */
+void perf_map_file_close(struct perf_map_file *file);
 void perf_map_file_free(struct perf_map_file *file);
 DEFINE_CLEANUP(struct perf_map_file *, perf_map_file_free)
 

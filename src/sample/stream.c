@@ -57,6 +57,18 @@ void stream_void_counters(struct stream *stream, const struct sample_process *pr
     }
 }
 
+void stream_hand_over_warnings(struct stream *stream, struct profile *period)
+{
+    size_t kept = 0;
+    VEC_FOREACH (warning, &stream->warnings) {
+        if ((*warning)->pid)
+            profile_note(period, *warning);
+        else
+            stream->warnings.items[kept++] = *warning;
+    }
+    stream->warnings.count = kept;
+}
+
 void stream_note(struct stream *stream, const struct finding *finding)
 {
     finding_list_add(&stream->warnings, finding_pool_add(&stream->catalog->findings, finding));

@@ -49,5 +49,8 @@ void stream_send_sample(struct stream *stream, const struct sample *sample);
 void stream_void_counters(struct stream *stream, const struct sample_process *process,
                           uint64_t after_id);
 
+/** Move the warnings about single processes, which could pile up without end, to @period. */
+void stream_hand_over_warnings(struct stream *stream, struct profile *period);
+
 /** Add @finding to the warnings. */
 void stream_note(struct stream *stream, const struct finding *finding);

@@ -12,6 +12,7 @@
 #include "util/shortage.h"
 
 #define NEVER INT64_MAX
+#define TOTALS_NS (500 * NS_PER_MS)
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for the stop of a thread that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -77,6 +78,23 @@ bool loop_await_start(struct session *session, request_list *requests)
     return false;
 }
 
+static struct sampler_totals totals_of(const struct session *session)
+{
+    return (struct sampler_totals){
+        .ticks = session->ticker.ticks,
+        .missed_ticks = session->ticker.missed_ticks,
+        .late_ticks = session->ticker.late_ticks,
+        .captures = session->captures,
+        .skipped_captures = session->skipped_captures,
+        .refused_stops = session->stops.refused,
+        .dropped_snapshots = session->outbox.dropped_snapshots,
+        .disturbed_calls = session->stops.disturbed_calls,
+        .threads_left_alone = session->threads_left_alone,
+        .was_real_time = session->priority.is_real_time,
+        .clocks = session->clocks->totals,
+    };
+}
+
 /** Read all counters before any stop: a stop hands the thread's core to a queued one. */
 static void tick(struct session *session, int64_t now_ns)
 {
@@ -97,6 +115,9 @@ static void tick(struct session *session, int64_t now_ns)
     placement_settle(&session->placement);
     if (ticker->ticks == 1)
         outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
+    if (session->options->is_lasting && now_ns / TOTALS_NS != ticker->previous_ns / TOTALS_NS)
+        outbox_send(&session->outbox,
+                    &(struct event){.type = EVENT_TOTALS, .totals = totals_of(session)});
     if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)
         nudger_arm(&session->nudger, ticker->next_ns);
 }
@@ -112,21 +133,8 @@ void loop_end(struct session *session, int errnum)
 {
     session->outbox.is_closing = true;
     thread_table_finish(&session->table);
-    struct sampler_totals totals = {
-        .ticks = session->ticker.ticks,
-        .missed_ticks = session->ticker.missed_ticks,
-        .late_ticks = session->ticker.late_ticks,
-        .captures = session->captures,
-        .skipped_captures = session->skipped_captures,
-        .refused_stops = session->stops.refused,
-        .dropped_snapshots = session->outbox.dropped_snapshots,
-        .disturbed_calls = session->stops.disturbed_calls,
-        .threads_left_alone = session->threads_left_alone,
-        .was_real_time = session->priority.is_real_time,
-        .clocks = session->clocks->totals,
-    };
     outbox_send(&session->outbox,
-                &(struct event){.type = EVENT_END, .code = errnum, .totals = totals});
+                &(struct event){.type = EVENT_END, .code = errnum, .totals = totals_of(session)});
     session->ended = true;
 }
 

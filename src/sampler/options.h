@@ -18,6 +18,7 @@ struct sampler_options {
     int frequency_hz;    /* 0: a single pass, with one snapshot of each thread */
     int64_t duration_ns; /* 0: until REQUEST_FINISH */
     double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
+    bool is_lasting; /* it may run for weeks: it reports as it goes, and rests with the target */
     bool never_stops, wants_kernel_frames;
     struct perf_access perf;
 

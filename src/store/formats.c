@@ -36,17 +36,32 @@ const struct report_format *report_format_named(const char *name)
     return NULL;
 }
 
-const struct report_format *report_format_for_path(const char *path)
+static const struct report_format *match_extension(const char *path, size_t *length_ret)
 {
     size_t length = strlen(path);
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         for (const char *const *extension = formats[i].extensions; *extension; extension++) {
             size_t tail = strlen(*extension);
+            *length_ret = tail;
             if (length >= tail && strcasecmp(path + length - tail, *extension) == 0)
                 return &formats[i];
         }
     }
+    *length_ret = 0;
     return NULL;
+}
+
+const struct report_format *report_format_for_path(const char *path)
+{
+    size_t length;
+    return match_extension(path, &length);
+}
+
+size_t report_format_extension_length(const char *path)
+{
+    size_t length;
+    match_extension(path, &length);
+    return length;
 }
 
 struct error *report_write(FILE *out, report_writer *write, const struct profile *profile,

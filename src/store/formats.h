@@ -18,6 +18,9 @@ const struct report_format *report_format_named(const char *name);
 /** The format that the extension of @path stands for, or NULL. */
 const struct report_format *report_format_for_path(const char *path);
 
+/** The length of that extension, or 0. */
+size_t report_format_extension_length(const char *path);
+
 #define DIFF_FORMATS "text, json, svg"
 
 /** @format is one of DIFF_FORMATS. Fails with ERROR_EMPTY if either side has no weight. */

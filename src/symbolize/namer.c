@@ -212,6 +212,15 @@ static void name_all(struct namer *namer, bool last_time)
     }
 }
 
+void namer_close_jit_code(struct namer *namer, uint32_t index)
+{
+    struct named_module *named = &namer->modules.items[index];
+    sort_new_locations(namer);
+    name_jit_code(namer, named, true);
+    perf_map_file_close(named->jit);
+    VEC_FREE(&named->locations);
+}
+
 void namer_run(struct namer *namer)
 {
     name_all(namer, false);
@@ -222,6 +231,13 @@ void namer_finish(struct namer *namer, struct profile *profile)
     name_all(namer, true);
     VEC_FOREACH (failure, &namer->failed_downloads)
         profile_note(profile, *failure);
+}
+
+void namer_forget_gaps(struct namer *namer)
+{
+    namer->samples = 0;
+    VEC_FOREACH (named, &namer->modules)
+        named->unnamed_samples = 0;
 }
 
 void namer_count_gaps(struct namer *namer, const struct profile *profile)

@@ -21,6 +21,9 @@ void namer_add_module(struct namer *namer, uint32_t index, struct module *module
 /** Or from @file, which is taken over. */
 void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_file *file);
 
+/** The process with that JIT code has ended: read its map a last time. */
+void namer_close_jit_code(struct namer *namer, uint32_t index);
+
 /** Name the new locations. Downloads are started and collected, but not waited for. */
 void namer_run(struct namer *namer);
 
@@ -29,6 +32,7 @@ void namer_finish(struct namer *namer, struct profile *profile);
 
 /** Count, for each module, the samples of @profile that have unnamed frames in it. */
 void namer_count_gaps(struct namer *namer, const struct profile *profile);
+void namer_forget_gaps(struct namer *namer);
 
 /** Warn in @profile, with the fix, of the modules whose gaps matter among all that were counted. */
 void namer_warn(const struct namer *namer, struct profile *profile);

@@ -36,7 +36,7 @@ MAY_INCLUDE = {
     "runtime/v8": "arch arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",
-    "recorder": "alloc elf heap inspect modules probe proc profile runtime sample sampler sink "
+    "recorder": "alloc elf heap inspect libc modules probe proc profile runtime sample sampler sink "
                 "symbolize unwind",
     "report/wording": "profile",
     "report": "profile report/wording",
@@ -44,8 +44,9 @@ MAY_INCLUDE = {
     "report/text": "report report/wording",
     "report/web": "report report/json report/text report/wording",
     "store": "profile report report/json report/text report/web report/wording",
+    "watch": "profile recorder report",
     "cli": "alloc heap preload probe proc profile recorder report report/json report/text "
-           "report/wording runtime sampler sink store symbolize",
+           "report/wording runtime sampler sink store symbolize watch",
     "preload": "",
 }
 

@@ -9,6 +9,7 @@
 #include "report/notices.h"
 #include "report/times.h"
 #include "report/usage.h"
+#include "util/text_stream.h"
 
 static void set(json_t *object, const char *key, json_t *value)
 {
@@ -332,4 +333,16 @@ struct error *report_write_json(FILE *out, const struct profile *profile,
     write_notices(out, profile, options);
     fputs("\n}\n", out);
     return NULL;
+}
+
+/* Within a string, a line break is escaped. */
+void report_write_json_line(FILE *out, const struct profile *profile,
+                            const struct report_options *options)
+{
+    struct text_stream stream;
+    error_free(report_write_json(text_stream_open(&stream), profile, options));
+    AUTO_FREE char *document = text_stream_close(&stream);
+    for (char *rest = document, *line; (line = strsep(&rest, "\n"));)
+        fputs(line + strspn(line, " "), out);
+    fputc('\n', out);
 }

@@ -6,6 +6,7 @@
 
 #define PLAIN_THREADS 20
 #define PLAIN_FUNCTIONS 10
+#define MAX_DEADLOCKS 2
 
 void top_view_print_threads(FILE *out, const struct top_view *view, size_t first, size_t count,
                             const struct report_options *options)
@@ -33,10 +34,23 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
     table_print(out, &table, count, options);
 }
 
+void top_view_print_deadlocks(FILE *out, const struct top_view *view,
+                              const struct report_options *options)
+{
+    for (size_t i = 0; i < MIN(view->deadlocks.count, MAX_DEADLOCKS); i++)
+        terminal_paragraph(out, options, TERMINAL_RED, "DEADLOCK  ", view->deadlocks.items[i]);
+    if (view->deadlocks.count > MAX_DEADLOCKS)
+        fprintf(out, "DEADLOCK  and %zu more, which attach-prof dump lists\n",
+                view->deadlocks.count - MAX_DEADLOCKS);
+    if (view->deadlocks.count)
+        fputc('\n', out);
+}
+
 void top_view_print(FILE *out, const struct top_view *view)
 {
     const struct report_options *options = view->options;
     fprintf(out, "%s\n\n", view->heading);
+    top_view_print_deadlocks(out, view, options);
     top_view_print_threads(out, view, 0, PLAIN_THREADS, options);
     if (view->threads.count > PLAIN_THREADS)
         fprintf(out, "and %s more\n", text_count(view->threads.count - PLAIN_THREADS).text);
