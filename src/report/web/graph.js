@@ -1,153 +1,153 @@
 // The flame graph of the HTML report.
-/* global amountText, element, percentText, profile */
+/* global amountText, byId, element, hiddenRowsText, ignoreSecondClicks, moduleNames, neighbour,
+   percentText, profile, rowsWorthShowing */
 /* exported FlameGraph */
 'use strict';
 
 const ROW_HEIGHT = 18;
 const NARROWEST_PIXELS = 1;
 const MAX_BOXES = 20000;
+const LONG_NAME = 40; // in characters: a longer one may be cut in the line of details
 
-function frameColor(label, hue)
+function frameColor(node, hue)
 {
+    const label = profile.labels[node.label];
     if (!label || label.kind === 'marker')
         return 'hsl(0 0% 80%)';
     let hash = 0;
     for (let i = 0; i < label.name.length; i++)
         hash = (hash * 31 + label.name.charCodeAt(i)) >>> 0;
-    const inLibrary = (label.module || '').includes('.so');
+    const inLibrary = (node.moduleIn(node.stacks[0]) || '').includes('.so');
     const saturation = label.kind === 'unnamed' ? 18 : 85;
     const lightness = (label.kind === 'function' && !label.kernel ? 64 : 74) + (hash >>> 8) % 8;
     const base = (label.hue || hue) + (inLibrary ? 30 : 0);
     return `hsl(${base + hash % 20} ${saturation}% ${lightness}%)`;
 }
 
+// Level by level, so that the limit on boxes takes the deepest ones.
+function placeNodes(zoomed, pixels)
+{
+    const places = [ {node : zoomed, depth : zoomed.depth, start : 0, share : 1} ];
+    for (let i = 0; i < places.length && places.length < MAX_BOXES; i++) {
+        let start = places[i].start;
+        for (const node of places[i].node.children) {
+            const share = node.weight / zoomed.weight;
+            if (share * pixels >= NARROWEST_PIXELS)
+                places.push({node, depth : node.depth, start, share});
+            start += share;
+        }
+    }
+    const ancestors = [];
+    for (let node = zoomed.parent; node; node = node.parent)
+        ancestors.push({node, depth : node.depth, start : 0, share : 1});
+    return ancestors.reverse().concat(places);
+}
+
 class FlameGraph
 {
-    constructor(container, details, showCallers)
+    // `actions` has zoom(node) and showCallers(label).
+    constructor(actions)
     {
-        Object.assign(this, {container, details, showCallers, boxes : new Map(), matches : []});
-        const onFrame = action => event => event.target.node && action(event.target.node, event);
-        container.addEventListener('click', onFrame(node => this.zoom(node)));
-        container.addEventListener('mouseover', onFrame(node => this.describe(node)));
-        container.addEventListener('focusin', onFrame(node => this.describe(node)));
-        container.addEventListener('keydown', onFrame((node, event) => this.press(node, event)));
-        window.addEventListener('resize', () => this.draw());
+        Object.assign(this, {actions, container : byId('graph'), places : [], matches : []});
+        const on = (type, action) => this.container.addEventListener(
+            type, event => event.target.place && action(event.target.place, event));
+        on('click', ({node}) => actions.zoom(node));
+        on('mouseover', ({node}) => this.describe(node));
+        on('focusin', ({node}) => this.describe(node));
+        on('keydown', (place, event) => this.press(place, event));
+        ignoreSecondClicks(this.container);
     }
 
-    // `total` is the weight that percentages refer to.
-    show(root, total, measure, inverted)
+    // `emptiness` is what to say if the tree has no weight.
+    show(tree, {zoom, inverted, deep}, emptiness)
     {
-        Object.assign(this, {root, total, measure, inverted, zoomed : root});
-        this.draw();
-        this.describe(root);
+        const hadFocus = this.container.contains(document.activeElement);
+        const pixels = this.container.clientWidth;
+        Object.assign(this, {tree, inverted, pixels, zoomed : tree.find(zoom)});
+        const places = tree.root.weight ? placeNodes(this.zoomed, pixels) : [];
+        const rows = rowsWorthShowing(places);
+        const count = deep ? rows.all : rows.worth;
+        this.places = places.filter(place => place.depth < count);
+
+        const content = document.createDocumentFragment();
+        for (const place of this.places) {
+            place.box = this.makeBox(place, count < rows.all && place.depth === count - 1);
+            content.append(place.box);
+        }
+        this.highlight(this.matches);
+        this.container.replaceChildren(places.length ? content : emptiness());
+        // A zoom that made it shorter would move what is below.
+        const height = Math.max(count, rowsWorthShowing(placeNodes(tree.root, pixels)).worth);
+        this.container.style.height = places.length ? `${height * ROW_HEIGHT}px` : '';
+        byId('deeper').hidden = rows.worth === rows.all;
+        byId('deeper').textContent = hiddenRowsText(rows, deep);
+        byId('full-name').textContent = this.zoomed.name.length > LONG_NAME ? this.zoomed.name : '';
+        byId('details').hidden = !places.length;
+        this.describe(this.zoomed);
+        if (hadFocus)
+            this.focus({preventScroll : true});
+    }
+
+    makeBox(place, isCutOff)
+    {
+        const {node, depth, start, share} = place;
+        const box = element('div', depth < this.zoomed.depth ? 'frame ancestor' : 'frame');
+        box.classList.toggle('cut-off', isCutOff && node.children.length > 0);
+        box.classList.toggle('thin', share * this.pixels < 2);
+        if (share * this.pixels > 24)
+            box.textContent = node.name;
+        box.place = place;
+        box.tabIndex = node === this.zoomed ? 0 : -1;
+        box.setAttribute('role', 'button');
+        box.setAttribute('aria-label', node.name);
+        box.style.cssText = `left:${100 * start}%;width:${100 * share}%;` +
+                            `${this.inverted ? 'top' : 'bottom'}:${depth * ROW_HEIGHT}px;` +
+                            `background-color:${frameColor(node, this.tree.weighed.measure.hue)}`;
+        return box;
     }
 
     highlight(matches)
     {
         this.matches = matches;
-        for (const [node, box] of this.boxes)
+        for (const {node, box} of this.places)
             box.classList.toggle('match', Boolean(matches[node.label]));
-    }
-
-    zoom(node)
-    {
-        this.zoomed = node;
-        this.draw();
-        this.focus();
-    }
-
-    nameOf(node)
-    {
-        return node === this.root ? 'all' : profile.labels[node.label].name;
     }
 
     describe(node)
     {
-        const module = node === this.root ? null : profile.labels[node.label].module;
-        this.details.textContent = `${this.nameOf(node)}${module ? ` in ${module}` : ''}: ` +
-                                   `${amountText(node.weight, this.measure.unit)}, ` +
-                                   percentText(node.weight, this.total);
+        const {measure, total} = this.tree.weighed;
+        const modules = moduleNames(new Set(node.stacks.map(stack => node.moduleIn(stack))));
+        const [name, figures] = byId('details').children;
+        name.textContent = modules ? `${node.name} in ${modules}` : node.name;
+        figures.textContent =
+            `: ${amountText(node.weight, measure.unit)}, ${percentText(node.weight, total)}`;
     }
 
-    // Level by level, so that the limit on boxes takes the deepest ones.
-    layOut()
-    {
-        const least = NARROWEST_PIXELS / this.container.clientWidth;
-        const placed = [ {node : this.zoomed, left : 0, width : 1} ];
-        for (let i = 0; i < placed.length && placed.length < MAX_BOXES; i++) {
-            let left = placed[i].left;
-            for (const node of placed[i].node.children) {
-                const width = node.weight / this.zoomed.weight;
-                if (width >= least)
-                    placed.push({node, left, width});
-                left += width;
-            }
-        }
-        for (let node = this.zoomed.parent; node; node = node.parent)
-            placed.push({node, left : 0, width : 1});
-        return placed;
-    }
-
-    makeBox({node, left, width})
-    {
-        const box = element('div', node.depth < this.zoomed.depth ? 'frame ancestor' : 'frame');
-        if (width * this.pixels > 24)
-            box.textContent = this.nameOf(node);
-        box.node = node;
-        box.tabIndex = node === this.zoomed ? 0 : -1;
-        box.setAttribute('role', 'button');
-        box.setAttribute('aria-label', this.nameOf(node));
-        box.style.cssText =
-            `left:${100 * left}%;width:${100 * width}%;` +
-            `${this.inverted ? 'top' : 'bottom'}:${node.depth * ROW_HEIGHT}px;` +
-            `background:${frameColor(profile.labels[node.label], this.measure.hue)}`;
-        return box;
-    }
-
-    draw()
-    {
-        this.pixels = this.container.clientWidth;
-        const placed = this.root.weight ? this.layOut() : [];
-        this.boxes = new Map(placed.map(place => [place.node, this.makeBox(place)]));
-        this.highlight(this.matches);
-        const content = document.createDocumentFragment();
-        this.boxes.forEach(box => content.append(box));
-        if (!placed.length)
-            content.append(element('p', 'notice', `These threads have no ${this.measure.name}.`));
-        const rows = placed.reduce((most, {node}) => Math.max(most, node.depth + 1), 0);
-        this.container.style.height = `${rows * ROW_HEIGHT}px`;
-        this.container.replaceChildren(content);
-    }
-
-    neighbour(node, key)
-    {
-        if (key === (this.inverted ? 'ArrowUp' : 'ArrowDown'))
-            return node.parent;
-        if (key === 'ArrowUp' || key === 'ArrowDown')
-            return node.children.filter(child => this.boxes.has(child))
-                .sort((a, b) => b.weight - a.weight)[0];
-        const row = Array.from(this.boxes.keys()).filter(other => other.depth === node.depth);
-        return row[row.indexOf(node) + (key === 'ArrowLeft' ? -1 : 1)];
-    }
-
-    press(node, event)
+    press(place, event)
     {
         if (event.ctrlKey || event.metaKey || event.altKey)
             return;
+        const {node} = place;
+        const isFrame = node.parent && node.depth > this.tree.rootCount(node.stacks[0]);
         if (event.key === 'Enter' || event.key === ' ')
-            this.zoom(node);
-        else if (event.key.toLowerCase() === 'c' && node !== this.root)
-            this.showCallers(node.label);
+            this.actions.zoom(node);
+        else if (event.key.toLowerCase() === 'c' && isFrame)
+            this.actions.showCallers(node.label);
         else if (event.key.startsWith('Arrow'))
-            this.focus(this.neighbour(node, event.key) || node);
+            neighbour(this.places, place, event.key, this.inverted).box.focus();
         else
             return;
         event.preventDefault();
     }
 
-    focus(node = this.zoomed)
+    boxOf(node)
     {
-        if (this.boxes.has(node))
-            this.boxes.get(node).focus();
+        return (this.places.find(place => place.node === node) || {}).box;
+    }
+
+    focus(options)
+    {
+        if (this.places.length)
+            this.boxOf(this.zoomed).focus(options);
     }
 }

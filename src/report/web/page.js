@@ -1,188 +1,225 @@
-// The controls of the HTML report, and its table of functions.
-/* global FlameGraph, CallNode, amountText, drawTimeline, element, functionTotals, nameMatcher,
-   percentText, profile, sum */
+// The controls of the HTML report. Each changes the view, and all else is drawn from that alone.
+/* global CPU, CallTree, FlameGraph, FunctionTable, SpanChooser, Timeline, ViewHistory, WALL,
+   button, byId, drawThreadTables, element, keepInPlace, matchedText, profile, searchNames,
+   spanNote, spanText, sum, weigh */
 'use strict';
 
-const FUNCTION_ROWS = 30;
-const byId = id => document.getElementById(id);
-const graph = new FlameGraph(byId('graph'), byId('details'), showCallers);
-const state = {
-    callee : null,
-    sort : {key : 'self', descending : true},
-    rows : FUNCTION_ROWS,
-};
+const LONGEST_NAME = 80; // in a sentence
 
-function chosenThreads()
+const systemIsDark = window.matchMedia('(prefers-color-scheme: dark)');
+const tasks = [ null, ...profile.processes, ...profile.threads ];
+const views = new ViewHistory(render);
+const graph = new FlameGraph({zoom, showCallers});
+const timeline = new Timeline(toggleThread);
+const spanChooser = new SpanChooser(changeBeside);
+const functionTable = new FunctionTable({showCallers, sortBy : sort => views.change({sort})});
+
+// Keeps the last result of `work`, and does it again only for other arguments.
+function cached(work)
 {
-    const [kind, index] = byId('threads').value.split(' ');
-    return profile.threads.map((thread, i) =>
-                                   kind === 'all' ||
-                                   Number(index) === (kind === 'thread' ? i : thread.process));
+    let last = null;
+    return (...inputs) => {
+        if (!last || inputs.some((input, i) => input !== last.inputs[i]))
+            last = {inputs, result : work(...inputs)};
+        return last.result;
+    };
 }
 
-function pathOf(stack)
+const threadsOf = cached(
+    task => profile.threads.filter(thread => !task || task === thread || task === thread.process));
+const weighedBy = cached(weigh);
+const treeOf = cached((weighed, callers, reverse, byThread) =>
+                          new CallTree(weighed, {callers, reverse, byThread}));
+
+// By label. Threads, processes and places of waiting have labels too, but are in no stack.
+const frameNames = cached(() => {
+    const names = profile.labels.map(() => '');
+    for (const stack of profile.stacks)
+        stack.frames.forEach(label => { names[label] = profile.labels[label].name; });
+    return names;
+});
+
+const searchFor = cached((text, isTyped) => {
+    if (!text)
+        return {matches : null, isMatched : null};
+    const found = searchNames(text, frameNames(), isTyped);
+    const isMatched = new Uint8Array(profile.stacks.length);
+    for (const stack of profile.stacks)
+        isMatched[stack.index] = stack.frames.some(label => found.matches[label]);
+    return {...found, isMatched};
+});
+
+function shortName(label)
 {
-    const weight = stack.weights[state.measure];
-    if (state.callee !== null)
-        return {
-            weight,
-            frames : stack.frames.slice(0, stack.frames.lastIndexOf(state.callee) + 1).reverse()
-        };
-    const thread = profile.threads[stack.thread];
-    const roots = [ thread.process, byId('by-thread').checked ? thread.label : null ];
-    const frames = byId('view').value === 'callers' ? stack.frames.slice().reverse() : stack.frames;
-    return {weight, frames : roots.filter(label => label !== null).concat(frames)};
+    const {name} = profile.labels[label];
+    return name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 2)}..` : name;
 }
 
-function drawGraph()
+// Why the graph is empty.
+function emptiness({weighed, callers})
 {
-    const measure = profile.measures[state.measure];
-    const subject = state.callee !== null ? `Callers of ${profile.labels[state.callee].name}`
-                    : byId('view').value === 'callers' ? 'Innermost functions and their callers'
-                                                       : 'Flame graph';
-    byId('graph-title').textContent = `${subject}, by ${measure.name}`;
-    const root =
-        new CallNode(null, null, state.stacks.map(pathOf).filter(path => path.frames.length));
-    graph.show(root, state.total, measure, byId('inverted').checked);
+    const {threads, measure, span, total, isSampled} = weighed;
+    const who = threads.length === 1 && views.view.task ? threads[0].title
+                : views.view.task                       ? 'these threads'
+                                                        : 'any thread';
+    const scope = `${who}${span ? ` from ${spanText(span)}` : ''}`;
+    if (!isSampled)
+        return element('p', 'notice', `There is no sample of ${scope}.`);
+    if (total > 0)
+        return element('p', 'notice',
+                       `${shortName(callers)} has none of the ${measure.name} of ${scope}. `,
+                       button('link', 'Show all functions', () => views.change({callers : null})));
+    const waits = measure === CPU && weigh(threads, WALL, span).total > 0;
+    return element('p', 'notice', `The stacks have no ${measure.name} for ${scope}. `,
+                   waits ? button('link', 'Show the waits', () => views.change({measure : WALL}))
+                         : '');
 }
 
-function functionRow(row)
+const drawGraph = cached((tree, zoom, inverted, deep) => {
+    const {measure, span} = tree.weighed;
+    const subject = tree.callers !== null ? `Callers of ${shortName(tree.callers)}`
+                    : tree.reverse ? 'Innermost functions and their callers'
+                                   : 'Flame graph';
+    byId('graph-title').textContent =
+        `${subject}, by ${measure.name}${span ? `, ${spanText(span)}` : ''}`;
+    byId('graph-section').classList.toggle('inverted', inverted);
+    graph.show(tree, {zoom, inverted, deep}, () => emptiness(tree));
+});
+
+const drawMatches = cached((weighed, found) => {
+    const {stacks, weights, total} = weighed;
+    const weight =
+        found.matches && sum(stacks, ({index}) => found.isMatched[index] * weights[index]);
+    byId('matched').textContent = found.isHeld             ? 'Enter runs this pattern'
+                                  : found.matches && total ? matchedText(found, weight, total)
+                                                           : '';
+    graph.highlight(found.matches || []);
+});
+
+const drawTimeline = cached((threads, measure, axis, isMatched) =>
+                                timeline.show(threads, {measure, axis}, isMatched));
+const drawTables = cached((measure, task, span) => drawThreadTables({measure, task}, span));
+const drawFunctions = cached((...inputs) => functionTable.show(...inputs));
+const drawSpanNote = cached(weighed => byId('span-note').replaceChildren(...spanNote(weighed)));
+
+function drawControls(view)
 {
-    const unit = profile.measures[state.measure].unit;
-    const figure = weight =>
-        element('td', 'number', element('span', 'dim', amountText(weight, unit)),
-                element('span', 'share', percentText(weight, state.total)));
-    const name = element('button', '', row.name);
-    name.addEventListener('click', () => showCallers(row.label));
-    return element('tr', '', figure(row.self), figure(row.total), element('td', '', name),
-                   element('td', 'dim', row.module));
+    byId('measure').selectedIndex = view.measure.index;
+    byId('threads').selectedIndex = tasks.indexOf(view.task);
+    byId('view').value = view.reverse || view.callers !== null ? 'callers' : 'calls';
+    byId('by-thread').checked = view.byThread;
+    byId('by-thread').disabled = view.callers !== null;
+    byId('inverted').checked = view.inverted;
+    if (byId('search').value !== view.search)
+        byId('search').value = view.search;
+    document.documentElement.classList.toggle('dark', isDark(view));
 }
 
-function drawFunctions()
+function isDark({theme})
 {
-    const {key, descending} = state.sort;
-    const rows = state.functions.filter(row => !byId('search').value || state.matches[row.label]);
-    rows.sort((a, b) => ((a[key] > b[key]) - (a[key] < b[key])) * (descending ? -1 : 1) ||
-                        b.total - a.total);
-    byId('functions').tBodies[0].replaceChildren(...rows.slice(0, state.rows).map(functionRow));
-    for (const heading of byId('functions').tHead.rows[0].cells) {
-        const order = descending ? 'descending' : 'ascending';
-        heading.setAttribute('aria-sort', heading.dataset.key === key ? order : 'none');
-    }
-    byId('more').hidden = rows.length <= state.rows;
-    byId('more').textContent = `Show more of ${rows.length.toLocaleString('en')}`;
+    return theme ? theme === 'dark' : systemIsDark.matches;
 }
 
-function search()
+function render(view)
 {
-    const text = byId('search').value;
-    const matches = nameMatcher(text);
-    state.matches = text ? profile.labels.map(label => matches(label.name)) : [];
-    const matched = state.stacks.filter(stack => stack.frames.some(label => state.matches[label]));
-    const weight = sum(matched, stack => stack.weights[state.measure]);
-    byId('matched').textContent = text ? `${percentText(weight, state.total)} matched` : '';
-    graph.highlight(state.matches);
-    drawFunctions();
+    const span = view.measure.isTimed ? view.span : null;
+    const weighed = weighedBy(threadsOf(view.task), view.measure, span);
+    const found = searchFor(view.search, view.isTyped);
+    const width = document.body.clientWidth;
+    drawControls(view);
+    drawTables(view.measure, view.task, span);
+    drawTimeline(weighed.threads, view.measure, view.axis, found.isMatched, width);
+    spanChooser.show(view);
+    drawSpanNote(weighed);
+    drawGraph(treeOf(weighed, view.callers, view.reverse, view.byThread), view.zoom, view.inverted,
+              view.deep, width);
+    drawMatches(weighed, found);
+    drawFunctions(weighed, found.matches, view.sort);
 }
 
-function selectStacks()
+// What is above `anchor` may grow or shrink.
+function changeBeside(anchor, changes, gesture)
 {
-    const chosen = chosenThreads();
-    state.measure = Number(byId('measure').value);
-    state.stacks =
-        profile.stacks.filter(stack => chosen[stack.thread] && stack.weights[state.measure] > 0);
-    state.total = sum(state.stacks, stack => stack.weights[state.measure]);
-    state.functions = functionTotals(state.stacks, state.measure);
-    drawGraph();
-    drawTimeline(profile.threads.filter((_, i) => chosen[i]));
-    search();
+    keepInPlace(() => anchor, () => views.change(changes, gesture));
+}
+
+function zoom(node)
+{
+    keepInPlace(() => graph.boxOf(node), () => views.change({zoom : node.path()}));
+    graph.focus({preventScroll : true});
 }
 
 function showCallers(label)
 {
-    state.callee = label;
-    byId('view').value = 'callers';
-    drawGraph();
+    views.change({callers : label, zoom : []});
     graph.focus();
+}
+
+function toggleThread(thread)
+{
+    changeBeside(byId('lanes-section'), {task : views.view.task === thread ? null : thread});
+    byId('lanes').firstChild.focus({preventScroll : true});
+}
+
+function setByThread(byThread)
+{
+    const tree = new CallTree(graph.tree.weighed, {...views.view, byThread});
+    views.change({byThread, zoom : tree.pathLike(graph.zoomed)});
 }
 
 function reset()
 {
-    if (state.callee !== null)
-        byId('view').value = 'calls';
-    state.callee = null;
-    byId('search').value = '';
-    drawGraph();
-    search();
+    views.change({callers : null, zoom : [], search : '', span : null, axis : null, deep : false});
 }
 
 function fillControls()
 {
-    profile.measures.forEach((measure, i) => {
-        const option = new Option(measure.name, i, false, i === profile.measure);
-        option.disabled = measure.empty && i !== profile.measure;
-        byId('measure').add(option);
-    });
-    const threads = byId('threads');
-    threads.add(new Option('All', 'all'));
-    for (const label of new Set(profile.threads.map(thread => thread.process))) {
-        if (label !== null)
-            threads.add(new Option(profile.labels[label].name, `process ${label}`));
-    }
-    profile.threads.forEach((thread, i) => threads.add(new Option(thread.name, `thread ${i}`)));
-    byId('view').value = profile.reverse ? 'callers' : 'calls';
-    byId('by-thread').checked = profile.byThread;
-    byId('inverted').checked = profile.inverted;
+    for (const measure of profile.measures)
+        byId('measure').add(
+            Object.assign(new Option(measure.name), {disabled : !measure.isOffered}));
+    for (const task of tasks)
+        byId('threads').add(
+            new Option(task ? task.title || profile.labels[task.label].name : 'All'));
 }
 
-function sortBy(key)
+function pressAnywhere(event)
 {
-    const isFigure = key === 'self' || key === 'total';
-    state.sort = {key, descending : key === state.sort.key ? !state.sort.descending : isFigure};
-    drawFunctions();
+    if (event.key === '/' && event.target !== byId('search')) {
+        event.preventDefault();
+        byId('search').focus();
+    } else if (event.key === 'Escape' && !spanChooser.cancel()) {
+        reset();
+        graph.focus();
+    }
 }
 
 function listen()
 {
-    const on = (id, type, action) => byId(id).addEventListener(type, action);
-    on('controls', 'submit', event => event.preventDefault());
-    on('measure', 'change', selectStacks);
-    on('threads', 'change', selectStacks);
-    on('by-thread', 'change', drawGraph);
-    on('inverted', 'change', drawGraph);
-    on('view', 'change', () => {
-        state.callee = null;
-        drawGraph();
-    });
+    const on = (id, type, action) => byId(id).addEventListener(type, event => action(event.target));
+    const search = input => views.change({search : input.value, isTyped : true}, 'search');
+    on('measure', 'change',
+       ({selectedIndex}) => views.change({measure : profile.measures[selectedIndex]}));
+    on('threads', 'change', ({selectedIndex}) => views.change({task : tasks[selectedIndex]}));
+    on('view', 'change',
+       ({value}) => views.change({reverse : value === 'callers', callers : null, zoom : []}));
+    on('by-thread', 'change', ({checked}) => setByThread(checked));
+    on('inverted', 'change', ({checked}) => views.change({inverted : checked}));
     on('search', 'input', search);
     on('reset', 'click', reset);
-    on('theme', 'click', () => document.documentElement.classList.toggle('dark'));
-    on('more', 'click', () => {
-        state.rows += 10 * FUNCTION_ROWS;
-        drawFunctions();
+    on('theme', 'click', () => views.change({theme : isDark(views.view) ? 'light' : 'dark'}));
+    on('deeper', 'click',
+       () => keepInPlace(() => graph.boxOf(graph.zoomed),
+                         () => views.change({deep : !views.view.deep})));
+    byId('controls').addEventListener('submit', event => {
+        event.preventDefault();
+        search(byId('search'));
     });
-    for (const heading of byId('functions').tHead.rows[0].cells)
-        heading.addEventListener('click', () => sortBy(heading.dataset.key));
-    document.addEventListener('keydown', event => {
-        if (event.key === '/' && event.target !== byId('search')) {
-            event.preventDefault();
-            byId('search').focus();
-        } else if (event.key === 'Escape') {
-            reset();
-            graph.focus();
-        }
-    });
+    document.addEventListener('keydown', pressAnywhere);
+    window.addEventListener('resize', () => render(views.view));
+    window.addEventListener('pageshow', () => render(views.view));
+    systemIsDark.addEventListener('change', () => drawControls(views.view));
 }
 
-function followSystemTheme()
-{
-    const dark = window.matchMedia('(prefers-color-scheme: dark)');
-    const follow = () => document.documentElement.classList.toggle('dark', dark.matches);
-    dark.addEventListener('change', follow);
-    follow();
-}
-
-followSystemTheme();
 fillControls();
 listen();
-selectStacks();
+views.load();

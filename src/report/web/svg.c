@@ -8,7 +8,7 @@
 #include "report/web/assets.h"
 #include "util/text_width.h"
 
-/* In pixels. web/flame.js reads the margin and the width of a character from the document. */
+/* In pixels. web/flame.js reads those that it needs from the document. */
 #define WIDTH 1200
 #define MARGIN 10
 #define HEADER 62
@@ -23,7 +23,18 @@ struct box {
     double start, weight, growth;
 };
 
-typedef VEC(struct box) box_list;
+struct open_box {
+    struct box box;
+    size_t first_path;
+};
+
+typedef VEC(struct open_box) open_boxes;
+
+struct layout {
+    double least; /* the weight that a box needs to be drawn */
+    VEC(struct box) boxes;
+    uint32_t *drawn; /* for each path, how many of its steps have a box */
+};
 
 void markup_write(FILE *out, const char *text)
 {
@@ -41,39 +52,44 @@ void markup_write(FILE *out, const char *text)
 }
 
 /** Close the @open boxes from @depth up at @end, and keep those that are wide enough. */
-static void close_boxes(box_list *open, size_t depth, const struct box *end, double least,
-                        box_list *boxes)
+static void close_boxes(open_boxes *open, size_t depth, const struct open_box *end,
+                        struct layout *layout)
 {
     while (open->count > depth) {
-        struct box box = open->items[--open->count];
-        box.weight = end->start - box.start;
-        box.growth = end->growth - box.growth;
-        if (box.weight >= least)
-            VEC_PUSH(boxes, box);
+        const struct open_box *closing = &open->items[--open->count];
+        struct box box = closing->box;
+        box.weight = end->box.start - box.start;
+        box.growth = end->box.growth - box.growth;
+        if (box.weight < layout->least)
+            continue;
+        VEC_PUSH(&layout->boxes, box);
+        for (size_t i = closing->first_path; i < end->first_path; i++)
+            layout->drawn[i] = MAX(layout->drawn[i], box.depth);
     }
 }
 
 /** Sorted paths share their boxes with their neighbours. The root comes last. Gives up past @most.
  */
-static void lay_out(const struct paths *paths, double least, size_t most, box_list *boxes)
+static void lay_out(const struct paths *paths, size_t most, struct layout *layout)
 {
-    AUTO_VEC box_list open = {0};
-    struct box next = {.label = PROFILE_NONE};
+    AUTO_VEC open_boxes open = {0};
+    struct open_box next = {.box.label = PROFILE_NONE};
     VEC_PUSH(&open, next);
-    boxes->count = 0;
+    layout->boxes.count = 0;
     VEC_FOREACH (path, &paths->all) {
-        if (boxes->count > most)
+        if (layout->boxes.count > most)
             return;
-        uint32_t shared = path == paths->all.items ? 0 : paths_shared_length(paths, path - 1, path);
-        close_boxes(&open, shared + 1, &next, least, boxes);
-        for (next.depth = shared + 1; next.depth <= path->length; next.depth++) {
-            next.label = paths_steps(paths, path)[next.depth - 1];
+        uint32_t shared = next.first_path ? paths_shared_length(paths, path - 1, path) : 0;
+        close_boxes(&open, shared + 1, &next, layout);
+        for (next.box.depth = shared + 1; next.box.depth <= path->length; next.box.depth++) {
+            next.box.label = paths_steps(paths, path)[next.box.depth - 1];
             VEC_PUSH(&open, next);
         }
-        next.start += path->weight;
-        next.growth += path->growth;
+        layout->drawn[next.first_path++] = 0;
+        next.box.start += path->weight;
+        next.box.growth += path->growth;
     }
-    close_boxes(&open, 0, &next, least, boxes);
+    close_boxes(&open, 0, &next, layout);
 }
 
 unsigned flame_graph_hue(enum measure measure)
@@ -152,25 +168,81 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
     fputs("</text></g>\n", out);
 }
 
+/**
+ * A search must also count the frames that have no box. Each path with some gets a line: its start
+ * and share, how many of those frames it has in common with the line before, and the others.
+ */
+static void write_narrow_frames(FILE *out, const struct flame_graph *graph, const uint32_t *drawn,
+                                double total)
+{
+    AUTO_FREE uint32_t *name_of = mem_alloc(graph->labels->all.count, sizeof(uint32_t));
+    AUTO_VEC label_path names = {0};
+    const uint32_t *previous = NULL;
+    uint32_t previous_count = 0;
+    double end = 0;
+    fputs("<metadata id=\"narrow-paths\">", out);
+    for (size_t i = 0; i < graph->paths->all.count; i++) {
+        const struct path *path = &graph->paths->all.items[i];
+        const uint32_t *steps = paths_steps(graph->paths, path) + drawn[i];
+        uint32_t count = path->length - drawn[i], shared = 0;
+        double start = end;
+        end += path->weight;
+        if (!count)
+            continue;
+        while (shared < MIN(count, previous_count) && steps[shared] == previous[shared])
+            shared++;
+        fprintf(out, "%.9f %.4g %u", start / total, path->weight / total, shared);
+        for (uint32_t k = shared; k < count; k++) {
+            if (!name_of[steps[k]]) {
+                VEC_PUSH(&names, steps[k]);
+                name_of[steps[k]] = names.count;
+            }
+            fprintf(out, " %u", name_of[steps[k]] - 1);
+        }
+        fputc('\n', out);
+        previous = steps;
+        previous_count = count;
+    }
+    fputs("</metadata>\n<metadata id=\"narrow-names\">", out);
+    VEC_FOREACH (label, &names) {
+        markup_write(out, labels_text(graph->labels, *label));
+        fputc('\n', out);
+    }
+    fputs("</metadata>\n", out);
+}
+
 static void write_header(FILE *out, const struct flame_graph *graph, int height)
 {
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "viewBox=\"0 0 %d %d\" data-margin=\"%d\" data-character=\"%g\">\n"
+            "viewBox=\"0 0 %d %d\" data-margin=\"%d\" data-character=\"%g\" data-row=\"%d\" "
+            "data-inverted=\"%d\">\n"
             "<style><![CDATA[\n%s]]></style>\n"
             "<rect id=\"background\" width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
             "<text id=\"title\" x=\"%d\" y=\"26\">",
-            WIDTH, height, WIDTH, height, MARGIN, CHARACTER, asset_flame_css, MARGIN);
+            WIDTH, height, WIDTH, height, MARGIN, CHARACTER, ROW, graph->inverted, asset_flame_css,
+            MARGIN);
     markup_write(out, graph->title);
     fprintf(out, "</text>\n<text id=\"subtitle\" x=\"%d\" y=\"46\">", MARGIN);
     markup_write(out, graph->subtitle);
     fprintf(out,
             "</text>\n<text id=\"search\" class=\"control\" x=\"100%%\" dx=\"-%d\" y=\"26\" "
-            "tabindex=\"0\" role=\"button\"/>\n"
-            "<text id=\"matched\" x=\"100%%\" dx=\"-%d\" y=\"46\"/>\n"
-            "<text id=\"details\" x=\"%d\" y=\"%d\"/>\n",
-            MARGIN, MARGIN, MARGIN, height - 12);
+            "role=\"button\"/>\n"
+            "<text id=\"matched\" x=\"%d\"/>\n"
+            "<text id=\"deeper\" class=\"control\" x=\"%d\" role=\"button\"/>\n",
+            MARGIN, MARGIN, MARGIN);
+}
+
+static void write_footer(FILE *out)
+{
+    fprintf(out,
+            "<g id=\"footer\" class=\"hidden\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>"
+            "<text id=\"details\" x=\"%d\" y=\"%d\"/></g>\n<script><![CDATA[\n",
+            FOOTER, MARGIN, ROW);
+    for (const char *const *script = asset_flame_scripts; *script; script++)
+        fputs(*script, out);
+    fputs("]]></script>\n</svg>\n", out);
 }
 
 void flame_graph_write(FILE *out, const struct flame_graph *graph)
@@ -178,29 +250,31 @@ void flame_graph_write(FILE *out, const struct flame_graph *graph)
     double total = 0;
     VEC_FOREACH (path, &graph->paths->all)
         total += path->weight;
-    AUTO_VEC box_list boxes = {0};
-    double least = total * (NARROWEST / WIDTH);
+    AUTO_FREE uint32_t *drawn = mem_alloc(graph->paths->all.count, sizeof(uint32_t));
+    struct layout layout = {.least = total * (NARROWEST / WIDTH), .drawn = drawn};
     size_t most;
     do {
-        most = least > 0 && 4 * least < total ? MAX_BOXES : SIZE_MAX;
-        lay_out(graph->paths, least, most, &boxes);
-        least *= 4;
-    } while (boxes.count > most);
+        most = layout.least > 0 && 4 * layout.least < total ? MAX_BOXES : SIZE_MAX;
+        lay_out(graph->paths, most, &layout);
+        layout.least *= 4;
+    } while (layout.boxes.count > most);
 
     uint32_t deepest = 0;
     double most_growth = 0.05; /* so that noise stays pale */
-    VEC_FOREACH (box, &boxes) {
+    VEC_FOREACH (box, &layout.boxes) {
         deepest = MAX(deepest, box->depth);
         most_growth = MAX(most_growth, fabs(box->growth));
     }
     write_header(out, graph, HEADER + (int)(deepest + 1) * ROW + FOOTER);
     fputs("<g id=\"frames\">\n", out);
-    VEC_FOREACH (box, &boxes) {
+    VEC_FOREACH (box, &layout.boxes) {
         int row = (int)(graph->inverted ? box->depth : deepest - box->depth);
         write_box(out, graph, box, HEADER + row * ROW, total, most_growth);
     }
-    fprintf(out, "</g>\n<script><![CDATA[\n%s%s]]></script>\n</svg>\n", asset_search_js,
-            asset_flame_js);
+    fputs("</g>\n", out);
+    VEC_FREE(&layout.boxes);
+    write_narrow_frames(out, graph, drawn, total);
+    write_footer(out);
 }
 
 struct error *report_write_svg(FILE *out, const struct profile *profile,
