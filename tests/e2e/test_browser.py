@@ -93,7 +93,7 @@ def test_an_empty_graph_says_why(page):
     page.click("#graph button")
     assert page.texts(".frame") == ["all", "main", "cache", "render"]
     page.choose("threads", "waiter (tid 103)")
-    assert page.text("#graph").startswith("The stacks have no CPU time for waiter (tid 103).")
+    assert page.text("#graph").startswith("No sample of waiter (tid 103) has any CPU time.")
     page.click("#graph button")
     assert page.chosen("measure") == "wall time" and "take" in page.texts(".frame")
 
@@ -126,10 +126,13 @@ def test_a_click_reaches_a_long_name_at_the_foot_of_the_window(page):
 
 
 def test_a_double_click_zooms_to_the_frame_under_it(page):
-    page.show("_start;main;shallow 1\n_start;main;a;b;c 1\n_start;main;tower" + ";up" * 60 + " 1")
-    before = page.reveal(frame("shallow"))
-    page.click(frame("shallow"), times=2)
-    assert zoomed(page) == "shallow" and page.rect(frame("shallow"))["y"] == before["y"]
+    others = "".join(f"_start;main;leaf_{number} 3\n" for number in range(30))
+    page.show(f"{others}_start;main;tower{';up' * 60} 10\n")
+    for name in "tower", "main", "leaf_7":
+        before = page.reveal(frame(name))
+        page.click(frame(name), times=2)
+        assert zoomed(page) == name
+        assert page.rect(frame(name))["y"] == pytest.approx(before["y"], abs=1)
 
 
 def test_a_rare_deep_stack_leaves_the_rest_on_the_screen(page):

@@ -105,6 +105,7 @@ def test_a_rare_deep_stack_leaves_the_rest_on_the_screen(page):
     assert width(page, "level_149") == 0
     page.click(box(page, "level_3"), times=2)
     assert [width(page, name) for name in ("level_149", "work")] == [1, 0]
+    assert len(page.texts(".ancestor:not(.hidden)")) == 5  # all, main and three levels
     page.press(ESCAPE)
     page.click("#deeper")
     assert width(page, "level_149") == pytest.approx(0.01, abs=0.002)

@@ -140,7 +140,7 @@ def test_lanes_show_states_and_what_was_not_sampled(page):
     assert readout(page, "#overview", 0.9)[1:] == ["not sampled"]
 
     page.go("from=8&to=9&search=main")
-    assert page.text("#graph") == "There is no sample of any thread from 8 s to 9 s."
+    assert page.text("#graph") == "There is no sample from 8 s to 9 s."
     assert "nothing was sampled" in page.text("#span-note")
     assert page.text("#matched") == "" and page.seen(".tables td") == []
 
@@ -182,6 +182,11 @@ def test_a_merge_leaves_out_the_time_between_recordings(page):
     assert extent(page, f"{lane(1)} .matched", 20) == [6, 16.15]
     assert page.text("#timeline-title") == "CPU over time, up to 100%"
     assert "T01:13:25." in readout(page, "#overview", 0.775)[0]
+
+    page.show([shop(), shop(start=1_700_000_600)])
+    assert page.texts(".caption") == ["10 min left out"]
+    assert page.rect(f"{lane(1)} .cpu")["width"] > 0.99 * page.rect(lane(1))["width"]
+    assert float(page.text("#timeline-title").removesuffix("%").split()[-1]) <= 100
 
 
 def test_a_capture_shows_its_trigger(page):

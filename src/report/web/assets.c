@@ -22,6 +22,10 @@ static const char call_tree_js[] = {
 #include "src/report/web/call_tree.js.inc"
 };
 
+static const char charts_js[] = {
+#include "src/report/web/charts.js.inc"
+};
+
 static const char flame_js[] = {
 #include "src/report/web/flame.js.inc"
 };
@@ -85,7 +89,7 @@ static const char view_js[] = {
 const char *const asset_flame_scripts[] = {search_js,     rows_js,  flame_search_js,
                                            flame_text_js, flame_js, NULL};
 
-const char *const asset_page_scripts[] = {search_js,         rows_js, text_js,     model_js,
-                                          call_tree_js,      view_js, graph_js,    series_js,
-                                          axis_js,           span_js, timeline_js, thread_table_js,
-                                          function_table_js, page_js, NULL};
+const char *const asset_page_scripts[] = {search_js,       rows_js,           text_js,  model_js,
+                                          call_tree_js,    view_js,           graph_js, series_js,
+                                          charts_js,       axis_js,           span_js,  timeline_js,
+                                          thread_table_js, function_table_js, page_js,  NULL};

@@ -93,6 +93,12 @@ function placeFooter()
     byId('footer').setAttribute('transform', `translate(0 ${end - FOOTER_HEIGHT})`);
 }
 
+// With a line for the control that shows the deeper rows.
+function rowsHeight({all, worth}, count)
+{
+    return count * rowHeight + (worth < all ? LINE_HEIGHT : 0);
+}
+
 function draw()
 {
     const places = placeBoxes(state.zoomed);
@@ -101,12 +107,11 @@ function draw()
     state.shown = places.filter(place => place.depth < count);
     drawBoxes();
 
-    const canHide = rows.worth < rows.all;
     const top = drawHeader();
-    const height = Math.max(count, unzoomedRows) * rowHeight + (canHide ? LINE_HEIGHT : 0);
+    const height = Math.max(rowsHeight(rows, count), rowsHeight(unzoomedRows, unzoomedRows.worth));
     const rootY = isInverted ? top : top + height - rowHeight;
     byId('frames').setAttribute('transform', `translate(0 ${rootY - root.rect.getAttribute('y')})`);
-    byId('deeper').classList.toggle('hidden', !canHide);
+    byId('deeper').classList.toggle('hidden', rows.worth === rows.all);
     byId('deeper').textContent = hiddenRowsText(rows, state.showsAllRows);
     byId('deeper').setAttribute('y', top + (isInverted ? height : LINE_HEIGHT) - 5);
     svg.setAttribute('height', top + height + margin + FOOTER_HEIGHT);
@@ -192,7 +197,7 @@ function press(event)
 }
 
 const boxAt = target => boxes.get(target) || boxes.get(target.parentNode);
-const unzoomedRows = rowsWorthShowing(placeBoxes(root)).worth;
+const unzoomedRows = rowsWorthShowing(placeBoxes(root));
 
 ignoreSecondClicks(byId('frames'));
 svg.addEventListener('mouseover', event => describe(boxAt(event.target)));

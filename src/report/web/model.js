@@ -22,7 +22,7 @@ function giveKeys(tasks)
     for (const task of tasks) {
         const count = (seen.get(task.id) || 0) + 1;
         seen.set(task.id, count);
-        task.key = count > 1 ? `${task.id}-${count}` : String(task.id);
+        task.key = `${task.id || 0}${count > 1 ? `-${count}` : ''}`;
     }
 }
 

@@ -49,6 +49,8 @@ const searchFor = cached((text, isTyped) => {
     return {...found, isMatched};
 });
 
+const titleOf = task => task.title || profile.labels[task.label].name;
+
 function shortName(label)
 {
     const {name} = profile.labels[label];
@@ -59,18 +61,16 @@ function shortName(label)
 function emptiness({weighed, callers})
 {
     const {threads, measure, span, total, isSampled} = weighed;
-    const who = threads.length === 1 && views.view.task ? threads[0].title
-                : views.view.task                       ? 'these threads'
-                                                        : 'any thread';
-    const scope = `${who}${span ? ` from ${spanText(span)}` : ''}`;
+    const {task} = views.view;
+    const scope = (task ? ` of ${titleOf(task)}` : '') + (span ? ` from ${spanText(span)}` : '');
     if (!isSampled)
-        return element('p', 'notice', `There is no sample of ${scope}.`);
+        return element('p', 'notice', `There is no sample${scope}.`);
     if (total > 0)
         return element('p', 'notice',
-                       `${shortName(callers)} has none of the ${measure.name} of ${scope}. `,
+                       `${shortName(callers)} has none of the ${measure.name}${scope}. `,
                        button('link', 'Show all functions', () => views.change({callers : null})));
     const waits = measure === CPU && weigh(threads, WALL, span).total > 0;
-    return element('p', 'notice', `The stacks have no ${measure.name} for ${scope}. `,
+    return element('p', 'notice', `No sample${scope} has any ${measure.name}. `,
                    waits ? button('link', 'Show the waits', () => views.change({measure : WALL}))
                          : '');
 }
@@ -178,8 +178,7 @@ function fillControls()
         byId('measure').add(
             Object.assign(new Option(measure.name), {disabled : !measure.isOffered}));
     for (const task of tasks)
-        byId('threads').add(
-            new Option(task ? task.title || profile.labels[task.label].name : 'All'));
+        byId('threads').add(new Option(task ? titleOf(task) : 'All'));
 }
 
 function pressAnywhere(event)

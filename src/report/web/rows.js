@@ -4,8 +4,8 @@
 'use strict';
 
 // How many rows may follow the last that is this full.
-const ROWS_PAST = [ {share : 0.25, rows : 20}, {share : 0.02, rows : 6} ];
-const FEWEST_ROWS_TO_HIDE = 5;
+const ROWS_PAST = [ {share : 0.25, rows : 20}, {share : 0.02, rows : 4} ];
+const FEWEST_ROWS_TO_HIDE = 4;
 
 // One rare, deep stack would otherwise push all the others off the screen.
 function rowsWorthShowing(boxes)

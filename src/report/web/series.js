@@ -108,8 +108,13 @@ function threadSeries(columns, thread, measure, isMatched)
 function sampleSeries(columns, threads, measure, isMatched)
 {
     const all = emptySeries(columns);
-    if (!isTimed)
-        return {...all, cpu : counterSeries(columns, threads, 'cpu'), known : all.known.fill(1)};
+    if (!isTimed) {
+        for (const thread of threads.filter(thread => thread.cpu))
+            level(counterSeries(columns, [ thread ], 'cpu'))
+                .forEach((rate, i) => { all.cpu[i] += rate; });
+        all.known.fill(1);
+        return all;
+    }
     for (const thread of threads) {
         const {cpu, weight, matched, known, states} =
             threadSeries(columns, thread, measure, isMatched);

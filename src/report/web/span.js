@@ -9,13 +9,13 @@ const EDGE_PIXELS = 5; // a drag from this near an edge moves that edge
 const KEY_STEPS = 50;  // over the axis, at least
 const FEW_SAMPLES = 100;
 
-function basisText({measure, samples, isSampled})
+function basisText({measure, total, samples, isSampled})
 {
     const noun = measure.unit === 'bytes' ? 'sampled allocation' : 'sample';
     if (!isSampled)
         return 'in which nothing was sampled';
     if (!samples)
-        return `with no ${noun} of its own for ${measure.name}`;
+        return `with no sample of ${total ? 'its own' : measure.name}`;
     if (samples < FEW_SAMPLES)
         return `with only ${countText(samples, noun)}: shares are rough`;
     return `with ${countText(samples, noun)}`;
@@ -117,9 +117,12 @@ class SpanChooser
         notice.classList.add('offer');
         notice.append(' ', button('link', 'Show it', () => {}));
         notice.addEventListener('click', () => {
-            if (String(window.getSelection()) === '')
-                this.change({span, measure, task, axis : null, callers : null, zoom : []}, null,
-                            notice);
+            if (String(window.getSelection()) !== '')
+                return;
+            this.change({span, measure, task, axis : null, callers : null, zoom : []}, null,
+                        notice);
+            if (byId('graph').getBoundingClientRect().top > window.innerHeight)
+                byId('overview').scrollIntoView();
         });
     }
 
