@@ -12,6 +12,10 @@
 #include "watch/window.h"
 
 #define CHECK_NS (100 * NS_PER_MS)
+#define BATCH_NS (40 * NS_PER_MS)
+#define IDLE_TICK_NS (50 * NS_PER_MS)
+#define QUICKEST_TOTALS_NS (10 * NS_PER_MS)
+#define TOTALS_NS (500 * NS_PER_MS)
 #define SEARCH_NS (250 * NS_PER_MS) /* for deadlocks */
 #define SETTLING_NS NS_PER_S        /* by when counters and runtimes have been found */
 
@@ -23,7 +27,7 @@ struct watch {
     struct window window;
     struct profile_trigger trigger; /* of the capture that is under way, if it has a condition */
     int64_t capture_due_ns, next_check_ns, next_search_ns; /* from the start */
-    int64_t captures;
+    int64_t check_ns, captures;
     bool has_told_limits;
     int status; /* of writing them */
 };
@@ -76,7 +80,7 @@ static void check(struct watch *watch)
 {
     const struct options *options = watch->options;
     int64_t now_ns = recorder_elapsed_ns(watch->recorder);
-    watch->next_check_ns = now_ns + CHECK_NS;
+    watch->next_check_ns = now_ns + watch->check_ns;
     if (now_ns >= watch->next_search_ns && asks_for(options, CONDITION_DEADLOCK)) {
         recorder_search_deadlocks(watch->recorder);
         watch->next_search_ns = now_ns + SEARCH_NS;
@@ -95,9 +99,8 @@ static void check(struct watch *watch)
     watch->trigger.time_ns = window_freeze(&watch->window);
     watch->capture_due_ns = watch->window.until_ns + options->after_ns;
     if (!options->quiet)
-        message_note("%s holds at %s; recording %s more", trigger.condition,
-                     times_utc_text(watch->trigger.time_ns).text,
-                     text_duration(options->after_ns).text);
+        message_note("%s holds at %s; capturing", trigger.condition,
+                     times_utc_text(watch->trigger.time_ns).text);
 }
 
 static void write_capture(struct watch *watch)
@@ -117,9 +120,8 @@ static void write_capture(struct watch *watch)
 static void run(struct watch *watch)
 {
     for (bool goes_on = true; goes_on && watch->captures < watch->options->captures;) {
-        int64_t due_ns = watch->next_check_ns;
-        if (watch->trigger.condition)
-            due_ns = MIN(due_ns, watch->capture_due_ns);
+        /* Without an event from the sampler there is nothing new to check. */
+        int64_t due_ns = watch->trigger.condition ? watch->capture_due_ns : INT64_MAX;
         goes_on =
             !signals_caught() &&
             recorder_step(watch->recorder, MAX(due_ns - recorder_elapsed_ns(watch->recorder), 0));
@@ -139,12 +141,24 @@ static void announce(const struct options *options)
                      tcgetpgrp(STDERR_FILENO) == getpgrp() ? " (Ctrl-C ends it)" : "");
 }
 
+static struct recorder_options lasting_options(const struct options *options)
+{
+    struct recorder_options settings = attach_options(options);
+    settings.is_lasting = true;
+    settings.sampling.batch_ns = BATCH_NS;
+    settings.allocation.sample_sites = options_weigh_bytes(options);
+    /* The dump of a short wait is of use only if it is made before that is over. */
+    int64_t block_ns = settings.shortest_block_ns ?: INT64_MAX;
+    settings.sampling.totals_ns = MIN(MAX(block_ns / 10, QUICKEST_TOTALS_NS), TOTALS_NS);
+    settings.sampling.idle_tick_ns = MIN(block_ns / 8, IDLE_TICK_NS);
+    return settings;
+}
+
 int command_watch(const struct options *options)
 {
     AUTO(watch_free) struct watch watch = {.options = options};
-    struct recorder_options settings = attach_options(options);
-    settings.allocation.sample_sites = options_weigh_bytes(options);
-    settings.sampling.is_lasting = true;
+    struct recorder_options settings = lasting_options(options);
+    watch.check_ns = MIN(settings.sampling.totals_ns, CHECK_NS) / 2;
     int status = message_error(outputs_prepare(options, &watch.outputs)
                                    ?: attach_start(options, &settings, &watch.recorder));
     if (status)

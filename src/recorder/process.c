@@ -253,9 +253,14 @@ static bool is_chosen(const struct recorder_process *target, const struct profil
            thread_filter_keeps(options->thread_filters, options->thread_filter_count, thread);
 }
 
+bool recorder_process_has_new_waits(const struct recorder_process *target)
+{
+    return target->has_new_waits && target->program;
+}
+
 void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns)
 {
-    if (!target->has_new_waits || !target->program)
+    if (!recorder_process_has_new_waits(target))
         return;
     stack_builder_name(target->recording->builder);
     target->has_new_waits = waiters_examine(&target->threads, &target->process, before_ns);

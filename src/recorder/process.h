@@ -27,6 +27,9 @@ void recorder_process_step(struct recorder_process *target, int64_t now_ns);
 /** Find out what its threads wait for, if they have done so since @before_ns. */
 void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns);
 
+/** Whether that has anything left to do. */
+bool recorder_process_has_new_waits(const struct recorder_process *target);
+
 /** Add the deadlocks among those waits to the profile of @sum. */
 void recorder_process_search_deadlocks(struct recorder_process *target, struct sum *sum);
 

@@ -11,6 +11,7 @@
 #define DISCOVERY_NS (5 * NS_PER_MS) /* how soon a new child is noticed */
 #define NAMING_NS (40 * NS_PER_MS)
 #define BLOCKED_FLOOR_NS (100 * NS_PER_MS)
+#define LASTING_STEP_NS (300 * NS_PER_MS)
 #define SHORTEST_STEP_NS (5 * NS_PER_MS)
 #define SINGLE_PASS_NS NS_PER_S /* how long to try for a stack of every thread */
 #define SINGLE_PASS_NS_PER_PROCESS (3 * NS_PER_MS)
@@ -257,7 +258,8 @@ static bool has_all_stacks(const struct recorder *recorder)
 static int64_t blocked_floor_ns(const struct recorder *recorder)
 {
     int64_t wanted_ns = MIN(recorder->options.shortest_block_ns ?: INT64_MAX, BLOCKED_FLOOR_NS);
-    int64_t tick_ns = NS_PER_S / MAX(recorder->recording.frequency_hz, 1);
+    int64_t tick_ns = MAX(NS_PER_S / MAX(recorder->recording.frequency_hz, 1),
+                          recorder->options.sampling.idle_tick_ns);
     return MAX(wanted_ns, 2 * tick_ns + 2 * SHORTEST_STEP_NS);
 }
 
@@ -277,13 +279,26 @@ static void examine_waits(struct recorder *recorder, int64_t now_ns)
         recorder_process_examine_waits(member->target, now_ns - step_ns / 4);
 }
 
+/** A lasting recording leaves the waking to the sampler. A fork is work, and so it tells of that.
+ */
+static int64_t longest_sleep_ns(const struct recorder *recorder, bool discovers)
+{
+    if (!recorder->options.is_lasting)
+        return discovers ? DISCOVERY_NS : examining_step_ns(recorder);
+    VEC_FOREACH (member, &recorder->tree.members) {
+        if (recorder_process_has_new_waits(member->target))
+            return examining_step_ns(recorder);
+    }
+    return LASTING_STEP_NS;
+}
+
 bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
 {
     if (recorder->has_ended)
         return false;
     bool is_single_pass = !recorder->options.sampling.frequency_hz;
     bool discovers = recorder->options.subprocesses && !is_single_pass && !recorder->is_ending;
-    receive(recorder, MIN(timeout_ns, discovers ? DISCOVERY_NS : examining_step_ns(recorder)));
+    receive(recorder, MIN(timeout_ns, longest_sleep_ns(recorder, discovers)));
     if (!recorder->has_started)
         return !recorder->has_ended;
 
@@ -422,6 +437,10 @@ void recorder_assess(struct recorder *recorder, const struct recorder_mark *star
         recorder_process_note_troubles(member->target);
     VEC_FOREACH (warning, &recording->stream.warnings)
         profile_note(profile, *warning);
+    VEC_FOREACH (process, &profile->processes) {
+        if (profile_known(process->unseen_children_cpu_ns))
+            process->unseen_children_cpu_ns = MAX(process->unseen_children_cpu_ns, 0);
+    }
     AUTO_FREE struct recorder_mark *since = recorder_mark(recorder);
     if (start) {
         quality_subtract(&since->quality, &start->quality);
@@ -446,8 +465,10 @@ struct profile *recorder_end_period(struct recorder *recorder, enum period_detai
         search_deadlocks(recorder, &recorder->sum);
     else if (detail == PERIOD_DUMP)
         diagnose(recorder);
-    if (recorder->options.sampling.is_lasting)
+    if (recorder->options.is_lasting) {
         stream_hand_over_warnings(&recording->stream, recorder->sum.profile);
+        tree_end_period(&recorder->tree, &recorder->sum);
+    }
     struct profile *profile = sum_take(&recorder->sum);
     /* So that the processes keep their order, whichever has the first sample. */
     VEC_FOREACH (member, &recorder->tree.members)

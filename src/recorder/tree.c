@@ -36,7 +36,7 @@ struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_com
     struct recorder_process *target = recorder_process_new(tree->recording, pid, true);
     VEC_PUSH(&tree->members, (struct tree_member){pid, tree->roots.count, target});
     int_map_put(&tree->root_positions, pid, tree->roots.count);
-    VEC_PUSH(&tree->roots, (struct tree_root){target, 0});
+    VEC_PUSH(&tree->roots, (struct tree_root){.target = target});
     family_add(&tree->family, pid, pid);
     /* The sampler adopts the command's orphans. */
     if (is_command)
@@ -96,13 +96,34 @@ static bool is_root(const struct tree *tree, const struct tree_member *member)
  * A process's count of its children's CPU time takes in each child that it reaps, and that child's
  * count too. What is left without the children that we sampled is the ones that we never saw.
  */
-static void count_children(struct tree *tree, const struct tree_member *member, bool has_exited)
+static int64_t children_cpu_ns(const struct tree *tree, const struct tree_member *member,
+                               bool has_exited)
 {
     const struct process_event *first = recorder_process_first_facts(member->target);
     const struct process_event *last = recorder_process_last_facts(member->target);
     bool is_reaped_within = has_exited && !is_root(tree, member);
+    return (is_reaped_within ? -last->cpu_ns : last->children_cpu_ns) - first->children_cpu_ns;
+}
+
+static void count_children(struct tree *tree, const struct tree_member *member, bool has_exited)
+{
     tree->roots.items[member->root].unseen_children_cpu_ns +=
-        (is_reaped_within ? -last->cpu_ns : last->children_cpu_ns) - first->children_cpu_ns;
+        children_cpu_ns(tree, member, has_exited);
+}
+
+void tree_end_period(struct tree *tree, const struct sum *sum)
+{
+    AUTO_FREE int64_t *of_members_ns = mem_alloc(tree->roots.count + 1, sizeof(int64_t));
+    VEC_FOREACH (member, &tree->members)
+        of_members_ns[member->root] += children_cpu_ns(tree, member, false);
+    for (size_t i = 0; i < tree->roots.count; i++) {
+        struct tree_root *root = &tree->roots.items[i];
+        struct profile_process *entry = recorder_process_entry(root->target, sum);
+        int64_t so_far_ns = root->unseen_children_cpu_ns + of_members_ns[i];
+        if (entry)
+            entry->unseen_children_cpu_ns = so_far_ns - root->told_children_cpu_ns;
+        root->told_children_cpu_ns = so_far_ns;
+    }
 }
 
 void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns)

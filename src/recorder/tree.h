@@ -8,6 +8,7 @@
 struct tree_root {
     struct recorder_process *target;
     int64_t unseen_children_cpu_ns;
+    int64_t told_children_cpu_ns; /* how much of such time has gone into periods */
 };
 
 struct tree_member {
@@ -50,6 +51,12 @@ void tree_handle_exit(struct tree *tree, pid_t pid, int64_t time_ns);
 
 /** Add the members to @readings, and the roots that have exited. */
 void tree_read(const struct tree *tree, bool with_threads, struct readings *readings);
+
+/**
+ * Account in @sum for the children that were left out in its period. A child counts against that
+ * from its exit until it is reaped, so only the sum over several periods means anything.
+ */
+void tree_end_period(struct tree *tree, const struct sum *sum);
 
 /** Sampling is over: end the members, and account in @sum for the children that were left out. */
 void tree_end(struct tree *tree, const struct sum *sum, int64_t time_ns);

@@ -12,7 +12,6 @@
 #include "util/shortage.h"
 
 #define NEVER INT64_MAX
-#define TOTALS_NS (500 * NS_PER_MS)
 #define STUCK_NS (200 * NS_PER_MS)
 /* At the end, how long to wait for the stop of a thread that has no core. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -22,6 +21,7 @@
 
 void loop_serve(struct session *session, const struct request *request, bool is_early)
 {
+    session->has_requests = true;
     if (request->type == REQUEST_PROCESS)
         thread_table_add(&session->table, request->pid, !is_early);
     else if (request->type == REQUEST_PLAN)
@@ -96,11 +96,8 @@ static struct sampler_totals totals_of(const struct session *session)
 }
 
 /** Read all counters before any stop: a stop hands the thread's core to a queued one. */
-static void tick(struct session *session, int64_t now_ns)
+static void sample_threads(struct session *session)
 {
-    struct ticker *ticker = &session->ticker;
-    ticker_begin_tick(ticker, now_ns);
-    nudger_disarm(&session->nudger);
     thread_table_read_counters(&session->table, session->finishing);
     VEC_FOREACH (target, &session->table.processes) {
         for (size_t i = 0; i < (*target)->hot.count; i++) {
@@ -111,11 +108,26 @@ static void tick(struct session *session, int64_t now_ns)
     due_stops_make(session);
     session->steady_threads_before = session->steady_threads;
     session->steady_threads = 0;
+    if (session->ticker.idle_interval_ns)
+        ticker_note_work(&session->ticker, thread_table_take_run_ns(&session->table),
+                         thread_table_has_running(&session->table));
     thread_table_settle(&session->table);
     placement_settle(&session->placement);
+}
+
+static void tick(struct session *session, int64_t now_ns)
+{
+    struct ticker *ticker = &session->ticker;
+    ticker_begin_tick(ticker, now_ns);
+    nudger_disarm(&session->nudger);
+    if (!ticker->is_slow || session->finishing || session->has_requests ||
+        !thread_table_is_unchanged(&session->table))
+        sample_threads(session);
+    session->has_requests = false;
     if (ticker->ticks == 1)
         outbox_send(&session->outbox, &(struct event){.type = EVENT_FIRST_TICK});
-    if (session->options->is_lasting && now_ns / TOTALS_NS != ticker->previous_ns / TOTALS_NS)
+    int64_t totals_ns = session->options->totals_ns;
+    if (totals_ns && now_ns / totals_ns != ticker->previous_ns / totals_ns)
         outbox_send(&session->outbox,
                     &(struct event){.type = EVENT_TOTALS, .totals = totals_of(session)});
     if (ticker_end_tick(ticker, clock_now_ns()) && !session->priority.is_real_time)

@@ -33,9 +33,13 @@ void outbox_send(struct outbox *outbox, struct event *event)
         count += snapshot_list_parts(&event->thread.snapshot, parts + 1);
 
     /* At high rates, wake the tool once for several ticks. */
-    if (!channel_backlog(outbox->channel))
-        outbox->flush_ns =
-            outbox->frequency_hz * BATCH_NS > 2 * NS_PER_S ? event->time_ns + BATCH_NS : 0;
+    int64_t patience_ns = outbox->frequency_hz * BATCH_NS > 2 * NS_PER_S ? BATCH_NS : 0;
+    /* The stack of a new wait may need registers, which the tool must ask for while it lasts. */
+    if (event->type == EVENT_THREAD && event->thread.kind != SAMPLE_WAITING)
+        patience_ns = MAX(patience_ns, outbox->batch_ns);
+    int64_t due_ns = patience_ns ? event->time_ns + patience_ns : 0;
+    if (!channel_backlog(outbox->channel) || (outbox->batch_ns && due_ns < outbox->flush_ns))
+        outbox->flush_ns = due_ns;
     channel_put(outbox->channel, parts, count);
     if (event->type != EVENT_THREAD || channel_backlog(outbox->channel) > BATCH_BYTES)
         outbox->flush_ns = 0;

@@ -8,6 +8,7 @@
 struct outbox {
     struct channel *channel;
     int frequency_hz;
+    int64_t batch_ns; /* as in sampler_options */
 
     int64_t flush_ns; /* when the queued events are due to be sent */
     bool is_closing;  /* the events to come are the last, and nothing could make up for one */

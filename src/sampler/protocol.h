@@ -117,7 +117,7 @@ enum event_type {
     EVENT_THREAD,
     EVENT_THREAD_EXIT,
     EVENT_FIRST_TICK,   /* it is over, and so every thread has had its turn */
-    EVENT_TOTALS,       /* those so far, now and then, in a lasting recording */
+    EVENT_TOTALS,       /* those so far, if asked for */
     EVENT_END,          /* sampling is over; code: the errno that ended it, or 0 */
     EVENT_COMMAND_EXIT, /* code: its status, as a shell gives it */
 };

@@ -36,6 +36,7 @@ struct session {
     int child_signal_fd;
     pid_t command; /* 0 if there is none, or no longer */
     bool finishing, ended;
+    bool has_requests; /* since the last tick */
 
     struct ticker ticker;
     struct thread_table table;

@@ -125,7 +125,9 @@ void supervisor_run(const struct sampler_options *options, int fd)
         .channel.fd = fd,
         .child_signal_fd = -1,
         .copier = stack_copier_new(),
-        .outbox = {.channel = &session.channel, .frequency_hz = options->frequency_hz},
+        .outbox = {.channel = &session.channel,
+                   .frequency_hz = options->frequency_hz,
+                   .batch_ns = options->batch_ns},
     };
     session.clocks = task_clocks_new(options, &session.outbox);
     placement_init(&session.placement);
@@ -135,6 +137,7 @@ void supervisor_run(const struct sampler_options *options, int fd)
 
     int64_t start_ns = clock_now_ns();
     session.ticker = ticker_start(options->frequency_hz, start_ns, start_ns);
+    session.ticker.idle_interval_ns = options->idle_tick_ns;
     /* A trigger fails more often early in a slot, which a target in step with the slots would show.
      */
     if (session.method == METHOD_EVENTS && options->frequency_hz)

@@ -16,6 +16,7 @@
 #define HOT_NS (3 * NS_PER_S)
 #define MEASURE_NS (20 * NS_PER_MS)
 #define REPORT_NS (100 * NS_PER_MS)
+#define SLOW_REPORT_NS (250 * NS_PER_MS)
 /* Reading the process's clock, or its stat file, takes time in proportion to its threads. */
 #define CHECK_NS_PER_THREAD (30 * NS_PER_US)
 #define REPORT_NS_PER_THREAD (500 * NS_PER_US)
@@ -51,8 +52,12 @@ static bool report_process(struct thread_table *table, struct sampler_process *t
     outbox_send(
         table->outbox,
         &(struct event){.type = EVENT_PROCESS, .pid = target->process.pid, .process = *facts});
-    target->next_report_ns = table->ticker->tick_ns +
-                             MAX(REPORT_NS, (int64_t)target->threads.count * REPORT_NS_PER_THREAD);
+    int64_t tick_ns = table->ticker->tick_ns;
+    target->next_report_ns =
+        tick_ns + MAX(REPORT_NS, (int64_t)target->threads.count * REPORT_NS_PER_THREAD);
+    /* On a common beat, so that the tool wakes once for all. */
+    if (table->ticker->is_slow)
+        target->next_report_ns += SLOW_REPORT_NS - target->next_report_ns % SLOW_REPORT_NS;
     if (!exists)
         return shortage_errno();
     return !((stat.state == 'Z' || stat.state == 'X') && stat.thread_count <= 1);
@@ -280,6 +285,42 @@ void thread_table_read_counters(struct thread_table *table, bool is_last)
 {
     VEC_FOREACH (target, &table->processes)
         read_counters(table, *target, is_last);
+}
+
+int64_t thread_table_take_run_ns(struct thread_table *table)
+{
+    int64_t run_ns = 0;
+    VEC_FOREACH (each, &table->processes) {
+        struct sampler_process *target = *each;
+        int64_t so_far_ns = target->seen_run_ns + target->brief_run_ns;
+        run_ns += MAX(so_far_ns - target->taken_run_ns, 0);
+        target->taken_run_ns = so_far_ns;
+    }
+    return run_ns;
+}
+
+bool thread_table_is_unchanged(struct thread_table *table)
+{
+    bool is_unchanged = true;
+    VEC_FOREACH (each, &table->processes) {
+        struct sampler_process *target = *each;
+        int64_t cpu_ns = clock_read_ns(target->cpu_clock);
+        is_unchanged &= cpu_ns > 0 && cpu_ns == target->peeked_cpu_ns &&
+                        table->ticker->tick_ns < target->next_report_ns;
+        target->peeked_cpu_ns = cpu_ns;
+    }
+    return is_unchanged;
+}
+
+bool thread_table_has_running(const struct thread_table *table)
+{
+    VEC_FOREACH (target, &table->processes) {
+        VEC_FOREACH (thread, &(*target)->hot) {
+            if ((*thread)->stat.state == 'R' || (*thread)->is_stopping)
+                return true;
+        }
+    }
+    return false;
 }
 
 static void close_events(struct thread_table *table, struct sampler_thread *thread)

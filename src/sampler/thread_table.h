@@ -37,6 +37,15 @@ struct sampler_thread *thread_table_find_thread(const struct thread_table *table
  */
 void thread_table_read_counters(struct thread_table *table, bool is_last);
 
+/** The CPU time that the threads were seen to use since the last call. */
+int64_t thread_table_take_run_ns(struct thread_table *table);
+
+/** Whether no thread has run since the last call, and no process is due to be reported on. */
+bool thread_table_is_unchanged(struct thread_table *table);
+
+/** Whether a thread was runnable when it was last read. */
+bool thread_table_has_running(const struct thread_table *table);
+
 /** Act on the exits and the execs that the tick has shown. */
 void thread_table_settle(struct thread_table *table);
 

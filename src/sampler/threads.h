@@ -41,6 +41,8 @@ struct sampler_process {
     VEC(struct sampler_thread *) hot; /* those that are read at every tick */
     bool needs_sweep;                 /* read the cold ones too at the next tick */
     int64_t seen_run_ns;              /* the sum of all run time that was read from its threads */
+    int64_t taken_run_ns;             /* for thread_table_take_run_ns() */
+    int64_t peeked_cpu_ns;            /* for thread_table_is_unchanged() */
     int64_t unseen_run_ns;            /* what its own clock had beyond that after the last sweep */
     int64_t next_check_ns;
 

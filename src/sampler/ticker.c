@@ -8,6 +8,8 @@
 
 #define LATE_NS NS_PER_MS
 #define MAX_REST_NS (5 * NS_PER_MS)
+#define IDLE_DIVISOR 100
+#define MAX_ALLOWANCE_NS (2 * NS_PER_MS)
 #define SINGLE_PASS_RETRY_NS NS_PER_MS
 
 struct ticker ticker_start(int frequency_hz, int64_t now_ns, uint64_t seed)
@@ -26,6 +28,15 @@ void ticker_begin_tick(struct ticker *ticker, int64_t now_ns)
     ticker->tick_ns = now_ns;
     ticker->late_ticks += ticker->ticks && now_ns - ticker->next_ns > LATE_NS;
     ticker->ticks++;
+}
+
+void ticker_note_work(struct ticker *ticker, int64_t cpu_ns, bool is_running)
+{
+    int64_t earned_ns = (ticker->tick_ns - ticker->previous_ns) / IDLE_DIVISOR;
+    ticker->allowance_ns =
+        MAX(MIN(ticker->allowance_ns + earned_ns - cpu_ns, MAX_ALLOWANCE_NS), -MAX_ALLOWANCE_NS);
+    ticker->is_slow = ticker->idle_interval_ns > ticker->interval_ns && !is_running &&
+                      ticker->allowance_ns > MAX_ALLOWANCE_NS / 4;
 }
 
 /** Move on to the next slot that is not over at @time_ns. */
@@ -52,7 +63,11 @@ bool ticker_end_tick(struct ticker *ticker, int64_t now_ns)
 
     double chance = random_unit(&ticker->random);
     bool shares_cores = ticker->reordered_ns && now_ns - ticker->reordered_ns < NS_PER_S;
-    if (shares_cores) {
+    if (ticker->is_slow) {
+        ticker->next_ns =
+            from_ns + (int64_t)((0.75 + chance / 2) * (double)ticker->idle_interval_ns);
+        ticker->slot = (ticker->next_ns - ticker->start_ns) / interval_ns;
+    } else if (shares_cores) {
         int64_t mean_ns = MAX(interval_ns - busy_ns, interval_ns / 2);
         ticker->next_ns = from_ns - (int64_t)(log(1 - chance) * mean_ns);
         ticker->slot = (ticker->next_ns - ticker->start_ns) / interval_ns;

@@ -3,6 +3,7 @@
 #include "report/measure.h"
 
 #define RATE_NS NS_PER_S
+#define SPACING_NS (50 * NS_PER_MS) /* of the readings that are kept for that */
 #define CALM_NS NS_PER_S
 
 struct past_readings {
@@ -55,6 +56,11 @@ void triggers_free(struct triggers *triggers)
 
 static void remember(struct triggers *triggers, struct readings readings)
 {
+    size_t count = triggers->past.count;
+    if (count && readings.time_ns - triggers->past.items[count - 1].readings.time_ns < SPACING_NS) {
+        readings_free(&readings);
+        return;
+    }
     struct past_readings *past =
         VEC_PUSH(&triggers->past, (struct past_readings){.readings = readings});
     for (size_t i = 0; i < readings.processes.count; i++)
@@ -65,10 +71,6 @@ static void remember(struct triggers *triggers, struct readings readings)
 
 static void forget(struct triggers *triggers, int64_t now_ns)
 {
-    /* While the sampler is held up, time stands still and readings repeat. */
-    size_t count = triggers->past.count;
-    if (count && triggers->past.items[count - 1].readings.time_ns == now_ns)
-        past_free(&triggers->past.items[--triggers->past.count]);
     while (triggers->past.count > 1 &&
            now_ns - triggers->past.items[1].readings.time_ns >= RATE_NS) {
         past_free(triggers->past.items);

@@ -178,7 +178,7 @@ int main(void)
     struct module_cache *cache = module_cache_new(NULL);
     bench.space = address_space_new(&self, cache);
     struct stream stream = {.catalog = catalog_new()};
-    struct sum sum = sum_open(stream.catalog);
+    struct sum sum = sum_open(&stream);
     VEC_PUSH(&stream.sinks, &sum.sink);
     struct sample_process process = stream_new_process(&stream);
     struct sample_thread thread = stream_new_thread(&stream, &process);

@@ -269,6 +269,8 @@ static void print_heading(const struct dump *dump, const struct group *group, bo
         print_who(out, dump, group);
     fputc(' ', out);
     print_state(out, group->members->thread);
+    if (dump->profile->trigger.condition && group->members->thread->state == THREAD_EXITED)
+        fputs(", last seen here", out);
     AUTO_FREE char *raw = text_stream_close(&line), *heading = text_printable(raw);
     terminal_print(dump->out, dump->options->color,
                    group->urgency == URGENCY_DEADLOCKED ? TERMINAL_RED : TERMINAL_BOLD, heading);
