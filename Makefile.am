@@ -49,14 +49,15 @@ $(libattach_prof_so_OBJECTS): override CFLAGS += -fno-lto -O2 -foptimize-sibling
 dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/incidents.md \
-	docs/install.md docs/languages.md docs/memory.md docs/performance.md docs/recording.proto \
-	docs/report.png docs/sampling.md docs/symbols.md
+dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/html.md \
+	docs/incidents.md docs/install.md docs/languages.md docs/memory.md docs/performance.md \
+	docs/recording.proto docs/report.png docs/sampling.md docs/symbols.md docs/time.md
 
 dist_bashcompletion_DATA = contrib/completion/attach-prof
 dist_zshcompletion_DATA = contrib/completion/_attach-prof
 dist_pkgdata_SCRIPTS = contrib/attach-prof-bundle
-dist_pkgdata_DATA = contrib/ansible/profile.yml contrib/systemd/dump-on-hang.conf
+dist_pkgdata_DATA = contrib/ansible/profile.yml contrib/systemd/dump-on-hang.conf \
+	contrib/systemd/attach-prof-watch@.service
 
 .PHONY: static deb
 static: attach-prof-static

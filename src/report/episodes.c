@@ -19,6 +19,7 @@
 #define NEIGHBOURHOOD_NS (300.0 * NS_PER_MS)
 #define LEAST_LIKENESS 0.4
 #define MOSTLY 0.6
+#define WHOLLY 0.9 /* below that, the usual work goes on, and only its mix has changed */
 
 /** One thread under examination. */
 struct subject {
@@ -61,13 +62,22 @@ static bool is_rare(const struct subject *subject, const struct run_tally *tally
            (double)tally->alike <= MAX(2, MOST_EACH_SECOND * subject->wall_ns / NS_PER_S);
 }
 
+/** The log-likelihood ratio of the longest run, less that of the places where it could have been.
+ */
 static double surprise_of(const struct subject *subject, const struct run_tally *tally)
 {
+    const struct run *run = &tally->longest;
     double tick_ns =
         MAX((double)NS_PER_S / (double)subject->profile->frequency_hz, (double)HISTORY_FINEST_NS);
     double ticks = subject->wall_ns / tick_ns;
-    return tally->longest.wall_ns / tick_ns * -log(MAX(usual_share(subject, tally), 1 / ticks)) -
-           log(ticks);
+    double outside =
+        MAX((tally->wall_ns - run->wall_ns) / (subject->wall_ns - run->span_ns), 1 / ticks);
+    double inside = run->wall_ns / run->span_ns;
+    if (!(inside > outside))
+        return 0;
+    double hits = inside * log(inside / outside);
+    double misses = inside < 1 ? (1 - inside) * log((1 - inside) / (1 - outside)) : 0;
+    return run->span_ns / tick_ns * (hits + misses) - log(ticks);
 }
 
 typedef VEC(struct branch {
@@ -141,7 +151,7 @@ static bool is_burst(const struct subject *subject, const struct run_tally *tall
     if (samples < FEWEST_SAMPLES)
         return false;
     if (usual_running_share(subject, tally) > BUSY_SHARE)
-        return interrupts_work(subject, run);
+        return run->wall_ns >= WHOLLY * run->span_ns && interrupts_work(subject, run);
     return !reaches_end(subject, run) || subject->thread->state != THREAD_EXITED;
 }
 

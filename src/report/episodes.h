@@ -1,7 +1,6 @@
 /*
  * Finds the burst or stall that stands out in a profile: a stretch of time in which a thread ran or
- * waited in one function, as it otherwise does only rarely or briefly. docs/formats.md has the
- * rules.
+ * waited in one function, as it otherwise does only rarely or briefly. docs/time.md has the rules.
  */
 #pragma once
 

@@ -10,6 +10,7 @@ struct open_run {
     size_t tally;    /* counting from 1; 0 until this thread is seen in the function */
     size_t next;     /* the sample after the last that was in it */
     double until_ns; /* the thread's time up to there */
+    double from_ns;  /* and up to the run's beginning */
     double wall_ns;  /* in it, since the run began */
     double lead_ns;  /* that, less the weight of the interruptions */
     double best_ns;  /* the highest lead so far, which is where the run ends */
@@ -71,8 +72,10 @@ static void enter(const struct scan *scan, uint32_t label, size_t index, double 
     open->lead_ns -= open->next ? INTERRUPTION_WEIGHT * (now_ns - open->until_ns) : 0;
     if (open->next && open->lead_ns <= 0)
         close_run(scan, open);
-    if (!open->next)
+    if (!open->next) {
         open->run.first = index;
+        open->from_ns = now_ns;
+    }
 
     double wall_ns = measure_sample(MEASURE_WALL, sample);
     scan->tallies->items[open->tally - 1].wall_ns += scan->knows_longest ? 0 : wall_ns;
@@ -84,6 +87,7 @@ static void enter(const struct scan *scan, uint32_t label, size_t index, double 
         open->best_ns = open->lead_ns;
         open->run.last = index;
         open->run.wall_ns = open->wall_ns;
+        open->run.span_ns = open->until_ns - open->from_ns;
     }
 }
 

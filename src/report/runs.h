@@ -11,6 +11,7 @@
 struct run {
     size_t first, last;
     double wall_ns; /* of those of them that are in the function */
+    double span_ns; /* of them all */
 };
 
 /** All the runs of one function in one of the two states. */

@@ -177,6 +177,7 @@ def hostile():
         profile.process(name, number + 1, host=name, alloc_unavailable=name)
         profile.thread(name, number + 1, bucket_ns=80_000_000, timeline=[1000])
         profile.stack([name, name], cpu=SECOND)
+        profile.sample(0, SECOND, cpu=SECOND)
         profile.extra += field(10, name)
     return profile
 

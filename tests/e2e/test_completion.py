@@ -46,7 +46,7 @@ def test_the_man_page_has_every_command_and_option_and_no_others():
 
 
 def test_both_shells_offer_the_commands(tmp_path):
-    assert sorted(bash_offers("")) == sorted(COMMANDS) and len(COMMANDS) == 7
+    assert sorted(bash_offers("")) == sorted(COMMANDS) and len(COMMANDS) == 8
     assert set(re.findall(r"(\w+) +-- ", zsh_offers("attach-prof ", tmp_path))) == set(COMMANDS)
 
 

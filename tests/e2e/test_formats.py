@@ -16,6 +16,7 @@ from profiles import (HOSTILE, SECOND, Profile, counts, field, go_totals, hostil
                       report_json, shop)
 
 EXTENSIONS = ["txt", "json", "folded", "svg", "html", "speedscope.json", "pb.gz"]
+WITH_TIMES = [*EXTENSIONS, "trace.json"]
 SCHEMA = Path.home() / ".cache/attach-prof/speedscope/file-format-schema.json"
 FOLDED = "main;caf\u00e9 \U0001f600 3\nmain;operator new(unsigned long) 1.5\nmain;step 2 4\n"
 
@@ -25,7 +26,7 @@ def recorded(tmp_path_factory):
     """A directory with one real recording in every format."""
     directory = tmp_path_factory.mktemp("recorded")
     with Target(build("split.c", "-g"), 2, 0) as target:
-        run("-p", target.pid, "-d", "1s", *(f"-olive.{name}" for name in EXTENSIONS), cwd=directory)
+        run("-p", target.pid, "-d", "1s", *(f"-olive.{name}" for name in WITH_TIMES), cwd=directory)
     return directory
 
 
@@ -38,8 +39,8 @@ def our_totals(path, weight):
 
 
 def test_a_saved_file_gives_what_the_recording_gave(recorded):
-    report("live.pb.gz", *(f"-oagain.{name}" for name in EXTENSIONS), cwd=recorded)
-    for name in EXTENSIONS:
+    report("live.pb.gz", *(f"-oagain.{name}" for name in WITH_TIMES), cwd=recorded)
+    for name in WITH_TIMES:
         assert (recorded / f"again.{name}").read_bytes() == (recorded / f"live.{name}").read_bytes()
 
 
@@ -162,7 +163,7 @@ def test_the_largest_file_and_the_deepest_stack(tmp_path):
 def test_hostile_names_stay_text(tmp_path):
     path = hostile().save(tmp_path / "p")
     outputs = {name: report(path, "-t", "-f", name, "--title", HOSTILE[3])
-               for name in ("text", "json", "folded", "svg", "html", "speedscope")}
+               for name in ("text", "json", "folded", "svg", "html", "speedscope", "trace")}
     outputs["diff"] = run("diff", path, shop().save(tmp_path / "q")).stdout
     for name, text in outputs.items():
         assert not re.search("[\x00-\x09\x0b-\x1f\x80-\x9f\u202e]", text), name
@@ -186,7 +187,7 @@ def test_merge_keeps_hosts_apart_and_adds_up_one_process(tmp_path):
     folded = counts(report(*paths, "-f", "folded"))
     assert folded["shop (pid 100 on web-1);main;cache;render"] == 4e6
     assert folded["shop (pid 100 on web-2);main;cache;render"] == 2e6
-    assert "200% CPU" in report(*paths)
+    assert "150% CPU" in report(*paths)  # 30 s of CPU time in 20 s
     assert "different units" in run("report", paths[0], "-", input=FOLDED, status=1).stderr
 
 

@@ -115,7 +115,7 @@ def test_losing_all_descriptors_is_no_exit(start, who, monkeypatch):
 
 class TestMemoryLimits:
     # AddressSanitizer maps terabytes, and cannot start under any such limit.
-    __test__ = b"__asan_init" not in TOOL.read_bytes()
+    __test__ = b"__asan_report_load8" not in TOOL.read_bytes()
 
     @pytest.mark.parametrize("kind, mib, option", [
         (resource.RLIMIT_AS, 26, "-v"), (resource.RLIMIT_AS, 40, "-v"),

@@ -15,6 +15,7 @@ from runtimes import dotnet_command, java_command
 
 BUNDLE = SOURCE / "contrib" / "attach-prof-bundle"
 UNIT = SOURCE / "contrib" / "systemd" / "dump-on-hang.conf"
+WATCH_UNIT = UNIT.with_name("attach-prof-watch@.service")
 
 
 def judge(pid, *conditions, status, command=("-d", "0.3s")):
@@ -149,6 +150,28 @@ def test_systemd_accepts_the_example(tmp_path):
                     + UNIT.read_text().replace("+attach-prof", f"+{TOOL}"))
     result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert result.returncode == 0 and "app.service" not in result.stderr
+
+
+def test_the_watch_unit_captures_a_deadlock(start, tmp_path):
+    """With systemd's own substitutions, a stand-in for systemctl, and an end."""
+    unit = WATCH_UNIT.read_text()
+    (options,) = re.findall(r'^Environment="OPTIONS=(.*)"', unit, re.MULTILINE)
+    (command,) = re.findall(r"^ExecStart=/bin/sh -c '(.*)'", unit, re.MULTILINE)
+    for old, new in (("%i", "app"), ("%%", "%"), ("$$", "$"), ("/var/log/attach-prof", ".")):
+        command = command.replace(old, new)
+    result = shell(f"systemctl() {{ echo {locks(start, 'pair')}; }}; {command}", tmp_path,
+                   OPTIONS=f"{options} -d 1s")
+    assert f"SuccessExitStatus={result.returncode}" in unit, result.stderr
+    (text,), (saved,) = tmp_path.glob("app-*.txt"), tmp_path.glob("app-*.pb.gz")
+    assert "DEADLOCK" in text.read_text()
+    run("report", saved, "--fail-on", "deadlock", status=7)
+
+
+def test_systemd_accepts_the_watch_unit():
+    need("systemd-analyze")
+    result = subprocess.run(["systemd-analyze", "verify", "--man=no", WATCH_UNIT],
+                            capture_output=True, text=True)
+    assert result.returncode == 0 and "attach-prof" not in result.stderr
 
 
 @pytest.mark.alone

@@ -1,6 +1,7 @@
 """`top`, through a real pseudo-terminal and through a pipe."""
 
 import fcntl
+import json
 import os
 import re
 import select
@@ -11,7 +12,7 @@ import termios
 
 import pytest
 
-from harness import BUILD, TOOL, build, children, run, status_of, wait_until
+from harness import BUILD, TOOL, build, children, run, shares, status_of, wait_until
 from incidents import locks
 
 ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
@@ -218,3 +219,23 @@ def test_thread_filters(target):
 
 def test_a_deadlock_is_told_at_the_end(start):
     assert "DEADLOCK: flush" in run("top", "-p", locks(start, "pair"), "-d", "0.1s").stderr
+
+
+def test_a_deadlock_shows_while_it_runs(start, open_top):
+    target = start(build("troubled.c"))
+    top = open_top("-p", target.pid)
+    top.expect("server")
+    assert "DEADLOCK" not in top.text()
+    target.ask("deadlock")
+    top.expect(r"DEADLOCK [\s\S]*table_lock")
+
+
+def test_json_is_a_line_for_each_refresh(start):
+    target = start(build("troubled.c"))
+    top = start(TOOL, "top", "-p", target.pid, "-f", "json", ready=None)
+    first = json.loads(top.readline())
+    assert not first["deadlocks"] and "server" in shares(first["stacks"], "wall_ns")
+    target.ask("deadlock")
+    wait_until(lambda: json.loads(top.readline())["deadlocks"], "the deadlock")
+    assert "serve" not in shares(json.loads(top.readline())["stacks"], "wall_ns")
+    run("top", "-p", target.pid, "-f", "svg", status=2)

@@ -1,5 +1,6 @@
 /*
  * A server whose thread "server" works a tenth of the time, until a line of input brings trouble:
+ *   calm MS      none yet
  *   burst MS     it runs in rehash_table() that long
  *   stall MS     the main thread holds the lock that it needs
  *   flock MS     the main thread holds a file lock that it needs
@@ -126,7 +127,9 @@ static NOINLINE void embrace(void)
 
 static void cause(const char *trouble, long amount)
 {
-    if (strcmp(trouble, "stall") == 0) {
+    if (strcmp(trouble, "calm") == 0) {
+        usleep(amount * 1000);
+    } else if (strcmp(trouble, "stall") == 0) {
         reload_config(amount);
     } else if (strcmp(trouble, "flock") == 0) {
         REQUIRE(flock(files[0], LOCK_EX) == 0);

@@ -124,7 +124,7 @@ START_TEST(warnings_that_read_alike_are_shown_and_saved_once)
     for (int pid = 1; pid <= 2; pid++)
         profile_note(profile, &(struct finding){FINDING_SITES_UNREADABLE, pid, .detail = "why"});
     AUTO_NOTICES struct notices notices = {0};
-    notices_collect(profile, MEASURE_CPU, &notices);
+    notices_collect_of_whole(profile, &(struct report_options){0}, &notices);
     ck_assert_uint_eq(notices.all.count, 1);
     AUTO(profile_freep) struct profile *copy = save_and_load(profile);
     ck_assert_uint_eq(copy->warnings.count, 1);

@@ -49,6 +49,21 @@ static void fill(struct profile *profile, const struct field *fields, void *reco
     }
 }
 
+static void add_history(struct profile *profile, uint64_t *seed)
+{
+    if (!history_is_known(&profile->history) || profile->duration_ns <= 0)
+        return;
+    for (int i = 0; i < 12; i++) {
+        struct timed_sample sample = {.stack = random_below(seed, profile->stacks.count)};
+        fill(profile, sample_fields, &sample, seed);
+        sample.start_ns = (int64_t)random_below(seed, profile->duration_ns);
+        sample.length_ns = 1 + (int64_t)random_below(seed, profile->duration_ns - sample.start_ns);
+        sample.count = (int64_t)random_below(seed, 3);
+        history_add(&profile->history, sample, profile->stacks.count);
+    }
+    profile_add_gap(profile, profile->duration_ns / 2, 1 + (int64_t)random_below(seed, NS_PER_S));
+}
+
 static struct profile *random_profile(uint64_t *seed)
 {
     struct profile *profile = profile_new();
@@ -78,6 +93,7 @@ static struct profile *random_profile(uint64_t *seed)
         fill(profile, stack_fields, &profile->stacks.items[index], seed);
         profile->stacks.items[index].samples = 100 * random_unit(seed);
     }
+    add_history(profile, seed);
     struct profile_deadlock deadlock = {.description = random_finding(profile, seed)};
     VEC_PUSH(&deadlock.threads, 1);
     VEC_PUSH(&profile->deadlocks, deadlock);
@@ -141,8 +157,10 @@ static size_t covered(const struct field *fields)
 START_TEST(no_member_is_missing_from_the_field_tables)
 {
     struct profile profile;
-    ck_assert_uint_eq(covered(profile_fields),
-                      offsetof(struct profile, processes) + sizeof(profile.quality));
+    ck_assert_uint_eq(covered(profile_fields), offsetof(struct profile, processes) +
+                                                   sizeof(profile.quality) +
+                                                   sizeof(profile.history.resolution_ns));
+    ck_assert_uint_eq(covered(sample_fields) - 8, sizeof(struct timed_sample));
     ck_assert_uint_eq(covered(process_fields), sizeof(struct profile_process));
     /* Beside the timeline's series, there is the padding behind each of two indexes. */
     ck_assert_uint_eq(covered(thread_fields) + TIMELINE_SERIES_COUNT * sizeof(int64_t *) + 8,
@@ -162,6 +180,7 @@ START_TEST(a_saved_profile_gives_the_same_reports)
         AUTO(profile_freep) struct profile *copy = read_back(&file);
         assert_same_report(profile, copy, "json");
         assert_same_report(profile, copy, "html");
+        assert_same_report(profile, copy, "trace");
         assert_same_report(profile, copy, "pprof");
     }
 }

@@ -71,6 +71,33 @@ START_TEST(on_shared_cores_the_gaps_are_exponential_at_the_same_rate)
 }
 END_TEST
 
+/** How many ticks come in a second in which the targets use that share of a core. */
+static int64_t ticks_beside(struct ticker *ticker, double load)
+{
+    int64_t ticks = ticker->ticks;
+    for (int64_t end_ns = ticker->next_ns + NS_PER_S; ticker->next_ns < end_ns;) {
+        ticker_begin_tick(ticker, ticker->next_ns);
+        ticker_note_work(ticker, (int64_t)(load * (double)(ticker->tick_ns - ticker->previous_ns)),
+                         false);
+        ticker_end_tick(ticker, ticker->tick_ns);
+    }
+    return ticker->ticks - ticks;
+}
+
+START_TEST(a_lasting_recording_ticks_seldom_beside_idle_targets_and_misses_no_tick_by_that)
+{
+    struct ticker ticker = ticker_start(100, START_NS, 1);
+    ticker.idle_interval_ns = 50 * MS;
+    ticks_beside(&ticker, 0.002);
+    ck_assert_int_le(ticks_beside(&ticker, 0.002), 24);
+    ck_assert_int_ge(ticks_beside(&ticker, 0.2), 98);
+    ck_assert_int_ge(ticks_beside(&ticker, 0.02), 98);
+    ticks_beside(&ticker, 0);
+    ck_assert_int_le(ticks_beside(&ticker, 0), 24);
+    ck_assert_int_eq(ticker.missed_ticks + ticker.late_ticks, 0);
+}
+END_TEST
+
 /** A busy thread on another core, which stopped in its own code after 5 us and stayed for 10. */
 static struct stop_facts plain_stop(void)
 {
@@ -274,6 +301,7 @@ UNIT_MAIN("sampler", each_slot_has_one_tick_and_every_phase_is_as_likely,
           slots_that_pass_during_a_tick_are_missed_except_in_the_first,
           a_rate_that_cannot_be_kept_leaves_others_a_third_of_the_core,
           on_shared_cores_the_gaps_are_exponential_at_the_same_rate,
+          a_lasting_recording_ticks_seldom_beside_idle_targets_and_misses_no_tick_by_that,
           a_thread_in_its_own_code_was_running_and_needs_no_file_read,
           a_stop_that_we_notice_late_is_a_pause_from_its_start,
           only_a_trigger_s_first_firing_is_a_sample_and_its_wait_is_no_pause,
