@@ -161,8 +161,7 @@ static enum verdict judge_exit(const struct condition *condition, const struct p
 {
     bool is_known = profile->processes.count;
     VEC_FOREACH (process, &profile->processes) {
-        /* The files of earlier releases tell only of the last to go, and have a chosen one first.
-         */
+        /* Files of earlier releases tell only of the last to go, and list a chosen one first. */
         bool has_exited = profile_known(process->has_exited)
                               ? process->has_exited && process->is_chosen > 0
                               : profile->ended_by == ENDED_BY_TARGET_EXIT;

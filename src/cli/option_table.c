@@ -84,6 +84,7 @@ static const char *help_for(const struct option_entry *option, enum command comm
 {
     static const struct option_entry exceptions[] = {
         {'d', HEAP, .help = "read it twice, this far apart: 10s, 500ms, 1m30s"},
+        {'F', WATCH, .help = "samples a second per running thread; default 49"},
         {'m', WATCH | TOP, .help = "the weight: cpu (default), wall or alloc"},
         {OPTION_MAX_OVERHEAD, WATCH | TOP, .help = "for pauses: 2, none with -F"},
         {'f', TOP | CHECK | HEAP, .help = "text, json"},

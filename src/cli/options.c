@@ -10,6 +10,7 @@
 #include "util/units.h"
 
 #define DEFAULT_FREQUENCY_HZ 99
+#define WATCH_FREQUENCY_HZ 49 /* keeps it under 3% of a core where each sample takes a stop */
 #define MAX_FREQUENCY_HZ 10000
 #define DEFAULT_MAX_OVERHEAD 0.02
 #define DEFAULT_PROBE_OVERHEAD 0.25
@@ -319,7 +320,8 @@ static struct error *parse(int argc, char **argv, struct options *options)
 
     set_site_options(options);
     if (!options->frequency_hz) {
-        options->frequency_hz = DEFAULT_FREQUENCY_HZ;
+        options->frequency_hz =
+            options->command == COMMAND_WATCH ? WATCH_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ;
         if (options->max_overhead == 0)
             options->max_overhead = DEFAULT_MAX_OVERHEAD;
     }

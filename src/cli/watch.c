@@ -146,6 +146,7 @@ static struct recorder_options lasting_options(const struct options *options)
     struct recorder_options settings = attach_options(options);
     settings.is_lasting = true;
     settings.sampling.batch_ns = BATCH_NS;
+    settings.sampling.stops_sparingly = true;
     settings.allocation.sample_sites = options_weigh_bytes(options);
     /* The dump of a short wait is of use only if it is made before that is over. */
     int64_t block_ns = settings.shortest_block_ns ?: INT64_MAX;

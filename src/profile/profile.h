@@ -72,8 +72,7 @@ struct profile_thread {
     uint32_t last_stack; /* where it was when last seen */
     int64_t holds_gil;   /* then: 1 or 0; unknown unless its interpreter has such a lock */
     struct profile_wait wait;
-    int64_t
-        blocked_ns; /* its longest wait for a held lock or in disk sleep; see blocked_floor_ns */
+    int64_t blocked_ns; /* its longest wait for a held lock or in disk sleep */
     struct profile_alloc alloc;
     struct timeline timeline;
 };

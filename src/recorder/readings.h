@@ -20,8 +20,7 @@ struct thread_reading {
     uint64_t id;
     int64_t pid, tid;
     int64_t cpu_ns, alloc_bytes; /* since it was first seen */
-    int64_t blocked_ns; /* its longest such wait that has lasted into the time since the reading
-                           before */
+    int64_t blocked_ns;          /* the longest such wait that went on since the last reading */
 };
 
 struct readings {

@@ -279,8 +279,7 @@ static void examine_waits(struct recorder *recorder, int64_t now_ns)
         recorder_process_examine_waits(member->target, now_ns - step_ns / 4);
 }
 
-/** A lasting recording leaves the waking to the sampler. A fork is work, and so it tells of that.
- */
+/** A lasting recording is woken by the sampler, which tells of any work, and so of a fork. */
 static int64_t longest_sleep_ns(const struct recorder *recorder, bool discovers)
 {
     if (!recorder->options.is_lasting)

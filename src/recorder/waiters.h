@@ -1,5 +1,4 @@
-/* What the threads of one process wait for while it is being sampled. Nothing here stops a thread.
- */
+/* What the threads of one process wait for while it is sampled. Nothing here stops a thread. */
 #pragma once
 
 #include "recorder/thread.h"

@@ -27,7 +27,7 @@ struct subject {
     const struct profile *profile;
     const struct profile_thread *thread;
     struct sample_sequence samples;
-    double wall_ns, running_ns;
+    double wall_ns, running_ns, running_samples;
 };
 
 struct candidate {
@@ -62,14 +62,19 @@ static bool is_rare(const struct subject *subject, const struct run_tally *tally
            (double)tally->alike <= MAX(2, MOST_EACH_SECOND * subject->wall_ns / NS_PER_S);
 }
 
-/** The log-likelihood ratio of the longest run, less that of the places where it could have been.
- */
+/** How long one sample stands for. The limit on overhead may have left out many ticks. */
+static double tick_of(const struct subject *subject)
+{
+    double tick_ns = (double)NS_PER_S / (double)subject->profile->frequency_hz;
+    return MAX(MAX(tick_ns, (double)HISTORY_FINEST_NS),
+               subject->running_ns / MAX(subject->running_samples, 1));
+}
+
+/** The longest run's log-likelihood ratio, less the log of how many places it could have had. */
 static double surprise_of(const struct subject *subject, const struct run_tally *tally)
 {
     const struct run *run = &tally->longest;
-    double tick_ns =
-        MAX((double)NS_PER_S / (double)subject->profile->frequency_hz, (double)HISTORY_FINEST_NS);
-    double ticks = subject->wall_ns / tick_ns;
+    double tick_ns = tick_of(subject), ticks = subject->wall_ns / tick_ns;
     double outside =
         MAX((tally->wall_ns - run->wall_ns) / (subject->wall_ns - run->span_ns), 1 / ticks);
     double inside = run->wall_ns / run->span_ns;
@@ -244,8 +249,10 @@ static void list_candidates(struct run_finder *finder, const struct chronicle *c
                                   .samples = chronicle_thread(chronicle, i)};
         for (size_t k = 0; k < subject.samples.count; k++) {
             subject.wall_ns += wall_of(&subject, k);
-            subject.running_ns +=
-                runs_is_waiting(subject.samples.items[k]) ? 0 : wall_of(&subject, k);
+            if (runs_is_waiting(subject.samples.items[k]))
+                continue;
+            subject.running_ns += wall_of(&subject, k);
+            subject.running_samples += (double)subject.samples.items[k]->count;
         }
         if (subject.running_ns <= 0)
             continue;

@@ -26,8 +26,7 @@ struct run_tally {
 
 typedef VEC(struct run_tally) run_tallies;
 
-/** Set the first field, which is borrowed, and zero the rest. It serves one thread after another.
- */
+/** Set the first field, which is borrowed, and zero the rest. It serves each thread in turn. */
 struct run_finder {
     const struct labels *labels;
     struct open_run *open; /* two for each label */

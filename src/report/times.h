@@ -11,8 +11,7 @@ struct short_text times_offset_text(int64_t offset_ns);
 /** "2026-03-01T04:12:09.120Z", for a time since the epoch. */
 struct short_text times_utc_text(int64_t time_ns);
 
-/** Fails with @kind unless the samples of @profile have times, and it has a start and a duration.
- */
+/** Fails with @kind unless @profile has a start, a duration and times for its samples. */
 struct error *times_require(const struct profile *profile, enum error_kind kind);
 
 /** A value of --from or --to. */

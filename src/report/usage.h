@@ -16,8 +16,7 @@ struct usage {
     /* Of the threads whose CPU time is known to be split into user and system time. */
     double split_ns, split_cores, system_cores;
 
-    /* The rates are over the time that this process was sampled, or the profile's for PROFILE_NONE.
-     */
+    /* Rates are over the time that this process was sampled; the profile's for PROFILE_NONE. */
     uint32_t process;
     double presence; /* that time as a share of the profile's; NAN while nothing is added */
 };

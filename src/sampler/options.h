@@ -15,13 +15,13 @@ enum sampling_method {
 };
 
 struct sampler_options {
-    int frequency_hz;    /* 0: a single pass, with one snapshot of each thread */
-    int64_t duration_ns; /* 0: until REQUEST_FINISH */
-    double max_overhead; /* a fraction of a thread's time, or 0 for no limit */
-    int64_t totals_ns;   /* how often to send EVENT_TOTALS, or 0 for never */
-    int64_t
-        idle_tick_ns; /* the time between ticks while the targets are idle, or 0 for no change */
-    int64_t batch_ns; /* how long events may wait for more, if the tool need not answer them */
+    int frequency_hz;     /* 0: a single pass, with one snapshot of each thread */
+    int64_t duration_ns;  /* 0: until REQUEST_FINISH */
+    double max_overhead;  /* a fraction of a thread's time, or 0 for no limit */
+    int64_t totals_ns;    /* how often to send EVENT_TOTALS, or 0 for never */
+    int64_t idle_tick_ns; /* the time between ticks while the targets are idle, or 0 */
+    int64_t batch_ns;     /* how long events may wait for more, if the tool need not answer them */
+    bool stops_sparingly; /* none that a clock could replace, which costs us half as much */
     bool never_stops, wants_kernel_frames;
     struct perf_access perf;
 

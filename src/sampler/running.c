@@ -105,7 +105,8 @@ static bool can_stop_soon(struct session *session, struct sampler_thread *thread
 static bool suits_stops(struct session *session, const struct sampler_thread *thread)
 {
     const struct sampler_process *owner = thread->owner;
-    if (!habits_is_steady(&thread->habits) || owner->gets_ignored_signals || owner->has_slow_lock)
+    if (session->options->stops_sparingly || !habits_is_steady(&thread->habits) ||
+        owner->gets_ignored_signals || owner->has_slow_lock)
         return false;
     session->steady_threads++;
     return running_affordable_share(session, thread) >= 1 &&

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import subprocess
+import sys
 import time
 
-from harness import TOOL, Target, build, children, status_of
+from harness import TOOL, Target, build, children, status_of, without_events
 from measuring import verdict
 
 NEVER = [word for condition in ("deadlock", "exit", "cpu>500", "process-cpu>500", "alloc>1TiB",
@@ -16,10 +17,10 @@ MINUTES = int(os.environ.get("WATCH_MINUTES", 10))
 
 
 @contextlib.contextmanager
-def watching(pid, *options):
+def watching(pid, *options, tool=(TOOL,)):
     """The pids of the tool and its sampler."""
-    with subprocess.Popen([TOOL, "watch", "-q", "-p", str(pid), "-o", os.devnull, *NEVER, *options],
-                          stderr=subprocess.DEVNULL) as tool:
+    command = [*tool, "watch", "-q", "-p", pid, "-o", os.devnull, *NEVER, *options]
+    with subprocess.Popen([str(word) for word in command], stderr=subprocess.DEVNULL) as tool:
         try:
             time.sleep(3)
             yield [tool.pid, *children(tool.pid)]
@@ -33,8 +34,8 @@ def cpu_seconds(pids):
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
-def cost(what, goal, idle, busy, *options):
-    with Target(build("crowd.c"), idle, busy) as target, watching(target.pid, *options) as pids:
+def cost(what, goal, command, *options, **how):
+    with Target(*command) as target, watching(target.pid, *options, **how) as pids:
         before = cpu_seconds(pids)
         time.sleep(SECONDS)
         percent = 100 * (cpu_seconds(pids) - before) / SECONDS
@@ -54,11 +55,15 @@ def memory():
 
 
 def main():
-    cost("one busy thread", 3, 0, 1)
-    cost("one busy thread, with -s", 3, 0, 1, "-s")
-    cost("8 idle threads", 0.5, 8, 0)
-    cost("8 idle threads, with -s", 0.5, 8, 0, "-s")
-    cost("1,000 idle threads", 0.5, 1000, 0)
+    crowd = build("crowd.c")
+    cost("one busy thread", 3, (crowd, 0, 1))
+    cost("one busy thread, with -s", 3, (crowd, 0, 1), "-s")
+    cost("one busy thread, at 99 Hz", 3, (crowd, 0, 1), "-F", 99)
+    cost("one busy thread, by interrupts", 3, (crowd, 0, 1), tool=without_events())
+    cost("one busy thread of Python", 3, (sys.executable, "-uc", "print('ready')\nwhile 1: pass"))
+    cost("8 idle threads", 0.5, (crowd, 8, 0))
+    cost("8 idle threads, with -s", 0.5, (crowd, 8, 0), "-s")
+    cost("1,000 idle threads", 0.5, (crowd, 1000, 0))
     if MINUTES:
         memory()
 

@@ -155,6 +155,17 @@ def test_a_steady_program_gets_no_such_line(tmp_path, name):
     assert not episodes(report_json(played(tmp_path, STEADY[name])))
 
 
+def test_a_lowered_rate_makes_no_bursts_of_chance(tmp_path):
+    profile, choose = Profile(seconds=60), random.Random(1).randrange
+    profile.process()
+    profile.thread("server", 101)
+    for number in range(3):
+        profile.stack(["main", f"step_{number}"], cpu=20 * SECOND)
+    for start in range(0, 60 * SECOND, 100 * MS):
+        profile.sample(start, 100 * MS, cpu=100 * MS, stack=choose(3))
+    assert not episodes(report_json(profile.save(tmp_path / "p")))
+
+
 def test_speedscope_is_in_order_of_time(spike):
     data = json.loads(report(spike, "-f", "speedscope"))
     (server,) = data["profiles"]

@@ -1,5 +1,4 @@
-/* A condition, or a value of --from. Both come from the command line, and the first from files too.
- */
+/* A condition, or a value of --from. Both are typed, and a condition is saved in files too. */
 #include <stdint.h>
 #include <string.h>
 

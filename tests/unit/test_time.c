@@ -1,5 +1,4 @@
-/* Seeded properties of time in a profile: its history, narrowing, and the texts that name a time.
- */
+/* Seeded properties of time in a profile: its history, narrowing, and times as text. */
 #include "profile/merge.h"
 #include "profile/narrow.h"
 #include "report/condition.h"
