@@ -24,7 +24,7 @@ struct usage {
 struct usage usage_none(void);
 
 /** Processes need not have run at the same time, so their sum is over the whole profile. */
-void usage_add(struct usage *sum, const struct usage *part);
+void usage_add(struct usage *sum, const struct usage *added);
 
 /** How long @process, which may be PROFILE_NONE, was sampled; NAN if that is unknown or 0. */
 double usage_observed_ns(const struct profile *profile, uint32_t process);

@@ -36,8 +36,8 @@ MAY_INCLUDE = {
     "runtime/v8": "arch arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",
-    "recorder": "alloc elf heap inspect libc modules probe proc profile runtime sample sampler sink "
-                "symbolize unwind",
+    "recorder": "alloc elf heap inspect libc modules probe proc profile runtime sample sampler "
+                "sink symbolize unwind",
     "report/wording": "profile",
     "report": "profile report/wording",
     "report/json": "profile report report/wording",

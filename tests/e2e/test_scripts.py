@@ -187,5 +187,6 @@ def test_every_command_in_the_guide(start, tmp_path):
     for command in commands:
         result = shell(re.sub(r"-d \w+", "-d 0.3s", command), tmp_path, PID=pid)
         status = 4 if "--probe" in command and os.geteuid() != 0 else 0
-        assert result.returncode in ((0, 7) if re.search("--fail-on|--when", command) else (status,)), (
+        has_condition = re.search("--fail-on|--when", command)
+        assert result.returncode in ((0, 7) if has_condition else (status,)), (
             command, result.stderr)

@@ -49,8 +49,9 @@ def test_a_part_has_only_what_ran_then(spike, start, end):
 
 
 def test_a_wait_counts_by_its_part_and_a_saved_part_can_be_narrowed_again(spike, tmp_path):
-    report(spike, "--from", "5s", "-o", tmp_path / "late.pb.gz")
-    assert counts(report(tmp_path / "late.pb.gz", "--to", "1.1s", "-m", "wall", "-f", "folded")) == {
+    late = tmp_path / "late.pb.gz"
+    report(spike, "--from", "5s", "-o", late)
+    assert counts(report(late, "--to", "1.1s", "-m", "wall", "-f", "folded")) == {
         "main;serve": 200_000, "main;rest;nanosleep": 800_000, "main;rehash": 100_000,
         "main;take;___pthread_cond_wait": 1_100_000}
 
@@ -98,8 +99,9 @@ def test_a_file_without_times_says_so_and_takes_them_from_a_merge(spike):
 def test_a_merge_skips_the_time_between_its_recordings(spike, tmp_path):
     later = spiky(start=1_700_000_000 + 3 * 3600).save(tmp_path / "later.pb")
     assert re.search(r" 20\.0 s .* 21% CPU", report(later, spike))
-    for part in (("--from", "16s", "--to", "16.15s"), ("--from", "01:13:26", "--to", "01:13:26.15")):
-        assert counts(report(later, spike, *part, "-f", "folded")) == {"main;rehash": 150_000}
+    for start, end in (("16s", "16.15s"), ("01:13:26", "01:13:26.15")):
+        folded = report(later, spike, "--from", start, "--to", end, "-f", "folded")
+        assert counts(folded) == {"main;rehash": 150_000}
 
 
 @pytest.mark.parametrize("delay, figures", [(10, "100% CPU  RSS 240 MiB"),
