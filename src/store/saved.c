@@ -385,6 +385,8 @@ static void take_gap(struct decoder *decoder)
 static void check_times(struct decoder *decoder)
 {
     struct profile *profile = decoder->profile;
+    if (decoder->record.input->error)
+        return;
     history_clip(&profile->history, profile->duration_ns);
     require(decoder,
             !profile->history.samples.count ||
