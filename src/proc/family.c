@@ -7,26 +7,69 @@
 
 /* Up to this many new pids are tried one by one; beyond that, listing /proc is cheaper. */
 #define MAX_PROBES 512
+#define SPARE_MEMBERS 64
 
 struct kin {
     pid_t pid, parent;
 };
 
+/** -1 if there is no such process. */
+static int64_t start_ticks_of(pid_t pid)
+{
+    char path[32], text[1280];
+    struct proc_stat stat;
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    if (file_read_start(AT_FDCWD, path, text, sizeof(text)) <= 0 || !proc_parse_stat(text, &stat))
+        return -1;
+    return (int64_t)stat.start_ticks;
+}
+
+static struct family_member *find_member(const struct family *family, pid_t pid)
+{
+    uint64_t position;
+    return int_map_get(&family->positions, pid, &position) ? &family->members.items[position]
+                                                           : NULL;
+}
+
 void family_add(struct family *family, pid_t pid, pid_t root)
 {
-    int_map_put(&family->members, pid, root);
+    family_remove(family, pid);
+    int_map_put(&family->positions, pid, family->members.count);
+    VEC_PUSH(&family->members, (struct family_member){pid, root, start_ticks_of(pid)});
 }
 
 void family_remove(struct family *family, pid_t pid)
 {
-    int_map_remove(&family->members, pid);
+    struct family_member *member = find_member(family, pid);
+    if (!member)
+        return;
+    *member = family->members.items[--family->members.count];
+    int_map_put(&family->positions, member->pid, member - family->members.items);
+    int_map_remove(&family->positions, pid);
 }
 
 pid_t family_root(const struct family *family, pid_t pid)
 {
-    uint64_t root = 0;
-    int_map_get(&family->members, pid, &root);
-    return (pid_t)root;
+    const struct family_member *member = find_member(family, pid);
+    return member ? member->root : 0;
+}
+
+/** Likewise, but a member whose pid is free or has gone to another process is dropped first. */
+static pid_t present_root(struct family *family, pid_t pid)
+{
+    const struct family_member *member = find_member(family, pid);
+    if (member && (member->start_ticks < 0 || member->start_ticks != start_ticks_of(pid)))
+        family_remove(family, pid);
+    return family_root(family, pid);
+}
+
+static void prune(struct family *family)
+{
+    if (family->members.count < 2 * family->after_pruning + SPARE_MEMBERS)
+        return;
+    for (size_t i = family->members.count; i-- > 0;)
+        present_root(family, family->members.items[i].pid);
+    family->after_pruning = family->members.count;
 }
 
 /** The pid that the kernel gave out last in our namespace, or 0. */
@@ -70,9 +113,10 @@ void family_discover(struct family *family, pid_list *found)
 {
     AUTO_VEC pid_list candidates = {0};
     AUTO_VEC VEC(struct kin) strangers = {0};
+    prune(family);
     list_candidates(family, &candidates);
     VEC_FOREACH (pid, &candidates) {
-        pid_t parent = family_root(family, *pid) ? 0 : parent_of(*pid);
+        pid_t parent = present_root(family, *pid) ? 0 : parent_of(*pid);
         if (parent)
             VEC_PUSH(&strangers, (struct kin){*pid, parent});
     }
@@ -81,8 +125,8 @@ void family_discover(struct family *family, pid_list *found)
     for (size_t before = SIZE_MAX; before != found->count;) {
         before = found->count;
         VEC_FOREACH (kin, &strangers) {
-            pid_t root = family_root(family, kin->parent);
-            if (root && !family_root(family, kin->pid)) {
+            pid_t root = family_root(family, kin->pid) ? 0 : present_root(family, kin->parent);
+            if (root) {
                 family_add(family, kin->pid, root);
                 VEC_PUSH(found, kin->pid);
             }
@@ -92,5 +136,6 @@ void family_discover(struct family *family, pid_list *found)
 
 void family_free(struct family *family)
 {
-    int_map_free(&family->members);
+    VEC_FREE(&family->members);
+    int_map_free(&family->positions);
 }

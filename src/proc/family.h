@@ -4,10 +4,17 @@
 #include "proc/process.h"
 #include "util/hash.h"
 
-/** A zeroed one is empty. */
+struct family_member {
+    pid_t pid, root;
+    int64_t start_ticks; /* tells it from a later owner of its pid */
+};
+
+/** A zeroed one is empty. A member that ends without family_remove() is dropped in time. */
 struct family {
-    struct int_map members; /* by pid; the value is the root that it descends from */
-    pid_t newest, probed;   /* the newest pid at the last search, and at the one before */
+    VEC(struct family_member) members;
+    struct int_map positions; /* in that, by pid */
+    size_t after_pruning;     /* how many were left the last time */
+    pid_t newest, probed;     /* the newest pid at the last search, and at the one before */
     bool has_listed;
 };
 

@@ -46,6 +46,8 @@ struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_com
 
 static void add_descendant(struct tree *tree, pid_t pid)
 {
+    if (find_member(tree, pid)) /* the pid's last owner, whose exit is still to be reported */
+        return;
     AUTO_ERROR struct error *error = sampler_check_access(tree->recording->sampling, pid);
     if (error) {
         if (error->kind != ERROR_NO_PROCESS && !shortage_errno())

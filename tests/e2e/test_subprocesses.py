@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 
-from harness import Recording, build, children, need, record, run, shares, wait_until
+from harness import (TOOL, Recording, build, children, need, need_root, record, run, shares,
+                     wait_until)
 from servers import nginx
 
 pytestmark = pytest.mark.alone
@@ -87,3 +89,42 @@ def test_cpu_time_of_children_too_brief_to_be_seen_is_reported(tmp_path):
     assert shell["unseen_children_cpu_ns"] > children_ns / 3
     assert shell["unseen_children_cpu_ns"] + seen_ns == pytest.approx(children_ns, rel=0.1)
     assert "short-lived" in result.stderr
+
+
+REUSER = """
+import os, subprocess, sys, time
+
+def spawn_as(pid, command):
+    with open("/proc/sys/kernel/ns_last_pid", "w") as last:
+        last.write(str(pid - 1))
+    assert subprocess.Popen(command, shell=True).pid == pid
+
+pids, go = os.pipe(), os.pipe()
+if not (root := os.fork()):
+    zombies = [os.fork() or os._exit(0) for _ in range(2)]
+    os.waitid(os.P_PID, zombies[0], os.WEXITED | os.WNOWAIT)
+    os.waitid(os.P_PID, zombies[1], os.WEXITED | os.WNOWAIT)
+    os.write(pids[1], b"%d" % zombies[0])
+    os.read(go[0], 1)
+    os.wait(), os.wait()
+    spawn_as(zombies[1], "exec tail -f /dev/null")
+    os.write(pids[1], b"done")
+    time.sleep(60)
+pid = int(os.read(pids[0], 9))
+tool = subprocess.Popen([sys.argv[1], "-vsp", str(root), "-d", "1.5s", "-f", "json"],
+                        stderr=subprocess.PIPE, text=True)
+next(line for line in tool.stderr if "sampling" in line)
+time.sleep(0.1)  # start times are kept to 10 ms
+os.write(go[1], b"!")
+os.read(pids[0], 9)
+spawn_as(pid, "sleep 60; true")
+tool.communicate()
+"""
+
+
+def test_a_pid_that_is_used_again_does_not_decide_who_is_a_descendant():
+    """The pids of two children that could not be followed go to a child and to a stranger."""
+    need_root()
+    result = run("-fp", "--mount-proc", sys.executable, "-c", REUSER, TOOL, tool=["unshare"])
+    _, *followed = json.loads(result.stdout)["processes"]
+    assert [process["name"] for process in followed] == ["tail"]
