@@ -121,6 +121,16 @@ static bool add_neighbours(const struct subject *subject, const struct run *run,
     return seen_ns >= SHORTEST_NS;
 }
 
+/** A JIT compiler can hide a call that it inlines, which then shows only while it compiles anew. */
+static bool may_hide_episode(const struct subject *subject, uint32_t label, const label_path *way)
+{
+    enum language language = subject->finder->labels->all.items[label].language;
+    bool is_caller = false;
+    VEC_FOREACH (caller, way)
+        is_caller |= *caller == label;
+    return is_caller && language_is_managed(language) && language != LANGUAGE_PYTHON;
+}
+
 /** Whether the thread went back to what it had been doing, unlike one that moves through phases. */
 static bool interrupts_work(const struct subject *subject, const struct run *run)
 {
@@ -132,8 +142,10 @@ static bool interrupts_work(const struct subject *subject, const struct run *run
         !add_neighbours(subject, run, 1, &way, &branches))
         return false;
     double likeness = 0;
-    VEC_FOREACH (branch, &branches)
-        likeness += MIN(branch->shares[0], branch->shares[1]);
+    VEC_FOREACH (branch, &branches) {
+        if (!may_hide_episode(subject, branch->label, &way))
+            likeness += MIN(branch->shares[0], branch->shares[1]);
+    }
     return likeness >= LEAST_LIKENESS;
 }
 
@@ -160,6 +172,25 @@ static bool is_burst(const struct subject *subject, const struct run_tally *tall
     return !reaches_end(subject, run) || subject->thread->state != THREAD_EXITED;
 }
 
+static const struct timed_sample *longest_wait(struct sample_sequence samples,
+                                               const struct run *run)
+{
+    const struct timed_sample *longest = samples.items[run->first];
+    for (size_t i = run->first; i <= run->last; i++) {
+        if (runs_is_waiting(samples.items[i]) && samples.items[i]->length_ns > longest->length_ns)
+            longest = samples.items[i];
+    }
+    return longest;
+}
+
+/** Whether the thread did next to nothing in @run, unlike one that naps between pieces of work. */
+static bool stands_still(const struct subject *subject, const struct run *run)
+{
+    return run->wall_ns >= WHOLLY * run->span_ns &&
+           (double)longest_wait(subject->samples, run)->length_ns >
+               MAX(SHORTEST_NS / 2, (double)subject->profile->history.resolution_ns);
+}
+
 /** A thread that has only run out of work waits to the end too, but not for anybody. */
 static bool is_stall(const struct subject *subject, const struct run_tally *tally)
 {
@@ -167,7 +198,8 @@ static bool is_stall(const struct subject *subject, const struct run_tally *tall
     bool is_held_up = thread->state == THREAD_DISK_SLEEP || thread->state == THREAD_STOPPED ||
                       (profile_known(thread->wait.owner_tid) && thread->wait.object &&
                        thread->wait.object->kind != FINDING_THREAD_END);
-    return usual_running_share(subject, tally) >= WORKING_SHARE &&
+    return stands_still(subject, &tally->longest) &&
+           usual_running_share(subject, tally) >= WORKING_SHARE &&
            (is_held_up || !reaches_end(subject, &tally->longest));
 }
 
@@ -198,12 +230,8 @@ static struct candidate best_of(const struct subject *subject, const run_tallies
 static char *place_of_stall(const struct labels *labels, struct sample_sequence samples,
                             const struct run *run)
 {
-    const struct timed_sample *longest = samples.items[run->first];
-    for (size_t i = run->first; i <= run->last; i++) {
-        if (runs_is_waiting(samples.items[i]) && samples.items[i]->length_ns > longest->length_ns)
-            longest = samples.items[i];
-    }
-    return activity_call_site(labels, &labels->profile->stacks.items[longest->stack]);
+    return activity_call_site(labels,
+                              &labels->profile->stacks.items[longest_wait(samples, run)->stack]);
 }
 
 /** The innermost function that most of the burst was in, and the one that set it apart. */

@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 import pytest
 
 from harness import SOURCE, Recording, build, run, shares, stacks_of, thread_named
-from profiles import (MIB, MS, REST, SECOND, SERVE, Profile, counts, report, report_json, shop,
-                      spiky)
+from profiles import (MIB, MS, REST, SECOND, SERVE, Profile, counts, field, report, report_json,
+                      shop, spiky)
 
 REHASH = (["main", "rehash"], 150, "running")
 LOCKED = (["main", "look_up", "pthread_mutex_lock"], 150, "sleeping")
@@ -144,6 +144,9 @@ STEADY = {
     "phases": [(["main", name], time, "running")
                for name, time in (("load", 3000), ("sort", 500), ("save", 3000))],
     "out of work": [SERVE, REST] * 150 + [(["main", "take", "epoll_wait"], 2000, "sleeping")],
+    "naps between phases": [(["main", "load"], 3000, "running"),
+                            *([(REST[0], 10, "sleeping")] * 19 + [SERVE]) * 10,
+                            (["main", "save"], 3000, "running")],
     "another mix": [step for weights in ([1, 0], [1, 3], [1, 0], [1, 0]) for step in random.Random(
         1).choices([SERVE, (["main", "sort"], 10, "running")], weights, k=300)],
     **{f"chance {seed}": random.Random(seed).choices(
@@ -155,6 +158,16 @@ STEADY = {
 @pytest.mark.parametrize("name", STEADY)
 def test_a_steady_program_gets_no_such_line(tmp_path, name):
     assert not episodes(report_json(played(tmp_path, STEADY[name])))
+
+
+@pytest.mark.parametrize("language, count", [("native", 1), ("java", 0)])
+def test_a_call_that_a_jit_compiler_inlines_before_and_after_is_no_burst(tmp_path, language, count):
+    profile, outer = Profile(), (["main", "outer"], 3000, "running")
+    profile.process()
+    profile.thread("server", 101)
+    profile.play([outer, (["main", "outer", "inner"], 150, "running"), outer])
+    profile.locations = [location + field(8, language) for location in profile.locations]
+    assert len(episodes(report_json(profile.save(tmp_path / "p")))) == count
 
 
 def test_a_lowered_rate_makes_no_bursts_of_chance(tmp_path):
