@@ -333,6 +333,11 @@ bool episode_find(const struct labels *labels, struct episode *episode_ret)
     return true;
 }
 
+static int64_t as_shown(int64_t offset_ns)
+{
+    return (offset_ns + HISTORY_FINEST_NS / 2) / HISTORY_FINEST_NS * HISTORY_FINEST_NS;
+}
+
 char *episode_sentence(const struct profile *profile, const struct episode *episode)
 {
     AUTO_FREE char *title = thread_title(&profile->threads.items[episode->thread]);
@@ -340,12 +345,11 @@ char *episode_sentence(const struct profile *profile, const struct episode *epis
         mem_printf("; so did %s other thread%s", text_count(episode->other_threads).text,
                    text_plural(episode->other_threads));
     AUTO_FREE char *repeats = mem_printf("; %s more like it", text_count(episode->repeats).text);
-    int64_t length_ns = llround((double)(episode->to_ns - episode->from_ns) / HISTORY_FINEST_NS) *
-                        HISTORY_FINEST_NS;
+    int64_t from_ns = as_shown(episode->from_ns), to_ns = as_shown(episode->to_ns);
     bool is_cut = profile->duration_ns - episode->to_ns < 2 * profile->history.resolution_ns;
     return mem_printf("%s%s, from %s to %s: %s %s in %s%s%s", is_cut ? "at least " : "",
-                      text_duration(length_ns).text, times_offset_text(episode->from_ns).text,
-                      is_cut ? "the end" : times_offset_text(episode->to_ns).text, title,
+                      text_duration(to_ns - from_ns).text, times_offset_text(from_ns).text,
+                      is_cut ? "the end" : times_offset_text(to_ns).text, title,
                       episode->is_stall ? "waited" : "ran", episode->place,
                       episode->other_threads ? others : "", episode->repeats ? repeats : "");
 }

@@ -218,6 +218,18 @@ def test_a_trace_has_a_slice_for_each_call(spike):
     assert ("main;take", 0, 10_000_000) in found["waiter"]
 
 
+def test_a_trace_bridges_a_few_ticks_without_a_sample_and_no_more(tmp_path):
+    profile = Profile()
+    profile.process()
+    profile.thread("server", 101)
+    for name, start in (("a", 0), ("b", 50), ("c", 1000)):
+        profile.stack(["main", name], cpu=10 * MS)
+        profile.sample(start * MS, 10 * MS, cpu=10 * MS)
+    assert slices(report(profile.save(tmp_path / "p"), "-f", "trace"))["server"] == [
+        ("main;a", 0, 10_000), ("main;b", 50_000, 60_000), ("main", 0, 60_000),
+        ("main;c", 1_000_000, 1_010_000), ("main", 1_000_000, 1_010_000)]
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize("trouble, function, weight", [("burst", "rehash_table", "cpu_ns"),
                                                        ("stall", "look_up", "wall_ns")])

@@ -8,6 +8,8 @@
 #include "report/times.h"
 
 #define FIRST_SPARE_ID (1 << 22) /* no pid is that high */
+/* Ticks can find a thread running between two samples of its clock. The calls in both go on. */
+#define BRIDGED_TICKS 10
 
 struct trace {
     FILE *out;
@@ -83,13 +85,13 @@ static void write_turn(struct trace *trace, const struct turn *turn, label_path 
         VEC_PUSH(path, trace->of_state[turn->sample->state]);
 
     int64_t tick_ns = NS_PER_S / MAX(profile->frequency_hz, 1);
-    bool follows = trace->open.count &&
-                   turn->from_ns - trace->until_ns <= MAX(profile->history.resolution_ns, tick_ns);
+    int64_t slack_ns = MAX(profile->history.resolution_ns, tick_ns);
+    int64_t hole_ns = turn->from_ns - trace->until_ns;
     size_t shared = 0;
-    while (follows && shared < MIN(path->count, trace->open.count) &&
+    while (hole_ns / BRIDGED_TICKS <= slack_ns && shared < MIN(path->count, trace->open.count) &&
            path->items[shared] == trace->open.items[shared])
         shared++;
-    if (follows)
+    if (hole_ns <= slack_ns)
         trace->until_ns = turn->from_ns;
     close_slices(trace, shared);
     for (size_t i = shared; i < path->count; i++)
