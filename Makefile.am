@@ -15,13 +15,19 @@ bin_PROGRAMS = attach-prof
 attach_prof_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 attach_prof_LDADD = libcore.a
 
-# Each file in src/report/web becomes the initializer of a C string.
-WEB_INCLUDES = $(WEB_ASSETS:=.inc)
-EXTRA_DIST += $(WEB_ASSETS)
+# The files in src/report/web become initializers of C arrays, gzipped to keep the static build small.
+WEB_MARKUP_INCLUDES = $(WEB_MARKUP:=.inc)
+WEB_INCLUDES = $(WEB_MARKUP_INCLUDES) src/report/web/flame.js.inc src/report/web/page.js.inc
+EXTRA_DIST += $(WEB_MARKUP) $(WEB_SHARED_JS) $(WEB_FLAME_JS) $(WEB_PAGE_JS)
 CLEANFILES += $(WEB_INCLUDES)
+EMBED = $(MKDIR_P) $(@D) && cat $^ | gzip -9n | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
 src/report/web/assets.$(OBJEXT): $(WEB_INCLUDES)
-$(WEB_INCLUDES): %.inc: %
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
+$(WEB_MARKUP_INCLUDES): %.inc: %
+	$(AM_V_GEN)$(EMBED)
+src/report/web/flame.js.inc: $(WEB_SHARED_JS) $(WEB_FLAME_JS)
+	$(AM_V_GEN)$(EMBED)
+src/report/web/page.js.inc: $(WEB_SHARED_JS) $(WEB_PAGE_JS)
+	$(AM_V_GEN)$(EMBED)
 
 countersdir = $(includedir)/attach-prof
 counters_HEADERS = src/preload/include/attach-prof/counters.h

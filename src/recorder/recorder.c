@@ -268,11 +268,14 @@ static int64_t examining_step_ns(const struct recorder *recorder)
     return MIN(blocked_floor_ns(recorder) / 2, STEP_NS);
 }
 
-/** Reading the lock of each short wait would cost more than its sample. */
+/**
+ * Reading the lock of each short wait would cost more than its sample. It takes names, too, and the
+ * first plans must not wait for debug files to be read.
+ */
 static void examine_waits(struct recorder *recorder, int64_t now_ns)
 {
     int64_t step_ns = examining_step_ns(recorder);
-    if (now_ns - recorder->examined_ns < step_ns / 2)
+    if (now_ns - recorder->examined_ns < step_ns / 2 || recorder_elapsed_ns(recorder) < NAMING_NS)
         return;
     recorder->examined_ns = now_ns;
     VEC_FOREACH (member, &recorder->tree.members)

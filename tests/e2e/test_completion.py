@@ -42,7 +42,8 @@ def test_the_man_page_has_every_command_and_option_and_no_others():
     items = " ".join(re.findall(r"^\.It (Fl .*)", page, re.MULTILINE)).replace("\\-", "-")
     assert {f"-{name}" for name in re.findall(r"Fl (\S+)", items)} == \
         set().union(*map(options_in_help, COMMANDS))
-    assert set(COMMANDS) == set(re.findall(r"^\.It Cm (\w+)$", page, re.MULTILINE))
+    description = page.partition(".Sh OPTIONS")[0]
+    assert set(COMMANDS) == set(re.findall(r"^\.It Cm (\w+)$", description, re.MULTILINE))
 
 
 def test_both_shells_offer_the_commands(tmp_path):

@@ -83,11 +83,17 @@ def test_a_merge_with_an_older_file_says_each_thing_once(start, tmp_path):
     new = tmp_path / "new.pb.gz"
     run("-p", settle(start(build("locks.c", "-static", "-s"), "pair").pid), "-d", "0.1s", "-o", new)
     old = without_annotations(new, tmp_path / "old.pb")
-    alone = report_json(new)
+
+    def said(*files):
+        """Only an annotation has a finding's kind."""
+        data = report_json(*files)
+        return data | {"findings": [finding["text"] for finding in data["findings"]]}
+
+    alone = said(new)
     assert alone["warnings"] and alone["deadlocks"]
-    assert report_json(old) == alone
-    assert report_json(old, new) == report_json(new, old) == report_json(new, new)
-    assert len(report_json(old, new)["deadlocks"]) == 1
+    assert said(old) == alone
+    assert said(old, new) == said(new, old) == said(new, new)
+    assert len(said(old, new)["deadlocks"]) == 1
 
 
 def test_an_older_file_s_stacks_merge_with_equal_ones(tmp_path):

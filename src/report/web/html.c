@@ -192,13 +192,14 @@ struct error *report_write_html(FILE *out, const struct profile *profile,
           "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<title>",
           out);
     markup_write(out, options->title ?: shown->subject);
-    fprintf(out, " - attach-prof</title>\n<style>\n%s</style>\n<body>\n", asset_page_css);
+    fputs(" - attach-prof</title>\n<style>\n", out);
+    asset_write(out, ASSET_PAGE_CSS);
+    fputs("</style>\n<body>\n", out);
     write_summary(out, profile, &summaries, options);
-    fputs(asset_explorer_html, out);
+    asset_write(out, ASSET_EXPLORER_HTML);
     html_data_write(out, labels, &measures, &shown->notices, options);
     fputs("<script>\n", out);
-    for (const char *const *script = asset_page_scripts; *script; script++)
-        fputs(*script, out);
+    asset_write(out, ASSET_PAGE_SCRIPTS);
     fputs("</script>\n</body>\n</html>\n", out);
     return NULL;
 }

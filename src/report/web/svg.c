@@ -218,10 +218,13 @@ static void write_header(FILE *out, const struct flame_graph *graph, int height)
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
             "viewBox=\"0 0 %d %d\" data-margin=\"%d\" data-character=\"%g\" data-row=\"%d\" "
             "data-inverted=\"%d\">\n"
-            "<style><![CDATA[\n%s]]></style>\n"
+            "<style><![CDATA[\n",
+            WIDTH, height, WIDTH, height, MARGIN, CHARACTER, ROW, graph->inverted);
+    asset_write(out, ASSET_FLAME_CSS);
+    fprintf(out,
+            "]]></style>\n"
             "<rect id=\"background\" width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
             "<text id=\"title\" x=\"%d\" y=\"26\">",
-            WIDTH, height, WIDTH, height, MARGIN, CHARACTER, ROW, graph->inverted, asset_flame_css,
             MARGIN);
     markup_write(out, graph->title);
     fprintf(out, "</text>\n<text id=\"subtitle\" x=\"%d\" y=\"46\">", MARGIN);
@@ -240,8 +243,7 @@ static void write_footer(FILE *out)
             "<g id=\"footer\" class=\"hidden\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>"
             "<text id=\"details\" x=\"%d\" y=\"%d\"/></g>\n<script><![CDATA[\n",
             FOOTER, MARGIN, ROW);
-    for (const char *const *script = asset_flame_scripts; *script; script++)
-        fputs(*script, out);
+    asset_write(out, ASSET_FLAME_SCRIPTS);
     fputs("]]></script>\n</svg>\n", out);
 }
 
