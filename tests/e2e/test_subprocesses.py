@@ -92,7 +92,12 @@ def test_cpu_time_of_children_too_brief_to_be_seen_is_reported(tmp_path):
 
 
 REUSER = """
-import os, subprocess, sys, time
+import contextlib, os, pathlib, subprocess, sys, time
+
+def open_files(pid):
+    for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            yield os.readlink(link)
 
 def spawn_as(pid, command):
     with open("/proc/sys/kernel/ns_last_pid", "w") as last:
@@ -111,13 +116,18 @@ if not (root := os.fork()):
     os.write(pids[1], b"done")
     time.sleep(60)
 pid = int(os.read(pids[0], 9))
-tool = subprocess.Popen([sys.argv[1], "-vsp", str(root), "-d", "1.5s", "-f", "json"],
+tool = subprocess.Popen([sys.argv[1], "-vsp", str(root), "-d", "30s", "-f", "json"],
                         stderr=subprocess.PIPE, text=True)
 next(line for line in tool.stderr if "sampling" in line)
 time.sleep(0.1)  # start times are kept to 10 ms
 os.write(go[1], b"!")
 os.read(pids[0], 9)
+# Real pids take long to come round, so the tool must see this one before the next is given out.
+while tool.poll() is None and f"/proc/{pid + 1}" not in open_files(tool.pid):
+    time.sleep(0.01)
 spawn_as(pid, "sleep 60; true")
+time.sleep(0.3)
+tool.terminate()
 tool.communicate()
 """
 
