@@ -22,11 +22,11 @@ struct fork_watch fork_watch_start(const struct process *process, struct program
 
 static bool is_copy(const struct fork_watch *watch, pid_t pid)
 {
-    char path[64], text[PROC_STAT_SIZE];
+    char path[64];
     struct proc_stat stat;
     snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, pid);
-    return file_read_start(AT_FDCWD, path, text, sizeof(text)) > 0 &&
-           proc_parse_stat(text, &stat) && program_id_equal(stat.program, watch->program) &&
+    return process_read_stat_at(AT_FDCWD, path, &stat) &&
+           program_id_equal(stat.program, watch->program) &&
            !process_read_stat(watch->process, pid, &stat);
 }
 

@@ -16,12 +16,10 @@ struct kin {
 /** -1 if there is no such process. */
 static int64_t start_ticks_of(pid_t pid)
 {
-    char path[32], text[1280];
+    char path[32];
     struct proc_stat stat;
     snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    if (file_read_start(AT_FDCWD, path, text, sizeof(text)) <= 0 || !proc_parse_stat(text, &stat))
-        return -1;
-    return (int64_t)stat.start_ticks;
+    return process_read_stat_at(AT_FDCWD, path, &stat) ? (int64_t)stat.start_ticks : -1;
 }
 
 static struct family_member *find_member(const struct family *family, pid_t pid)

@@ -152,6 +152,12 @@ int64_t process_count_runs(const struct process *process, pid_t tid)
     return sched.runs;
 }
 
+bool process_read_stat_at(int dir_fd, const char *path, struct proc_stat *stat_ret)
+{
+    char text[PROC_STAT_SIZE];
+    return file_read_start(dir_fd, path, text, sizeof(text)) > 0 && proc_parse_stat(text, stat_ret);
+}
+
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret)
 {
     char text[PROC_STAT_SIZE];

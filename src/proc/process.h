@@ -67,6 +67,9 @@ pid_t process_ns_tid(const struct process *process, pid_t tid);
 /** How often thread @tid has been on a core, or -1 if it is gone. */
 int64_t process_count_runs(const struct process *process, pid_t tid);
 
+/** Read and parse the `stat` file at @path, relative to @dir_fd. */
+bool process_read_stat_at(int dir_fd, const char *path, struct proc_stat *stat_ret);
+
 /** Read and parse the `stat` file of thread @tid. */
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret);
 

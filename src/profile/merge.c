@@ -165,10 +165,8 @@ static void merge_timeline(const struct merger *merger, struct timeline *into,
 {
     for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
         for (int i = 0; from->series[series] && i < TIMELINE_BUCKETS; i++) {
-            int64_t start_ns = i * from->bucket_ns, length_ns = from->bucket_ns;
-            if (start_ns < part->duration_ns)
-                length_ns = MIN(length_ns, part->duration_ns - start_ns);
-            start_ns = MIN(move_time(merger, part, start_ns), INT64_MAX / 2);
+            int64_t start_ns = MIN(move_time(merger, part, i * from->bucket_ns), INT64_MAX / 2);
+            int64_t length_ns = timeline_bucket_length_ns(from, i, part->duration_ns);
             timeline_add(into, series, start_ns, start_ns + length_ns, from->series[series][i]);
         }
     }

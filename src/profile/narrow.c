@@ -76,9 +76,10 @@ static void narrow_timeline(const struct part *part, struct timeline *timeline, 
     for (int series = 0; series < TIMELINE_SERIES_COUNT; series++) {
         double all = 0;
         for (int i = 0; old.series[series] && i < TIMELINE_BUCKETS; i++) {
-            struct timed_sample bucket = {i * old.bucket_ns, .length_ns = old.bucket_ns};
-            if (bucket.start_ns < part->profile->duration_ns)
-                bucket.length_ns = MIN(old.bucket_ns, part->profile->duration_ns - bucket.start_ns);
+            struct timed_sample bucket = {
+                .start_ns = i * old.bucket_ns,
+                .length_ns = timeline_bucket_length_ns(&old, i, part->profile->duration_ns),
+            };
             int64_t amount = scaled(old.series[series][i],
                                     timed_sample_share(&bucket, part->from_ns, part->to_ns));
             timeline_add(timeline, series, shifted(part, bucket.start_ns),

@@ -47,6 +47,12 @@ void timeline_add(struct timeline *timeline, enum timeline_series series, int64_
     }
 }
 
+int64_t timeline_bucket_length_ns(const struct timeline *timeline, int index, int64_t end_ns)
+{
+    int64_t start_ns = index * timeline->bucket_ns;
+    return start_ns < end_ns ? MIN(timeline->bucket_ns, end_ns - start_ns) : timeline->bucket_ns;
+}
+
 struct timeline timeline_copy(const struct timeline *timeline)
 {
     struct timeline copy = {.bucket_ns = timeline->bucket_ns};

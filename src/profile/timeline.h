@@ -24,5 +24,8 @@ void timeline_add(struct timeline *timeline, enum timeline_series series, int64_
 /** Merge buckets until they reach @end_ns. Timelines that cover the same time then line up. */
 void timeline_cover(struct timeline *timeline, int64_t end_ns);
 
+/** How long bucket @index lasts. The one in which the profile ends, at @end_ns, ends with it. */
+int64_t timeline_bucket_length_ns(const struct timeline *timeline, int index, int64_t end_ns);
+
 struct timeline timeline_copy(const struct timeline *timeline);
 void timeline_free(struct timeline *timeline);

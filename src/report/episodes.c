@@ -93,10 +93,8 @@ typedef VEC(struct branch {
 /** The first function of @path that is not on the way to the episode, or else its last. */
 static uint32_t branch_of(const label_path *path, const label_path *way)
 {
-    size_t depth = 0;
-    while (depth + 1 < path->count && depth < way->count && path->items[depth] == way->items[depth])
-        depth++;
-    return path->items[depth];
+    size_t limit = MIN(path->count - 1, way->count);
+    return path->items[labels_shared_length(path->items, way->items, limit)];
 }
 
 /** Add what the thread did on one @side of @run. False if too little of that was recorded. */

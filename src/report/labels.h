@@ -28,6 +28,15 @@ struct label {
 
 typedef VEC(uint32_t) label_path;
 
+/** How many of their first labels, up to @limit, @a and @b have in common. */
+static inline size_t labels_shared_length(const uint32_t *a, const uint32_t *b, size_t limit)
+{
+    size_t length = 0;
+    while (length < limit && a[length] == b[length])
+        length++;
+    return length;
+}
+
 struct labels {
     const struct profile *profile;
     bool lines, no_inline, no_kernel, per_thread;

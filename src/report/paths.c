@@ -50,11 +50,8 @@ void path_append_frames(const struct labels *labels, const struct profile_stack 
 
 uint32_t paths_shared_length(const struct paths *paths, const struct path *a, const struct path *b)
 {
-    const uint32_t *left = paths_steps(paths, a), *right = paths_steps(paths, b);
-    uint32_t length = 0, limit = MIN(a->length, b->length);
-    while (length < limit && left[length] == right[length])
-        length++;
-    return length;
+    return labels_shared_length(paths_steps(paths, a), paths_steps(paths, b),
+                                MIN(a->length, b->length));
 }
 
 struct sort_context {

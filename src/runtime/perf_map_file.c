@@ -15,10 +15,8 @@
 
 static int64_t read_start_time_ns(const struct process *process)
 {
-    char text[PROC_STAT_SIZE];
     struct proc_stat status;
-    if (file_read_start(process->dir_fd, "stat", text, sizeof(text)) <= 0 ||
-        !proc_parse_stat(text, &status))
+    if (!process_read_stat_at(process->dir_fd, "stat", &status))
         return 0;
     int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
     return boot_ns + (int64_t)status.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));

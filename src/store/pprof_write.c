@@ -5,11 +5,11 @@
 #include "report/labels.h"
 #include "report/measure.h"
 #include "report/notices.h"
-#include "store/gzip.h"
 #include "store/input.h"
 #include "store/pprof.h"
 #include "store/saved.h"
 #include "util/clock.h"
+#include "util/gzip.h"
 
 static const char *const type_names[MEASURE_COUNT] = {"cpu", "wall", "alloc_space", "inuse_space",
                                                       "samples"};

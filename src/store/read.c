@@ -4,8 +4,8 @@
 
 #include "report/measure.h"
 #include "store/folded_read.h"
-#include "store/gzip.h"
 #include "store/pprof_read.h"
+#include "util/gzip.h"
 
 static bool starts_with(const uint8_t *bytes, size_t size, const char *prefix)
 {
@@ -55,7 +55,7 @@ static struct error *read_plain(const uint8_t *bytes, size_t size, struct loaded
 
 struct error *profile_read(const void *bytes, size_t size, struct loaded_profile *loaded_ret)
 {
-    AUTO_VEC pb_buffer inflated = {0};
+    AUTO_VEC byte_list inflated = {0};
     if (gzip_has_magic(bytes, size)) {
         TRY(gzip_inflate(bytes, size, READ_MAX_BYTES, &inflated));
         bytes = inflated.items;

@@ -43,6 +43,21 @@ def start():
 
 
 @pytest.fixture
+def until_the_end():
+    """Kill the `process` of each tool that is passed through this when the test ends."""
+    started = []
+
+    def keep(tool):
+        started.append(tool)
+        return tool
+
+    yield keep
+    for tool in started:
+        tool.process.kill()
+        tool.process.communicate()
+
+
+@pytest.fixture
 def public_dir():
     """A directory that every user can read and write."""
     with tempfile.TemporaryDirectory() as directory:

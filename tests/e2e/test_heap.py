@@ -96,17 +96,8 @@ class Growth:
 
 
 @pytest.fixture
-def growth(tmp_path):
-    started = []
-
-    def start_growth(*arguments):
-        started.append(Growth(tmp_path, *arguments))
-        return started[-1]
-
-    yield start_growth
-    for each in started:
-        each.process.kill()
-        each.process.communicate()
+def growth(tmp_path, until_the_end):
+    return lambda *arguments: until_the_end(Growth(tmp_path, *arguments))
 
 
 def assert_one_screen(text):

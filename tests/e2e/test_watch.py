@@ -44,17 +44,8 @@ class Watch:
 
 
 @pytest.fixture
-def watch(tmp_path):
-    started = []
-
-    def start_watch(*arguments):
-        started.append(Watch(tmp_path, *arguments))
-        return started[-1]
-
-    yield start_watch
-    for tool in started:
-        tool.process.kill()
-        tool.process.communicate()
+def watch(tmp_path, until_the_end):
+    return lambda *arguments: until_the_end(Watch(tmp_path, *arguments))
 
 
 @pytest.fixture

@@ -2,10 +2,11 @@
 #include "../fuzz/render.h"
 #include "profile/fields.h"
 #include "report/measure.h"
-#include "store/gzip.h"
 #include "store/pprof.h"
+#include "store/protobuf.h"
 #include "unit.h"
 #include "util/clock.h"
+#include "util/gzip.h"
 #include "util/random.h"
 
 static const char *random_text(struct profile *profile, uint64_t *seed)
@@ -130,7 +131,8 @@ static void assert_same_report(const struct profile *a, const struct profile *b,
 /** The plain pprof bytes of @profile, with or without our own field. */
 static pb_buffer plain_pprof(const struct profile *profile, bool as_foreign)
 {
-    AUTO_VEC pb_buffer zipped = written(profile, "pprof"), plain = {0};
+    AUTO_VEC pb_buffer zipped = written(profile, "pprof");
+    AUTO_VEC byte_list plain = {0};
     ck_assert_ptr_null(gzip_inflate(zipped.items, zipped.count, MIB, &plain));
     struct pb_input input = {plain.items, NULL};
     struct pb_reader reader = {&input, plain.items, plain.items + plain.count};

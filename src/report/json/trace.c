@@ -87,10 +87,8 @@ static void write_turn(struct trace *trace, const struct turn *turn, label_path 
     int64_t tick_ns = NS_PER_S / MAX(profile->frequency_hz, 1);
     int64_t slack_ns = MAX(profile->history.resolution_ns, tick_ns);
     int64_t hole_ns = turn->from_ns - trace->until_ns;
-    size_t shared = 0;
-    while (hole_ns / BRIDGED_TICKS <= slack_ns && shared < MIN(path->count, trace->open.count) &&
-           path->items[shared] == trace->open.items[shared])
-        shared++;
+    size_t bridged = hole_ns / BRIDGED_TICKS <= slack_ns ? MIN(path->count, trace->open.count) : 0;
+    size_t shared = labels_shared_length(path->items, trace->open.items, bridged);
     if (hole_ns <= slack_ns)
         trace->until_ns = turn->from_ns;
     close_slices(trace, shared);

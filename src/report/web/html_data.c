@@ -112,8 +112,8 @@ static json_t *measures_json(const struct profile *profile, const struct html_me
     for (enum measure measure = measures->first; measure <= measures->last; measure++) {
         enum profile_weight weight = (enum profile_weight)measure;
         bool is_weight = measure != MEASURE_SAMPLES;
-        bool is_timed = is_weight && history_is_known(&profile->history) &&
-                        measure_total(measure, profile) > 0 && profile_is_timed_by(profile, weight);
+        bool is_timed = is_weight && measure_total(measure, profile) > 0 &&
+                        profile_is_timed_by(profile, weight);
         json_array_append_new(
             array, json_pack("{ss ss ss si sb sb}", "name", measure_name(measure), "key",
                              is_weight ? profile_mode_name(weight) : "samples", "unit",
@@ -268,12 +268,8 @@ static json_t *time_json(const struct profile *profile, const struct notices *no
                          int64_t axis_ns)
 {
     bool is_timed = history_is_known(&profile->history);
-    if (is_timed && profile->duration_ns > 0) {
+    if (is_timed && profile->duration_ns > 0)
         axis_ns = profile->duration_ns;
-    } else {
-        VEC_FOREACH (sample, &profile->history.samples)
-            axis_ns = MAX(axis_ns, timed_sample_end_ns(sample));
-    }
     return json_pack("{sI so so so so so}", "length", (json_int_t)axis_ns, "start",
                      json_known(profile_time_of_day(profile, 0)), "resolution",
                      is_timed ? json_integer(profile->history.resolution_ns) : json_null(), "gaps",

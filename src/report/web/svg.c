@@ -184,13 +184,12 @@ static void write_narrow_frames(FILE *out, const struct flame_graph *graph, cons
     for (size_t i = 0; i < graph->paths->all.count; i++) {
         const struct path *path = &graph->paths->all.items[i];
         const uint32_t *steps = paths_steps(graph->paths, path) + drawn[i];
-        uint32_t count = path->length - drawn[i], shared = 0;
+        uint32_t count = path->length - drawn[i];
         double start = end;
         end += path->weight;
         if (!count)
             continue;
-        while (shared < MIN(count, previous_count) && steps[shared] == previous[shared])
-            shared++;
+        uint32_t shared = labels_shared_length(steps, previous, MIN(count, previous_count));
         fprintf(out, "%.9f %.4g %u", start / total, path->weight / total, shared);
         for (uint32_t k = shared; k < count; k++) {
             if (!name_of[steps[k]]) {

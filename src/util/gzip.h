@@ -1,13 +1,17 @@
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 
-#include "store/protobuf.h"
+#include "util/error.h"
+#include "util/vec.h"
+
+typedef VEC(uint8_t) byte_list;
 
 bool gzip_has_magic(const uint8_t *bytes, size_t size);
 
 /** Append what @bytes decompress to, refusing more than @limit bytes. */
-struct error *gzip_inflate(const uint8_t *bytes, size_t size, size_t limit, pb_buffer *out);
+struct error *gzip_inflate(const uint8_t *bytes, size_t size, size_t limit, byte_list *out);
 
 /** Write @bytes compressed. The same bytes always give the same file. */
 struct error *gzip_write(FILE *out, const uint8_t *bytes, size_t size);

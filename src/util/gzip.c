@@ -1,4 +1,4 @@
-#include "store/gzip.h"
+#include "util/gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -14,7 +14,7 @@ bool gzip_has_magic(const uint8_t *bytes, size_t size)
 }
 
 /** Decompress every member of the file. Without @out the result is only measured. */
-static struct error *inflate_all(const uint8_t *bytes, size_t size, size_t limit, pb_buffer *out)
+static struct error *inflate_all(const uint8_t *bytes, size_t size, size_t limit, byte_list *out)
 {
     AUTO(inflateEnd) z_stream stream = {.next_in = bytes, .avail_in = size};
     int result = inflateInit2(&stream, GZIP_WINDOW);
@@ -38,7 +38,7 @@ static struct error *inflate_all(const uint8_t *bytes, size_t size, size_t limit
                      size - stream.avail_in, stream.msg ?: "it is cut short");
 }
 
-struct error *gzip_inflate(const uint8_t *bytes, size_t size, size_t limit, pb_buffer *out)
+struct error *gzip_inflate(const uint8_t *bytes, size_t size, size_t limit, byte_list *out)
 {
     /* Measuring first refuses a bomb without giving it memory. */
     TRY(inflate_all(bytes, size, limit, NULL));
