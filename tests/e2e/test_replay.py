@@ -25,8 +25,14 @@ def names(walk):
 
 
 def save_shapes(start, path):
+    """On crowded cores, a busy thread can go without a turn for all of one short recording."""
     target = start(build("shapes.c"), *SHAPES)
-    replay("save", target.pid, path)
+
+    def has_every_thread():
+        replay("save", target.pid, path)
+        return {walk["thread"] for walk in replay("walk", path)} >= SHAPES.keys()
+
+    wait_until(has_every_thread, "a snapshot of each thread")
     target.close()
 
 
