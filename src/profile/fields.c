@@ -56,6 +56,7 @@ const struct field process_fields[] = {
     {28, FIELD_NUMBER, offsetof(struct profile_process, is_chosen), MERGE_MAX},
     {29, FIELD_NUMBER, offsetof(struct profile_process, has_exited), MERGE_MAX},
     {30, FIELD_NUMBER, offsetof(struct profile_process, rss_peak_bytes), MERGE_MAX},
+    {31, FIELD_NUMBER, offsetof(struct profile_process, exit_lag_ns), MERGE_LAST},
     {0},
 };
 

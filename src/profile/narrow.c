@@ -168,7 +168,7 @@ static void narrow_process(const struct part *part, struct profile_process *proc
         process->rss_start_bytes = process->heap_start_bytes = PROFILE_UNKNOWN;
     if (last_ns > part->to_ns) {
         process->rss_end_bytes = process->heap_end_bytes = PROFILE_UNKNOWN;
-        process->has_exited = 0;
+        process->has_exited = process->exit_lag_ns = 0;
     }
     if (!part->has_moment)
         process->locks_checked = process->locks_unchecked = NULL;

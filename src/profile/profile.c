@@ -61,7 +61,7 @@ struct profile_process profile_unknown_process(void)
     process.heap_start_bytes = process.heap_end_bytes = process.live_samples =
         process.probed_calls = process.probe_cost_ns = PROFILE_UNKNOWN;
     process.first_seen_ns = process.last_seen_ns = process.is_chosen = process.has_exited =
-        process.rss_peak_bytes = PROFILE_UNKNOWN;
+        process.rss_peak_bytes = process.exit_lag_ns = PROFILE_UNKNOWN;
     return process;
 }
 

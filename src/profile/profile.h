@@ -22,6 +22,7 @@ struct profile_process {
     int64_t generation;  /* how often it called exec while sampled; the name is the latest */
     int64_t observed_ns; /* how long it was sampled */
     int64_t first_seen_ns, last_seen_ns; /* from the start of the profile */
+    int64_t exit_lag_ns;           /* how long before last_seen_ns it may have exited unnoticed */
     int64_t is_chosen, has_exited; /* 1 or 0; chosen by -p or as the command, not as a descendant */
     int64_t cpu_ns; /* by its own clock, so with threads too short-lived to be seen */
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */

@@ -19,6 +19,7 @@ struct recorder_process {
     bool has_facts, in_own_namespace;
     struct process_event first_facts, facts;
     int64_t since_ns, facts_ns;
+    int64_t alive_ns; /* when it was last found to have memory */
     int64_t period_start_cpu_ns;
     struct program *program; /* NULL while there is none to read */
 
@@ -143,6 +144,8 @@ static void handle_facts(struct recorder_process *target, const struct event *ev
     }
     target->facts = *facts;
     target->facts_ns = event->time_ns;
+    if (facts->rss_bytes)
+        target->alive_ns = MAX(target->alive_ns, event->time_ns);
 
     bool opens = program_id_known(facts->program) &&
                  (!target->program || program_is_replaced(target->program, facts, is_first));
@@ -216,6 +219,8 @@ void recorder_process_handle(struct recorder_process *target, const struct event
             is_known ? target->threads.items[position] : add_thread(target, event);
         recorder_thread_handle(thread, target->program, origin_of(target, thread), event);
         target->has_new_waits |= wait_timer_needs_lock(&thread->timer, &thread->call);
+        if (event->thread.snapshot.range_count)
+            target->alive_ns = MAX(target->alive_ns, event->time_ns);
     } else if (is_known) {
         remove_thread(target, position, event->time_ns);
     }
@@ -331,6 +336,8 @@ static void send_figures(struct recorder_process *target, int64_t time_ns)
         figures->observed_ns = time_ns - MAX(target->since_ns, stream->period_start_ns);
         figures->first_seen_ns = MAX(target->since_ns - stream->period_start_ns, 0);
         figures->last_seen_ns = MAX(time_ns - stream->period_start_ns, 0);
+        figures->exit_lag_ns =
+            figures->has_exited ? MAX(time_ns - MAX(target->alive_ns, target->since_ns), 0) : 0;
         figures->cpu_ns = target->facts.cpu_ns - target->period_start_cpu_ns;
     }
     int64_t throttled_ns = cgroup_throttled_ns(&target->cpu_group);

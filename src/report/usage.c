@@ -136,10 +136,12 @@ static int64_t comes_ns(const struct profile_process *process)
     return MAX(process->first_seen_ns, 0);
 }
 
+/** By the time that an exit is noticed, the process that takes its place has often begun. */
 static int64_t goes_ns(const struct profile_process *process)
 {
-    return profile_known(process->last_seen_ns) ? MAX(process->last_seen_ns, comes_ns(process) + 1)
-                                                : INT64_MAX;
+    if (!profile_known(process->last_seen_ns))
+        return INT64_MAX;
+    return MAX(process->last_seen_ns - MAX(process->exit_lag_ns, 0), comes_ns(process) + 1);
 }
 
 static int64_t fullest_moment_ns(const struct profile *profile, const struct usage *usages,

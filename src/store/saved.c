@@ -280,7 +280,8 @@ static void take_process(struct decoder *decoder)
     take_record(decoder, process_fields, process);
     require(decoder,
             is_within(process->first_seen_ns, READ_MAX_TIME_NS) &&
-                is_within(process->last_seen_ns, READ_MAX_TIME_NS),
+                is_within(process->last_seen_ns, READ_MAX_TIME_NS) &&
+                is_within(process->exit_lag_ns, READ_MAX_TIME_NS),
             "a process's time");
 }
 

@@ -4,6 +4,7 @@ import collections
 import json
 import random
 import re
+import sys
 from datetime import datetime, timezone
 
 import pytest
@@ -115,7 +116,18 @@ def test_the_headline_adds_up_only_what_was_there_together(tmp_path, delay, figu
 def test_commands_in_turn_use_at_most_one_core():
     loop = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
     summary = run("-s", "--", "sh", "-c", "; ".join([f"sh -c '{loop}'"] * 6)).stderr
-    assert 0 < int(re.search(r" (\d+)% CPU", summary)[1]) <= 110
+    assert 0 < float(re.search(r" ([\d.]+)% CPU", summary)[1]) <= 110
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("separator, together", [(";", 1), ("&", 3)])
+def test_only_commands_that_run_together_add_up_their_memory(tmp_path, separator, together):
+    """Each holds 100 MiB, beside which the interpreter is small."""
+    script = 'import os, time; held = b"x" * (100 << 20); time.sleep(0.6); os._exit(0)'
+    hold = f"{sys.executable} -c '{script}'"
+    saved = tmp_path / "saved.pb.gz"
+    run("-s", "-o", saved, "--", "sh", "-c", f"{hold} {separator} " * 3 + "wait")
+    assert int(re.search(r"RSS (\d+) MiB", report(saved))[1]) // 100 == together
 
 
 @pytest.mark.parametrize("trouble, line", [
