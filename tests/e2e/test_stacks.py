@@ -83,9 +83,9 @@ def test_every_shape_is_walked_whole(start, toolchain):
 
 @pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
 def test_a_plt_entry_is_named_for_its_target(start, flags):
-    target = start(build("shapes.c", *flags), "plt")
+    target = start(build("shapes.c", *flags), "plt_loop")
     report = record_until(target.pid, lambda stack: functions(stack)[:2] == [
-        "pthread_getspecific@plt", "in_plt"], "-F", 1000)
+        "getppid@plt", "in_plt_loop"])
     assert all(stack["complete"] for stack in report["stacks"])
 
 

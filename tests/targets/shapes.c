@@ -109,6 +109,21 @@ static NOINLINE void *in_plt(void *unused)
     return unused;
 }
 
+/** Some processors take no interrupt at a PLT entry's jump, so this one's is led back to itself. */
+static NOINLINE void *in_plt_loop(void *unused)
+{
+    char *entry;
+    __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
+    char *jump = memmem(entry, 8, "\xff\x25", 2); /* jmp *slot(%rip) */
+    REQUIRE(jump);
+    int32_t distance;
+    memcpy(&distance, jump + 2, sizeof(distance));
+    memcpy(jump + 6 + distance, &entry, sizeof(entry));
+    arrived++;
+    USE(getppid());
+    return unused;
+}
+
 static NOINLINE void *in_vdso(void *unused)
 {
     arrived++;
@@ -256,6 +271,7 @@ static const struct shape {
     {"vdso", in_vdso},           {"alloca", in_alloca},         {"noreturn", in_noreturn},
     {"deep", in_deep},           {"callback", in_callback},     {"smashed", in_smashed},
     {"misled", in_misled},       {"unknowable", in_unknowable}, {"dozing", in_dozing},
+    {"plt_loop", in_plt_loop},
 #ifdef __GLIBC__
     {"coroutine", in_coroutine},
 #endif
