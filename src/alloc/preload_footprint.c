@@ -5,10 +5,26 @@
 #include "util/clock.h"
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
 
 /** Without a new sample, only swapping changes it. */
 #define RESTING_INTERVAL_NS NS_PER_S
+
+size_t preload_footprint_count(const uint64_t *pages, size_t count, size_t swapped)
+{
+    /*
+     * A page that was only read is present too, but in no RSS. An idle library does that to the
+     * first. The others are written first, and count even if they are shared since a fork.
+     */
+    size_t present = 0, away = 0;
+    for (size_t i = 0; i < count; i++) {
+        present += (pages[i] & PAGEMAP_PRESENT) && (i > 0 || (pages[i] & PAGEMAP_EXCLUSIVE));
+        away += (pages[i] & PAGEMAP_SWAPPED) != 0;
+    }
+    /* While the kernel moves a page, as it does to compact memory, it only looks swapped out. */
+    return present + away - MIN(away, swapped);
+}
 
 /** How much of the @size bytes at @start is resident, or -1. */
 static int64_t measure(struct process *process, uint64_t start, size_t size)
@@ -20,14 +36,11 @@ static int64_t measure(struct process *process, uint64_t start, size_t size)
     size_t wanted = count * sizeof(*pages);
     if (fd < 0 || pread(fd, pages, wanted, (off_t)(first * sizeof(*pages))) != (ssize_t)wanted)
         return -1;
-    /*
-     * A page that was only read is present too, but in no RSS. An idle library does that to the
-     * first. The others are written first, and count even if they are shared since a fork.
-     */
-    size_t resident = (pages[0] & PAGEMAP_PRESENT) && (pages[0] & PAGEMAP_EXCLUSIVE);
-    for (size_t i = 1; i < count; i++)
-        resident += (pages[i] & PAGEMAP_PRESENT) != 0;
-    return (int64_t)(resident * page_bytes);
+    char status[PROC_STATUS_SIZE];
+    if (process_read_thread_file(process, process->live_tid, "status", status, sizeof(status)) <= 0)
+        return -1;
+    size_t swapped = (size_t)proc_status_last_number(status, "VmSwap", 0) * 1024 / page_bytes;
+    return (int64_t)(preload_footprint_count(pages, count, swapped) * page_bytes);
 }
 
 void preload_footprint_update(struct preload_footprint *footprint,

@@ -14,3 +14,6 @@ struct preload_footprint {
 /** Measure anew if it may have changed. Once the process is gone, the last figure stays. */
 void preload_footprint_update(struct preload_footprint *footprint,
                               const struct preload_library *library, struct process *process);
+
+/** How many of these entries of pagemap are in the RSS of a process with @swapped pages in swap. */
+size_t preload_footprint_count(const uint64_t *pages, size_t count, size_t swapped);

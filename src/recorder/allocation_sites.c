@@ -163,6 +163,13 @@ static void update_status(struct allocation_sites *sites)
     sites->source->status(sites->reader, &sites->status);
 }
 
+int64_t allocation_sites_measure_footprint(struct allocation_sites *sites)
+{
+    if (sites->reader)
+        update_status(sites);
+    return sites->status.footprint_bytes;
+}
+
 void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns)
 {
     uint64_t version = address_space_version(sites->context->space) + 1;

@@ -17,6 +17,9 @@ void allocation_sites_step(struct allocation_sites *sites, int64_t now_ns);
 /** What its source says of its work; zeroed without one. */
 struct site_status allocation_sites_status(const struct allocation_sites *sites);
 
+/** The footprint of now, where the status has that of the last step. */
+int64_t allocation_sites_measure_footprint(struct allocation_sites *sites);
+
 /** Send the last samples and, unless exec has freed them, the live blocks. Warn of gaps. */
 void allocation_sites_finish(struct allocation_sites *sites, enum program_ending ending,
                              int64_t now_ns);

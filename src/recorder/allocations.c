@@ -143,6 +143,11 @@ struct site_status allocation_tracker_site_status(const struct allocation_tracke
     return tracker->sites ? allocation_sites_status(tracker->sites) : (struct site_status){0};
 }
 
+int64_t allocation_tracker_measure_footprint(struct allocation_tracker *tracker)
+{
+    return tracker->sites ? allocation_sites_measure_footprint(tracker->sites) : 0;
+}
+
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker)
 {
     return tracker->source && tracker->source->needs_thread_pointer;

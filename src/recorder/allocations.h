@@ -39,6 +39,9 @@ void allocation_tracker_step(struct allocation_tracker *tracker, int64_t now_ns)
 /** What the source of its sites says of its work; zeroed without one. */
 struct site_status allocation_tracker_site_status(const struct allocation_tracker *tracker);
 
+/** How much of the process's RSS that source has caused by now. */
+int64_t allocation_tracker_measure_footprint(struct allocation_tracker *tracker);
+
 /** Whether the source cannot read a thread without its thread pointer. */
 bool allocation_tracker_needs_thread_pointer(const struct allocation_tracker *tracker);
 

@@ -155,7 +155,8 @@ struct site_status program_site_status(const struct program *program)
 void program_measure_memory(struct program *program, const struct process_event *facts)
 {
     /* A footprint can grow fast, so it goes with a reading of the same moment. */
-    int64_t footprint = program_site_status(program).footprint_bytes;
+    int64_t footprint =
+        program->tracker ? allocation_tracker_measure_footprint(program->tracker) : 0;
     int64_t rss_bytes = footprint ? process_residence(program->host.process).rss_bytes : 0;
     memory_gauge_enter_rss(&program->gauge, rss_bytes ?: facts->rss_bytes, footprint);
     if (facts->cpu_ns != program->measured_cpu_ns)

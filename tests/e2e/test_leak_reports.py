@@ -2,7 +2,9 @@
 
 import json
 import re
+import signal
 import sys
+import time
 import xml.etree.ElementTree
 
 import pytest
@@ -193,6 +195,19 @@ def test_the_preload_librarys_ring_is_not_growth(start):
         before = rss(target.pid)
         wait_until(lambda: target.ask() and rss(target.pid) > before + 512 * 1024, "the ring")
         change = recording.stop()["processes"][0]["rss_bytes"]
+    assert abs(change["end"] - change["start"]) < 300 * 1024
+
+
+@pytest.mark.alone
+def test_nor_is_the_ring_that_filled_while_the_tool_stalled(start):
+    target = start(build("alloc_pairs.c"), env=preloading())
+    target.ask()
+    with Recording("-p", target.pid, "-m", "alloc", "-d", "0.4") as recording:
+        recording.process.send_signal(signal.SIGSTOP)
+        before, over = rss(target.pid), time.monotonic() + 0.6
+        wait_until(lambda: target.ask() and rss(target.pid) > before + 512 * 1024, "the ring")
+        wait_until(lambda: time.monotonic() > over, "the sampler's last reading")
+        change = recording.stop(signal.SIGCONT)["processes"][0]["rss_bytes"]
     assert abs(change["end"] - change["start"]) < 300 * 1024
 
 

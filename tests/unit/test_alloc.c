@@ -1,5 +1,6 @@
 /* The parts of reading allocation counters and sites that need no other process. */
 #include "../fuzz/preload_memory.h"
+#include "alloc/preload_footprint.h"
 #include "arch/tls.h"
 #include "recorder/allocation_account.h"
 #include "runtime/dotnet/context.h"
@@ -230,9 +231,19 @@ START_TEST(damaged_memory_of_the_library_is_read_safely)
 }
 END_TEST
 
-UNIT_MAIN("alloc", a_contract_gives_the_offsets, a_changed_contract_is_refused_with_the_reason,
-          a_context_that_is_half_updated_is_not_read, only_the_whole_sum_of_a_context_is_understood,
-          a_field_address_is_found_in_each_form, figures_never_shrink_and_the_timeline_adds_up,
-          just_the_blocks_in_the_table_are_listed,
+START_TEST(a_page_that_is_being_moved_is_in_the_footprint)
+{
+    const uint64_t present = UINT64_C(1) << 63, away = UINT64_C(1) << 62;
+    const uint64_t pages[] = {present, present, away, away, away, 0};
+    ck_assert_uint_eq(preload_footprint_count(pages, ARRAY_SIZE(pages), 0), 4);
+    ck_assert_uint_eq(preload_footprint_count(pages, ARRAY_SIZE(pages), 2), 2);
+    ck_assert_uint_eq(preload_footprint_count(pages, ARRAY_SIZE(pages), 900), 1);
+}
+END_TEST
+
+UNIT_MAIN("alloc", a_page_that_is_being_moved_is_in_the_footprint, a_contract_gives_the_offsets,
+          a_changed_contract_is_refused_with_the_reason, a_context_that_is_half_updated_is_not_read,
+          only_the_whole_sum_of_a_context_is_understood, a_field_address_is_found_in_each_form,
+          figures_never_shrink_and_the_timeline_adds_up, just_the_blocks_in_the_table_are_listed,
           a_block_that_the_library_dropped_is_neither_live_nor_freed,
           overwritten_samples_are_counted_as_lost, damaged_memory_of_the_library_is_read_safely)
