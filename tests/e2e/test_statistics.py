@@ -29,10 +29,10 @@ BURST = ("first", "second", "third")
 WORK_MS = 4000
 TOLERANCE = 5
 # Interrupts have known biases (docs/performance.md), to which these add 4.4 errors of 0.8: up to 4
-# points in short bursts and under an unprivileged sampler, and 7 for a thread that queues for long.
-# So has a clock, of up to 3 points, where a short burst begins by waking an idle core.
+# points under an unprivileged sampler, and 7 for a thread that queues for long or whose short
+# bursts begin by waking an idle core. There a clock has one too, of up to 3 points.
 BIASED_TOLERANCE = 7.5
-QUEUED_TOLERANCE = 10.5
+SKEWED_TOLERANCE = 10.5
 # Unprivileged, short bursts on crowded cores are up to 9 points off, and the report has to warn.
 WARNED_TOLERANCE = 13
 # A share under 10% has a standard error of at most 30 / sqrt(4000) = 0.47 points: 4.5 errors again.
@@ -116,18 +116,18 @@ class TestBursts:
 
     def test_on_a_core_of_their_own(self, start, burst_us):
         assert_bursts(start(build("bursts.c"), burst_us, burst_us, 1), 1,
-                      BIASED_TOLERANCE if burst_us == 200 else TOLERANCE, tool=without_events())
+                      SKEWED_TOLERANCE if burst_us == 200 else TOLERANCE, tool=without_events())
 
     def test_with_more_busy_threads_than_cores(self, start, burst_us):
         assert_bursts(start(build("bursts.c"), burst_us, burst_us, CROWD), CROWD,
-                      QUEUED_TOLERANCE if burst_us == 2000 else TOLERANCE, tool=without_events())
+                      SKEWED_TOLERANCE if burst_us == 2000 else TOLERANCE, tool=without_events())
 
     @pytest.mark.parametrize("cores, threads", [(ONE_CORE, 1), ((), CROWD)])
     def test_unprivileged(self, start, burst_us, cores, threads, public_dir, nobody_tool):
         program = shutil.copy(build("bursts.c"), public_dir)
         target = start(*cores, *AS_NOBODY, program, burst_us, burst_us, threads)
         tolerances = {(200, 1): TOLERANCE, (200, CROWD): WARNED_TOLERANCE,
-                      (2000, 1): BIASED_TOLERANCE, (2000, CROWD): QUEUED_TOLERANCE}
+                      (2000, 1): BIASED_TOLERANCE, (2000, CROWD): SKEWED_TOLERANCE}
         assert_bursts(target, threads, tolerances[burst_us, threads], tool=(*cores, *nobody_tool))
 
 
