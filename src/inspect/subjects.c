@@ -30,6 +30,7 @@ struct finding subject_of_lock(struct finding_pool *pool, struct address_space *
         [LOCK_FUTEX] = FINDING_FUTEX_WORD,    [LOCK_MUTEX] = FINDING_MUTEX,
         [LOCK_RWLOCK] = FINDING_RWLOCK,       [LOCK_JOIN] = FINDING_FUTEX_WORD,
         [LOCK_CONDITION] = FINDING_CONDITION, [LOCK_SEMAPHORE] = FINDING_SEMAPHORE,
+        [LOCK_RUNTIME] = FINDING_FUTEX_WORD,
     };
     /* A condition variable's waiters take turns on two neighbouring words somewhere inside it. */
     bool is_condition = lock->kind == LOCK_CONDITION;

@@ -12,6 +12,7 @@ enum lock_kind {
     LOCK_JOIN,
     LOCK_CONDITION,
     LOCK_SEMAPHORE,
+    LOCK_RUNTIME, /* of a language's runtime, whose reader has recognised it */
 };
 
 struct lock {
@@ -21,6 +22,9 @@ struct lock {
     bool is_shared; /* so the owner may be in another process */
     bool is_robust; /* so its owner's exit releases it */
     bool has_timeout;
+
+    /* Of LOCK_RUNTIME: "monitor" and "com.shop.Ledger", or "the GIL" and NULL. */
+    const char *noun, *type;
 };
 
 /** Whether @call waits on a futex. */

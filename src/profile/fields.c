@@ -57,6 +57,7 @@ const struct field process_fields[] = {
     {29, FIELD_NUMBER, offsetof(struct profile_process, has_exited), MERGE_MAX},
     {30, FIELD_NUMBER, offsetof(struct profile_process, rss_peak_bytes), MERGE_MAX},
     {31, FIELD_NUMBER, offsetof(struct profile_process, exit_lag_ns), MERGE_LAST},
+    {32, FIELD_TEXT, offsetof(struct profile_process, command_line), MERGE_LAST},
     {0},
 };
 

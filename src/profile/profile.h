@@ -17,6 +17,7 @@
 
 struct profile_process {
     const char *host, *name;
+    const char *command_line; /* as ps shows it, when last seen; or NULL */
     int64_t pid, ns_pid;
     int64_t start_ticks; /* since boot: with host and pid, the process's identity */
     int64_t generation;  /* how often it called exec while sampled; the name is the latest */

@@ -177,6 +177,7 @@ struct labels *labels_new(const struct profile *profile, const struct report_opt
     labels->no_inline = options->no_inline;
     labels->no_kernel = options->no_kernel;
     labels->per_thread = options->per_thread;
+    labels->top = options->top;
     labels->truncated = labels_add_marker(labels, "[truncated]");
     labels->no_stack = labels_add_marker(labels, "[no stack]");
     namesakes_add(&labels->namesakes, profile->catalog);

@@ -40,6 +40,7 @@ static inline size_t labels_shared_length(const uint32_t *a, const uint32_t *b, 
 struct labels {
     const struct profile *profile;
     bool lines, no_inline, no_kernel, per_thread;
+    int top; /* as in report_options */
     VEC(struct label) all;
 
     label_path of_locations; /* those of each location in turn, the innermost first */

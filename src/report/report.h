@@ -20,6 +20,7 @@ struct report_options {
     const char *title;                  /* or NULL */
     bool is_brief;                      /* beside files: a capture's summary without its dump */
     bool color;                         /* set for a terminal */
+    int top;                            /* --top, or 0 for what fits a screen */
     int columns;                        /* of the terminal, or 0 */
 };
 

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "report/activity.h"
-#include "report/functions.h"
 #include "report/system_time.h"
 
 #define PROCESS_ROWS 5
@@ -14,8 +13,7 @@
 #define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BUSY_CORES 0.005
 #define BRIEF_CORES 0.05
-#define NOTABLE_KERNEL_TIME 0.02 /* a function's, as a share of all CPU time */
-#define WAITING_SHARE 0.05       /* a stack with less of its time on a core is a wait */
+#define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
 
 /** A process, a thread, or a group of them. */
 struct row {
@@ -429,46 +427,4 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         add_busy_row(&listing, brief.items, brief.count, &together, "exited");
     table->dim = true;
     add_waiting_threads(&listing, &idle, MAX(lines - table_row_count(table), 1), false);
-}
-
-/** That a function of the kernel runs there is no news. */
-static bool has_notable_kernel_time(const struct labels *labels,
-                                    const struct function_total *function, double total)
-{
-    return labels->all.items[function->label].language != LANGUAGE_KERNEL &&
-           function_kernel_share(function) >= SYSTEM_TIME_NOTABLE_SHARE &&
-           function->system_ns >= total * NOTABLE_KERNEL_TIME;
-}
-
-void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
-                            size_t rows)
-{
-    static const char *const headings[] = {"FUNCTION", "FUNCTION (by wall time)",
-                                           "FUNCTION (by bytes allocated)",
-                                           "FUNCTION (by bytes still live)", "FUNCTION"};
-    AUTO_VEC function_totals functions = {0};
-    functions_total(labels, measure, &functions);
-    double total = measure_total(measure, labels->profile);
-
-    size_t shown = 0;
-    bool with_kernel = false;
-    for (; shown < MIN(functions.count, rows) && functions.items[shown].self > 0; shown++)
-        with_kernel |= has_notable_kernel_time(labels, &functions.items[shown], total);
-
-    table_add_column(table, "SELF", COLUMN_NUMBER);
-    table_add_column(table, "TOTAL", COLUMN_NUMBER);
-    table_add_column(table, headings[measure], COLUMN_TEXT);
-    table_add_column(table, "WHERE", COLUMN_DETAIL);
-    if (with_kernel)
-        table_add_column(table, "IN KERNEL", COLUMN_NUMBER);
-    for (size_t i = 0; i < shown; i++) {
-        const struct function_total *function = &functions.items[i];
-        AUTO_FREE char *place = function_place(labels, function);
-        table_add(table, percent_text(function->self, total).text);
-        table_add(table, percent_text(function->total, total).text);
-        table_add(table, labels_text(labels, function->label));
-        table_add(table, place);
-        if (with_kernel)
-            add_share(table, function_kernel_share(function));
-    }
 }

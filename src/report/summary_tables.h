@@ -14,10 +14,6 @@ void summary_list_threads(struct table *table, const struct labels *labels,
                           const struct usage *total, const double *site_bytes,
                           enum measure measure);
 
-/** The @rows functions with the most weight of their own. */
-void summary_list_functions(struct table *table, const struct labels *labels, enum measure measure,
-                            size_t rows);
-
 /** What decides which columns there are for CPU and allocation. */
 struct usage_columns {
     const struct usage *total; /* there are none for what it does not know */

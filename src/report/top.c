@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/activity.h"
+#include "report/function_table.h"
 #include "report/system_time.h"
 
 #define MAX_FUNCTIONS 200
@@ -83,8 +84,8 @@ void top_view_update(struct top_view *view, struct profile *recent, const struct
     AUTO_SHOWN struct shown_profile shown = shown_profile_of(stacks, view->options);
     AUTO_LABELS struct labels *labels = labels_new(&shown.profile, view->options);
     view->functions_ns = stacks->duration_ns;
-    summary_list_functions(&view->functions, labels, (enum measure)view->options->weight,
-                           MAX_FUNCTIONS);
+    function_table_list(&view->functions, labels, (enum measure)view->options->weight,
+                        MAX_FUNCTIONS);
 }
 
 void top_view_free(struct top_view *view)

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "libc/locks.h"
 #include "libc/thread.h"
 #include "modules/address_space.h"
 #include "runtime/frame_names.h"
@@ -60,6 +61,18 @@ struct frame_reader {
 
     /** The whole name of @thread, which the caller frees, or NULL. Is called for every thread. */
     char *(*thread_name)(void *reader, const struct libc_thread *thread);
+
+    /**
+     * @thread is blocked on a futex, and @lock is what the C library makes of that. If it waits for
+     * one of the runtime's own locks, make @lock a LOCK_RUNTIME and fill it in. Its address must
+     * tell it from others, its strings last as long as the reader, and it has a timeout only if the
+     * program gives up then. The process runs on meanwhile, and is asked about many times.
+     */
+    void (*refine_lock)(void *reader, const struct libc_thread *thread, struct lock *lock);
+
+    /** For a runtime whose locks are hidden: whether `refine_lock` sees them all in this process.
+     */
+    bool (*sees_locks)(void *reader);
 };
 
 /** The address in the process of what the runtime's binary defines as @name, or 0. */

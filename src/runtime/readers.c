@@ -177,6 +177,38 @@ char *readers_thread_name(struct readers *readers, const struct libc_thread *thr
     return name;
 }
 
+void readers_refine_lock(struct readers *readers, const struct libc_thread *thread,
+                         struct lock *lock)
+{
+    VEC_FOREACH (each, &readers->ready) {
+        if (!(*each)->kind->refine_lock || lock->kind == LOCK_NONE || lock->kind == LOCK_RUNTIME)
+            continue;
+        remote_begin(readers->remote);
+        (*each)->kind->refine_lock((*each)->state, thread, lock);
+    }
+}
+
+static bool sees_locks(struct readers *readers, const struct runtime *runtime)
+{
+    VEC_FOREACH (each, &readers->ready) {
+        if ((*each)->runtime != runtime || !(*each)->kind->sees_locks)
+            continue;
+        remote_begin(readers->remote);
+        return (*each)->kind->sees_locks((*each)->state);
+    }
+    return false;
+}
+
+const struct runtime *readers_hidden_locks(struct readers *readers)
+{
+    struct runtime_list runtimes = runtimes_in_space(readers->space);
+    RUNTIME_FOREACH (runtime, &runtimes) {
+        if (runtime->locks.are_hidden && !sees_locks(readers, runtime))
+            return runtime;
+    }
+    return NULL;
+}
+
 size_t readers_list(const struct readers *readers,
                     struct reader_status statuses[static RUNTIME_MAX_COUNT])
 {

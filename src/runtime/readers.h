@@ -17,13 +17,18 @@ bool readers_update(struct readers *readers, int64_t now_ns);
 /** Whether any is ready. Accepts NULL. */
 bool readers_are_ready(const struct readers *readers);
 
-/* These five are as in `struct frame_reader`, for those that are ready. */
+/* These are as in `struct frame_reader`, for those that are ready. */
 void readers_plan(struct readers *readers, struct capture_plan *plan);
 enum step_verdict readers_step(void *opaque, struct frame_step *step);
 void readers_interleave(struct readers *readers, const struct snapshot *snapshot,
                         const struct walk *walk, frame_list *frames);
 int64_t readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot);
 char *readers_thread_name(struct readers *readers, const struct libc_thread *thread);
+void readers_refine_lock(struct readers *readers, const struct libc_thread *thread,
+                         struct lock *lock);
+
+/** The first runtime of the program in whose locks a deadlock could hide from us, or NULL. */
+const struct runtime *readers_hidden_locks(struct readers *readers);
 
 /** Call before each snapshot is walked. */
 void readers_begin_snapshot(struct readers *readers);

@@ -17,7 +17,7 @@ PROCESS = ("host name pid ns_pid start_ticks execs observed_ns cpu_ns unseen_chi
            "rss_start rss_end throttled_ns alloc_source alloc_unavailable alloc_site_samples "
            "locks_checked locks_unchecked managed_heap heap_start heap_end site_source "
            "live_samples probed_calls probe_cost_ns sites_unavailable first_seen_ns last_seen_ns "
-           "is_chosen has_exited rss_peak exit_lag_ns").split()
+           "is_chosen has_exited rss_peak exit_lag_ns command_line").split()
 THREAD = ("process tid ns_tid name state cpu_ns unplaced_cpu_ns run_delay_ns minor_faults "
           "last_stack call object owner_tid kernel_function bytes freed_bytes count total_bytes "
           "soh_bytes uoh_bytes bucket_ns system_ns major_faults runtime_name holds_gil "

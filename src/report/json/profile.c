@@ -36,6 +36,7 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "pid", json_known(process->pid));
     set(object, "ns_pid", json_known(process->ns_pid));
     set(object, "name", json_text(process->name));
+    set(object, "command_line", json_text(process->command_line));
     set(object, "execs", json_known(process->generation));
     set(object, "observed_ns", json_known(process->observed_ns));
     set(object, "cpu_ns", json_known(process->cpu_ns));

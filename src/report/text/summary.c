@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "report/function_table.h"
 #include "report/leak_sites.h"
 #include "report/summary.h"
 #include "report/text/dump.h"
@@ -80,8 +81,8 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
         leak_sites_list(&functions, labels, count_function_rows(&summary, MAX_SITE_ROWS),
                         terminal_columns(options));
     else
-        summary_list_functions(&functions, labels, measure,
-                               count_function_rows(&summary, MAX_FUNCTION_ROWS));
+        function_table_list(&functions, labels, measure,
+                            count_function_rows(&summary, MAX_FUNCTION_ROWS));
     print_table(out, &functions, options);
     fputc('\n', out);
     if (summary.no_functions)
