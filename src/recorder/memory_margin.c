@@ -14,6 +14,16 @@
 #define BYTES_PER_DEEP_FRAME 256 /* to walk it, and all that is counted for it below */
 #define CHECK_NS (20 * NS_PER_MS)
 
+/** Command lines are among them, and may be long. */
+static size_t measure_names(struct memory_margin *margin, const struct string_pool *names)
+{
+    if (margin->measured_names > names->strings.count) /* they are those of a new period */
+        margin->measured_names = margin->name_bytes = 0;
+    for (; margin->measured_names < names->strings.count; margin->measured_names++)
+        margin->name_bytes += strlen(names->strings.items[margin->measured_names]);
+    return margin->name_bytes;
+}
+
 /** What the last names and the hungriest writer take, with room for vectors that double. */
 static size_t bytes_to_finish(struct memory_margin *margin, const struct profile *profile)
 {
@@ -25,7 +35,8 @@ static size_t bytes_to_finish(struct memory_margin *margin, const struct profile
     size_t boxes = MIN(profile->stack_locations.count, FLAME_GRAPH_BOXES);
     return BASE_BYTES + 64 * boxes + 128 * margin->deepest + 24 * profile->stack_locations.count +
            512 * profile->stacks.count + KIB * profile->catalog->locations.count +
-           2 * KIB * profile->threads.count + 256 * profile->history.samples.count;
+           2 * KIB * profile->threads.count + 256 * profile->history.samples.count +
+           4 * measure_names(margin, &profile->names);
 }
 
 struct error *memory_margin_require_room(void)

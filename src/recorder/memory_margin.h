@@ -9,6 +9,7 @@ struct memory_margin {
     struct cgroup group; /* ours: the levels that have a limit */
     int64_t checked_ns;
     size_t measured_stacks, deepest;
+    size_t measured_names, name_bytes;
 };
 
 /** Fails if there is too little memory to begin with. */

@@ -4,6 +4,7 @@
 
 #include "inspect/diagnosis.h"
 #include "proc/cgroup.h"
+#include "proc/command_line.h"
 #include "profile/thread_filter.h"
 #include "recorder/memory_gauge.h"
 #include "recorder/waiters.h"
@@ -21,6 +22,7 @@ struct recorder_process {
     int64_t since_ns, facts_ns;
     int64_t alive_ns; /* when it was last found to have memory */
     int64_t period_start_cpu_ns;
+    char *command_line;      /* the last that could be read, or NULL */
     struct program *program; /* NULL while there is none to read */
 
     thread_list threads;
@@ -33,6 +35,19 @@ struct recorder_process {
     bool has_new_waits;
     int64_t deadlocked_tid; /* as for process_reading */
 };
+
+/** An exit comes unannounced and takes the command line along, so it is read all along. */
+static void read_command_line(struct recorder_process *target)
+{
+    /* It outlasts exec, unlike what the program reads through the same handle. */
+    struct process process = target->process;
+    process.retired = false;
+    char *line = command_line_read(&process);
+    if (!line)
+        return;
+    free(target->command_line);
+    target->sampled.figures.command_line = target->command_line = line;
+}
 
 struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid, bool is_root)
 {
@@ -61,6 +76,7 @@ struct recorder_process *recorder_process_new(struct recording *recording, pid_t
     cgroup_open(&target->process, "cpu", &target->cpu_group);
     cgroup_mark(&target->cpu_group);
     stream_send_process(&recording->stream, &target->sampled);
+    read_command_line(target);
     return target;
 }
 
@@ -79,6 +95,7 @@ void recorder_process_free(struct recorder_process *target)
     cgroup_free(&target->cpu_group);
     unchecked_locks_free(&target->unchecked);
     process_close(&target->process);
+    free(target->command_line);
     free(target);
 }
 
@@ -142,6 +159,10 @@ static void handle_facts(struct recorder_process *target, const struct event *ev
         figures->start_ticks = facts->start_ticks;
         figures->name = target->facts.name;
     }
+    /* Only by running can it have changed its title. */
+    if (facts->rss_bytes && (facts->cpu_ns != target->facts.cpu_ns ||
+                             facts->program_serial != target->facts.program_serial))
+        read_command_line(target);
     target->facts = *facts;
     target->facts_ns = event->time_ns;
     if (facts->rss_bytes)
@@ -394,6 +415,8 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
         program_finish(target->program, PROGRAM_RUNS_ON);
     else
         close_program(target, PROGRAM_EXITED);
+    if (alive)
+        read_command_line(target);
     target->sampled.figures.has_exited = !alive;
     explain_unread_sites(target);
     name_nameless_threads(target, time_ns);

@@ -177,10 +177,11 @@ void summary_list_processes(struct table *table, const struct profile *profile,
     for (size_t i = 0; i < shown; i++) {
         const struct profile_process *process = &profile->processes.items[rows.items[i].index];
         add_id(table, process->pid);
+        AUTO_FREE char *title = usage_process_title(process);
         if (with_host && process->host)
-            table_addf(table, "%s on %s", process->name ?: "", process->host);
+            table_addf(table, "%s on %s", title, process->host);
         else
-            table_add(table, process->name ?: "");
+            table_add(table, title);
         add_process_figures(table, &rows.items[i].usage, &columns);
     }
     if (shown < rows.count) {

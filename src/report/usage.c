@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "report/title.h"
 #include "util/clock.h"
 
 static double known_or_nan(int64_t value)
@@ -62,6 +63,11 @@ double usage_observed_ns(const struct profile *profile, uint32_t process)
     if (process != PROFILE_NONE && profile->processes.items[process].observed_ns > 0)
         return (double)profile->processes.items[process].observed_ns;
     return profile->duration_ns > 0 ? (double)profile->duration_ns : NAN;
+}
+
+char *usage_process_title(const struct profile_process *process)
+{
+    return title_shorten(process->name, process->command_line);
 }
 
 static struct usage usage_during(const struct profile *profile, uint32_t process)

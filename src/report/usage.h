@@ -29,6 +29,9 @@ void usage_add(struct usage *sum, const struct usage *added);
 /** How long @process, which may be PROFILE_NONE, was sampled; NAN if that is unknown or 0. */
 double usage_observed_ns(const struct profile *profile, uint32_t process);
 
+/** What to call @process in a row or a heading, as by title_shorten(). The caller frees it. */
+char *usage_process_title(const struct profile_process *process);
+
 struct usage usage_of_thread(const struct profile *profile, const struct profile_thread *thread);
 
 /** One for each process of @profile. The caller frees the array. */

@@ -60,6 +60,7 @@ static void set_process(struct sink *sink, const struct sample_process *process)
     struct profile_process *entry = &sum->profile->processes.items[index];
     *entry = process->figures;
     entry->name = string_pool_add(&sum->profile->names, entry->name);
+    entry->command_line = string_pool_add(&sum->profile->names, entry->command_line);
 }
 
 static void set_thread(struct sink *sink, const struct sample_thread *thread)

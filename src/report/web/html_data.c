@@ -5,6 +5,7 @@
 
 #include "report/activity.h"
 #include "report/json/value.h"
+#include "report/usage.h"
 #include "report/web/svg.h"
 
 #define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
@@ -89,9 +90,10 @@ static json_t *processes_json(const struct labels *labels)
     json_t *array = json_array();
     for (size_t i = 0; profile->processes.count > 1 && i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
-        json_array_append_new(array,
-                              json_pack("{so so si}", "name", printable_json(process->name), "id",
-                                        json_known(process->pid), "label", labels->of_process[i]));
+        AUTO_FREE char *title = usage_process_title(process);
+        json_array_append_new(
+            array, json_pack("{so so si}", "name", printable_json(*title ? title : NULL), "id",
+                             json_known(process->pid), "label", labels->of_process[i]));
     }
     return array;
 }
