@@ -11,6 +11,7 @@
 #include "util/clock.h"
 
 /** For this long after a thread's exit, samples of its allocations may still come. */
+#define CHOSEN_AS_COMMAND 2 /* for profile_process.is_chosen */
 #define LINGER_NS NS_PER_S
 
 struct recorder_process {
@@ -347,6 +348,11 @@ bool recorder_process_is_captured(const struct recorder_process *target)
             return false;
     }
     return true;
+}
+
+void recorder_process_mark_command(struct recorder_process *target)
+{
+    target->sampled.figures.is_chosen = CHOSEN_AS_COMMAND;
 }
 
 static void send_figures(struct recorder_process *target, int64_t time_ns)

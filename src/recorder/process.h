@@ -9,6 +9,9 @@ struct recorder_process;
 
 /** @pid may be gone already. It @is_root unless it is only a descendant. */
 struct recorder_process *recorder_process_new(struct recording *recording, pid_t pid, bool is_root);
+
+/** Note that it was run to be recorded, so that its end is no news. */
+void recorder_process_mark_command(struct recorder_process *target);
 void recorder_process_free(struct recorder_process *target);
 
 /** Open its files before the sampler starts, so that this does not delay the first readings. */

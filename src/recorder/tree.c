@@ -38,9 +38,11 @@ struct recorder_process *tree_add_root(struct tree *tree, pid_t pid, bool is_com
     int_map_put(&tree->root_positions, pid, tree->roots.count);
     VEC_PUSH(&tree->roots, (struct tree_root){.target = target});
     family_add(&tree->family, pid, pid);
+    if (!is_command)
+        return target;
+    recorder_process_mark_command(target);
     /* The sampler adopts the command's orphans. */
-    if (is_command)
-        family_add(&tree->family, sampler_pid(tree->recording->sampler), pid);
+    family_add(&tree->family, sampler_pid(tree->recording->sampler), pid);
     return target;
 }
 

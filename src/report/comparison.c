@@ -38,8 +38,8 @@ static void find_changes(struct comparison *comparison)
                 VEC_PUSH(&comparison->changes, (struct change){.function = labels_marked_text(
                                                                    side->labels, function->label)});
             }
-            comparison->changes.items[row].self[i] = function->self / side->total;
-            comparison->changes.items[row].total[i] = function->total / side->total;
+            comparison->changes.items[row].self[i] = side_share(side, function->self);
+            comparison->changes.items[row].total[i] = side_share(side, function->total);
         }
     }
     int_map_free(&rows);
@@ -53,16 +53,33 @@ void comparison_free(struct comparison *comparison)
         shown_profile_free(&comparison->shown[i]);
     }
     VEC_FREE(&comparison->changes);
+    notices_free(&comparison->notices);
 }
 
-static bool has_kernel_frames(const struct profile *profile, enum measure measure)
+static void add_notices(struct comparison *comparison, int i)
+{
+    const struct side *side = &comparison->sides[i];
+    const char *name = i == DIFF_BEFORE ? "before" : "after";
+    AUTO_FREE char *doubt = basis_warning(side->basis);
+    if (doubt)
+        notices_add(&comparison->notices, NOTICE_WARNING, BASIS_FINDING,
+                    mem_printf("%s: %s", name, doubt));
+    if (side->total <= 0)
+        notices_add(&comparison->notices, NOTICE_WARNING, "idle",
+                    mem_printf("%s: no sample has any %s, so all that the other profile has is %s",
+                               name, measure_name(side->measure),
+                               i == DIFF_BEFORE ? "new" : "gone"));
+}
+
+/** An idle profile has no stacks that could lack them. */
+static bool lacks_kernel_frames(const struct profile *profile, enum measure measure)
 {
     VEC_FOREACH (stack, &profile->stacks) {
         if (measure_stack(measure, stack) > 0 &&
             profile_user_stack(profile, stack).depth < stack->depth)
-            return true;
+            return false;
     }
-    return false;
+    return measure_total(measure, profile) > 0;
 }
 
 struct error *comparison_make(struct comparison *comparison, const struct diff *diff,
@@ -72,18 +89,23 @@ struct error *comparison_make(struct comparison *comparison, const struct diff *
     /* Against a profile without them, kernel frames would seem to take their callers' share. */
     struct report_options shown = *options;
     for (int i = 0; i < DIFF_SIDES; i++)
-        shown.no_kernel |= !has_kernel_frames(diff->profiles[i],
-                                              measure_choose(diff->profiles[i], options->weight));
+        shown.no_kernel |= lacks_kernel_frames(diff->profiles[i],
+                                               measure_choose(diff->profiles[i], options->weight));
     for (int i = 0; i < DIFF_SIDES; i++) {
         comparison->shown[i] = shown_profile_of(diff->profiles[i], options);
         shown.namesakes_in = diff->profiles[DIFF_SIDES - 1 - i]->catalog;
         const struct profile *profile = &comparison->shown[i].profile;
         enum measure measure = measure_choose(profile, options->weight);
-        struct error *error = emptiness_check(measure, profile);
+        bool may_be_idle = i == DIFF_BEFORE || comparison->sides[DIFF_BEFORE].total > 0;
+        struct error *error = may_be_idle && emptiness_is_idleness(measure, profile)
+                                  ? NULL
+                                  : emptiness_check(measure, profile);
         if (error)
             return error_context(error, "%s", diff->names[i]);
         comparison->sides[i] =
-            (struct side){labels_new(profile, &shown), measure, measure_total(measure, profile)};
+            (struct side){labels_new(profile, &shown), measure, measure_total(measure, profile),
+                          basis_of(profile, measure, NULL)};
+        add_notices(comparison, i);
     }
     find_changes(comparison);
     return NULL;

@@ -1,8 +1,8 @@
 /* What changed between two profiles. Shares are compared, so their lengths do not matter. */
 #pragma once
 
-#include "report/labels.h"
-#include "report/measure.h"
+#include "report/basis.h"
+#include "report/notices.h"
 #include "report/shown.h"
 
 enum diff_side {
@@ -19,8 +19,15 @@ struct diff {
 struct side {
     struct labels *labels;
     enum measure measure;
-    double total;
+    double total; /* 0 if it was idle */
+    struct basis basis;
 };
+
+/** @weight as a share of @side. Nothing has a share of an idle one. */
+static inline double side_share(const struct side *side, double weight)
+{
+    return side->total > 0 ? weight / side->total : 0;
+}
 
 /** A function's shares of each side. */
 struct change {
@@ -33,6 +40,7 @@ struct comparison {
     const struct diff *diff;
     struct side sides[DIFF_SIDES];
     VEC(struct change) changes; /* the largest first */
+    struct notices notices;     /* of a side that is idle or has few samples */
 };
 
 static inline double share_growth(const double shares[DIFF_SIDES])
@@ -40,7 +48,10 @@ static inline double share_growth(const double shares[DIFF_SIDES])
     return shares[DIFF_AFTER] - shares[DIFF_BEFORE];
 }
 
-/** Borrows @diff. Fails with ERROR_EMPTY if either side has no weight; free it all the same. */
+/**
+ * Borrows @diff. Fails with ERROR_EMPTY if both sides are idle, or if one has no weight for another
+ * reason; free it all the same.
+ */
 struct error *comparison_make(struct comparison *comparison, const struct diff *diff,
                               const struct report_options *options);
 void comparison_free(struct comparison *comparison);

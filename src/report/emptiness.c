@@ -2,6 +2,8 @@
 
 #include "report/wording/wording.h"
 
+#define IDLE_CORES 0.01
+
 static bool has_sites(const struct profile_process *process, enum measure measure)
 {
     return profile_known(profile_site_samples(process, (enum profile_weight)measure));
@@ -65,6 +67,24 @@ static struct error *explain_no_bytes(const struct profile *profile, enum measur
                                                  ? "there are no samples of live blocks"
                                                  : "there are no samples of allocation sites"),
                       "%s", advice);
+}
+
+bool emptiness_is_idleness(enum measure measure, const struct profile *profile)
+{
+    if (measure_total(measure, profile) > 0 || !profile->processes.count)
+        return false;
+    if (measure_is_bytes(measure)) {
+        VEC_FOREACH (process, &profile->processes) {
+            if (has_sites(process, measure))
+                return true;
+        }
+        return false;
+    }
+    /* Threads may have run without being caught at it. */
+    double cpu_ns = 0;
+    VEC_FOREACH (thread, &profile->threads)
+        cpu_ns += (double)MAX(thread->cpu_ns, 0);
+    return measure == MEASURE_CPU && cpu_ns < IDLE_CORES * (double)profile->duration_ns;
 }
 
 struct error *emptiness_check(enum measure measure, const struct profile *profile)

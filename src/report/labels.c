@@ -91,8 +91,9 @@ uint32_t labels_add(struct labels *labels, const struct label *label)
     const char *key = marked ? string_pool_add(&labels->texts, marked) : text;
     uint64_t number = labels->all.count;
     if (!int_map_get(&labels->by_text, (uintptr_t)key, &number)) {
-        struct label copy = {text, label->kind, intern_printable(labels, label->module),
-                             label->language, key};
+        struct label copy = {
+            text, label->kind,       intern_printable(labels, label->module), label->language,
+            key,  label->is_standard};
         VEC_PUSH(&labels->all, copy);
         int_map_put(&labels->by_text, (uintptr_t)key, number);
     }
@@ -102,6 +103,11 @@ uint32_t labels_add(struct labels *labels, const struct label *label)
 uint32_t labels_add_marker(struct labels *labels, const char *text)
 {
     return labels_add(labels, &(struct label){.text = text, .kind = LABEL_MARKER});
+}
+
+static bool is_standard_source(const char *file)
+{
+    return file && (strstr(file, "/include/c++/") || text_starts_with(file, "/rustc/"));
 }
 
 static uint32_t label_frame(struct labels *labels, const struct profile_location *location,
@@ -126,7 +132,8 @@ static uint32_t label_frame(struct labels *labels, const struct profile_location
         text = with_place = mem_printf("%s (%s)", text, file);
     labels->has_languages |= location->language > LANGUAGE_KERNEL;
     return labels_add(labels, &(struct label){text, kind, module_name(labels->profile, location),
-                                              .language = location->language});
+                                              .language = location->language,
+                                              .is_standard = is_standard_source(frame->file)});
 }
 
 static void label_locations(struct labels *labels)

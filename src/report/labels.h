@@ -24,6 +24,7 @@ struct label {
     const char *module; /* its base name, or NULL */
     enum language language;
     const char *marked_text; /* with LABEL_KERNEL_MARK in the kernel: glibc has a futex_wait too */
+    bool is_standard; /* from the source of C++'s or Rust's library, which its name may not say */
 };
 
 typedef VEC(uint32_t) label_path;

@@ -5,6 +5,7 @@
 #include "report/leak_sites.h"
 
 #include "report/activity.h"
+#include "report/basis.h"
 #include "report/functions.h"
 #include "util/text_width.h"
 
@@ -150,6 +151,14 @@ static void add_chain(struct table *table, const struct labels *labels, const st
     table_add(table, line);
 }
 
+static void add_chain_column(struct table *table, struct basis basis)
+{
+    AUTO_FREE char *doubt =
+        basis_is_thin(basis) ? mem_printf(" (only %s)", basis_text(basis).text) : NULL;
+    AUTO_FREE char *heading = mem_printf("ALLOCATED IN < CALLED FROM%s", doubt ?: "");
+    table_add_column(table, heading, COLUMN_TEXT);
+}
+
 void leak_sites_list(struct table *table, const struct labels *labels, size_t rows, int columns)
 {
     AUTO_VEC chain_list chains = {0};
@@ -167,13 +176,17 @@ void leak_sites_list(struct table *table, const struct labels *labels, size_t ro
     table_add_column(table, "LIVE", COLUMN_NUMBER);
     table_add_column(table, "SHARE", COLUMN_NUMBER);
     table_add_column(table, "KEPT", COLUMN_NUMBER);
-    table_add_column(table, "ALLOCATED IN < CALLED FROM", COLUMN_TEXT);
+    add_chain_column(table, basis_of(labels->profile, MEASURE_LIVE, NULL));
     struct site rest = {0};
     size_t rest_count = 0;
     VEC_FOREACH (site, &sites) {
-        size_t left = rows - table_row_count(table);
+        /* --top counts sites, whatever lines they and the rest take. */
+        size_t left = labels->top > 0 ? rows + 1 - MIN((size_t)(site - sites.items), rows)
+                                      : rows - table_row_count(table);
         bool is_last = site == &sites.items[sites.count - 1];
-        if (rest_count || (!is_last && (left < 2 || site->live < total * LEAST_SHARE))) {
+        bool is_cut =
+            labels->top > 0 ? left < 2 : !is_last && (left < 2 || site->live < total * LEAST_SHARE);
+        if (rest_count || is_cut) {
             rest.live += site->live;
             rest_count++;
             continue;
@@ -181,12 +194,13 @@ void leak_sites_list(struct table *table, const struct labels *labels, size_t ro
         add_figures(table, site, total);
         /* A site gets about its share of the rows. */
         size_t lines = (size_t)((double)rows * site->live / total + 0.5);
-        add_chain(table, labels, site, MIN(MIN(lines, MAX_LINES_PER_SITE), left - !is_last),
-                  columns - FIGURES_WIDTH);
+        lines = labels->top > 0 ? MAX_LINES_PER_SITE : MIN(lines, left - !is_last);
+        add_chain(table, labels, site, MIN(lines, MAX_LINES_PER_SITE), columns - FIGURES_WIDTH);
     }
     if (rest_count) {
         table->dim = true;
         add_figures(table, &rest, total);
-        table_addf(table, "%s more sites", text_count((int64_t)rest_count).text);
+        table_addf(table, "%s more site%s", text_count((int64_t)rest_count).text,
+                   text_plural((int64_t)rest_count));
     }
 }

@@ -4,5 +4,6 @@
 #include "report/labels.h"
 #include "report/table.h"
 
-/** Fill at most @rows rows. A long chain of callers goes on in the next, to fit @columns. */
+/** Fill at most @rows rows, or under --top list that many sites. A long chain of callers goes on in
+ * the next, to fit @columns. */
 void leak_sites_list(struct table *table, const struct labels *labels, size_t rows, int columns);

@@ -7,8 +7,6 @@
 #include "report/wording/wording.h"
 #include "util/clock.h"
 
-/** Below this many, a share can be off by more than 15 points. */
-#define FEW_SAMPLES 50
 #define NOTABLE_GROWTH_BYTES MIB
 
 static struct short_text signed_bytes(double bytes)
@@ -118,16 +116,6 @@ int64_t memory_sampled_blocks(const struct profile *profile, enum measure measur
     return samples;
 }
 
-static void warn_of_few_samples(const struct profile *profile, enum measure measure,
-                                struct notices *notices)
-{
-    int64_t samples = memory_sampled_blocks(profile, measure);
-    if (samples > 0 && samples < FEW_SAMPLES)
-        notices_add(notices, NOTICE_WARNING, "few_blocks",
-                    mem_printf("these shares rest on only %s sampled block%s: record for longer",
-                               text_count(samples).text, text_plural(samples)));
-}
-
 static void point_to_leak(const struct profile *profile, const struct usage *total,
                           struct notices *notices)
 {
@@ -166,7 +154,6 @@ void memory_add_notices(const struct profile *profile, const struct usage *total
 {
     if (!measure_is_bytes(measure) || measure_total(measure, profile) <= 0)
         return;
-    warn_of_few_samples(profile, measure, notices);
     name_processes_without_sites(profile, measure, notices);
     if (measure == MEASURE_ALLOC)
         point_to_leak(profile, total, notices);

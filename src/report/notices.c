@@ -1,7 +1,9 @@
 #include "report/notices.h"
 
+#include "report/basis.h"
 #include "report/condition.h"
 #include "report/episodes.h"
+#include "report/exits.h"
 #include "report/repeats.h"
 #include "report/shown.h"
 #include "report/system_time.h"
@@ -13,6 +15,7 @@
 #define NOTABLE_NS (20.0 * NS_PER_MS)
 #define NOTABLE_SHARE 0.05
 #define IDLE_SHARE 0.01 /* of one core */
+#define MAX_EXITS 1000
 
 struct notice *notices_add(struct notices *notices, enum notice_kind kind, const char *word,
                            char *text)
@@ -22,11 +25,9 @@ struct notice *notices_add(struct notices *notices, enum notice_kind kind, const
 
 const char *notice_lead(const struct notice *notice)
 {
-    static const char *const leads[] = {[NOTICE_TRIGGER] = "Trigger",
-                                        [NOTICE_DEADLOCK] = "Deadlock",
-                                        [NOTICE_EPISODE] = "Burst",
-                                        [NOTICE_SLOWED] = "Slowed",
-                                        [NOTICE_WARNING] = "Note"};
+    static const char *const leads[] = {
+        [NOTICE_TRIGGER] = "Trigger", [NOTICE_DEADLOCK] = "Deadlock", [NOTICE_EXIT] = "Exited",
+        [NOTICE_EPISODE] = "Burst",   [NOTICE_SLOWED] = "Slowed",     [NOTICE_WARNING] = "Note"};
     return strcmp(notice->word, "stall") == 0 ? "Stall" : leads[notice->kind];
 }
 
@@ -228,13 +229,30 @@ static void add_episode(const struct labels *labels, struct notices *notices)
     free(episode.place);
 }
 
-void notices_collect(const struct labels *labels, enum measure measure, struct notices *notices)
+static void add_exits(const struct profile *profile, struct notices *notices)
+{
+    size_t count = 0;
+    VEC_FOREACH (process, &profile->processes) {
+        int64_t offset_ns = exits_offset_ns(profile, process);
+        if (offset_ns < 0 || count++ >= MAX_EXITS)
+            continue;
+        struct notice *notice =
+            notices_add(notices, NOTICE_EXIT, "exited", exits_sentence(profile, process));
+        notice->pid = MAX(process->pid, 0);
+        notice->from_ns = notice->to_ns = offset_ns;
+    }
+}
+
+/** The samples are counted by @weighed, and all else is judged by @measure. */
+static void collect(const struct labels *labels, enum measure measure, enum measure weighed,
+                    struct notices *notices)
 {
     const struct profile *profile = labels->profile;
     add_trigger(profile, notices);
     VEC_FOREACH (deadlock, &profile->deadlocks)
         notices_add(notices, NOTICE_DEADLOCK, "deadlock", notices_deadlock(deadlock))->pid =
             pid_of(profile, deadlock->process);
+    add_exits(profile, notices);
     if (!measure_is_bytes(measure))
         add_episode(labels, notices);
     find_throttling(profile, notices);
@@ -242,6 +260,9 @@ void notices_collect(const struct labels *labels, enum measure measure, struct n
     char *storm = system_time_fault_notice(profile);
     if (storm)
         notices_add(notices, NOTICE_SLOWED, "page_faults", storm);
+    char *doubt = basis_warning(basis_of(profile, weighed, NULL));
+    if (doubt)
+        notices_add(notices, NOTICE_WARNING, BASIS_FINDING, doubt);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
     find_unknown_frames(profile, measure, notices);
@@ -253,12 +274,17 @@ void notices_collect(const struct labels *labels, enum measure measure, struct n
                                                 .pid = MAX((*warning)->pid, 0)});
 }
 
+void notices_collect(const struct labels *labels, enum measure measure, struct notices *notices)
+{
+    collect(labels, measure, measure, notices);
+}
+
 void notices_collect_of_whole(const struct profile *whole, const struct report_options *options,
                               struct notices *notices)
 {
     AUTO_SHOWN struct shown_profile shown = shown_profile_of(whole, options);
     AUTO_LABELS struct labels *labels = labels_new(&shown.profile, options);
-    notices_collect(labels, MEASURE_CPU, notices);
+    collect(labels, MEASURE_CPU, measure_choose(whole, options->weight), notices);
 }
 
 void notices_free(struct notices *notices)

@@ -8,6 +8,7 @@
 enum notice_kind {
     NOTICE_TRIGGER, /* what made `watch` capture */
     NOTICE_DEADLOCK,
+    NOTICE_EXIT,    /* a chosen process ended */
     NOTICE_EPISODE, /* a burst or stall */
     NOTICE_SLOWED,  /* the target was kept from running its own code */
     NOTICE_WARNING, /* the profile is incomplete or may mislead */
@@ -24,7 +25,8 @@ struct notice {
 
 static inline bool notice_has_time(const struct notice *notice)
 {
-    return notice->kind == NOTICE_TRIGGER || notice->kind == NOTICE_EPISODE;
+    return notice->kind == NOTICE_TRIGGER || notice->kind == NOTICE_EXIT ||
+           notice->kind == NOTICE_EPISODE;
 }
 
 /** What goes before its text: "Deadlock", "Burst", "Note" and so on. */
@@ -36,8 +38,8 @@ struct notices {
 };
 
 /**
- * Add the trigger, the deadlocks, what follows from the figures, and the profile's own warnings, by
- * kind, for a report that shows @measure.
+ * Add the trigger, deadlocks and exits, what follows from the figures, and the profile's own
+ * warnings, by kind, for a report that shows @measure.
  */
 void notices_collect(const struct labels *labels, enum measure measure, struct notices *notices);
 

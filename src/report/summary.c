@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "report/basis.h"
 #include "report/emptiness.h"
 #include "report/memory.h"
 #include "report/system_time.h"
@@ -122,16 +123,27 @@ static void say_pauses(sentence *text, const struct profile *profile)
             text_plural(quality->missed_ticks));
 }
 
-static void say_probes(sentence *text, const struct profile *profile)
+static char *describe_probes(const struct profile *profile)
 {
     int64_t calls = PROFILE_UNKNOWN, cost_ns = PROFILE_UNKNOWN;
     VEC_FOREACH (process, &profile->processes) {
         profile_accumulate(&calls, process->probed_calls);
         profile_accumulate(&cost_ns, process->probe_cost_ns);
     }
-    if (profile_known(calls) && profile_known(cost_ns))
-        say(text, "; ", "probes on %s calls cost %s of CPU", text_count(calls).text,
-            text_duration(cost_ns).text);
+    if (!profile_known(calls) || !profile_known(cost_ns))
+        return NULL;
+    return mem_printf("probes on %s calls cost %s of CPU", text_count(calls).text,
+                      text_duration(cost_ns).text);
+}
+
+/** Of @all the samples, a table by CPU time has only those that found a thread running. */
+static void say_samples(sentence *text, struct basis basis, double all)
+{
+    if (basis.measure == MEASURE_CPU && basis.samples > 0 && basis.samples < all)
+        say(text, "", "%s of %s on a core", text_count(round_to_int64(basis.samples)).text,
+            measure_text(MEASURE_SAMPLES, all).text);
+    else
+        say(text, "", "%s", measure_text(MEASURE_SAMPLES, all).text);
 }
 
 /** Of the samples that the tables rest on, which for bytes are not those of the clock. */
@@ -144,7 +156,7 @@ static char *describe_quality(const struct profile *profile, enum measure shown)
     if (blocks > 0)
         say(&text, "", "%s sampled block%s", text_count(blocks).text, text_plural(blocks));
     else
-        say(&text, "", "%s", measure_text(MEASURE_SAMPLES, totals.samples).text);
+        say_samples(&text, basis_of(profile, shown, NULL), totals.samples);
     AUTO_FREE char *reason = wording_of(commonest_reason(profile, measure));
     if (totals.incomplete > 0)
         say(&text, ", ", "%s of stacks truncated (%s)",
@@ -158,7 +170,6 @@ static char *describe_quality(const struct profile *profile, enum measure shown)
         say(&text, ", ", "%s of frames unnamed",
             percent_text(totals.unnamed_frames, totals.frames).text);
     say_pauses(&text, profile);
-    say_probes(&text, profile);
     return finish(&text);
 }
 
@@ -220,6 +231,7 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         .allocation = headline ? text_printable(headline) : NULL,
         .no_functions = explain_no_functions(profile, measure),
         .quality = describe_quality(profile, measure),
+        .probes = describe_probes(profile),
     };
     if (profile->processes.count > 1)
         summary_list_processes(&summary->processes, profile, usages, &total, measure);
@@ -237,6 +249,7 @@ void summary_free(struct summary *summary)
     free(summary->allocation);
     free(summary->no_functions);
     free(summary->quality);
+    free(summary->probes);
     table_free(&summary->processes);
     table_free(&summary->threads);
     notices_free(&summary->notices);

@@ -12,6 +12,7 @@ struct summary {
     struct table processes, threads;
     char *no_functions; /* why no function has weight, or NULL */
     char *quality;      /* "1,471 samples, all stacks complete, ..." */
+    char *probes;       /* "probes on 236,750 calls cost 950 ms of CPU", or NULL */
     struct notices notices;
 };
 

@@ -88,9 +88,10 @@ class Profile:
                             for i, name in enumerate(names)]
         return self.known[frame]
 
-    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None, system=None, samples=1,
+    def stack(self, frames, cpu=0, wall=None, alloc=None, cut=None, system=None, samples=None,
               live=None):
-        """Add a stack, outermost first, to the latest thread."""
+        """Add a stack, outermost first, to the latest thread. It has the samples of 99 Hz."""
+        samples = max(cpu * 99 // SECOND, 1) if samples is None else samples
         self.threads[-1]["last_stack"] = Plain(len(self.stacks))
         self.threads[-1]["cpu_ns"] += cpu
         (bits,) = struct.unpack("Q", struct.pack("d", samples))

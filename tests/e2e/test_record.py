@@ -103,6 +103,8 @@ def test_the_targets_exit_ends_the_recording_and_keeps_it(start):
     assert report["ended_by"] == "target_exit"
     assert shares(report["stacks"])["worker"] > 90
     assert {thread["state"] for thread in report["threads"]} == {"exited"}
+    (end,) = [finding for finding in report["findings"] if finding["kind"] == "exited"]
+    assert end["pid"] == target.pid and 0 < end["from_ns"] <= report["duration_ns"]
 
 
 def test_several_pids_of_which_one_is_missing(start):
@@ -220,7 +222,7 @@ class TestCommand:
         result = run("-o", tmp_path / "out.json", "--", build("phases.c"), input="thread\n")
         report = json.loads((tmp_path / "out.json").read_text())
         assert result.stdout == "ready\n0\n"
-        assert "in_new_thread" in result.stderr
+        assert "in_new_thread" in result.stderr and "EXITED" not in result.stderr
         assert report["ended_by"] == "target_exit"
         assert shares(report["stacks"])["in_new_thread"] > 90
 

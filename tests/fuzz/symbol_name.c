@@ -1,7 +1,8 @@
-/* A symbol to demangle. */
+/* A symbol to demangle, and to shorten beside its like. */
 #include <stdint.h>
 #include <string.h>
 
+#include "short_names.h"
 #include "symbolize/demangle.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -12,6 +13,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *name = mem_alloc(size + 1, 1);
     memcpy(name, data, size);
-    free(demangle(name));
+    AUTO_FREE char *demangled = demangle(name);
+    AUTO_FREE char *readable = text_printable(demangled), *raw = text_printable(name);
+    AUTO_FREE char *overload = mem_printf("%s(int)", readable);
+    const char *names[] = {readable, raw, overload};
+    if (short_names_fault(names, 3, size ? data[size - 1] % 64 : 0))
+        abort();
     return 0;
 }

@@ -2,9 +2,11 @@
 #include <stdio.h>
 
 #include "../fuzz/exercise.h"
+#include "../fuzz/short_names.h"
 #include "elf/ranges.h"
 #include "symbolize/demangle.h"
 #include "unit.h"
+#include "util/text_stream.h"
 
 START_TEST(names_read_as_in_the_source)
 {
@@ -40,6 +42,69 @@ START_TEST(a_name_that_would_expand_without_end_is_kept)
     }
     AUTO_FREE char *result = demangle(name);
     ck_assert_str_eq(result, name);
+}
+END_TEST
+
+START_TEST(a_short_name_keeps_the_telling_part)
+{
+    static const char *const cases[][2] = {
+        {"shop::Ledger::add(std::__cxx11::string const&)", "shop::Ledger::add(string const&)"},
+        {"shop::books::Ledger<long>::settle(int, int) const", "..Ledger<long>::settle(..)"},
+        {"(anonymous namespace)::name[abi:cxx11]()", "name()"},
+        {"std::map<std::pair<int, int>, long>::operator[](int&&)", "std::map::operator[]"},
+        {"std::operator<< <std::char_traits<char> >(int)", "std::operator<<"},
+        {"shop::books::run(int)::{lambda()#1}::operator()() const",
+         "..books::run::{lambda#1}::operator()"},
+        {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", "<Vec<T> as Drop>::drop"},
+        {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", "Vec::drop"},
+        {"core::iter::Map::fold::<fn(u8) -> u8>", "..Map::fold"},
+        {"orchard::trees::Tree::tend::{{closure}}", "..Tree::tend::{{closure}}"},
+        {"com.shop.books.Ledger$Entry.<init>", "..Ledger$Entry.<init>"},
+        {"com.shop.Ledger.reconcileAccounts (35%)", "..reconcileAccounts (35%)"},
+        {"github.com/shop/api/books.(*Ledger).Settle.func1", "..(*Ledger).Settle.func1"},
+        {"slices.Sort[go.shape.[]int,go.shape.int]", "slices.Sort[..]"},
+        {"waiting in read < shop::books::Ledger::load(int)", "waiting in read < ..Ledger::load"},
+        {"ngx_http_upstream_process_header", "ngx_http..s_header"},
+        {"memmove-vec-unaligned-erms.S:598", "memmove-..:598"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *name = short_name(cases[i][0], text_width(cases[i][1]));
+        ck_assert_str_eq(name, cases[i][1]);
+    }
+}
+END_TEST
+
+static char *random_name(uint64_t *seed, uint64_t most_pieces)
+{
+    static const char *const pieces[] = {
+        "std", "Ledger", "settle", "::", "::", ".",  "/",        "<",     ">",     "(",        ")",
+        "[",   "]",      "{",      "}",  ", ", " ",  " as ",     " < ",   "->",    "$",        "#2",
+        "é",   "漢",     " const", ":1", "..", "()", "operator", "func1", "[abi:", "e\xcc\x81"};
+    struct text_stream name;
+    text_stream_open(&name);
+    for (uint64_t count = random_below(seed, most_pieces); count; count--)
+        fputs(pieces[random_below(seed, ARRAY_SIZE(pieces))], name.out);
+    return text_stream_close(&name);
+}
+
+START_TEST(short_names_fit_and_stay_distinct)
+{
+    enum {
+        COUNT = 6
+    };
+    for (uint64_t round = 0; round < 1500; round++) {
+        uint64_t seed = round;
+        AUTO_FREE char *start = random_name(&seed, 20), *end = random_name(&seed, 20);
+        AUTO(string_pool_free) struct string_pool pool = {0};
+        const char *names[COUNT];
+        for (size_t i = 0; i < COUNT; i++) {
+            AUTO_FREE char *middle = random_name(&seed, 4);
+            AUTO_FREE char *name = mem_printf("%s%s%s", start, middle, end);
+            names[i] = string_pool_add(&pool, name);
+        }
+        const char *fault = short_names_fault(names, COUNT, (int)random_below(&seed, 50));
+        ck_assert_msg(!fault, "round %d: %s", (int)round, fault);
+    }
 }
 END_TEST
 
@@ -108,5 +173,5 @@ START_TEST(ranges_agree_with_a_plain_search)
 END_TEST
 
 UNIT_MAIN("names", names_read_as_in_the_source, a_name_that_would_expand_without_end_is_kept,
-          perf_map_lines, a_perf_map_is_read_across_buffers_and_long_lines,
-          ranges_agree_with_a_plain_search)
+          a_short_name_keeps_the_telling_part, short_names_fit_and_stay_distinct, perf_map_lines,
+          a_perf_map_is_read_across_buffers_and_long_lines, ranges_agree_with_a_plain_search)

@@ -7,9 +7,10 @@
 static json_t *side_json(const struct comparison *comparison, int i)
 {
     const struct side *side = &comparison->sides[i];
-    return json_pack("{so so ss so}", "file", json_text(comparison->diff->names[i]), "duration_ns",
-                     json_known(side->labels->profile->duration_ns), "unit",
-                     measure_unit(side->measure), "total", json_amount(side->total));
+    return json_pack("{so so ss so so}", "file", json_text(comparison->diff->names[i]),
+                     "duration_ns", json_known(side->labels->profile->duration_ns), "unit",
+                     measure_unit(side->measure), "total", json_amount(side->total), "samples",
+                     isnan(side->basis.samples) ? json_null() : json_amount(side->basis.samples));
 }
 
 static json_t *shares_json(const double shares[DIFF_SIDES])
@@ -28,7 +29,12 @@ void diff_write_json(FILE *out, const struct comparison *comparison,
         json_array_append_new(functions, json_pack("{ss so so}", "function", change->function,
                                                    "self_ppm", shares_json(change->self),
                                                    "total_ppm", shares_json(change->total)));
-    json_write_document(out, json_pack("{si so so so}", "schema_version", JSON_SCHEMA_VERSION,
+    json_t *findings = json_array();
+    VEC_FOREACH (notice, &comparison->notices.all)
+        json_array_append_new(
+            findings, json_pack("{ss so}", "kind", notice->word, "text", json_text(notice->text)));
+    json_write_document(out, json_pack("{si so so so so}", "schema_version", JSON_SCHEMA_VERSION,
                                        "before", side_json(comparison, DIFF_BEFORE), "after",
-                                       side_json(comparison, DIFF_AFTER), "functions", functions));
+                                       side_json(comparison, DIFF_AFTER), "functions", functions,
+                                       "findings", findings));
 }

@@ -13,13 +13,17 @@
 #define MAX_FUNCTION_ROWS 10
 #define MAX_SITE_ROWS 16
 #define MAX_DEADLOCKS 3
+#define MAX_EXITS 2
 #define MAX_NOTES 5
 
 static void print_notices(FILE *out, const struct report_options *options,
                           const struct notices *notices, enum notice_kind kind)
 {
-    size_t limit = kind == NOTICE_DEADLOCK ? MAX_DEADLOCKS : MAX_NOTES, count = 0;
-    const char *style = kind <= NOTICE_DEADLOCK ? TERMINAL_RED : TERMINAL_YELLOW;
+    size_t limit = kind == NOTICE_DEADLOCK ? MAX_DEADLOCKS
+                   : kind == NOTICE_EXIT   ? MAX_EXITS
+                                           : MAX_NOTES;
+    size_t count = 0;
+    const char *style = kind <= NOTICE_EXIT ? TERMINAL_RED : TERMINAL_YELLOW;
     char lead[16] = "note: ";
     VEC_FOREACH (notice, &notices->all) {
         if (notice->kind != kind || count++ >= limit)
@@ -50,7 +54,8 @@ static size_t count_function_rows(const struct summary *summary, size_t most)
 {
     const size_t headings_and_gaps = 11;
     size_t used = headings_and_gaps + table_row_count(&summary->processes) +
-                  table_row_count(&summary->threads) + summary->notices.all.count;
+                  table_row_count(&summary->threads) + summary->notices.all.count +
+                  (summary->probes != NULL);
     size_t left = used < SCREEN_ROWS ? SCREEN_ROWS - used : 0;
     return MAX(MIN(left, most), MIN_FUNCTION_ROWS);
 }
@@ -77,17 +82,19 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
     print_table(out, &summary.processes, options);
     print_table(out, &summary.threads, options);
     AUTO_TABLE struct table functions = {0};
+    size_t most = measure == MEASURE_LIVE ? MAX_SITE_ROWS : MAX_FUNCTION_ROWS;
+    size_t rows = options->top > 0 ? (size_t)options->top : count_function_rows(&summary, most);
     if (measure == MEASURE_LIVE)
-        leak_sites_list(&functions, labels, count_function_rows(&summary, MAX_SITE_ROWS),
-                        terminal_columns(options));
+        leak_sites_list(&functions, labels, rows, terminal_columns(options));
     else
-        function_table_list(&functions, labels, measure,
-                            count_function_rows(&summary, MAX_FUNCTION_ROWS));
+        function_table_list(&functions, labels, measure, rows);
     print_table(out, &functions, options);
     fputc('\n', out);
     if (summary.no_functions)
         terminal_paragraph(out, options, NULL, "", summary.no_functions);
     terminal_paragraph(out, options, NULL, "", summary.quality);
+    if (summary.probes)
+        terminal_paragraph(out, options, NULL, "", summary.probes);
     print_notices(out, options, &summary.notices, NOTICE_WARNING);
     if (!profile->trigger.condition || options->is_brief)
         return NULL;

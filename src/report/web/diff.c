@@ -10,7 +10,7 @@ static void add_paths(struct paths *paths, const struct comparison *comparison, 
     const struct profile *profile = side->labels->profile;
     AUTO_VEC label_path steps = {0};
     VEC_FOREACH (stack, &profile->stacks) {
-        double share = measure_stack(side->measure, stack) / side->total;
+        double share = side_share(side, measure_stack(side->measure, stack));
         if (share <= 0)
             continue;
         const char *thread = profile_thread_name(&profile->threads.items[stack->thread]);
@@ -38,6 +38,10 @@ void diff_write_svg(FILE *out, const struct comparison *comparison,
     AUTO_FREE char *title = mem_printf("From %s to %s", names[DIFF_BEFORE], names[DIFF_AFTER]);
     AUTO_FREE char *subtitle = mem_printf(
         "Red grew and blue shrank  |  Width is the mean share of %s", measure_name(first->measure));
+    VEC_FOREACH (notice, &comparison->notices.all) {
+        AUTO_FREE char *start = subtitle;
+        subtitle = mem_printf("%s  |  %s", start, notice->text);
+    }
     struct flame_graph graph = {
         .labels = first->labels,
         .paths = &paths,

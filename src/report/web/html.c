@@ -41,7 +41,7 @@ static void write_table(FILE *out, const struct table *table, const char *class)
 
 static void write_notices(FILE *out, const struct notices *notices, enum notice_kind kind)
 {
-    bool is_urgent = kind == NOTICE_TRIGGER || kind == NOTICE_DEADLOCK;
+    bool is_urgent = kind <= NOTICE_EXIT;
     VEC_FOREACH (notice, &notices->all) {
         if (notice->kind != kind)
             continue;
@@ -118,6 +118,7 @@ static void write_tables(FILE *out, const struct summary *summary)
     fputs("</div></div>\n", out);
     write_element(out, "p", "notice", summary->no_functions);
     write_element(out, "p", "help", summary->quality);
+    write_element(out, "p", "help", summary->probes);
     write_notices(out, &summary->notices, NOTICE_WARNING);
 }
 
@@ -143,9 +144,8 @@ static void write_summary(FILE *out, const struct profile *profile,
     fputs("<header>\n", out);
     write_headline(out, profile, shown, options->title);
     write_by_measure(out, summaries, write_allocation);
-    write_notices(out, &shown->notices, NOTICE_TRIGGER);
-    write_notices(out, &shown->notices, NOTICE_DEADLOCK);
-    write_notices(out, &shown->notices, NOTICE_EPISODE);
+    for (enum notice_kind kind = 0; kind < NOTICE_SLOWED; kind++)
+        write_notices(out, &shown->notices, kind);
     if (profile->trigger.condition || profile->deadlocks.count)
         write_dump(out, profile, options);
     write_by_measure(out, summaries, write_tables);

@@ -7,7 +7,9 @@
 const DRAG_PIXELS = 4; // less is a click
 const EDGE_PIXELS = 5; // a drag from this near an edge moves that edge
 const KEY_STEPS = 50;  // over the axis, at least
-const FEW_SAMPLES = 100;
+
+// As in report/basis.h.
+const FEW_SAMPLES = 96;
 
 function basisText({measure, total, samples, isSampled})
 {

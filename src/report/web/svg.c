@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "report/basis.h"
 #include "report/emptiness.h"
 #include "report/summary.h"
 #include "report/web/assets.h"
@@ -289,9 +290,11 @@ struct error *report_write_svg(FILE *out, const struct profile *profile,
 
     AUTO_SUMMARY struct summary summary;
     summary_build(&summary, labels, measure);
+    AUTO_FREE char *doubt = basis_warning(basis_of(profile, measure, NULL));
     AUTO_FREE char *subtitle =
-        mem_printf("Width is %s%s  |  %s", measure_name(measure),
-                   options->reverse ? ", merged from the innermost frame" : "", summary.figures);
+        mem_printf("Width is %s%s  |  %s%s%s", measure_name(measure),
+                   options->reverse ? ", merged from the innermost frame" : "", summary.figures,
+                   doubt ? "  |  " : "", doubt ?: "");
     struct flame_graph graph = {
         .labels = labels,
         .paths = &paths,
