@@ -25,8 +25,7 @@ void quality_add_thread(struct quality *quality, const struct thread_totals *tot
     if (totals->run_ns <= observed_ns / 100)
         return;
     quality->short_burst_threads += mean_burst_ns(totals, stops) < BLURRED_BURST_NS;
-    quality->crowded_burst_threads +=
-        verdict_is_crowded(totals) && verdict_has_short_bursts(totals, stops);
+    quality->skewed_burst_threads += verdict_has_short_bursts(totals, stops);
 }
 
 static int64_t bucket_ns(double bucket)
@@ -46,7 +45,7 @@ void quality_subtract(struct quality *quality, const struct quality *earlier)
     quality->stops -= earlier->stops;
     quality->paused_ns -= earlier->paused_ns;
     quality->short_burst_threads -= earlier->short_burst_threads;
-    quality->crowded_burst_threads -= earlier->crowded_burst_threads;
+    quality->skewed_burst_threads -= earlier->skewed_burst_threads;
 }
 
 /* A thread that was left alone or refused a clock stays so, and so those counts stay too. */
@@ -155,15 +154,15 @@ static void warn_of_clocks(const struct clock_totals *clocks, struct profile *pr
                                                            clocks->period_ns}});
 }
 
-/** On crowded cores, interrupts from a sampler of ordinary priority favour the start of a burst. */
+/** Interrupts favour the start of a burst, on crowded cores and on one that has just woken up. */
 static void warn_of_bursts(const struct quality *quality, const struct sampler_options *options,
-                           const struct sampler_totals *totals, struct profile *profile)
+                           struct profile *profile)
 {
     struct finding finding = {FINDING_SHORT_BURSTS,
                               .values = {quality->short_burst_threads, BLURRED_BURST_NS}};
-    if (sampler_method(options) == METHOD_INTERRUPT && !totals->was_real_time &&
-        quality->crowded_burst_threads > quality->short_burst_threads) {
-        finding.values[0] = quality->crowded_burst_threads;
+    if (sampler_method(options) == METHOD_INTERRUPT &&
+        quality->skewed_burst_threads > quality->short_burst_threads) {
+        finding.values[0] = quality->skewed_burst_threads;
         finding.values[1] = SHORT_BURST_NS;
     }
     if (finding.values[0])
@@ -207,5 +206,5 @@ void quality_report(const struct quality *quality, const struct sampler_options 
     if (!profile_known(profile->frequency_hz))
         return;
     warn_of_rate(totals, profile);
-    warn_of_bursts(quality, options, totals, profile);
+    warn_of_bursts(quality, options, profile);
 }

@@ -12,7 +12,7 @@ struct quality {
     uint32_t pauses[QUALITY_PAUSE_BUCKETS]; /* a histogram, with 32 buckets to each doubling */
     int64_t stops, paused_ns, longest_ns;
     int64_t short_burst_threads;
-    int64_t crowded_burst_threads; /* whose bursts may be longer, but have to wait for a core */
+    int64_t skewed_burst_threads; /* whose bursts may be longer, but not enough for interrupts */
 };
 
 void quality_add_pause(struct quality *quality, int64_t pause_ns);

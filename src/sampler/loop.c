@@ -90,7 +90,6 @@ static struct sampler_totals totals_of(const struct session *session)
         .dropped_snapshots = session->outbox.dropped_snapshots,
         .disturbed_calls = session->stops.disturbed_calls,
         .threads_left_alone = session->threads_left_alone,
-        .was_real_time = session->priority.is_real_time,
         .clocks = session->clocks->totals,
     };
 }

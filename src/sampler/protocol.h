@@ -106,7 +106,6 @@ struct sampler_totals {
     int64_t refused_stops;              /* another tracer had the thread, or we lost permission */
     int64_t dropped_snapshots;          /* the tool did not keep up */
     int64_t disturbed_calls, threads_left_alone; /* by interrupts, and by the guard */
-    bool was_real_time;
     struct clock_totals clocks;
 };
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import (TIMEOUT, TOOL, Recording, build, functions, record, run, shares, stacks_of,
-                     status_of, thread_named, tids_of, wait_until)
+                     status_of, thread_named, tids_of, wait_until, without_events)
 from servers import loaded_redis
 
 
@@ -105,6 +105,12 @@ def test_the_targets_exit_ends_the_recording_and_keeps_it(start):
     assert {thread["state"] for thread in report["threads"]} == {"exited"}
     (end,) = [finding for finding in report["findings"] if finding["kind"] == "exited"]
     assert end["pid"] == target.pid and 0 < end["from_ns"] <= report["duration_ns"]
+
+
+def test_interrupts_warn_of_bursts_that_perf_events_would_measure_well(start):
+    target = start(build("bursts.c"), 200, 200, 1)
+    report = record(target.pid, duration="0.5", tool=without_events())
+    assert "short_bursts" in [finding["kind"] for finding in report["findings"]]
 
 
 def test_several_pids_of_which_one_is_missing(start):
