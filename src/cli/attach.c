@@ -22,6 +22,11 @@ struct recorder_options attach_options(const struct options *options)
                      .thread_filter_count = options->thread_filters.count,
                      .matches = thread_filter_matches},
         .subprocesses = options->subprocesses,
+        .is_about_waits = options->report.weight == WEIGHT_WALL,
+        /* A saved recording can be shown by wall time later. */
+        .adds_up_waits =
+            options->command == COMMAND_RECORD ||
+            (options->command == COMMAND_WATCH && options->report.weight == WEIGHT_WALL),
         .debug = {options->debug_directories.items, options->debug_directories.count,
                   options->debuginfod},
         .allocation = options->allocation,

@@ -1,7 +1,7 @@
 /* Finds threads that wait for each other, or for a thread that has exited. */
 #pragma once
 
-#include "inspect/inspection.h"
+#include "inspect/scene.h"
 
-/** Add to the profile each deadlock among the inspected threads that two more readings confirm. */
-void deadlocks_find(struct inspection *inspection);
+/** Add to @profile each deadlock that inspected threads lead to, and two more readings confirm. */
+void deadlocks_find(struct scene *scene, struct profile *profile);

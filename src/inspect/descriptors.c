@@ -1,140 +1,104 @@
 #include "inspect/descriptors.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stdio.h>
 
-#include "util/file.h"
+#include "inspect/parties.h"
+#include "inspect/subjects.h"
 #include "util/text.h"
 
-#define MAX_SHOWN 3
-#define MAX_WATCHED 65536
-#define MAX_FDINFO_BYTES (64 * KIB)
-#define MAX_LOCKS_BYTES (4 * MIB)
+#define MAX_PARTIES_SHOWN 3
 
-typedef VEC(int) fd_list;
-
-static struct finding describe(struct inspection *inspection, int fd)
+static void read_socket(struct inspection *inspection, uint64_t inode,
+                        struct descriptor *descriptor)
 {
-    struct process *process = inspection_process(inspection);
-    AUTO_FREE char *entry = mem_printf("fd/%d", fd);
-    AUTO_FREE char *link = process_read_link(process, entry);
+    static const enum descriptor_rank ranks[] = {[SOCKET_OTHER] = RANK_PIPE,
+                                                 [SOCKET_LISTENS] = RANK_LISTENS,
+                                                 [SOCKET_ACCEPTED] = RANK_ACCEPTED,
+                                                 [SOCKET_CALLS] = RANK_CALLS};
+    struct socket_info socket = sockets_describe(&inspection->subject.cache->sockets,
+                                                 inspection_process(inspection), inode);
+    descriptor->rank = ranks[socket.role];
+    descriptor->name = socket.address ?: descriptor->name;
+    descriptor->peer = socket.peer;
+    descriptor->peer_inode = socket.peer_inode;
+}
+
+struct descriptor descriptor_read(struct inspection *inspection, int fd)
+{
+    AUTO_FREE char *raw = parties_read_link(inspection, fd);
+    const char *link = string_pool_add(&inspection->links, raw);
+    struct descriptor descriptor = {fd, RANK_INTERNAL, .name = link};
     if (!link)
-        return (struct finding){FINDING_DESCRIPTOR, .values = {fd}};
-    const char *name = NULL;
-    if (text_starts_with(link, "socket:["))
-        name = sockets_describe(&inspection->sockets, process,
-                                strtoull(link + strlen("socket:["), NULL, 10));
-    else if (text_starts_with(link, "anon_inode:"))
-        name = link + strlen("anon_inode:");
-    name = string_pool_add(&inspection_pool(inspection)->strings, name ?: link);
-    return (struct finding){FINDING_DESCRIPTOR, .subject = name, .values = {fd}};
-}
-
-/** @is_partial: there are others than @fds, and we do not know how many. */
-static const struct finding *describe_several(struct inspection *inspection, const fd_list *fds,
-                                              bool is_partial)
-{
-    size_t shown = MIN(fds->count, MAX_SHOWN);
-    struct finding links[1 + MAX_SHOWN] = {
-        {FINDING_DESCRIPTORS, .values = {(int64_t)(fds->count - shown), is_partial}}};
-    for (size_t i = 0; i < shown; i++)
-        links[1 + i] = describe(inspection, fds->items[i]);
-    return shown ? finding_pool_add_chain(inspection_pool(inspection), links, 1 + shown) : NULL;
-}
-
-const struct finding *descriptors_of_first(struct inspection *inspection,
-                                           const struct syscall_state *call)
-{
-    struct finding descriptor = describe(inspection, (int)call->arguments[0]);
-    return finding_pool_add(inspection_pool(inspection), &descriptor);
-}
-
-/** In /proc/locks each lock is followed by its waiters, marked "->". Returns 0 if unknown. */
-static pid_t find_lock_holder(pid_t waiter, uint64_t inode)
-{
-    AUTO_FREE char *text = file_read_at(AT_FDCWD, "/proc/locks", MAX_LOCKS_BYTES, NULL);
-    pid_t holder = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        const char *arrow = strstr(line, "->");
-        pid_t pid = 0;
-        uint64_t its_inode = 0;
-        sscanf(arrow ? arrow : line, "%*s %*s %*s %*s %d %*x:%*x:%" SCNu64, &pid, &its_inode);
-        if (!arrow)
-            holder = pid;
-        else if (pid == waiter && its_inode == inode)
-            return holder;
+        return descriptor;
+    if (text_starts_with(link, "socket:[")) {
+        read_socket(inspection, strtoull(link + strlen("socket:["), NULL, 10), &descriptor);
+    } else if (text_starts_with(link, "anon_inode:")) {
+        descriptor.name += strlen("anon_inode:");
+    } else {
+        descriptor.is_pipe =
+            open_file_is_pipe((struct open_file){inspection_process(inspection)->live_tid, fd});
+        descriptor.rank = descriptor.is_pipe ? RANK_PIPE : RANK_FILE;
     }
-    return 0;
+    descriptor.peer = descriptor.peer ?: descriptor.name;
+    return descriptor;
 }
 
-/** The start of the descriptor's `fdinfo`; empty if it cannot be read. */
-static char *read_fdinfo(const struct inspection *inspection, int fd)
+struct finding descriptor_link(const struct inspection *inspection,
+                               const struct descriptor *descriptor)
 {
-    const struct process *process = inspection_process(inspection);
-    AUTO_FREE char *entry = mem_printf("fdinfo/%d", fd);
-    char *text = mem_alloc(MAX_FDINFO_BYTES, 1);
-    process_read_thread_file(process, process->live_tid, entry, text, MAX_FDINFO_BYTES);
-    return text;
+    if (inspection->context->is_for_totals && descriptor->peer)
+        return (struct finding){FINDING_DESCRIPTOR, .subject = descriptor->peer, .values = {-1}};
+    return (struct finding){FINDING_DESCRIPTOR, .subject = descriptor->name,
+                            .values = {descriptor->fd}};
 }
 
-const struct finding *descriptors_of_file_lock(struct inspection *inspection,
-                                               const struct syscall_state *call)
+static void append_parties(const struct inspection *inspection, const struct parties *parties,
+                           enum finding_kind relation, link_list *links)
 {
-    struct finding file = describe(inspection, (int)call->arguments[0]);
-    AUTO_FREE char *info = read_fdinfo(inspection, (int)call->arguments[0]);
-    pid_t holder = find_lock_holder(inspection_process(inspection)->pid,
-                                    proc_status_last_number(info, "ino", 0));
-    file.values[1] = MAX(holder, 0);
-    return finding_pool_add(inspection_pool(inspection), &file);
-}
-
-const struct finding *descriptors_of_poll(struct inspection *inspection,
-                                          const struct syscall_state *call)
-{
-    uint32_t count = call->arguments[1];
-    AUTO_FREE struct pollfd *entries = mem_alloc(MIN(count, MAX_WATCHED) + 1, sizeof(*entries));
-    size_t size = process_read_some(inspection_process(inspection), call->arguments[0], entries,
-                                    MIN(count, MAX_WATCHED) * sizeof(*entries));
-    AUTO_VEC fd_list fds = {0};
-    for (size_t i = 0; i < size / sizeof(*entries); i++) {
-        if (entries[i].fd >= 0)
-            VEC_PUSH(&fds, entries[i].fd);
+    size_t shown = MIN(parties->pids.count, MAX_PARTIES_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        struct finding *link =
+            VEC_PUSH(links, subject_of_process(inspection, relation, parties->pids.items[i]));
+        link->values[0] = i + 1 == shown ? (int64_t)(parties->pids.count - shown) : 0;
     }
-    return describe_several(inspection, &fds, count > MAX_WATCHED);
 }
 
-const struct finding *descriptors_of_select(struct inspection *inspection,
-                                            const struct syscall_state *call)
+void descriptor_append(struct inspection *inspection, const struct descriptor *descriptor,
+                       enum call_kind use, link_list *links)
 {
-    uint32_t count = MIN((uint32_t)call->arguments[0], MAX_WATCHED);
-    unsigned char sets[3][MAX_WATCHED / 8] = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-        process_read_some(inspection_process(inspection), call->arguments[1 + i], sets[i],
-                          (count + 7) / 8);
-    AUTO_VEC fd_list fds = {0};
-    for (uint32_t fd = 0; fd < count; fd++) {
-        if ((sets[0][fd / 8] | sets[1][fd / 8] | sets[2][fd / 8]) >> fd % 8 & 1)
-            VEC_PUSH(&fds, (int)fd);
+    VEC_PUSH(links, descriptor_link(inspection, descriptor));
+    if (!inspection->context->is_thorough)
+        return;
+    AUTO_PARTIES struct parties parties = {0};
+    enum finding_kind relation = FINDING_CONNECTED_TO;
+    if (descriptor->peer_inode) {
+        parties = parties_of_socket(inspection, descriptor->peer_inode);
+    } else if (descriptor->is_pipe && (use == CALL_READ || use == CALL_WRITE)) {
+        relation = use == CALL_READ ? FINDING_WRITTEN_BY : FINDING_READ_BY;
+        parties =
+            parties_of_pipe(inspection, descriptor->fd, use == CALL_READ ? O_WRONLY : O_RDONLY);
     }
-    return describe_several(inspection, &fds, (uint32_t)call->arguments[0] > MAX_WATCHED);
+    /* That a process talks to itself is no news. */
+    pid_list *pids = &parties.pids;
+    if (pids->count && pids->items[pids->count - 1] == inspection_process(inspection)->pid)
+        pids->count--;
+    append_parties(inspection, &parties, relation, links);
 }
 
-static int compare_fds(const void *a, const void *b)
+void descriptor_describe_wait(struct inspection *inspection, const struct syscall_state *call,
+                              struct profile_wait *wait)
 {
-    return COMPARE(*(const int *)a, *(const int *)b);
-}
-
-const struct finding *descriptors_of_epoll(struct inspection *inspection,
-                                           const struct syscall_state *call)
-{
-    AUTO_FREE char *info = read_fdinfo(inspection, (int)call->arguments[0]);
-    AUTO_VEC fd_list fds = {0};
-    for (const char *field = info; (field = proc_status_field(field, "tfd"));) {
-        if (strchr(field, '\n'))
-            VEC_PUSH(&fds, (int)strtol(field, NULL, 10));
+    enum call_kind use = call_kind_of(call);
+    struct descriptor descriptor = descriptor_read(inspection, (int)call->arguments[0]);
+    AUTO_VEC link_list links = {0};
+    descriptor_append(inspection, &descriptor, use, &links);
+    if (use == CALL_FILE_LOCK) {
+        AUTO_PARTIES struct parties holders = parties_of_file_lock(inspection, call);
+        append_parties(inspection, &holders, FINDING_LOCKED_BY, &links);
+        if (holders.pids.count && holders.pids.items[0] != inspection_process(inspection)->pid)
+            wait->owner_tid = holders.pids.items[0];
     }
-    VEC_SORT(&fds, compare_fds);
-    return describe_several(inspection, &fds, strlen(info) == MAX_FDINFO_BYTES - 1);
+    wait->object = finding_pool_add_chain(inspection_pool(inspection), links.items, links.count);
+    if (use == CALL_READ && descriptor.rank == RANK_CALLS)
+        wait->cause = MAX(wait->cause, WAIT_FOR_PEER);
 }

@@ -1,6 +1,7 @@
 #include "inspect/diagnosis.h"
 
 #include "inspect/deadlocks.h"
+#include "inspect/unchecked.h"
 #include "inspect/waits.h"
 #include "proc/cgroup.h"
 
@@ -14,13 +15,38 @@ static void warn_if_frozen(struct profile *profile, struct process *process)
         profile_note(profile, &(struct finding){FINDING_FROZEN, .subject = directory});
 }
 
-void diagnosis_make(struct inspection *inspection, struct unchecked_locks *unchecked)
+static bool is_deadlocked(const struct profile *profile, uint32_t entry)
 {
-    struct profile *profile = inspection->profile;
-    deadlocks_find(inspection);
-    waits_describe(inspection);
-    profile->processes.items[inspection->process_index].locks_checked =
-        profile_intern_finding(profile, &(struct finding){.kind = FINDING_GLIBC_LOCKS});
-    unchecked_locks_note(unchecked, inspection);
-    warn_if_frozen(profile, inspection_process(inspection));
+    VEC_FOREACH (deadlock, &profile->deadlocks) {
+        VEC_FOREACH (member, &deadlock->threads) {
+            if (*member == entry)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void describe_waits(struct inspection *inspection, struct profile *profile, int64_t seen_ns)
+{
+    VEC_FOREACH (thread, &inspection->threads) {
+        if (thread->entry == PROFILE_NONE)
+            continue;
+        struct profile_thread *entry = &profile->threads.items[thread->entry];
+        entry->wait = waits_describe(inspection, thread, entry->state);
+        /* Since it was seen waiting, a thread may have got the lock. */
+        if (entry->wait.owner_tid == thread->tid && !is_deadlocked(profile, thread->entry))
+            entry->wait.owner_tid = PROFILE_UNKNOWN;
+        if (thread->since_ns && profile_known(entry->wait.cause))
+            entry->wait.waited_ns = MAX(seen_ns - thread->since_ns, 0);
+    }
+}
+
+void diagnosis_make(struct scene *scene, struct profile *profile, int64_t seen_ns)
+{
+    deadlocks_find(scene, profile);
+    VEC_FOREACH (each, &scene->chosen) {
+        describe_waits(*each, profile, seen_ns);
+        warn_if_frozen(profile, inspection_process(*each));
+    }
+    unchecked_locks_find(scene, profile);
 }

@@ -1,14 +1,15 @@
-/* Threads and locks as the links of a finding. The names in them last as long as @pool. */
+/* Threads, processes and locks as the links of a finding. Their names last as long as the pool. */
 #pragma once
 
-#include "libc/locks.h"
-#include "modules/address_space.h"
-#include "profile/finding.h"
+#include "inspect/inspection.h"
 
 /** @kind is FINDING_THREAD or FINDING_THREAD_END. */
-struct finding subject_of_thread(struct finding_pool *pool, enum finding_kind kind,
-                                 const struct process *process, pid_t tid);
+struct finding subject_of_thread(const struct inspection *inspection, enum finding_kind kind,
+                                 pid_t tid);
 
 /** With the global variable that holds @lock, if one does. */
-struct finding subject_of_lock(struct finding_pool *pool, struct address_space *space,
-                               const struct lock *lock);
+struct finding subject_of_lock(const struct inspection *inspection, const struct lock *lock);
+
+/** A link of @kind with the pid and name of a process. The inspected one goes without its name. */
+struct finding subject_of_process(const struct inspection *inspection, enum finding_kind kind,
+                                  pid_t pid);

@@ -2,70 +2,30 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/wait.h>
 
 #include "arch/syscalls.h"
 #include "inspect/descriptors.h"
+#include "inspect/holders.h"
+#include "inspect/parties.h"
+#include "inspect/polls.h"
 #include "inspect/subjects.h"
-#include "proc/family.h"
 
 #define MAX_CHILDREN_SHOWN 3
 
-static bool read_process_stat(pid_t pid, struct proc_stat *stat_ret, pid_t *ns_pid_ret)
-{
-    AUTO(process_close) struct process process = {.dir_fd = -1};
-    AUTO_ERROR struct error *error = process_open(pid, &process);
-    if (error || !process_read_stat(&process, pid, stat_ret))
-        return false;
-    *ns_pid_ret = process_ns_tid(&process, pid);
-    return true;
-}
-
-static void list_descendants(struct inspection *inspection)
-{
-    AUTO(family_free) struct family family = {0};
-    pid_t pid = inspection_process(inspection)->pid;
-    family_add(&family, pid, pid);
-    family_discover(&family, &inspection->descendants);
-    inspection->has_descendants = true;
-}
-
-/** @wanted is a pid as the process sees it, or not above 0 for any child. */
-static const struct finding *describe_children(struct inspection *inspection, pid_t wanted)
-{
-    if (!inspection->has_descendants)
-        list_descendants(inspection);
-    const struct profile_process *parent =
-        &inspection->profile->processes.items[inspection->process_index];
-    struct finding_pool *pool = inspection_pool(inspection);
-    struct finding links[1 + MAX_CHILDREN_SHOWN];
-    size_t count = 0;
-    VEC_FOREACH (pid, &inspection->descendants) {
-        struct proc_stat stat;
-        pid_t ns_pid;
-        if (!read_process_stat(*pid, &stat, &ns_pid) || stat.parent != parent->pid ||
-            (wanted > 0 && wanted != (parent->ns_pid == parent->pid ? *pid : ns_pid)) ||
-            ++count > MAX_CHILDREN_SHOWN)
-            continue;
-        links[count] = (struct finding){FINDING_CHILD, *pid,
-                                        .subject = string_pool_add(&pool->strings, stat.name)};
-    }
-    size_t shown = MIN(count, MAX_CHILDREN_SHOWN);
-    links[0] = (struct finding){FINDING_CHILDREN, .values = {(int64_t)(count - shown)}};
-    return shown ? finding_pool_add_chain(pool, links, 1 + shown) : NULL;
-}
-
-static const struct finding *children_of_wait4(struct inspection *inspection,
+static const struct finding *describe_children(struct inspection *inspection,
                                                const struct syscall_state *call)
 {
-    return describe_children(inspection, (pid_t)call->arguments[0]);
-}
-
-static const struct finding *children_of_waitid(struct inspection *inspection,
-                                                const struct syscall_state *call)
-{
-    return describe_children(inspection,
-                             (int)call->arguments[0] == P_PID ? (pid_t)call->arguments[1] : 0);
+    AUTO_PARTIES struct parties children = parties_of_children(inspection, call);
+    size_t shown = MIN(children.pids.count, MAX_CHILDREN_SHOWN);
+    struct finding links[1 + MAX_CHILDREN_SHOWN] = {
+        {FINDING_CHILDREN, .values = {(int64_t)(children.pids.count - shown)}}};
+    for (size_t i = 0; i < shown; i++) {
+        links[1 + i] = subject_of_process(inspection, FINDING_CHILD, children.pids.items[i]);
+        /* A script that runs one command a thousand times waits for one thing. */
+        if (inspection->context->is_for_totals)
+            links[1 + i].pid = 0;
+    }
+    return shown ? finding_pool_add_chain(inspection_pool(inspection), links, 1 + shown) : NULL;
 }
 
 /** A thread's newest child comes last in its list. */
@@ -90,87 +50,64 @@ static const struct finding *read_path(struct inspection *inspection, uint64_t a
     return *path ? finding_pool_add(inspection_pool(inspection), &file) : NULL;
 }
 
-static const struct finding *path_of_first(struct inspection *inspection,
-                                           const struct syscall_state *call)
+static void describe_call(struct inspection *inspection, const struct inspection_thread *thread,
+                          struct profile_wait *wait)
 {
-    return read_path(inspection, call->arguments[0]);
-}
-
-/** An empty path stands for the descriptor before it. */
-static const struct finding *path_of_second(struct inspection *inspection,
-                                            const struct syscall_state *call)
-{
-    return read_path(inspection, call->arguments[1]) ?: descriptors_of_first(inspection, call);
-}
-
-static const struct {
-    const struct finding *(*describe)(struct inspection *inspection,
-                                      const struct syscall_state *call);
-    const char *calls; /* each between spaces */
-} describers[] = {
-    {descriptors_of_first,
-     " read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 recvfrom recvmsg"
-     " recvmmsg sendto sendmsg sendmmsg accept accept4 connect sendfile vmsplice"
-     " fsync fdatasync syncfs sync_file_range fallocate ftruncate fstat fstatfs"
-     " getdents64 ioctl io_uring_enter mq_timedreceive mq_timedsend "},
-    {descriptors_of_file_lock, " flock fcntl "},
-    {descriptors_of_poll, " poll ppoll "},
-    {descriptors_of_select, " select pselect6 "},
-    {descriptors_of_epoll, " epoll_wait epoll_pwait epoll_pwait2 "},
-    {children_of_wait4, " wait4 "},
-    {children_of_waitid, " waitid "},
-    {path_of_first, " open creat stat lstat statfs access readlink unlink rename mkdir rmdir chdir"
-                    " truncate execve "},
-    {path_of_second, " openat openat2 newfstatat statx faccessat faccessat2 readlinkat unlinkat"
-                     " renameat renameat2 mkdirat "},
-};
-
-static const struct finding *describe_object(struct inspection *inspection,
-                                             const struct inspection_thread *thread,
-                                             const char *name)
-{
-    if (strcmp(name, "vfork") == 0)
-        return child_of_vfork(inspection, thread->tid);
-    AUTO_FREE char *word = mem_printf(" %s ", name);
-    for (size_t i = 0; i < ARRAY_SIZE(describers); i++) {
-        if (strstr(describers[i].calls, word))
-            return describers[i].describe(inspection, &thread->call);
+    const struct syscall_state *call = &thread->call;
+    switch (call_kind_of(call)) {
+    case CALL_OTHER:
+    case CALL_KIND_COUNT:
+        break;
+    case CALL_POLL:
+    case CALL_SELECT:
+    case CALL_EPOLL:
+        polls_describe_wait(inspection, call, wait);
+        break;
+    case CALL_WAIT4:
+    case CALL_WAITID:
+        wait->object = describe_children(inspection, call);
+        break;
+    case CALL_VFORK:
+        wait->object = child_of_vfork(inspection, thread->tid);
+        break;
+    case CALL_PATH:
+        wait->object = read_path(inspection, call->arguments[0]);
+        break;
+    case CALL_PATH_AT: /* in which an empty path stands for the descriptor before it */
+        wait->object = read_path(inspection, call->arguments[1]);
+        if (!wait->object)
+            descriptor_describe_wait(inspection, call, wait);
+        break;
+    default:
+        descriptor_describe_wait(inspection, call, wait);
     }
-    return NULL;
 }
 
-static bool is_deadlocked(const struct profile *profile, uint32_t entry)
+static void describe_lock(struct inspection *inspection, const struct lock *lock,
+                          struct profile_wait *wait)
 {
-    VEC_FOREACH (deadlock, &profile->deadlocks) {
-        VEC_FOREACH (member, &deadlock->threads) {
-            if (*member == entry)
-                return true;
-        }
-    }
-    return false;
-}
-
-static const struct finding *describe_lock(struct inspection *inspection,
-                                           const struct inspection_thread *thread,
-                                           int64_t *owner_tid_ret)
-{
-    struct holder holder = inspection_holder(inspection, &thread->lock);
-    /* Since it was seen waiting, a thread may have got the lock. */
-    if (holder.kind == HOLDER_THREAD &&
-        (holder.tid != thread->tid || is_deadlocked(inspection->profile, thread->entry)))
-        *owner_tid_ret = holder.tid;
     struct finding_pool *pool = inspection_pool(inspection);
-    if (thread->lock.kind == LOCK_JOIN) {
-        if (!holder.tid)
-            return NULL;
-        struct finding end =
-            subject_of_thread(pool, FINDING_THREAD_END, inspection_process(inspection), holder.tid);
-        return finding_pool_add(pool, &end);
+    struct holder holder = holder_of(inspection, lock);
+    if (holder.tid && holder.kind != HOLDER_BEFORE_FORK)
+        wait->owner_tid = holder.tid;
+    if (lock->kind == LOCK_JOIN) {
+        struct finding end = subject_of_thread(inspection, FINDING_THREAD_END, holder.tid);
+        wait->object = holder.tid ? finding_pool_add(pool, &end) : NULL;
+        return;
     }
-    struct finding lock = subject_of_lock(pool, inspection->space, &thread->lock);
-    struct finding elsewhere = {FINDING_LOCKED_ELSEWHERE, .values = {thread->lock.owner},
-                                .next = &lock};
-    return finding_pool_add(pool, holder.kind == HOLDER_ELSEWHERE ? &elsewhere : &lock);
+    if (lock_is_held(lock))
+        wait->cause = WAIT_HELD_UP;
+    struct finding links[] = {{FINDING_LOCKED_ELSEWHERE, .values = {lock->owner}},
+                              subject_of_lock(inspection, lock),
+                              {0}};
+    if (holder.kind != HOLDER_ELSEWHERE) {
+        wait->object = finding_pool_add_chain(pool, links + 1, 1);
+    } else if (!holder.tid) {
+        wait->object = finding_pool_add_chain(pool, links, 2);
+    } else {
+        links[2] = subject_of_process(inspection, FINDING_LOCKED_BY, holder.pid);
+        wait->object = finding_pool_add_chain(pool, links + 1, 2);
+    }
 }
 
 /** Some kernels keep `wchan` empty. `stack`, for root only, begins with "[<0>] name+0x1f/0x40". */
@@ -179,38 +116,43 @@ static const char *find_kernel_function(const struct inspection *inspection, pid
     const struct process *process = inspection_process(inspection);
     char text[256];
     if (process_read_thread_file(process, tid, "wchan", text, sizeof(text)) > 0 && *text != '0')
-        return profile_intern(inspection->profile, text);
+        return catalog_intern(inspection->context->catalog, text);
     char *name = process_read_thread_file(process, tid, "stack", text, sizeof(text)) > 0
                      ? strchr(text, ' ')
                      : NULL;
     if (!name)
         return NULL;
     name[strcspn(name, "+\n")] = '\0';
-    return profile_intern(inspection->profile, name + 1);
+    return catalog_intern(inspection->context->catalog, name + 1);
 }
 
-static void describe_wait(struct inspection *inspection, const struct inspection_thread *thread)
+struct profile_wait waits_outline(struct catalog *catalog, const struct syscall_state *call,
+                                  enum thread_state state)
 {
-    struct profile *profile = inspection->profile;
-    struct profile_thread *entry = &profile->threads.items[thread->entry];
-    if (entry->state == THREAD_DISK_SLEEP)
-        entry->wait.kernel_function = find_kernel_function(inspection, thread->tid);
-    if (thread->call.number < 0)
-        return;
-
-    const char *known = syscall_name(thread->call.number);
-    AUTO_FREE char *name =
-        known ? mem_strdup(known) : mem_printf("syscall_%" PRId64, thread->call.number);
-    entry->wait.object = thread->lock.kind == LOCK_NONE
-                             ? describe_object(inspection, thread, name)
-                             : describe_lock(inspection, thread, &entry->wait.owner_tid);
-    entry->wait.call = profile_intern(profile, name);
-}
-
-void waits_describe(struct inspection *inspection)
-{
-    VEC_FOREACH (thread, &inspection->threads) {
-        if (thread->entry != PROFILE_NONE)
-            describe_wait(inspection, thread);
+    struct profile_wait wait = profile_unknown_thread().wait;
+    if (call->number >= 0) {
+        const char *known = syscall_name(call->number);
+        AUTO_FREE char *number = known ? NULL : mem_printf("syscall_%" PRId64, call->number);
+        wait.call = catalog_intern(catalog, known ?: number);
     }
+    enum call_kind kind = call_kind_of(call);
+    if (state == THREAD_DISK_SLEEP || kind == CALL_WRITE || kind == CALL_FILE ||
+        kind == CALL_FILE_LOCK)
+        wait.cause = WAIT_HELD_UP;
+    else if (wait.call)
+        wait.cause = WAIT_IDLE;
+    return wait;
+}
+
+struct profile_wait waits_describe(struct inspection *inspection,
+                                   const struct inspection_thread *thread, enum thread_state state)
+{
+    struct profile_wait wait = waits_outline(inspection->context->catalog, &thread->call, state);
+    if (thread->lock.kind != LOCK_NONE)
+        describe_lock(inspection, &thread->lock, &wait);
+    else
+        describe_call(inspection, thread, &wait);
+    if (state == THREAD_DISK_SLEEP && !inspection->context->is_for_totals)
+        wait.kernel_function = find_kernel_function(inspection, thread->tid);
+    return wait;
 }

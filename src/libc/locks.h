@@ -27,6 +27,12 @@ struct lock {
     const char *noun, *type;
 };
 
+/** Whether waiting for it means that somebody has it, and not just that there is no work. */
+static inline bool lock_is_held(const struct lock *lock)
+{
+    return lock->kind == LOCK_MUTEX || lock->kind == LOCK_RWLOCK || lock->kind == LOCK_RUNTIME;
+}
+
 /** Whether @call waits on a futex. */
 bool lock_is_awaited(const struct syscall_state *call);
 

@@ -158,6 +158,13 @@ bool process_read_stat_at(int dir_fd, const char *path, struct proc_stat *stat_r
     return file_read_start(dir_fd, path, text, sizeof(text)) > 0 && proc_parse_stat(text, stat_ret);
 }
 
+bool process_read_stat_of(pid_t pid, struct proc_stat *stat_ret)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    return process_read_stat_at(AT_FDCWD, path, stat_ret);
+}
+
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret)
 {
     char text[PROC_STAT_SIZE];

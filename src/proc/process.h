@@ -70,6 +70,9 @@ int64_t process_count_runs(const struct process *process, pid_t tid);
 /** Read and parse the `stat` file at @path, relative to @dir_fd. */
 bool process_read_stat_at(int dir_fd, const char *path, struct proc_stat *stat_ret);
 
+/** Likewise for that of whichever process has @pid now. */
+bool process_read_stat_of(pid_t pid, struct proc_stat *stat_ret);
+
 /** Read and parse the `stat` file of thread @tid. */
 bool process_read_stat(const struct process *process, pid_t tid, struct proc_stat *stat_ret);
 

@@ -2,21 +2,25 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 
+#include "proc/unix_peer.h"
 #include "util/file.h"
 #include "util/text.h"
 
 #define MAX_TABLE_BYTES (32 * MIB) /* about 200,000 sockets */
+#define MAX_AGED_ROWS 50000
 #define UNIX_LISTENING 0x10000
-#define UNIX_PREFIX "UNIX "
-#define UNIX_UNNAMED UNIX_PREFIX "socket:["
 
 static const char *const tables[] = {"unix", "tcp", "tcp6", "udp", "udp6"};
+#define TABLES_WITH_PEERS 3
+
+struct socket_row {
+    const char *protocol;
+    const char *local, *remote; /* each NULL if there is none; a path for UNIX */
+    uint64_t inode;             /* 0 until it is accepted */
+    bool listens;
+};
 
 /** Cut the next word off *@line. */
 static char *take_word(char **line)
@@ -46,7 +50,29 @@ static char *format_endpoint(const char *word)
                       strtoul(word + digits + 1, NULL, 16));
 }
 
-static char *parse_internet(bool is_tcp, char *line, uint64_t *inode_ret)
+static uint64_t port_of(const char *endpoint)
+{
+    return strtoul(strrchr(endpoint, ':') + 1, NULL, 10);
+}
+
+/** One end of a connection may see the IPv4 addresses of both as IPv6. */
+static uint64_t hash_endpoint(uint64_t seed, const char *endpoint)
+{
+    static const char mapped[] = "[::ffff:";
+    size_t length = strrchr(endpoint, ':') - endpoint;
+    if (text_starts_with(endpoint, mapped)) {
+        endpoint += strlen(mapped);
+        length -= sizeof(mapped);
+    }
+    return hash_mix(hash_bytes(seed, endpoint, length), port_of(endpoint));
+}
+
+static uint64_t hash_ends(const char *local, const char *remote)
+{
+    return hash_endpoint(hash_endpoint(0, local), remote);
+}
+
+static void parse_internet(struct sockets *sockets, bool is_tcp, char *line)
 {
     enum {
         LOCAL = 1,
@@ -57,21 +83,26 @@ static char *parse_internet(bool is_tcp, char *line, uint64_t *inode_ret)
     const char *field[INODE + 1];
     for (size_t i = 0; i < ARRAY_SIZE(field); i++)
         field[i] = take_word(&line);
-    *inode_ret = strtoull(field[INODE], NULL, 10);
+    unsigned long state = strtoul(field[STATE], NULL, 16);
+    if (state == TCP_TIME_WAIT)
+        return;
     AUTO_FREE char *local = format_endpoint(field[LOCAL]);
     AUTO_FREE char *remote = format_endpoint(field[REMOTE]);
     if (!local || !remote)
-        return NULL;
+        return;
 
-    const char *protocol = is_tcp ? "TCP" : "UDP";
-    if (strtoul(field[STATE], NULL, 16) == TCP_LISTEN)
-        return mem_printf("%s listening on %s", protocol, local);
-    if (text_ends_with(remote, ":0"))
-        return mem_printf("%s %s", protocol, local);
-    return mem_printf("%s %s -> %s", protocol, local, remote);
+    struct socket_row row = {is_tcp ? "TCP" : "UDP", string_pool_add(&sockets->strings, local),
+                             port_of(remote) ? string_pool_add(&sockets->strings, remote) : NULL,
+                             strtoull(field[INODE], NULL, 10), state == TCP_LISTEN};
+    if (row.listens)
+        int_map_put(&sockets->listeners, hash_endpoint(0, local), sockets->rows.count);
+    else if (is_tcp)
+        int_map_put(&sockets->by_ends, hash_ends(local, remote), sockets->rows.count);
+    int_map_put(&sockets->by_inode, row.inode, sockets->rows.count);
+    VEC_PUSH(&sockets->rows, row);
 }
 
-static char *parse_unix(char *line, uint64_t *inode_ret)
+static void parse_unix(struct sockets *sockets, char *line)
 {
     enum {
         FLAGS = 3,
@@ -80,84 +111,136 @@ static char *parse_unix(char *line, uint64_t *inode_ret)
     const char *field[INODE + 1];
     for (size_t i = 0; i < ARRAY_SIZE(field); i++)
         field[i] = take_word(&line);
-    *inode_ret = strtoull(field[INODE], NULL, 10);
-    if (!*line)
-        return mem_printf(UNIX_UNNAMED "%s]", field[INODE]);
-    bool listens = strtoul(field[FLAGS], NULL, 16) & UNIX_LISTENING;
-    return mem_printf(UNIX_PREFIX "%s%s", listens ? "listening on " : "", line);
+    struct socket_row row = {"UNIX", *line ? string_pool_add(&sockets->strings, line) : NULL, NULL,
+                             strtoull(field[INODE], NULL, 10),
+                             strtoul(field[FLAGS], NULL, 16) & UNIX_LISTENING};
+    int_map_put(&sockets->by_inode, row.inode, sockets->rows.count);
+    VEC_PUSH(&sockets->rows, row);
 }
 
 void sockets_parse(struct sockets *sockets, const char *name, char *text)
 {
     for (char *line; (line = strsep(&text, "\n"));) {
-        uint64_t inode;
-        AUTO_FREE char *address = strcmp(name, "unix") == 0
-                                      ? parse_unix(line, &inode)
-                                      : parse_internet(text_starts_with(name, "tcp"), line, &inode);
-        if (address && inode)
-            int_map_put(&sockets->addresses, inode,
-                        (uintptr_t)string_pool_add(&sockets->strings, address));
+        if (strcmp(name, "unix") == 0)
+            parse_unix(sockets, line);
+        else
+            parse_internet(sockets, text_starts_with(name, "tcp"), line);
     }
 }
 
-/** The other end of a UNIX socket, or 0. The kernel tells only for our own network namespace. */
-static uint32_t find_unix_peer(uint32_t inode)
+static bool read_next_table(struct sockets *sockets, struct process *process, size_t end)
 {
-    struct {
-        struct nlmsghdr header;
-        struct unix_diag_req body;
-    } request = {
-        {.nlmsg_len = sizeof(request),
-         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-         .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = AF_UNIX,
-         .udiag_ino = inode,
-         .udiag_show = UDIAG_SHOW_PEER,
-         .udiag_cookie = {~0U, ~0U}},
-    };
-    struct {
-        struct nlmsghdr header;
-        struct unix_diag_msg body;
-        struct nlattr attribute;
-        uint32_t peer;
-    } reply;
-    AUTO_CLOSE int fd =
-        file_checked(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-    bool has_peer = fd >= 0 && send(fd, &request, sizeof(request), 0) > 0 &&
-                    recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
-                    reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
-                    reply.attribute.nla_type == UNIX_DIAG_PEER;
-    return has_peer ? reply.peer : 0;
+    if (!process || sockets->tables_read >= end)
+        return false;
+    const char *name = tables[sockets->tables_read++];
+    AUTO_FREE char *path = mem_printf("net/%s", name);
+    AUTO_CLOSE int fd = process_open_entry(process, path, O_RDONLY);
+    AUTO_FREE char *text = fd < 0 ? NULL : file_read_all(fd, MAX_TABLE_BYTES, NULL);
+    if (text)
+        sockets_parse(sockets, name, text);
+    return true;
+}
+
+/** Zeroed if there is none. */
+static struct socket_row find_row(const struct sockets *sockets, const struct int_map *map,
+                                  uint64_t key)
+{
+    uint64_t position;
+    return key && int_map_get(map, key, &position) ? sockets->rows.items[position]
+                                                   : (struct socket_row){0};
+}
+
+static struct socket_row find_listener(const struct sockets *sockets, const char *endpoint)
+{
+    const char *port = strrchr(endpoint, ':');
+    AUTO_FREE char *any = mem_printf("0.0.0.0%s", port), *any6 = mem_printf("[::]%s", port);
+    const char *const addresses[] = {endpoint, any, any6};
+    struct socket_row row = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(addresses) && !row.protocol; i++)
+        row = find_row(sockets, &sockets->listeners, hash_endpoint(0, addresses[i]));
+    return row;
+}
+
+static const char *keep(struct sockets *sockets, char *text)
+{
+    const char *copy = string_pool_add(&sockets->strings, text);
+    free(text);
+    return copy;
 }
 
 /** A client's socket has no address of its own, but the server's end has. */
-static const char *describe_unnamed(struct sockets *sockets, uint64_t inode, const char *own)
+static struct socket_info describe_unix(struct sockets *sockets, struct process *process,
+                                        const struct socket_row *row)
 {
-    const char *peer = int_map_pointer(&sockets->addresses, find_unix_peer(inode));
-    if (!peer || text_starts_with(peer, UNIX_UNNAMED))
-        return own;
-    AUTO_FREE char *text = mem_printf(UNIX_PREFIX "-> %s", peer + strlen(UNIX_PREFIX));
-    return string_pool_add(&sockets->strings, text);
+    struct socket_info info = {.peer_inode = process ? unix_peer_find(process, row->inode) : 0};
+    const char *server = find_row(sockets, &sockets->by_inode, info.peer_inode).local;
+    if (row->local) {
+        info.role = info.peer_inode ? SOCKET_ACCEPTED : SOCKET_OTHER;
+        info.address = keep(sockets, mem_printf("UNIX %s", row->local));
+    } else if (server) {
+        info.role = SOCKET_CALLS;
+        info.address = keep(sockets, mem_printf("UNIX -> %s", server));
+    } else {
+        info.address =
+            keep(sockets, mem_printf("UNIX socket:[%llu]", (unsigned long long)row->inode));
+    }
+    info.peer = info.address;
+    return info;
 }
 
-const char *sockets_describe(struct sockets *sockets, struct process *process, uint64_t inode)
+static struct socket_info describe_connection(struct sockets *sockets, const struct socket_row *row)
 {
-    while (!int_map_pointer(&sockets->addresses, inode) &&
-           sockets->tables_read < ARRAY_SIZE(tables)) {
-        const char *name = tables[sockets->tables_read++];
-        AUTO_FREE char *path = mem_printf("net/%s", name);
-        AUTO_CLOSE int fd = process_open_entry(process, path, O_RDONLY);
-        AUTO_FREE char *text = fd < 0 ? NULL : file_read_all(fd, MAX_TABLE_BYTES, NULL);
-        if (text)
-            sockets_parse(sockets, name, text);
+    struct socket_info info = {
+        keep(sockets, mem_printf("%s %s -> %s", row->protocol, row->local, row->remote)),
+        keep(sockets, mem_printf("%s to %s", row->protocol, row->remote)), SOCKET_CALLS, 0};
+    if (strcmp(row->protocol, "TCP") != 0)
+        return info;
+    struct socket_row other =
+        find_row(sockets, &sockets->by_ends, hash_ends(row->remote, row->local));
+    if (other.protocol)
+        info.peer_inode = other.inode ?: find_listener(sockets, row->remote).inode;
+    if (find_listener(sockets, row->local).protocol) {
+        int host_length = (int)(strrchr(row->remote, ':') - row->remote);
+        info.role = SOCKET_ACCEPTED;
+        info.peer =
+            keep(sockets, mem_printf("TCP from %.*s on %s", host_length, row->remote, row->local));
     }
-    const char *address = int_map_pointer(&sockets->addresses, inode);
-    bool is_unnamed = address && text_starts_with(address, UNIX_UNNAMED);
-    return is_unnamed ? describe_unnamed(sockets, inode, address) : address;
+    return info;
+}
+
+struct socket_info sockets_describe(struct sockets *sockets, struct process *process,
+                                    uint64_t inode)
+{
+    struct socket_row row;
+    while (!(row = find_row(sockets, &sockets->by_inode, inode)).protocol) {
+        if (!read_next_table(sockets, process, ARRAY_SIZE(tables)))
+            return (struct socket_info){0};
+        while (sockets->tables_read > 1 && read_next_table(sockets, process, TABLES_WITH_PEERS))
+            continue;
+    }
+    if (row.remote)
+        return describe_connection(sockets, &row);
+    if (!row.listens && strcmp(row.protocol, "UNIX") == 0)
+        return describe_unix(sockets, process, &row);
+    const char *address =
+        keep(sockets, mem_printf("%s %s%s", row.protocol, row.listens ? "listening on " : "",
+                                 row.local ?: "?"));
+    return (struct socket_info){address, address, row.listens ? SOCKET_LISTENS : SOCKET_OTHER, 0};
+}
+
+void sockets_expire(struct sockets *sockets)
+{
+    if (sockets->rows.count > MAX_AGED_ROWS)
+        sockets_free(sockets);
+    sockets->tables_read = 0;
 }
 
 void sockets_free(struct sockets *sockets)
 {
-    int_map_free(&sockets->addresses);
+    VEC_FREE(&sockets->rows);
+    int_map_free(&sockets->by_inode);
+    int_map_free(&sockets->by_ends);
+    int_map_free(&sockets->listeners);
     string_pool_free(&sockets->strings);
+    *sockets = (struct sockets){0};
 }

@@ -22,6 +22,7 @@ const struct field profile_fields[] = {
     {17, FIELD_NUMBER, offsetof(struct profile, trigger.pid), MERGE_BY_HAND},
     {18, FIELD_NUMBER, offsetof(struct profile, trigger.tid), MERGE_BY_HAND},
     {19, FIELD_NUMBER, offsetof(struct profile, trigger.amount), MERGE_BY_HAND},
+    {20, FIELD_NUMBER, offsetof(struct profile, has_waits), MERGE_MAX},
     {0},
 };
 
@@ -88,6 +89,9 @@ const struct field thread_fields[] = {
     {24, FIELD_TEXT, offsetof(struct profile_thread, runtime_name), MERGE_LAST},
     {25, FIELD_NUMBER, offsetof(struct profile_thread, holds_gil), MERGE_LAST},
     {26, FIELD_NUMBER, offsetof(struct profile_thread, blocked_ns), MERGE_MAX},
+    {27, FIELD_NUMBER, offsetof(struct profile_thread, wait.cause), MERGE_LAST},
+    {28, FIELD_NUMBER, offsetof(struct profile_thread, wait.waited_ns), MERGE_LAST},
+    {29, FIELD_FINDING, offsetof(struct profile_thread, wait.polled), MERGE_LAST},
     {0},
 };
 
@@ -128,6 +132,18 @@ const struct field stack_fields[] = {
     {6, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_ALLOC]), MERGE_SUM},
     {7, FIELD_NUMBER, offsetof(struct profile_stack, system_ns), MERGE_BY_HAND},
     {8, FIELD_NUMBER, offsetof(struct profile_stack, weights[WEIGHT_LIVE]), MERGE_SUM},
+    {0},
+};
+
+const struct field wait_fields[] = {
+    {1, FIELD_INDEX, offsetof(struct profile_wait_total, stack), MERGE_BY_HAND},
+    {2, FIELD_TEXT, offsetof(struct profile_wait_total, wait.call), MERGE_FIRST},
+    {3, FIELD_FINDING, offsetof(struct profile_wait_total, wait.object), MERGE_FIRST},
+    {4, FIELD_NUMBER, offsetof(struct profile_wait_total, wait.owner_tid), MERGE_LAST},
+    {5, FIELD_NUMBER, offsetof(struct profile_wait_total, wait.cause), MERGE_LAST},
+    {6, FIELD_NUMBER, offsetof(struct profile_wait_total, wall_ns), MERGE_LAST},
+    {7, FIELD_FINDING, offsetof(struct profile_wait_total, owner_stack.incomplete_reason),
+     MERGE_FIRST},
     {0},
 };
 

@@ -103,6 +103,17 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_UNKNOWN_HOLDER] = "unknown_holder",
         [FINDING_HIDDEN_LOCKS] = "hidden_locks",
         [FINDING_GLIBC_LOCKS] = "glibc_locks",
+        [FINDING_RUNTIME_LOCK] = "runtime_lock",
+        [FINDING_FILE_LOCK] = "file_lock",
+        [FINDING_CHILD_END] = "child_end",
+        [FINDING_PIPE_ROOM] = "pipe_room",
+        [FINDING_PIPE_DATA] = "pipe_data",
+        [FINDING_LOCKED_BY] = "locked_by",
+        [FINDING_READ_BY] = "read_by",
+        [FINDING_WRITTEN_BY] = "written_by",
+        [FINDING_CONNECTED_TO] = "connected_to",
+        [FINDING_UNCLEAR_CYCLE] = "unclear_cycle",
+        [FINDING_LOCKS_CHECKED] = "locks_checked",
     };
     return names[kind];
 }

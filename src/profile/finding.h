@@ -124,24 +124,37 @@ enum finding_kind {
     FINDING_RWLOCK,
     FINDING_CONDITION,
     FINDING_SEMAPHORE,
+    FINDING_RUNTIME_LOCK, /* detail: what its runtime calls it; subject: its type, if any */
+    FINDING_FILE_LOCK,    /* subject: the file */
 
     /* Other things that are waited for, and who waits. */
     FINDING_LOCKED_ELSEWHERE, /* [the owner, a thread of another process]; next: the lock */
-    FINDING_THREAD,           /* subject: its name, if it is alive; [tid] */
+    FINDING_THREAD,           /* subject: its name, if it is alive; [tid]; pid, if another one */
     FINDING_THREAD_END,       /* likewise */
     FINDING_PATH,             /* subject */
-    FINDING_DESCRIPTOR,       /* subject: what it is, if known; [fd, the pid that locked it] */
-    FINDING_DESCRIPTORS,      /* next: each DESCRIPTOR listed; [unlisted, whether there are more] */
-    FINDING_CHILD,            /* pid; subject: its name */
-    FINDING_CHILDREN,         /* next: each CHILD listed; [unlisted] */
-    FINDING_VFORK_CHILD,      /* pid */
+    FINDING_DESCRIPTOR,  /* subject: what it is, if known; [fd or -1, in older files its locker] */
+    FINDING_DESCRIPTORS, /* next: each DESCRIPTOR listed; [unlisted, whether there are more] */
+    FINDING_CHILD,       /* pid; subject: its name */
+    FINDING_CHILDREN,    /* next: each CHILD listed; [unlisted] */
+    FINDING_VFORK_CHILD, /* pid */
+    FINDING_CHILD_END,
+    FINDING_PIPE_ROOM, /* subject: the pipe */
+    FINDING_PIPE_DATA, /* likewise */
+
+    /* After a lock or DESCRIPTOR, the processes behind it. pid; subject: its name; [unlisted]. */
+    FINDING_LOCKED_BY,
+    FINDING_READ_BY,
+    FINDING_WRITTEN_BY,
+    FINDING_CONNECTED_TO,
 
     /* The search for deadlocks. */
-    FINDING_DEADLOCK,       /* pid; next: in turn a THREAD and its lock or THREAD_END, in a cycle */
+    FINDING_DEADLOCK,       /* pid; next: in turn a THREAD and what it waits for, in a cycle */
+    FINDING_UNCLEAR_CYCLE,  /* next: likewise; pid: one in it that was not chosen, if that is why */
     FINDING_ABANDONED_LOCK, /* pid; next: a THREAD, the lock; [other waiters, the exited owner] */
     FINDING_UNKNOWN_HOLDER, /* pid; next: a THREAD, the lock */
     FINDING_HIDDEN_LOCKS,   /* pid; subject: the runtime; fix: a command that checks them, if any */
-    FINDING_GLIBC_LOCKS,    /* the kinds of lock that were searched */
+    FINDING_GLIBC_LOCKS,    /* in older files, the kinds of lock that were searched */
+    FINDING_LOCKS_CHECKED,  /* likewise; next: one more for each runtime, with that as subject */
 
     FINDING_KIND_COUNT,
 };

@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "profile/fields.h"
+#include "profile/wait_totals.h"
 
 /** Numbers records by a key of words. What is interned takes part by its address. */
 struct numbering {
@@ -247,19 +248,40 @@ void merge_stack_weights(struct profile *into, struct profile_stack *sum,
     merge_fields(into, stack_fields, sum, stack);
 }
 
+typedef VEC(uint32_t) index_list;
+
+/** Set @locations to those of @stack in the merge. */
+static void merge_locations(struct merger *merger, const struct profile *from,
+                            const struct profile_stack *stack, index_list *locations)
+{
+    locations->count = 0;
+    for (size_t level = 0; level < stack->depth; level++) {
+        uint32_t location = from->stack_locations.items[stack->first_location + level];
+        if (merger->new_location[location] == PROFILE_NONE)
+            merger->new_location[location] =
+                merge_location(merger, from, from->catalog->locations.items[location]);
+        VEC_PUSH(locations, merger->new_location[location]);
+    }
+}
+
+static void merge_waits(struct merger *merger, const struct profile *from)
+{
+    AUTO_VEC index_list locations = {0};
+    VEC_FOREACH (total, &from->waits) {
+        struct profile_wait_total copy = {merger->new_stack[total->stack],
+                                          .owner_stack.depth = total->owner_stack.depth};
+        merge_fields(merger->into, wait_fields, &copy, total);
+        merge_locations(merger, from, &total->owner_stack, &locations);
+        wait_totals_add(merger->into, &copy, locations.items);
+    }
+}
+
 static void merge_stacks(struct merger *merger, const struct profile *from)
 {
     struct profile *into = merger->into;
-    AUTO_VEC VEC(uint32_t) locations = {0};
+    AUTO_VEC index_list locations = {0};
     VEC_FOREACH (stack, &from->stacks) {
-        locations.count = 0;
-        for (size_t level = 0; level < stack->depth; level++) {
-            uint32_t location = from->stack_locations.items[stack->first_location + level];
-            if (merger->new_location[location] == PROFILE_NONE)
-                merger->new_location[location] =
-                    merge_location(merger, from, from->catalog->locations.items[location]);
-            VEC_PUSH(&locations, merger->new_location[location]);
-        }
+        merge_locations(merger, from, stack, &locations);
         uint32_t index =
             profile_find_stack(into, translate(merger->new_thread, stack->thread), locations.items,
                                stack->depth, stack->incomplete_reason);
@@ -337,6 +359,7 @@ static void merge_part(struct merger *merger, const struct profile *from)
         merger->new_thread[i] = merge_thread(merger, from, &from->threads.items[i]);
     turn_to_catalog(merger, from->catalog);
     merge_stacks(merger, from);
+    merge_waits(merger, from);
     merge_history(merger, from);
     merge_findings(merger, from);
     merger->is_past_moment |= from == merger->moment;
@@ -423,6 +446,11 @@ static void drop_partial_figures(struct profile *into, struct profile *const *pa
         }
         if (!profile_known(parts[i]->blocked_floor_ns))
             into->blocked_floor_ns = PROFILE_UNKNOWN;
+        if (!profile_known(parts[i]->has_waits)) {
+            into->has_waits = PROFILE_UNKNOWN;
+            into->waits.count = 0;
+            hash_index_free(&into->wait_index);
+        }
     }
 }
 

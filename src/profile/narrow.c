@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "profile/select.h"
+#include "profile/wait_totals.h"
 
 /* Counters are known only bucket by bucket, which says too little of a part shorter than this. */
 #define FEWEST_BUCKETS 2
@@ -51,7 +52,9 @@ static void narrow_history(const struct part *part)
 /** Add the stacks up anew, and mark those that still have samples. */
 static void narrow_stacks(struct profile *profile, bool *is_kept)
 {
+    AUTO_VEC VEC(int64_t) wall_before_ns = {0};
     VEC_FOREACH (stack, &profile->stacks) {
+        VEC_PUSH(&wall_before_ns, stack->weights[WEIGHT_WALL]);
         stack->samples = 0;
         stack->system_ns = PROFILE_UNKNOWN;
         for (int weight = 0; weight < WEIGHT_COUNT; weight++)
@@ -65,6 +68,7 @@ static void narrow_stacks(struct profile *profile, bool *is_kept)
         for (int weight = 0; weight < WEIGHT_COUNT; weight++)
             profile_accumulate(&stack->weights[weight], sample->weights[weight]);
     }
+    wait_totals_narrow(profile, wall_before_ns.items);
 }
 
 /** Store the share of each series that is left, and add up its amount. */

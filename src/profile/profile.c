@@ -6,7 +6,7 @@ struct profile *profile_new_with(struct catalog *catalog)
     struct profile *profile = MEM_NEW(struct profile);
     profile->catalog = catalog_retain(catalog);
     profile->start_time_ns = profile->duration_ns = profile->frequency_hz = unknown;
-    profile->blocked_floor_ns = profile->history.resolution_ns = unknown;
+    profile->blocked_floor_ns = profile->history.resolution_ns = profile->has_waits = unknown;
     profile->trigger = (struct profile_trigger){NULL, unknown, unknown, unknown, unknown};
     profile->quality =
         (struct profile_quality){unknown, unknown, unknown, unknown, unknown, unknown, unknown};
@@ -33,6 +33,8 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->stacks);
     VEC_FREE(&profile->history.samples);
     VEC_FREE(&profile->gaps);
+    VEC_FREE(&profile->waits);
+    hash_index_free(&profile->wait_index);
     VEC_FREE(&profile->deadlocks);
     VEC_FREE(&profile->warnings);
     catalog_release(profile->catalog);
@@ -78,7 +80,7 @@ struct profile_thread profile_unknown_thread(void)
         .process = PROFILE_NONE,
         .last_stack = PROFILE_NONE,
         .holds_gil = unknown,
-        .wait.owner_tid = unknown,
+        .wait = {.owner_tid = unknown, .cause = unknown, .waited_ns = unknown},
         .blocked_ns = unknown,
         .alloc = {unknown, unknown, unknown, unknown, unknown, unknown},
     };

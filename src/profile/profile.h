@@ -49,12 +49,22 @@ static inline int64_t profile_site_samples(const struct profile_process *process
     return weight == WEIGHT_LIVE ? process->live_samples : process->alloc_site_samples;
 }
 
-/** What a thread was blocked in when last seen. */
+/** How far a wait keeps a thread from its work. These numbers are saved. */
+enum wait_cause {
+    WAIT_IDLE,     /* for work or for time to pass, or there is no telling */
+    WAIT_FOR_PEER, /* on a connection that its process made */
+    WAIT_HELD_UP,  /* by a lock that is held, a full buffer or a disk */
+};
+
+/** What a thread is blocked in. */
 struct profile_wait {
     const char *call;             /* the system call, or NULL if it was not in one */
     const struct finding *object; /* the lock, file, socket address, child or thread */
     int64_t owner_tid;
-    const char *kernel_function; /* where in the kernel, for a thread in disk sleep */
+    int64_t cause;                /* an enum wait_cause; unknown if it is not blocked */
+    int64_t waited_ns;            /* how long it had lasted at least */
+    const struct finding *polled; /* in a dump, the FINDING_DESCRIPTORS of all that it polls */
+    const char *kernel_function;  /* where in the kernel, for a thread in disk sleep */
 };
 
 struct profile_alloc {
@@ -70,11 +80,11 @@ struct profile_thread {
     const char *runtime_name; /* the whole name that its runtime has for it, or NULL */
     enum thread_state state;
     int64_t cpu_ns, unplaced_cpu_ns, run_delay_ns, minor_faults, major_faults;
-    int64_t system_ns;   /* the part of cpu_ns in the kernel */
-    uint32_t last_stack; /* where it was when last seen */
-    int64_t holds_gil;   /* then: 1 or 0; unknown unless its interpreter has such a lock */
-    struct profile_wait wait;
-    int64_t blocked_ns; /* its longest wait for a held lock or in disk sleep */
+    int64_t system_ns;        /* the part of cpu_ns in the kernel */
+    uint32_t last_stack;      /* where it was when last seen */
+    int64_t holds_gil;        /* then: 1 or 0; unknown unless its interpreter has such a lock */
+    struct profile_wait wait; /* then */
+    int64_t blocked_ns;       /* its longest wait for a held lock or in disk sleep */
     struct profile_alloc alloc;
     struct timeline timeline;
 };
@@ -86,6 +96,14 @@ struct profile_stack {
     double samples;                          /* fractional only when read from a folded file */
     int64_t weights[WEIGHT_COUNT];
     int64_t system_ns; /* the part of its CPU time in the kernel */
+};
+
+/** A part of a stack's wall time: that of one wait, while the owner was in one place. */
+struct profile_wait_total {
+    uint32_t stack;
+    struct profile_wait wait;         /* its first four fields */
+    struct profile_stack owner_stack; /* just its locations and reason; without depth if unseen */
+    int64_t wall_ns;
 };
 
 /** Each thread waits for the next and the last for the first, or its owner has exited. */
@@ -128,6 +146,8 @@ struct profile {
     VEC(struct profile_thread) threads;
     VEC(uint32_t) stack_locations;
     VEC(struct profile_stack) stacks;
+    int64_t has_waits; /* 1 if these were added up, or unknown: */
+    VEC(struct profile_wait_total) waits;
     struct history history;
     VEC(struct profile_gap) gaps; /* in order */
     VEC(struct profile_deadlock) deadlocks;
@@ -136,7 +156,7 @@ struct profile {
 
     struct catalog *catalog;
     struct string_pool names; /* of threads and processes, where they should go with the profile */
-    struct hash_index stack_index;
+    struct hash_index stack_index, wait_index;
 };
 
 /** An empty profile in which everything is unknown. */

@@ -1,6 +1,7 @@
 #include "profile/select.h"
 
 #include "profile/thread_filter.h"
+#include "profile/wait_totals.h"
 
 static void keep_stacks(struct profile *profile, const uint32_t *new_thread, const bool *is_kept)
 {
@@ -16,6 +17,7 @@ static void keep_stacks(struct profile *profile, const uint32_t *new_thread, con
     profile->stacks.count = kept;
     hash_index_free(&profile->stack_index);
     history_renumber(&profile->history, new_stack);
+    wait_totals_renumber(profile, new_stack);
     VEC_FOREACH (thread, &profile->threads) {
         if (thread->last_stack != PROFILE_NONE)
             thread->last_stack = new_stack[thread->last_stack];

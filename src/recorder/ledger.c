@@ -40,8 +40,15 @@ struct ledger ledger_open(struct stream *stream, struct sample_thread *thread, i
     return ledger;
 }
 
+static void forget_wait(struct ledger *ledger)
+{
+    stack_pool_release(&ledger->stream->stacks, TAKE(ledger->wait.owner_stack));
+    ledger->has_wait = ledger->is_wait_named = false;
+}
+
 void ledger_free(struct ledger *ledger)
 {
+    forget_wait(ledger);
     stack_pool_release(&ledger->stream->stacks, TAKE(ledger->current.sample.stack));
     stack_pool_release(&ledger->stream->stacks, TAKE(ledger->work_stack));
     VEC_FOREACH (entry, &ledger->batch)
@@ -66,7 +73,8 @@ static struct sample new_sample(const struct ledger *ledger, struct sample_stack
                            stack,
                            count,
                            {[WEIGHT_ALLOC] = PROFILE_UNKNOWN, [WEIGHT_LIVE] = PROFILE_UNKNOWN},
-                           PROFILE_UNKNOWN};
+                           PROFILE_UNKNOWN,
+                           NULL};
 }
 
 static void send_batch(struct ledger *ledger)
@@ -120,10 +128,12 @@ static void end_current(struct ledger *ledger, int64_t time_ns)
         current->sample.time_ns = ledger->wall_ns;
         ledger->wall_ns += wall_ns;
         current->sample.weights[WEIGHT_WALL] = wall_ns;
-        if (shows_work(current->kind))
+        if (shows_work(current->kind)) {
             VEC_PUSH(&ledger->batch, *current);
-        else
+        } else {
+            current->sample.wait = ledger->has_wait ? &ledger->wait : NULL;
             send(ledger, &current->sample);
+        }
     }
     *current = (struct batch_entry){0};
 }
@@ -158,7 +168,8 @@ static int64_t change_ns(const struct ledger *ledger, const struct thread_event 
 static void keep_stack(struct ledger *ledger, struct sample_stack **slot,
                        struct sample_stack *stack)
 {
-    stack_pool_retain(stack);
+    if (stack)
+        stack_pool_retain(stack);
     stack_pool_release(&ledger->stream->stacks, *slot);
     *slot = stack;
 }
@@ -196,6 +207,7 @@ void ledger_enter(struct ledger *ledger, const struct thread_event *update,
         time_ns = MAX(time_ns, ledger->totals_ns);
     } else if (takes_wall_time || shows_work(entry.kind)) {
         end_current(ledger, change_ns(ledger, update, time_ns));
+        forget_wait(ledger);
     }
     if (update->kind == SAMPLE_MISSED)
         ledger->wall_ns = MAX(ledger->wall_ns, time_ns);
@@ -211,7 +223,8 @@ void ledger_enter(struct ledger *ledger, const struct thread_event *update,
         VEC_PUSH(&ledger->batch, entry);
 }
 
-void ledger_flush(struct ledger *ledger, int64_t time_ns)
+/** Send the current sample with its time so far, and let it go on. */
+static void cut_current(struct ledger *ledger, int64_t time_ns)
 {
     struct sample_stack *stack = ledger->current.sample.stack;
     if (stack) {
@@ -219,6 +232,34 @@ void ledger_flush(struct ledger *ledger, int64_t time_ns)
         end_current(ledger, time_ns);
         ledger->current.sample = rest;
     }
+}
+
+void ledger_begin_wait(struct ledger *ledger, struct profile_wait outline)
+{
+    if (ledger->has_wait || !ledger->current.sample.stack || shows_work(ledger->current.kind))
+        return;
+    ledger->wait.wait = outline;
+    ledger->has_wait = true;
+}
+
+void ledger_name_wait(struct ledger *ledger, const struct sample_wait *wait, int64_t time_ns)
+{
+    struct sample_wait *known = &ledger->wait;
+    /* A holder that is running gets its first sample some time after the wait was seen. */
+    bool adds_to_it = wait->wait.call == known->wait.call &&
+                      wait->wait.object == known->wait.object &&
+                      wait->wait.owner_tid == known->wait.owner_tid &&
+                      (wait->owner_stack == known->owner_stack || !known->owner_stack);
+    if (ledger->is_wait_named && !adds_to_it)
+        cut_current(ledger, time_ns);
+    known->wait = wait->wait;
+    keep_stack(ledger, &known->owner_stack, wait->owner_stack);
+    ledger->is_wait_named = true;
+}
+
+void ledger_flush(struct ledger *ledger, int64_t time_ns)
+{
+    cut_current(ledger, time_ns);
     pool_until(ledger, time_ns);
     send_pooled_time(ledger, time_ns);
     if (ledger->batch.count)
@@ -228,6 +269,7 @@ void ledger_flush(struct ledger *ledger, int64_t time_ns)
 void ledger_close(struct ledger *ledger, int64_t time_ns)
 {
     end_current(ledger, time_ns);
+    forget_wait(ledger);
     send_pooled_time(ledger, time_ns);
     send_batch(ledger);
     VEC_FREE(&ledger->batch);

@@ -21,8 +21,10 @@ struct ledger {
     struct stream *stream;
     struct sample_thread *thread;
     struct batch_entry current; /* which gets the wall time, if it has a stack */
-    batch_entries batch;        /* earlier ones that wait for their CPU time */
-    int64_t wall_ns;            /* up to when wall time has been given out or pooled */
+    struct sample_wait wait;    /* of that one */
+    bool has_wait, is_wait_named;
+    batch_entries batch; /* earlier ones that wait for their CPU time */
+    int64_t wall_ns;     /* up to when wall time has been given out or pooled */
     int64_t pooled_wall_ns;
     struct sample_stack *work_stack; /* of the latest sample of its work, or NULL */
 
@@ -40,6 +42,12 @@ void ledger_free(struct ledger *ledger);
 /** Enter @update, of @time_ns. @stack is that of its snapshot or NULL, and is taken over. */
 void ledger_enter(struct ledger *ledger, const struct thread_event *update,
                   struct sample_stack *stack, int64_t time_ns);
+
+/** The current sample is of a wait, of which @outline is known. Does nothing if that was said. */
+void ledger_begin_wait(struct ledger *ledger, struct profile_wait outline);
+
+/** That wait is @wait: from its start, or from @time_ns if it has been something else. */
+void ledger_name_wait(struct ledger *ledger, const struct sample_wait *wait, int64_t time_ns);
 
 /** Send all samples, weighed up to @time_ns. CPU time waits for one that it can go to. */
 void ledger_flush(struct ledger *ledger, int64_t time_ns);

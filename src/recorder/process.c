@@ -2,12 +2,10 @@
 
 #include <limits.h>
 
-#include "inspect/diagnosis.h"
 #include "proc/cgroup.h"
 #include "proc/command_line.h"
 #include "profile/thread_filter.h"
 #include "recorder/memory_gauge.h"
-#include "recorder/waiters.h"
 #include "util/clock.h"
 
 /** For this long after a thread's exit, samples of its allocations may still come. */
@@ -32,9 +30,7 @@ struct recorder_process {
     struct int_map by_ns_tid; /* the `sampled` of both kinds */
 
     struct cgroup cpu_group;
-    struct unchecked_locks unchecked;
-    bool has_new_waits;
-    int64_t deadlocked_tid; /* as for process_reading */
+    struct waiters waiters;
 };
 
 /** An exit comes unannounced and takes the command line along, so it is read all along. */
@@ -57,6 +53,8 @@ struct recorder_process *recorder_process_new(struct recording *recording, pid_t
         .recording = recording,
         .process = {.pid = pid, .dir_fd = -1},
         .sampled = stream_new_process(&recording->stream),
+        .waiters = {recording, &target->process, &target->sampled, &target->threads,
+                    &target->positions, .program = &target->program},
     };
     error_free(process_open(pid, &target->process));
 
@@ -94,7 +92,7 @@ void recorder_process_free(struct recorder_process *target)
     int_map_free(&target->positions);
     int_map_free(&target->by_ns_tid);
     cgroup_free(&target->cpu_group);
-    unchecked_locks_free(&target->unchecked);
+    waiters_free(&target->waiters);
     process_close(&target->process);
     free(target->command_line);
     free(target);
@@ -240,7 +238,7 @@ void recorder_process_handle(struct recorder_process *target, const struct event
         struct recorder_thread *thread =
             is_known ? target->threads.items[position] : add_thread(target, event);
         recorder_thread_handle(thread, target->program, origin_of(target, thread), event);
-        target->has_new_waits |= wait_timer_needs_lock(&thread->timer, &thread->call);
+        target->waiters.has_unexamined |= wait_timer_needs_lock(&thread->timer, &thread->call);
         if (event->thread.snapshot.range_count)
             target->alive_ns = MAX(target->alive_ns, event->time_ns);
     } else if (is_known) {
@@ -280,33 +278,9 @@ static bool is_chosen(const struct recorder_process *target, const struct profil
            thread_filter_keeps(options->thread_filters, options->thread_filter_count, thread);
 }
 
-bool recorder_process_has_new_waits(const struct recorder_process *target)
+struct waiters *recorder_process_waiters(struct recorder_process *target)
 {
-    return target->has_new_waits && target->program;
-}
-
-void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns)
-{
-    if (!recorder_process_has_new_waits(target))
-        return;
-    stack_builder_name(target->recording->builder);
-    target->has_new_waits = waiters_examine(&target->threads, &target->process, before_ns);
-}
-
-void recorder_process_search_deadlocks(struct recorder_process *target, struct sum *sum)
-{
-    const struct profile *profile = sum->profile;
-    size_t known = profile->deadlocks.count;
-    if (target->program)
-        waiters_find_deadlocks(&target->threads, program_space(target->program), sum);
-    target->deadlocked_tid = 0;
-    for (size_t i = known; i < profile->deadlocks.count; i++) {
-        VEC_FOREACH (member, &profile->deadlocks.items[i].threads) {
-            const struct profile_thread *thread = &profile->threads.items[*member];
-            if (!target->deadlocked_tid && is_chosen(target, thread))
-                target->deadlocked_tid = thread->tid;
-        }
-    }
+    return &target->waiters;
 }
 
 void recorder_process_read(const struct recorder_process *target, bool with_threads,
@@ -319,7 +293,7 @@ void recorder_process_read(const struct recorder_process *target, bool with_thre
              (struct process_reading){
                  target->sampled.id, figures->pid, target->facts_ns,
                  target->facts.cpu_ns - target->first_facts.cpu_ns, figures->rss_end_bytes,
-                 figures->has_exited, target->deadlocked_tid, figures->alloc_unavailable,
+                 figures->has_exited, target->waiters.deadlocked_tid, figures->alloc_unavailable,
                  target->program ? program_hidden_locks(target->program) : NULL});
     const thread_list *lists[] = {&target->threads, &target->exited};
     for (size_t i = 0; with_threads && i < ARRAY_SIZE(lists); i++) {
@@ -438,26 +412,4 @@ struct profile_process *recorder_process_entry(const struct recorder_process *ta
 {
     uint32_t index = sum_process_index(sum, &target->sampled);
     return index == PROFILE_NONE ? NULL : &sum->profile->processes.items[index];
-}
-
-void recorder_process_diagnose(struct recorder_process *target, const struct sum *sum)
-{
-    if (!target->program)
-        return;
-    AUTO(inspection_free)
-    struct inspection inspection = {.profile = sum->profile,
-                                    .process_index = sum_process_index(sum, &target->sampled),
-                                    .space = program_space(target->program)};
-    VEC_FOREACH (thread, &target->threads)
-        inspection_add(&inspection, (*thread)->tid, sum_thread_index(sum, &(*thread)->sampled),
-                       &(*thread)->call);
-    unchecked_locks_free(&target->unchecked);
-    diagnosis_make(&inspection, &target->unchecked);
-}
-
-void recorder_process_confirm(struct recorder_process *target, const struct sum *sum)
-{
-    if (target->program)
-        recorder_process_entry(target, sum)->locks_unchecked = unchecked_locks_confirm(
-            &target->unchecked, &sum->profile->catalog->findings, program_space(target->program));
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "recorder/readings.h"
-#include "recorder/recording.h"
-#include "sink/sum.h"
+#include "recorder/waiters.h"
 
 struct recorder_process;
 
@@ -27,14 +26,8 @@ void recorder_process_handle(struct recorder_process *target, const struct event
 /** Call after each batch of events. */
 void recorder_process_step(struct recorder_process *target, int64_t now_ns);
 
-/** Find out what its threads wait for, if they have done so since @before_ns. */
-void recorder_process_examine_waits(struct recorder_process *target, int64_t before_ns);
-
-/** Whether that has anything left to do. */
-bool recorder_process_has_new_waits(const struct recorder_process *target);
-
-/** Add the deadlocks among those waits to the profile of @sum. */
-void recorder_process_search_deadlocks(struct recorder_process *target, struct sum *sum);
+/** Lasts as long as @target. */
+struct waiters *recorder_process_waiters(struct recorder_process *target);
 
 /** Add its totals to @readings, whose time is set. */
 void recorder_process_read(const struct recorder_process *target, bool with_threads,
@@ -61,10 +54,3 @@ void recorder_process_end(struct recorder_process *target, bool alive, int64_t t
 /** Its entry in the profile of @sum, or NULL if it ended in an earlier period. */
 struct profile_process *recorder_process_entry(const struct recorder_process *target,
                                                const struct sum *sum);
-
-/** At the end of a period, add to that profile what its threads wait for. Stacks should have been
- * named. */
-void recorder_process_diagnose(struct recorder_process *target, const struct sum *sum);
-
-/** Complete that. Diagnose all processes first, so that they share the wait that this takes. */
-void recorder_process_confirm(struct recorder_process *target, const struct sum *sum);

@@ -18,7 +18,7 @@ struct program {
     uint64_t planned_version; /* of the space */
     bool is_checked;          /* against the process, in this batch of events */
     int64_t stepped_ns;
-    const char *hidden_locks;
+    const char *ownerless_locks; /* a runtime that has such, or NULL */
 };
 
 static void send_plan(const struct program *program, pid_t tid, const struct capture_plan *plan)
@@ -38,8 +38,8 @@ static void plan_for_runtimes(struct program *program)
     struct runtime_list runtimes = runtimes_in_space(program->space);
     program->host.sampled->figures.managed_heap = runtimes_managed_heap(&runtimes);
     RUNTIME_FOREACH (runtime, &runtimes) {
-        if (runtime->locks.are_hidden || runtime->locks.are_semaphores)
-            program->hidden_locks = runtime->name;
+        if (runtime->locks.are_semaphores)
+            program->ownerless_locks = runtime->name;
     }
     if (planner_set_runtimes(&program->planner, &runtimes, program->readers))
         send_plan(program, 0, &program->planner.plan);
@@ -166,7 +166,13 @@ void program_measure_memory(struct program *program, const struct process_event 
 
 const char *program_hidden_locks(const struct program *program)
 {
-    return program->hidden_locks;
+    const struct runtime *runtime = readers_hidden_locks(program->readers);
+    return runtime ? runtime->name : program->ownerless_locks;
+}
+
+struct readers *program_readers(const struct program *program)
+{
+    return program->readers;
 }
 
 struct address_space *program_space(const struct program *program)

@@ -53,6 +53,7 @@ void program_measure_memory(struct program *program, const struct process_event 
 const char *program_hidden_locks(const struct program *program);
 
 struct address_space *program_space(const struct program *program);
+struct readers *program_readers(const struct program *program);
 
 /** Take in @update about @sampled, and return the stack of its snapshot for the caller, or NULL. */
 struct sample_stack *program_enter(struct program *program, struct program_thread *thread,

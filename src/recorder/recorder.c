@@ -1,8 +1,9 @@
 #include "recorder/recorder.h"
 
 #include "proc/limits.h"
+#include "recorder/examiner.h"
 #include "recorder/memory_margin.h"
-#include "recorder/tree.h"
+#include "recorder/wait_namer.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
 #include "util/shortage.h"
@@ -26,6 +27,7 @@ struct recorder {
     struct recorder_options options;
     struct recording recording;
     struct tree tree;
+    struct wait_namer wait_namer;
     struct sum sum; /* of the present period */
     enum profile_ending ended_by;
     int64_t epoch_offset_ns; /* from our clock to the time of day */
@@ -64,6 +66,9 @@ struct error *recorder_new(const struct recorder_options *options, struct record
     recording->builder = stack_builder_new(&recording->stream, recording->cache);
     recording->allocation = &recorder->options.allocation;
     recording->frequency_hz = options->sampling.frequency_hz;
+    recording->adds_up_waits = options->adds_up_waits;
+    recorder->wait_namer =
+        (struct wait_namer){&recorder->tree, .is_thorough = options->is_about_waits};
     recorder->sum = sum_open(&recording->stream);
     recorder_add_sink(recorder, &recorder->sum.sink);
     return NULL;
@@ -75,6 +80,7 @@ void recorder_free(struct recorder *recorder)
     memory_margin_close(&recorder->margin);
     sampler_free(recording->sampler);
     tree_free(&recorder->tree);
+    open_files_free(&recording->open_files);
     stack_builder_free(recording->builder);
     module_cache_free(recording->cache);
     sum_free(&recorder->sum);
@@ -279,7 +285,7 @@ static void examine_waits(struct recorder *recorder, int64_t now_ns)
         return;
     recorder->examined_ns = now_ns;
     VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_examine_waits(member->target, now_ns - step_ns / 4);
+        waiters_examine(recorder_process_waiters(member->target), now_ns - step_ns / 4);
 }
 
 /** A lasting recording is woken by the sampler, which tells of any work, and so of a fork. */
@@ -288,7 +294,8 @@ static int64_t longest_sleep_ns(const struct recorder *recorder, bool discovers)
     if (!recorder->options.is_lasting)
         return discovers ? DISCOVERY_NS : examining_step_ns(recorder);
     VEC_FOREACH (member, &recorder->tree.members) {
-        if (recorder_process_has_new_waits(member->target))
+        const struct waiters *waiters = recorder_process_waiters(member->target);
+        if (waiters->has_unexamined && *waiters->program)
             return examining_step_ns(recorder);
     }
     return LASTING_STEP_NS;
@@ -331,6 +338,8 @@ bool recorder_step(struct recorder *recorder, int64_t timeout_ns)
     }
     if (!is_single_pass)
         examine_waits(recorder, now_ns);
+    if (recorder->options.adds_up_waits && recorder_elapsed_ns(recorder) >= NAMING_NS)
+        wait_namer_step(&recorder->wait_namer, recorder_elapsed_ns(recorder));
     return !recorder->has_ended;
 }
 
@@ -341,6 +350,8 @@ struct error *recorder_start(struct recorder *recorder)
         tree_discover(&recorder->tree);
     if (shortage_errno())
         return error_context(limits_explain_shortage(), "cannot start");
+    if (!recorder->options.sampling.frequency_hz)
+        examiner_note_rests(&recorder->tree);
     recorder->named_ns = clock_now_ns();
     sampler_request(recorder->recording.sampler, (struct request){.type = REQUEST_START});
     while (!recorder->had_first_tick && recorder_step(recorder, STEP_NS))
@@ -379,6 +390,8 @@ static void date_period(const struct recorder *recorder, int64_t end_ns)
     const struct recording *recording = &recorder->recording;
     struct profile *profile = recorder->sum.profile;
     int64_t start_ns = recording->stream.period_start_ns;
+    if (recording->adds_up_waits)
+        profile->has_waits = 1;
     if (recorder->has_started)
         profile->start_time_ns = start_ns + recorder->epoch_offset_ns;
     profile->duration_ns = MAX(end_ns - start_ns, 0);
@@ -392,24 +405,10 @@ static void date_period(const struct recorder *recorder, int64_t end_ns)
     }
 }
 
-static void diagnose(struct recorder *recorder)
-{
-    VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_diagnose(member->target, &recorder->sum);
-    VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_confirm(member->target, &recorder->sum);
-}
-
-static void search_deadlocks(struct recorder *recorder, struct sum *sum)
-{
-    VEC_FOREACH (member, &recorder->tree.members)
-        recorder_process_search_deadlocks(member->target, sum);
-}
-
 void recorder_search_deadlocks(struct recorder *recorder)
 {
     AUTO(sum_free) struct sum scratch = sum_open(&recorder->recording.stream);
-    search_deadlocks(recorder, &scratch);
+    examiner_search_deadlocks(&recorder->tree, &scratch);
 }
 
 struct readings recorder_read(struct recorder *recorder, bool with_threads)
@@ -464,9 +463,9 @@ struct profile *recorder_end_period(struct recorder *recorder, enum period_detai
     recording->stream.period_start_ns = end_ns;
     stack_builder_end_period(recording->builder, recorder->sum.profile);
     if (detail == PERIOD_DEADLOCKS)
-        search_deadlocks(recorder, &recorder->sum);
+        examiner_search_deadlocks(&recorder->tree, &recorder->sum);
     else if (detail == PERIOD_DUMP)
-        diagnose(recorder);
+        examiner_diagnose(&recorder->tree, &recorder->sum, true);
     if (recorder->options.is_lasting) {
         stream_hand_over_warnings(&recording->stream, recorder->sum.profile);
         tree_end_period(&recorder->tree, &recorder->sum);
@@ -493,7 +492,8 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
                recording->stream.warnings.count);
     quality_report(&recording->quality, &recorder->options.sampling, &recorder->totals, profile);
     stack_builder_finish(recording->builder, profile);
-    diagnose(recorder);
+    examiner_diagnose(&recorder->tree, &recorder->sum,
+                      recorder->options.is_about_waits || !recording->frequency_hz);
     break_off(recorder, limits_explain_shortage());
     memory_margin_close(&recorder->margin);
     if (recorder->failure)

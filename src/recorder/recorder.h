@@ -20,6 +20,8 @@ struct recorder_options {
     struct sampler_options sampling; /* with a frequency of 0, it ends once all stacks are in */
     bool subprocesses;
     bool is_lasting; /* it may run for weeks, and so wakes seldom and keeps nothing of the past */
+    bool adds_up_waits;        /* by what was waited for */
+    bool is_about_waits;       /* so they may cost more, and are followed into other processes */
     int64_t shortest_block_ns; /* no wait for a lock is to be missed that is this long; or 0 */
     struct debug_search debug;
     struct allocation_options allocation;

@@ -1,6 +1,7 @@
 /* What all the processes of a recording share. */
 #pragma once
 
+#include "proc/open_files.h"
 #include "recorder/allocations.h"
 #include "recorder/quality.h"
 #include "sampler/sampler.h"
@@ -13,6 +14,8 @@ struct recording {
     struct stack_builder *builder;
     const struct allocation_options *allocation;
     struct quality quality;
+    struct open_files open_files;
+    bool adds_up_waits;
     int frequency_hz; /* 0 for a single pass */
     int64_t start_ns;
     int64_t reported_ns;  /* the time of the sampler's latest event, from its first tick's end on */

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "inspect/waits.h"
 #include "recorder/allocation_account.h"
 #include "util/clock.h"
 
@@ -94,6 +95,17 @@ void recorder_thread_update_name(struct recorder_thread *thread, struct program 
         program_choose_thread(program, &thread->in_program, thread->tid);
 }
 
+static void note_wait(struct recorder_thread *thread, const struct thread_event *update)
+{
+    enum thread_state state = thread->sampled.figures.state;
+    if (!thread->recording->adds_up_waits || sample_kind_is_clocked(update->kind) ||
+        !(state == THREAD_DISK_SLEEP || (state == THREAD_SLEEPING && thread->call.number >= 0)))
+        return;
+    thread->naming.has_run = true;
+    ledger_begin_wait(&thread->ledger,
+                      waits_outline(thread->recording->stream.catalog, &thread->call, state));
+}
+
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
                             enum thread_origin origin, const struct event *event)
 {
@@ -114,6 +126,9 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
     if (program)
         recorder_thread_update_name(thread, program, event->time_ns);
     ledger_enter(&thread->ledger, update, stack, event->time_ns);
+    if (stack && stack == thread->sampled.last_stack)
+        thread->placed_ns = event->time_ns;
+    note_wait(thread, update);
 }
 
 bool recorder_thread_is_captured(const struct recorder_thread *thread)

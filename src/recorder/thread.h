@@ -6,6 +6,14 @@
 #include "recorder/readings.h"
 #include "recorder/wait_timer.h"
 
+/** What wait_namer.h knows of a thread. */
+struct wait_naming {
+    bool has_run;    /* since its wait was read, so that it may be another */
+    bool has_holder; /* who may change meanwhile */
+    int64_t read_ns;
+    const struct finding *object; /* the last that it was certain to wait for */
+};
+
 struct recorder_thread {
     struct recording *recording;
     pid_t tid;
@@ -16,6 +24,8 @@ struct recorder_thread {
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */
     struct wait_timer timer;
+    struct wait_naming naming;
+    int64_t placed_ns;           /* when its last stack was taken */
     int64_t unread_blocked_ns;   /* its longest blocked wait to end since it was last read */
     int64_t earlier_alloc_bytes; /* in the periods before this one */
     struct sample_thread sampled;

@@ -1,8 +1,6 @@
 #include "recorder/wait_timer.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-
+#include "inspect/calls.h"
 #include "util/macros.h"
 
 int64_t wait_timer_blocked_ns(const struct wait_timer *timer, int64_t time_ns)
@@ -29,13 +27,6 @@ int64_t wait_timer_enter(struct wait_timer *timer, const struct thread_event *up
     return blocked_ns;
 }
 
-static bool waits_for_file_lock(const struct syscall_state *call)
-{
-    int command = (int)call->arguments[1];
-    return call->number == SYS_flock ||
-           (call->number == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
-}
-
 bool wait_timer_needs_lock(struct wait_timer *timer, const struct syscall_state *call)
 {
     if (!timer->since_ns || timer->is_examined)
@@ -43,7 +34,7 @@ bool wait_timer_needs_lock(struct wait_timer *timer, const struct syscall_state 
     if (lock_is_awaited(call))
         return true;
     timer->is_examined = true;
-    timer->is_blocked = waits_for_file_lock(call);
+    timer->is_blocked = call_kind_of(call) == CALL_FILE_LOCK;
     timer->lock = LOCK_NONE;
     return false;
 }
@@ -52,7 +43,7 @@ bool wait_timer_needs_lock(struct wait_timer *timer, const struct syscall_state 
 void wait_timer_set_lock(struct wait_timer *timer, const struct lock *lock)
 {
     timer->lock = lock->kind;
-    timer->is_blocked = lock->kind == LOCK_RWLOCK || (lock->kind == LOCK_MUTEX && lock->owner);
+    timer->is_blocked = lock_is_held(lock) && (lock->kind != LOCK_MUTEX || lock->owner);
     /* A mutex has no owner while it changes hands. */
     timer->is_examined = timer->is_blocked || lock->kind != LOCK_MUTEX;
 }

@@ -1,6 +1,7 @@
 #include "report/shown.h"
 
 #include "profile/merge.h"
+#include "profile/wait_totals.h"
 #include "util/text.h"
 
 typedef VEC(uint32_t) location_path;
@@ -99,6 +100,15 @@ struct shown_profile shown_profile_of(const struct profile *whole,
     VEC_APPEND(&profile->history.samples, whole->history.samples.items,
                whole->history.samples.count);
     history_renumber(&profile->history, new_stack);
+    profile->waits = (__typeof__(profile->waits)){0};
+    profile->wait_index = (struct hash_index){0};
+    VEC_FOREACH (total, &whole->waits) {
+        struct profile_wait_total copy = *total;
+        list_shown(whole, &total->owner_stack, false, &path);
+        copy.stack = new_stack[total->stack];
+        copy.owner_stack.depth = path.count;
+        wait_totals_add(profile, &copy, path.items);
+    }
     return shown;
 }
 
@@ -110,6 +120,8 @@ void shown_profile_free(struct shown_profile *shown)
     VEC_FREE(&shown->profile.stacks);
     VEC_FREE(&shown->profile.stack_locations);
     VEC_FREE(&shown->profile.history.samples);
+    VEC_FREE(&shown->profile.waits);
     hash_index_free(&shown->profile.stack_index);
+    hash_index_free(&shown->profile.wait_index);
     shown->is_copy = false;
 }

@@ -25,6 +25,12 @@ struct sample_thread {
     struct sample_stack *last_stack; /* or NULL */
 };
 
+/** What a sample's wall time was spent waiting for. */
+struct sample_wait {
+    struct profile_wait wait;
+    struct sample_stack *owner_stack; /* or NULL */
+};
+
 struct sample {
     int64_t time_ns; /* by clock_now_ns(), or unknown: when the time that it stands for began */
     const struct sample_thread *thread;
@@ -33,6 +39,7 @@ struct sample {
     int count;                     /* 0 if it only adds weight: an allocation, or a wait going on */
     int64_t weights[WEIGHT_COUNT]; /* PROFILE_UNKNOWN for those that it says nothing of */
     int64_t system_ns;             /* the part of its CPU time in the kernel; likewise */
+    const struct sample_wait *wait; /* or NULL */
 };
 
 /** A sample that only adds @bytes to one @weight. */
@@ -41,7 +48,7 @@ static inline struct sample sample_of_bytes(int64_t time_ns, const struct sample
                                             int64_t bytes)
 {
     struct sample sample = {
-        time_ns, thread, THREAD_RUNNING, stack, 0, PROFILE_UNKNOWN_WEIGHTS, PROFILE_UNKNOWN};
+        time_ns, thread, THREAD_RUNNING, stack, 0, PROFILE_UNKNOWN_WEIGHTS, PROFILE_UNKNOWN, NULL};
     sample.weights[weight] = bytes;
     return sample;
 }

@@ -1,5 +1,7 @@
 #include "sink/sum.h"
 
+#include "profile/wait_totals.h"
+
 static uint32_t index_of(const struct int_map *indexes, uint64_t id)
 {
     uint64_t index;
@@ -90,11 +92,24 @@ uint32_t sum_add_sample(struct profile *profile, uint32_t thread, const struct s
     return index;
 }
 
+static void add_wait(struct profile *profile, uint32_t stack, const struct sample *sample)
+{
+    const struct sample_stack *owner = sample->wait->owner_stack;
+    struct profile_wait_total total = {stack, sample->wait->wait,
+                                       .wall_ns = sample->weights[WEIGHT_WALL]};
+    if (owner)
+        total.owner_stack = (struct profile_stack){.depth = owner->depth,
+                                                   .incomplete_reason = owner->incomplete_reason};
+    wait_totals_add(profile, &total, owner ? owner->locations : NULL);
+}
+
 static void add_sample(struct sink *sink, const struct sample *sample)
 {
     struct sum *sum = (struct sum *)sink;
     struct profile *profile = sum->profile;
     uint32_t stack = sum_add_sample(profile, find_thread(sum, sample->thread), sample);
+    if (sample->wait)
+        add_wait(profile, stack, sample);
     if (!profile_known(sample->time_ns))
         return;
     struct timed_sample timed = {

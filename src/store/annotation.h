@@ -8,7 +8,7 @@
 #include "store/protobuf.h"
 
 /** A longer chain is read as its sentence alone. */
-#define ANNOTATION_MAX_LINKS 4096
+#define ANNOTATION_MAX_LINKS 70000
 
 /** Append the annotation of @finding as @field. That of a bare sentence is empty. */
 void annotation_put(pb_buffer *out, unsigned field, const struct finding *finding);

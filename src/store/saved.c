@@ -23,7 +23,8 @@ enum {
     SAVED_WARNING_ANNOTATION = 11, /* one for each warning */
     SAVED_SAMPLE = 12,
     SAVED_GAP = 13,
-    SAVED_LAST = SAVED_GAP,
+    SAVED_WAIT = 14,
+    SAVED_LAST = SAVED_WAIT,
 
     /* Within a record: a stack's locations, a deadlock's threads, or a thread's first series. */
     RECORD_LIST = 100,
@@ -153,6 +154,11 @@ void saved_encode(pb_buffer *out, const struct profile *profile)
         put_record(out, SAVED_SAMPLE, sample_fields, sample, &record);
     VEC_FOREACH (gap, &profile->gaps)
         put_record(out, SAVED_GAP, gap_fields, gap, &record);
+    VEC_FOREACH (total, &profile->waits) {
+        put_indexes(&record, profile->stack_locations.items, total->owner_stack.first_location,
+                    total->owner_stack.depth);
+        put_record(out, SAVED_WAIT, wait_fields, total, &record);
+    }
 }
 
 struct decoder {
@@ -325,24 +331,41 @@ static void take_location(struct decoder *decoder)
             "a location's frame");
 }
 
-static void take_stack(struct decoder *decoder)
+/** Give @stack the list of the record that was just taken. */
+static void take_locations(struct decoder *decoder, struct profile_stack *stack)
 {
     struct profile *profile = decoder->profile;
-    struct profile_stack stack = {.first_location = profile->stack_locations.count};
-    take_record(decoder, stack_fields, &stack);
-    require(decoder, stack.thread < profile->threads.count, "a stack's thread");
-    require(decoder, stack.samples >= 0 && stack.samples <= MAX_SAMPLES, "a count of samples");
-    stack.depth = decoder->lists[0].count;
-    VEC_RESERVE(&profile->stack_locations, stack.depth);
+    stack->first_location = profile->stack_locations.count;
+    VEC_RESERVE(&profile->stack_locations, decoder->lists[0].count);
     VEC_FOREACH (location, &decoder->lists[0]) {
         if (!require(decoder, *location < profile->catalog->locations.count, "a stack's location"))
             return;
         VEC_PUSH(&profile->stack_locations, *location);
+        stack->depth++;
     }
     pb_check(&decoder->record,
-             read_check_stack(profile, profile->stack_locations.items + stack.first_location,
-                              stack.depth, &decoder->frames));
-    VEC_PUSH(&profile->stacks, stack);
+             read_check_stack(profile, profile->stack_locations.items + stack->first_location,
+                              stack->depth, &decoder->frames));
+}
+
+static void take_stack(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_stack *stack = VEC_PUSH(&profile->stacks, (struct profile_stack){0});
+    take_record(decoder, stack_fields, stack);
+    require(decoder, stack->thread < profile->threads.count, "a stack's thread");
+    require(decoder, stack->samples >= 0 && stack->samples <= MAX_SAMPLES, "a count of samples");
+    take_locations(decoder, stack);
+}
+
+static void take_wait(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    struct profile_wait_total *total = VEC_PUSH(&profile->waits, (struct profile_wait_total){0});
+    take_record(decoder, wait_fields, total);
+    require(decoder, total->stack < profile->stacks.count, "a wait's stack");
+    require(decoder, total->wall_ns >= 0, "a wait's time");
+    take_locations(decoder, &total->owner_stack);
 }
 
 static void take_deadlock(struct decoder *decoder)
@@ -445,6 +468,9 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         break;
     case SAVED_GAP:
         take_gap(decoder);
+        break;
+    case SAVED_WAIT:
+        take_wait(decoder);
         break;
     }
 }

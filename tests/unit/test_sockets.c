@@ -8,7 +8,7 @@ static void expect(const char *table, const char *text, const char *address)
     AUTO(sockets_free) struct sockets sockets = {0};
     AUTO_FREE char *copy = mem_strdup(text);
     sockets_parse(&sockets, table, copy);
-    ck_assert_pstr_eq(int_map_pointer(&sockets.addresses, 77), address);
+    ck_assert_pstr_eq(sockets_describe(&sockets, NULL, 77).address, address);
 }
 
 START_TEST(addresses_read_as_people_write_them)

@@ -333,9 +333,9 @@ static void print_locks_checked(const struct dump *dump)
     }
     AUTO_FREE char *text =
         checked
-            ? mem_printf("%s %s. Other locks, such as those of Java, .NET, Go, Python, Rust "
-                         "and musl, were not checked.",
-                         dump->profile->deadlocks.count ? "Checked" : "No deadlock among", checked)
+            ? mem_printf(
+                  "%s %s. Other locks, such as those of .NET, Go, Rust and musl, were not checked.",
+                  dump->profile->deadlocks.count ? "Checked" : "No deadlock among", checked)
             : mem_strdup("No locks were checked: the process has exited.");
     terminal_paragraph(dump->out, dump->options, NULL, "", text);
     if (doubt)

@@ -1,0 +1,142 @@
+#include "proc/open_files.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#define LONGEST_READING_NS (300 * NS_PER_MS) /* about 150,000 descriptors */
+#define SHORTEST_LIFE_NS (100 * NS_PER_MS)
+#define LIFE_PER_COST 100 /* so that reading again and again takes a hundredth of a core */
+#define MAX_INFO_BYTES (32 * MIB)
+
+struct open_files_entry {
+    struct open_file file;
+    uint32_t previous; /* of the same name, or HASH_NONE */
+};
+
+struct path {
+    char text[64];
+};
+
+static struct path path_of(const char *directory, struct open_file file)
+{
+    struct path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/%s/%d", file.pid, directory, file.fd);
+    return path;
+}
+
+static uint64_t hash_name(const char *link)
+{
+    const char *name = text_base_name(link);
+    return hash_bytes(0, name, strlen(name));
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    struct proc_stat stat;
+    bool is_alive = process_read_stat_of(pid, &stat) && stat.state != 'Z';
+    return is_alive ? stat.parent : 0;
+}
+
+/** False if the link may not be read. */
+static bool add_descriptor(struct open_files *files, int dir_fd, struct open_file file)
+{
+    char name[16], link[PATH_MAX];
+    snprintf(name, sizeof(name), "%d", file.fd);
+    ssize_t length = readlinkat(dir_fd, name, link, sizeof(link) - 1);
+    if (length < 0)
+        return errno != EACCES;
+    link[length] = '\0';
+    uint64_t key = hash_name(link), previous = HASH_NONE;
+    int_map_get(&files->last_by_name, key, &previous);
+    int_map_put(&files->last_by_name, key, files->entries.count);
+    VEC_PUSH(&files->entries, (struct open_files_entry){file, previous});
+    return true;
+}
+
+static bool add_process(struct open_files *files, pid_t pid, int64_t deadline_ns)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+    AUTO_CLOSE int dir_fd = file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    AUTO_VEC pid_list fds = {0};
+    if (dir_fd < 0 || !process_list_directory(dir_fd, ".", &fds))
+        return false;
+    VEC_FOREACH (fd, &fds) {
+        files->is_cut |= clock_now_ns() > deadline_ns;
+        if (files->is_cut || !add_descriptor(files, dir_fd, (struct open_file){pid, *fd}))
+            return false;
+    }
+    return true;
+}
+
+static void read_all(struct open_files *files)
+{
+    open_files_free(files);
+    int64_t start_ns = clock_now_ns();
+    AUTO_VEC pid_list pids = {0};
+    files->is_cut = !process_list_directory(AT_FDCWD, "/proc", &pids);
+    for (size_t i = 0; i < pids.count && !files->is_cut; i++) {
+        if (!add_process(files, pids.items[i], start_ns + LONGEST_READING_NS))
+            int_map_put(&files->with_closed_child, parent_of(pids.items[i]), 0);
+    }
+    int64_t end_ns = clock_now_ns();
+    files->expires_ns = end_ns + MAX((end_ns - start_ns) * LIFE_PER_COST, SHORTEST_LIFE_NS);
+}
+
+void open_files_find(struct open_files *files, const char *link, open_file_list *found)
+{
+    if (clock_now_ns() >= files->expires_ns)
+        read_all(files);
+    uint64_t position = HASH_NONE;
+    int_map_get(&files->last_by_name, hash_name(link), &position);
+    for (; position != HASH_NONE; position = files->entries.items[position].previous) {
+        struct open_file file = files->entries.items[position].file;
+        /* We and our sampler inherit descriptors from a shell, and never use them. */
+        if (file.pid != getpid() && parent_of(file.pid) != getpid())
+            VEC_PUSH(found, file);
+    }
+}
+
+bool open_files_may_miss(const struct open_files *files, pid_t pid)
+{
+    uint64_t unused;
+    return files->is_cut || int_map_get(&files->with_closed_child, pid, &unused);
+}
+
+void open_files_free(struct open_files *files)
+{
+    VEC_FREE(&files->entries);
+    int_map_free(&files->last_by_name);
+    int_map_free(&files->with_closed_child);
+    *files = (struct open_files){0};
+}
+
+char *open_file_read_info(struct open_file file)
+{
+    return file_read_at(AT_FDCWD, path_of("fdinfo", file).text, MAX_INFO_BYTES, NULL);
+}
+
+static bool identify(struct open_file file, struct statx *identity_ret)
+{
+    return !statx(AT_FDCWD, path_of("fd", file).text, AT_STATX_DONT_SYNC, STATX_INO | STATX_TYPE,
+                  identity_ret);
+}
+
+bool open_file_is_same(struct open_file a, struct open_file b)
+{
+    struct statx left, right;
+    return identify(a, &left) && identify(b, &right) && left.stx_ino == right.stx_ino &&
+           left.stx_dev_major == right.stx_dev_major && left.stx_dev_minor == right.stx_dev_minor;
+}
+
+bool open_file_is_pipe(struct open_file file)
+{
+    struct statx identity;
+    return identify(file, &identity) && S_ISFIFO(identity.stx_mode);
+}

@@ -1,0 +1,146 @@
+#include "recorder/wait_namer.h"
+
+#include "inspect/calls.h"
+#include "inspect/waits.h"
+#include "util/clock.h"
+
+#define CORE_SHARE 0.01
+#define THOROUGH_CORE_SHARE 0.1
+#define HEAD_START_NS                                                                              \
+    NS_PER_S /* whose budget is there at once, since all threads begin together                    \
+              */
+#define HOLDER_STEP_NS (20 * NS_PER_MS)
+#define SHORTEST_POLL_NS (10 * NS_PER_MS) /* the sets of a busy event loop are never the same */
+#define MAX_FINDINGS 50000                /* the catalog keeps them for good */
+
+struct round {
+    struct wait_namer *namer;
+    struct scene scene;
+    int64_t now_ns, deadline_ns;
+};
+
+static bool is_poll(const struct syscall_state *call)
+{
+    enum call_kind kind = call_kind_of(call);
+    return kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL;
+}
+
+static bool is_due(const struct recorder_thread *thread, int64_t now_ns)
+{
+    const struct wait_naming *naming = &thread->naming;
+    if (!thread->ledger.has_wait || thread->call.number < 0)
+        return false;
+    if (naming->has_run)
+        return now_ns - thread->timer.since_ns >= SHORTEST_POLL_NS || !is_poll(&thread->call);
+    return naming->has_holder && now_ns - naming->read_ns >= HOLDER_STEP_NS;
+}
+
+static bool is_where_it_was(const struct waiters *waiters, const struct recorder_thread *thread)
+{
+    const struct inspection inspection = {.subject.process = waiters->process};
+    return inspection_is_current(
+        &inspection, &(struct inspection_thread){.tid = thread->tid, .call = thread->call});
+}
+
+/**
+ * The stack of @tid, if it is of a moment at which that thread kept @waiter waiting. A file lock
+ * belongs to a whole process, so there it takes one with a single thread.
+ */
+static struct sample_stack *find_holder_stack(const struct tree *tree, pid_t tid,
+                                              const struct recorder_thread *waiter)
+{
+    VEC_FOREACH (member, &tree->members) {
+        const struct waiters *waiters = recorder_process_waiters(member->target);
+        const struct recorder_thread *holder = waiters_find(waiters, tid);
+        if (!holder)
+            continue;
+        bool is_known = lock_is_awaited(&waiter->call) || waiters->threads->count == 1;
+        bool is_timely = (waiter->timer.since_ns && holder->placed_ns >= waiter->timer.since_ns) ||
+                         is_where_it_was(waiters, holder);
+        return is_known && is_timely ? holder->sampled.last_stack : NULL;
+    }
+    return NULL;
+}
+
+/** Whether @wait, read after @thread had left it, says nothing that could have changed since. */
+static bool holds_in_hindsight(const struct inspection *inspection,
+                               const struct inspection_thread *thread,
+                               const struct profile_wait *wait, const struct wait_naming *naming)
+{
+    enum lock_kind lock = thread->lock.kind;
+    bool is_named_by_call = lock != LOCK_NONE && lock != LOCK_FUTEX && lock != LOCK_RUNTIME;
+    return wait->object == naming->object ||
+           (is_named_by_call && !readers_are_ready(inspection->subject.readers));
+}
+
+static void name_wait(struct round *round, struct inspection *inspection,
+                      struct recorder_thread *thread)
+{
+    struct wait_naming *naming = &thread->naming;
+    size_t position = inspection_add(inspection, waiters_thread(thread, NULL));
+    const struct inspection_thread *seen = &inspection->threads.items[position];
+    struct sample_wait found = {waits_describe(inspection, seen, thread->sampled.figures.state),
+                                NULL};
+    int64_t *owner_tid = &found.wait.owner_tid;
+    if (*owner_tid == thread->tid || seen->lock.kind == LOCK_JOIN)
+        *owner_tid = PROFILE_UNKNOWN;
+    if (profile_known(*owner_tid))
+        found.owner_stack = find_holder_stack(round->namer->tree, (pid_t)*owner_tid, thread);
+
+    bool was_new = naming->has_run;
+    naming->has_run = false;
+    naming->read_ns = round->now_ns;
+    naming->has_holder = lock_is_held(&seen->lock) || call_kind_of(&seen->call) == CALL_FILE_LOCK;
+    if (inspection_is_current(inspection, seen)) {
+        naming->object = found.wait.object;
+    } else if (was_new && holds_in_hindsight(inspection, seen, &found.wait, naming)) {
+        *owner_tid = PROFILE_UNKNOWN;
+        found.owner_stack = NULL;
+    } else {
+        return;
+    }
+    ledger_name_wait(&thread->ledger, &found, thread->recording->reported_ns);
+}
+
+static void name_waits(struct round *round, struct waiters *waiters)
+{
+    const thread_list *threads = waiters->threads;
+    struct inspection *inspection = NULL;
+    for (size_t i = 0; i < threads->count && *waiters->program; i++) {
+        struct recorder_thread *thread = threads->items[(round->namer->turn + i) % threads->count];
+        if (!is_due(thread, round->now_ns))
+            continue;
+        if (clock_now_ns() > round->deadline_ns)
+            return;
+        inspection = inspection ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
+        name_wait(round, inspection, thread);
+    }
+}
+
+void wait_namer_step(struct wait_namer *namer, int64_t elapsed_ns)
+{
+    struct recording *recording = namer->tree->recording;
+    double share = namer->is_thorough ? THOROUGH_CORE_SHARE : CORE_SHARE;
+    int64_t head_start_ns = (int64_t)(HEAD_START_NS * share);
+    int64_t earned_ns = (int64_t)((double)elapsed_ns * share);
+    namer->spent_ns = MAX(namer->spent_ns, earned_ns); /* quiet hours do not pay for a burst */
+    if (namer->spent_ns >= earned_ns + head_start_ns ||
+        recording->stream.catalog->findings.findings.count > MAX_FINDINGS)
+        return;
+
+    stack_builder_name(recording->builder); /* locks are told apart by their callers */
+    struct round round = {
+        namer,
+        {.context = {recording->stream.catalog, &recording->open_files, namer->is_thorough,
+                     .is_for_totals = true}},
+        .now_ns = clock_now_ns(),
+    };
+    round.deadline_ns = round.now_ns + earned_ns + head_start_ns - namer->spent_ns;
+    namer->turn = hash_mix(namer->turn, 1) >> 1;
+    const __typeof__(namer->tree->members) *members = &namer->tree->members;
+    for (size_t i = 0; i < members->count; i++)
+        name_waits(&round, recorder_process_waiters(
+                               members->items[(namer->turn + i) % members->count].target));
+    scene_free(&round.scene);
+    namer->spent_ns += clock_now_ns() - round.now_ns;
+}
