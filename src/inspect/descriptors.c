@@ -63,6 +63,26 @@ static void append_parties(const struct inspection *inspection, const struct par
     }
 }
 
+/**
+ * That a process talks to itself is no news, and its forked copies then have that end only because
+ * they have all its descriptors. But any of them could make room for a writer.
+ */
+static void drop_own(pid_t own, enum call_kind use, pid_list *pids)
+{
+    if (!pids->count || pids->items[pids->count - 1] != own)
+        return;
+    pids->count--;
+    size_t kept = 0;
+    VEC_FOREACH (pid, pids) {
+        struct proc_stat stat;
+        bool is_copy = process_read_stat_of(*pid, &stat) && stat.parent == own &&
+                       stat.flags & PROC_FLAG_FORKED_NO_EXEC;
+        if (!is_copy || use == CALL_WRITE)
+            pids->items[kept++] = *pid;
+    }
+    pids->count = kept;
+}
+
 void descriptor_append(struct inspection *inspection, const struct descriptor *descriptor,
                        enum call_kind use, link_list *links)
 {
@@ -78,10 +98,7 @@ void descriptor_append(struct inspection *inspection, const struct descriptor *d
         parties =
             parties_of_pipe(inspection, descriptor->fd, use == CALL_READ ? O_WRONLY : O_RDONLY);
     }
-    /* That a process talks to itself is no news. */
-    pid_list *pids = &parties.pids;
-    if (pids->count && pids->items[pids->count - 1] == inspection_process(inspection)->pid)
-        pids->count--;
+    drop_own(inspection_process(inspection)->pid, use, &parties.pids);
     append_parties(inspection, &parties, relation, links);
 }
 

@@ -26,7 +26,7 @@ def test_what_each_thread_waits_for(blocked):
     assert len(expected) == 11
     for call, thing in expected.items():
         wait = thread_named(report, call)["wait"]
-        assert (wait["call"], wait["object"].partition(", written by")[0]) == (call, thing)
+        assert (wait["call"], wait["object"]) == (call, thing)
 
 
 def test_each_thread_has_one_whole_stack(blocked):
