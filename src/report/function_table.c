@@ -24,7 +24,7 @@ static void add_function_column(struct table *table, struct basis basis)
     const char *weight = weights[basis.measure];
     AUTO_FREE char *heading = NULL;
     if (basis_is_thin(basis))
-        heading = mem_printf("FUNCTION (%s%sonly %s)", weight ?: "", weight ? ", " : "",
+        heading = mem_printf("FUNCTION (%sonly %s)", basis.measure == MEASURE_WALL ? "wall, " : "",
                              basis_text(basis).text);
     else if (weight)
         heading = mem_printf("FUNCTION (%s)", weight);

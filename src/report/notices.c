@@ -229,6 +229,16 @@ static void add_episode(const struct labels *labels, struct notices *notices)
     free(episode.place);
 }
 
+/** A dump, which has no frequency, is meant to be one sample of each thread. */
+static void find_few_samples(const struct profile *profile, enum measure measure,
+                             struct notices *notices)
+{
+    bool is_dump = profile->processes.count && profile->frequency_hz <= 0;
+    char *doubt = is_dump ? NULL : basis_warning(basis_of(profile, measure, NULL));
+    if (doubt)
+        notices_add(notices, NOTICE_WARNING, BASIS_FINDING, doubt);
+}
+
 static void add_exits(const struct profile *profile, struct notices *notices)
 {
     size_t count = 0;
@@ -260,9 +270,7 @@ static void collect(const struct labels *labels, enum measure measure, enum meas
     char *storm = system_time_fault_notice(profile);
     if (storm)
         notices_add(notices, NOTICE_SLOWED, "page_faults", storm);
-    char *doubt = basis_warning(basis_of(profile, weighed, NULL));
-    if (doubt)
-        notices_add(notices, NOTICE_WARNING, BASIS_FINDING, doubt);
+    find_few_samples(profile, weighed, notices);
     find_unchecked_locks(profile, notices);
     find_missing_cpu(profile, notices);
     find_unknown_frames(profile, measure, notices);

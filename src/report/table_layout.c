@@ -30,19 +30,19 @@ static const struct table_cell *cell_at(const struct table *table, size_t row, s
 static struct need need_of(const struct table *table, size_t column, size_t rows, int limit)
 {
     enum column_kind kind = table->columns.items[column].kind;
-    int width = text_width(table->columns.items[column].heading), clear = width;
+    int heading = text_width(table->columns.items[column].heading), width = heading, clear = 0;
     for (size_t row = 0; row < rows; row++) {
         const char *text = cell_at(table, row, column)->text;
         width = MAX(width, text_width(text));
         clear = MAX(clear, kind == COLUMN_NAME ? short_name_least_width(text) : 0);
     }
     width = MIN(width, limit);
+    clear = MAX(heading, MIN(clear, limit * NAME_PERCENT / 100));
     switch (kind) {
     case COLUMN_NUMBER:
         return (struct need){width, {width, width, width}};
     case COLUMN_NAME:
-        return (struct need){width,
-                             {width, MIN(clear, limit * NAME_PERCENT / 100), MIN_TEXT_WIDTH}};
+        return (struct need){width, {width, clear, MIN_TEXT_WIDTH}};
     case COLUMN_DETAIL:
         return (struct need){width,
                              {limit * DETAIL_PERCENT / 100, MIN_DETAIL_WIDTH, MIN_TEXT_WIDTH}};

@@ -107,6 +107,11 @@ def test_the_targets_exit_ends_the_recording_and_keeps_it(start):
     assert end["pid"] == target.pid and 0 < end["from_ns"] <= report["duration_ns"]
 
 
+def test_a_dump_is_not_told_to_take_more_samples(start):
+    report = json.loads(run("dump", "-p", start(build("split.c"), 1, 0).pid, "-f", "json").stdout)
+    assert "few_samples" not in [finding["kind"] for finding in report["findings"]]
+
+
 def test_interrupts_warn_of_bursts_that_perf_events_would_measure_well(start):
     target = start(build("bursts.c"), 200, 200, 1)
     report = record(target.pid, duration="0.5", tool=without_events())
