@@ -161,7 +161,7 @@ bool alloc_selector_obstacle(const struct alloc_selector *selector, struct findi
     VEC_FOREACH (candidate, &selector->candidates) {
         if (candidate->rank < selector->chosen_rank && candidate->problem) {
             *why_ret = (struct finding){FINDING_COUNTERS_UNREADABLE,
-                                        .subject = text_base_name(candidate->module.module->path),
+                                        .subject = module_display_name(candidate->module.module),
                                         .detail = candidate->problem->message};
             return true;
         }

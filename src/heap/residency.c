@@ -82,7 +82,7 @@ static void describe(const struct attribution *attribution, const struct mapping
     } else if (module && !*mapping->path) {
         uint64_t end = roundup(module->end, attribution->request->pages->source.page_size);
         region->end = MIN(region->end, end);
-        region->name = mem_printf("variables of %s", text_base_name(module->module->path));
+        region->name = mem_printf("variables of %s", module_display_name(module->module));
     } else if (mapping->writable && cut_stack(attribution, region)) {
         region->kind = MEMORY_STACKS;
     } else if (*mapping->path) {

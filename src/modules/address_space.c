@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "modules/invoked_name.h"
 #include "proc/proc_text.h"
 #include "util/clock.h"
 #include "util/search.h"
@@ -126,8 +127,10 @@ static void add_binary(struct address_space *space, const struct mapped_binary *
         .first_seen_ns = space->read_ns,
         .last_seen_ns = space->read_ns,
     };
-    struct loaded_module loaded = {module_cache_get(space->cache, binary), first->start,
-                                   binary->end, binary->bias, names_mapping(program_link, first)};
+    bool is_program = names_mapping(program_link, first);
+    AUTO_FREE char *alias = is_program ? invoked_name_find(&space->root, first->path) : NULL;
+    struct loaded_module loaded = {module_cache_get(space->cache, binary, alias), first->start,
+                                   binary->end, binary->bias, is_program};
     VEC_PUSH(&layout->modules, loaded);
     VEC_PUSH(&layout->presences, presence);
 }

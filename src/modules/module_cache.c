@@ -26,6 +26,7 @@ void module_close(struct module *module)
     image_free(module->image);
     debug_origin_free(&module->debug);
     free(module->path);
+    free(module->alias);
     free(module->build_id);
 }
 
@@ -57,6 +58,7 @@ struct module *const *module_cache_modules(const struct module_cache *cache, siz
 struct module_key {
     const struct module_cache *cache;
     const struct mapped_binary *binary;
+    const char *alias;
 };
 
 static bool module_matches(const void *opaque, uint32_t position)
@@ -65,7 +67,8 @@ static bool module_matches(const void *opaque, uint32_t position)
     const struct module *module = key->cache->modules.items[position];
     const struct mapping *mapping = key->binary->first;
     const struct elf_headers *loaded = &key->binary->headers;
-    if (!module->image || strcmp(module->path, mapping->path) != 0)
+    if (!module->image || strcmp(module->path, mapping->path) != 0 ||
+        strcmp(module->alias ?: "", key->alias ?: "") != 0)
         return false;
     const struct elf_file *file = image_file(module->image);
     return build_id_equal(&file->headers.build_id, &loaded->build_id) &&
@@ -113,17 +116,19 @@ static struct module *open_module(struct module_cache *cache, const struct mappe
     return module;
 }
 
-struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary)
+struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary,
+                                const char *alias)
 {
     const char *path = binary->first->path;
     const struct build_id *id = &binary->headers.build_id;
     uint64_t hash = hash_bytes(hash_bytes(0, id->bytes, id->size), path, strlen(path));
-    struct module_key key = {cache, binary};
+    struct module_key key = {cache, binary, alias};
     uint32_t position = hash_index_find(&cache->index, hash, module_matches, &key);
     if (position != HASH_NONE)
         return reuse_module(cache, cache->modules.items[position]);
 
     struct module *module = open_module(cache, binary);
+    module->alias = alias ? mem_strdup(alias) : NULL;
     hash_index_add(&cache->index, hash, module->id);
     return module;
 }

@@ -4,11 +4,13 @@
 #include "elf/image.h"
 #include "modules/debug_files.h"
 #include "modules/locate.h"
+#include "util/text.h"
 
 /** One binary, shared by all the processes that map it. */
 struct module {
     uint32_t id; /* counts from 0 within its cache */
     char *path;
+    char *alias;    /* the name of the link that a program was started by, or NULL */
     char *build_id; /* in hexadecimal, or NULL */
     enum file_origin origin;
     struct image *image; /* NULL if it could not be found, or once nobody has a use for it */
@@ -18,6 +20,12 @@ struct module {
     dev_t device;
     ino_t inode;
 };
+
+/** What people call it. */
+static inline const char *module_display_name(const struct module *module)
+{
+    return module->alias ?: text_base_name(module->path);
+}
 
 /** Free all that @module owns. Not for those of a cache. */
 void module_close(struct module *module);
@@ -34,8 +42,12 @@ const struct debug_search *module_cache_search(const struct module_cache *cache)
 /** Every module so far, by id. Valid until one is added. */
 struct module *const *module_cache_modules(const struct module_cache *cache, size_t *count_ret);
 
-/** The module for @binary, opened with its debug files if it is new. The caller is a user of it. */
-struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary);
+/**
+ * The module for @binary, opened with its debug files if it is new. The caller is a user of it.
+ * Each @alias, which may be NULL, gets its own: busybox's `sleep` must not be called `sh`.
+ */
+struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary,
+                                const char *alias);
 
 /** Become a user of @module, which keeps its files open. */
 void module_retain(struct module *module);

@@ -120,7 +120,7 @@ struct jit_coverage jit_coverage_of(struct finding_pool *pool, struct address_sp
 
 const struct finding *coverage_names_advice(struct finding_pool *pool, const struct module *module)
 {
-    const char *name = text_base_name(module->path);
+    const char *name = module_display_name(module);
     if (module->image && !elf_file_is_intact(image_file(module->image)))
         return finding_pool_add(pool,
                                 &(struct finding){FINDING_MODULE_OVERWRITTEN, .subject = name});
@@ -138,7 +138,7 @@ const struct finding *coverage_names_advice(struct finding_pool *pool, const str
 const struct finding *coverage_debug_file_advice(struct finding_pool *pool,
                                                  const struct module *module)
 {
-    const char *name = text_base_name(module->path), *refused = module->debug.refused_path;
+    const char *name = module_display_name(module), *refused = module->debug.refused_path;
     if (refused && !module->debug.path)
         return finding_pool_add(pool, &(struct finding){FINDING_DEBUG_FILE_REFUSED, .subject = name,
                                                         .detail = refused});

@@ -297,7 +297,7 @@ static void warn_of_unusable_files(struct profile *profile, const struct named_m
         named->symbolizer ? symbolizer_dwarf_error(named->symbolizer) : NULL;
     if (error)
         profile_note(profile, &(struct finding){FINDING_DWARF_UNREADABLE,
-                                                .subject = text_base_name(module->path),
+                                                .subject = module_display_name(module),
                                                 .detail = error->message, .fix = error->hint});
     profile_note(profile, coverage_debug_file_advice(&profile->catalog->findings, module));
 }
