@@ -23,6 +23,7 @@ struct top {
     const struct options *options;
     struct recorder *recorder;
     enum top_order order;
+    struct report_options report; /* with the weight that is shown now */
     struct top_view view;
     struct stack_tally tally;       /* for the functions, since the last reset */
     int64_t refreshed_ns, reset_ns; /* since the start */
@@ -109,6 +110,15 @@ static struct error *run_plain(struct top *top)
 }
 
 #ifdef HAVE_NCURSES
+/** Allocation sites are sampled only if they were asked for at the start. */
+static enum profile_weight next_weight(const struct top *top)
+{
+    if (top->report.weight == WEIGHT_CPU)
+        return WEIGHT_WALL;
+    bool has_sites = top->options->report.weight == WEIGHT_ALLOC;
+    return top->report.weight == WEIGHT_WALL && has_sites ? WEIGHT_ALLOC : WEIGHT_CPU;
+}
+
 /** Returns whether the user ended it. */
 static bool run_screen(struct top *top, struct top_screen *screen)
 {
@@ -120,6 +130,9 @@ static bool run_screen(struct top *top, struct top_screen *screen)
         if (request == TOP_RESET) {
             profile_free(end_period(top));
             reset_functions(top);
+            due_ns = SHORTEST_NS;
+        } else if (request == TOP_SWITCH_WEIGHT) {
+            top->report.weight = next_weight(top);
             due_ns = SHORTEST_NS;
         } else if (since_refresh_ns(top) >= due_ns && top_screen_is_paused(screen)) {
             profile_free(end_period(top));
@@ -182,10 +195,14 @@ int command_top(const struct options *options)
         return message_error(
             error_hint(error_new(ERROR_USAGE, "top cannot write %s", options->format->name),
                        "its formats are text, json"));
+    if (options->report.top && writes_json(options))
+        return message_error(
+            error_new(ERROR_USAGE, "--top does not apply to JSON, which has all rows"));
     bool shows_allocation = options->report.weight == WEIGHT_ALLOC;
     AUTO(top_free)
     struct top top = {options, .order = shows_allocation ? TOP_BY_MEMORY : TOP_BY_CPU};
-    top.view.options = &options->report;
+    top.report = options->report;
+    top.view = (struct top_view){&top.report, .weight = top.report.weight};
     struct recorder_options settings = attach_options(options);
     settings.allocation.sample_sites = shows_allocation;
     int status = message_error(attach_start(options, &settings, &top.recorder));

@@ -27,7 +27,7 @@ struct top_screen {
     struct top_view *view;
     struct report_options options;
     enum top_order order;
-    bool is_paused, shows_stack;
+    bool is_paused, shows_stack, shows_help;
     int64_t chosen; /* a tid, or 0 for whichever thread is first */
     size_t first_thread, first_frame;
 };
@@ -133,6 +133,8 @@ static void draw_tables(struct top_screen *screen)
     size_t room = MAX(LINES - top - 4, 1);
     size_t function_rows = MIN(MAX(table_row_count(&view->functions), MIN_FUNCTION_ROWS), room / 2);
     size_t rows = MIN(view->threads.count, room - function_rows);
+    if (screen->options.top)
+        rows = MIN(rows, (size_t)screen->options.top);
     size_t first = MIN(MIN(screen->first_thread, chosen), view->threads.count - rows);
     screen->first_thread = rows && chosen >= first + rows ? chosen + 1 - rows : first;
 
@@ -171,15 +173,42 @@ static void draw_stack(struct top_screen *screen)
         draw_line(3 + (int)i, frames.items[screen->first_frame + i], 0);
 }
 
-static void draw_footer(const struct top_screen *screen)
+static void draw_help(void)
+{
+    static const char *const rows[] = {
+        "Up Down, k j   choose a thread, or scroll its stack; also PgUp PgDn Home End",
+        "Enter          show that thread's stack; Esc goes back",
+        "s              sort the threads by CPU, memory, tid or name",
+        "m              rank the functions by CPU time, or by wall time, with waiting",
+        "r              reset the functions, which add up over the time in brackets",
+        "p, Space       pause the screen; sampling goes on",
+        "?, h           this help",
+        "q              quit",
+        "",
+        "CPU is a share of one core, since the last refresh. SELF is the share spent in",
+        "a function itself, and TOTAL includes what it calls.",
+    };
+    for (int i = 0; i < MIN((int)ARRAY_SIZE(rows), LINES - 3); i++)
+        draw_line(2 + i, rows[i], 0);
+}
+
+static char *list_keys(const struct top_screen *screen)
 {
     static const char *const orders[] = {"CPU", "memory", "tid", "name"};
+    const struct top_view *view = screen->view;
     const char *pause = screen->is_paused ? "PAUSED  p resume" : "p pause";
-    AUTO_FREE char *keys =
-        screen->shows_stack
-            ? mem_printf("%s  q quit  Esc back  Up/Down scroll", pause)
-            : mem_printf("%s  q quit  Enter stack  s sort (%s)  r reset (%s)", pause,
-                         orders[screen->order], text_duration(screen->view->functions_ns).text);
+    if (screen->shows_help)
+        return mem_strdup("q quit  any other key goes back");
+    if (screen->shows_stack)
+        return mem_printf("%s  q quit  ? help  Esc back  Up/Down scroll", pause);
+    return mem_printf("%s  q quit  ? help  Enter stack  m (%s)  s sort (%s)  r reset (%s)", pause,
+                      profile_mode_name(view->weight), orders[screen->order],
+                      text_duration(view->functions_ns).text);
+}
+
+static void draw_footer(const struct top_screen *screen)
+{
+    AUTO_FREE char *keys = list_keys(screen);
     move(LINES - 1, 0);
     clrtoeol();
     draw_line(LINES - 1, keys, A_REVERSE);
@@ -191,7 +220,9 @@ void top_screen_draw(struct top_screen *screen)
     top_view_sort(screen->view, screen->order);
     erase();
     draw_line(0, screen->view->heading ?: "sampling...", A_BOLD);
-    if (screen->view->heading)
+    if (screen->shows_help)
+        draw_help();
+    else if (screen->view->heading)
         (screen->shows_stack ? draw_stack : draw_tables)(screen);
     draw_footer(screen);
     refresh();
@@ -239,9 +270,22 @@ static int64_t rows_of_key(int key)
 
 static enum top_request press(struct top_screen *screen, int key)
 {
+    if (screen->shows_help && key != 'q' && key != KEY_RESIZE) {
+        screen->shows_help = false;
+        top_screen_draw(screen);
+        return TOP_CARRY_ON;
+    }
     switch (key) {
     case 'q':
         return TOP_QUIT;
+    case '?':
+    case 'h':
+    case KEY_F(1):
+        screen->shows_help = true;
+        break;
+    case 'm':
+        screen->is_paused = screen->shows_stack = false;
+        return TOP_SWITCH_WEIGHT;
     case 'r':
         screen->is_paused = false;
         return TOP_RESET;

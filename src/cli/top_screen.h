@@ -8,6 +8,7 @@ struct top_screen;
 enum top_request {
     TOP_CARRY_ON,
     TOP_RESET,
+    TOP_SWITCH_WEIGHT,
     TOP_QUIT,
 };
 

@@ -83,9 +83,10 @@ void top_view_update(struct top_view *view, struct profile *recent, const struct
 
     AUTO_SHOWN struct shown_profile shown = shown_profile_of(stacks, view->options);
     AUTO_LABELS struct labels *labels = labels_new(&shown.profile, view->options);
+    view->weight = view->options->weight;
     view->functions_ns = stacks->duration_ns;
     function_table_list(&view->functions, labels, (enum measure)view->options->weight,
-                        MAX_FUNCTIONS);
+                        view->options->top ?: MAX_FUNCTIONS);
 }
 
 void top_view_free(struct top_view *view)

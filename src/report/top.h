@@ -32,7 +32,8 @@ struct top_view {
     struct usage total;
     VEC(struct top_thread) threads;
     struct table functions;
-    int64_t functions_ns; /* the time that they cover */
+    int64_t functions_ns;       /* the time that they cover */
+    enum profile_weight weight; /* that they are ranked by */
 };
 
 /**
