@@ -59,7 +59,7 @@ static struct error *add_process(const struct options *options, struct recorder 
 
 static struct error *add_processes(const struct options *options, struct recorder *recorder)
 {
-    AUTO_VEC error_list refusals = {0};
+    AUTO(refusals_free) struct refusals refusals = {0};
     struct error *no_room = NULL; /* the first stands for all */
     size_t unmentioned = 0;
     VEC_FOREACH (id, &options->pids) {
@@ -71,14 +71,16 @@ static struct error *add_processes(const struct options *options, struct recorde
             unmentioned++;
         } else if (lacks_room) {
             no_room = error;
-        } else if (error) {
-            VEC_PUSH(&refusals, error);
+        } else {
+            refusals_add(&refusals, error, options_is_match(options, id));
         }
     }
     if (no_room)
-        VEC_PUSH(&refusals,
-                 error_context(no_room, "cannot attach to %s process%s",
-                               text_count((int64_t)unmentioned + 1).text, unmentioned ? "es" : ""));
+        refusals_add(&refusals,
+                     error_context(no_room, "cannot attach to %s process%s",
+                                   text_count((int64_t)unmentioned + 1).text,
+                                   unmentioned ? "es" : ""),
+                     false);
     return refusals_weigh(&refusals, options->pids.count - unmentioned);
 }
 
@@ -99,7 +101,8 @@ struct error *attach_start(const struct options *options, const struct recorder_
 
 void attach_apply_options(const struct options *options, struct profile *profile)
 {
-    if (options->mode_given)
+    /* A dump is by wall time unless -m says otherwise, and reopens so. */
+    if (options->mode_given || options->command == COMMAND_DUMP)
         profile->mode = profile_intern(profile, profile_mode_name(options->report.weight));
     profile_keep_threads(profile, options->thread_filters.items, options->thread_filters.count);
 }

@@ -32,11 +32,11 @@ int command_check(const struct options *options)
         VEC_PUSH(&checkups, checkup_run(*id, settings.sampling, cache, &settings.allocation));
     int written = outputs_write_with(outputs, NULL, write_check, &checkups);
 
-    AUTO_VEC error_list refusals = {0};
-    VEC_FOREACH (checkup, &checkups) {
-        if (checkup->refusal)
-            VEC_PUSH(&refusals, TAKE(checkup->refusal));
-        checkup_free(checkup);
+    AUTO(refusals_free) struct refusals refusals = {0};
+    for (size_t i = 0; i < checkups.count; i++) {
+        refusals_add(&refusals, TAKE(checkups.items[i].refusal),
+                     options_is_match(options, &options->pids.items[i]));
+        checkup_free(&checkups.items[i]);
     }
     module_cache_free(cache);
     status = message_error(refusals_weigh(&refusals, options->pids.count));

@@ -2,6 +2,7 @@
 
 #include "report/json/value.h"
 #include "report/text/terminal.h"
+#include "report/title.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
 
@@ -22,7 +23,7 @@ static void print_modules(FILE *out, const struct checkup *checkup,
     table_add_column(&table, "DEBUG FILE IN", COLUMN_TEXT);
     VEC_FOREACH (checked, &checkup->modules) {
         const struct module_coverage *coverage = &checked->coverage;
-        table_add(&table, text_base_name(checked->module->path));
+        table_add(&table, module_display_name(checked->module));
         table_add(&table, yes_or_no(coverage->has_cfi));
         table_add(&table, coverage->has_symbols    ? "all"
                           : checked->module->image ? "exported"
@@ -61,7 +62,7 @@ static void print_fix(FILE *out, const struct checkup *checkup, const struct fin
             continue;
         AUTO_FREE char *before = names;
         names = mem_printf("%s%s%s", before ?: "", count++ ? ", " : "",
-                           text_base_name(checked->module->path));
+                           module_display_name(checked->module));
     }
     if (!count)
         return;
@@ -124,7 +125,7 @@ static void print_checkup(FILE *out, const struct checkup *checkup,
         fprintf(out, "pid %d\nattach:      no\n", checkup->pid);
         return;
     }
-    AUTO_FREE char *name = text_printable(checkup->name);
+    AUTO_FREE char *name = title_shorten(checkup->name, checkup->command_line);
     terminal_print(out, options->color, TERMINAL_BOLD, name);
     fprintf(out, " (pid %d)  %s thread%s\n", checkup->pid, text_count(checkup->thread_count).text,
             text_plural(checkup->thread_count));
@@ -215,6 +216,7 @@ static json_t *checkup_json(const struct checkup *checkup)
         json_array_append_new(modules, module_json(checked));
     json_object_set_new(object, "pid", json_integer(checkup->pid));
     json_object_set_new(object, "name", json_text(refusal ? NULL : checkup->name));
+    json_object_set_new(object, "command_line", json_text(checkup->command_line));
     json_object_set_new(object, "attach",
                         json_pack("{s:b, s:i, s:o, s:o}", "possible", !refusal, "status",
                                   refusal ? (int)refusal->kind : 0, "cause",

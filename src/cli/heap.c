@@ -55,13 +55,12 @@ static bool report_progress(void *context, const struct heap_progress *progress)
 static struct error *add_processes(struct display *display, struct heap_group *group)
 {
     const struct options *options = display->options;
-    AUTO_VEC error_list refusals = {0};
+    AUTO(refusals_free) struct refusals refusals = {0};
     VEC_FOREACH (id, &options->pids) {
         pid_t pid;
         struct error *error = attach_resolve(options, *id, &pid) ?: heap_group_add(group, pid);
         clear(display);
-        if (error)
-            VEC_PUSH(&refusals, error);
+        refusals_add(&refusals, error, options_is_match(options, id));
     }
     TRY(refusals_weigh(&refusals, options->pids.count));
     heap_group_add_descendants(group);

@@ -163,12 +163,12 @@ static json_t *heap_json(const struct heap_report *report, const struct heap_sub
     RUNTIME_FOREACH (runtime, &survey->runtimes)
         json_array_append_new(runtimes, json_text(runtime->name));
     AUTO_FREE char *verdict = heap_wording_verdict(subject);
-    json_t *object =
-        json_pack("{s:i, s:o, s:o, s:o, s:o, s:o, s:o}", "pid", subject->process.pid, "name",
-                  json_text(survey->name), "allocator", json_text(heap_survey_allocator(survey)),
-                  "other_allocator", json_text(survey->has_glibc ? survey->other_allocator : NULL),
-                  "runtimes", runtimes, "summary", json_text(verdict), "warnings",
-                  sentences_json(heap_wording_warnings(subject)));
+    json_t *object = json_pack(
+        "{s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "pid", subject->process.pid, "name",
+        json_text(survey->name), "command_line", json_text(survey->command_line), "allocator",
+        json_text(heap_survey_allocator(survey)), "other_allocator",
+        json_text(survey->has_glibc ? survey->other_allocator : NULL), "runtimes", runtimes,
+        "summary", json_text(verdict), "warnings", sentences_json(heap_wording_warnings(subject)));
     if (writer.wants_growth) {
         json_object_set_new(object, "exited", json_boolean(subject->fate == SUBJECT_EXITED));
         put(object, "execs", subject->execs + (subject->fate == SUBJECT_CALLED_EXEC));

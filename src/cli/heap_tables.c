@@ -5,6 +5,7 @@
 
 #include "cli/heap_wording.h"
 #include "profile/unknown.h"
+#include "report/title.h"
 #include "util/text_stream.h"
 
 #define MAX_NAMED_THREADS 3
@@ -62,7 +63,8 @@ void heap_table_processes(struct table *table, const struct heap_group *group, s
         const struct heap_subject *subject = group->subjects.items[i];
         const struct heap_survey *survey = &subject->survey;
         table_addf(table, "%d", subject->process.pid);
-        table_add(table, survey->name);
+        AUTO_FREE char *title = title_shorten(survey->name, survey->command_line);
+        table_add(table, title);
         add_bytes(table, survey->residency.total_bytes);
         if (has_growth)
             add_change(table, subject->growth.resident_bytes);
@@ -145,7 +147,8 @@ static void add_arena_totals(struct table *table, const struct heap_subject *sub
     }
 }
 
-void heap_table_arenas(struct table *table, const struct heap_subject *subject, size_t rows)
+void heap_table_arenas(struct table *table, const struct heap_subject *subject,
+                       struct heap_table_limit limit)
 {
     const struct heap_contents *contents = &subject->survey.contents;
     if (!subject->survey.has_contents)
@@ -160,7 +163,7 @@ void heap_table_arenas(struct table *table, const struct heap_subject *subject, 
     VEC_FOREACH (arena, &contents->arenas)
         VEC_PUSH(&ranked, arena);
     VEC_SORT(&ranked, compare_arenas);
-    size_t shown = ranked.count > rows ? rows - 1 : ranked.count;
+    size_t shown = ranked.count > limit.rows ? limit.rows - !limit.is_asked_for : ranked.count;
     struct heap_arena rest = {0};
     for (size_t i = 0; i < ranked.count; i++) {
         const struct heap_arena *arena = ranked.items[i];
@@ -210,23 +213,25 @@ static int64_t weight_of(const struct heap_row *row, bool has_growth)
 }
 
 /** The ranked and named @rows. Those that did not grow, or do not fit, are summed up in one. */
-static void add_rows(struct table *table, const heap_row_list *rows, size_t most, bool has_growth,
-                     const char *unit, const char *heading)
+static void add_rows(struct table *table, const heap_row_list *rows, struct heap_table_limit limit,
+                     bool has_growth, const char *unit, const char *heading)
 {
     if (has_growth)
         ADD_NUMBER_COLUMNS(table, "GROWTH", unit);
     ADD_NUMBER_COLUMNS(table, "LIVE", unit);
     table_add_column(table, heading, COLUMN_TEXT);
-    size_t shown = 0;
+    int64_t least = rows->count && !limit.is_asked_for
+                        ? weight_of(rows->items, has_growth) / NEGLIGIBLE_DIVISOR
+                        : 0;
+    size_t shown = 0, most = limit.rows;
     while (shown < MIN(rows->count, most) &&
-           weight_of(&rows->items[shown], has_growth) >
-               MAX(weight_of(rows->items, has_growth), 0) / NEGLIGIBLE_DIVISOR)
+           weight_of(&rows->items[shown], has_growth) > MAX(least, 0))
         shown++;
     if (!shown)
         return;
     if (rows->count == shown + 1 && shown < most)
         shown++;
-    else if (rows->count > shown && shown == most)
+    else if (rows->count > shown && shown == most && !limit.is_asked_for)
         shown--;
 
     struct heap_row rest = {0};
@@ -273,7 +278,8 @@ static void push_class(heap_row_list *rows, const struct size_class *class)
             : mem_printf("%s sizes from %s to %s", text_count(class->sizes).text, least, most);
 }
 
-void heap_table_sizes(struct table *table, const struct heap_subject *subject, size_t rows)
+void heap_table_sizes(struct table *table, const struct heap_subject *subject,
+                      struct heap_table_limit limit)
 {
     const heap_row_list *sizes = &subject->survey.contents.sizes;
     bool has_growth = has_blocks_growth(subject);
@@ -284,7 +290,7 @@ void heap_table_sizes(struct table *table, const struct heap_subject *subject, s
     AUTO(heap_rows_free) heap_row_list merged = {0};
     struct size_class classes[SIZE_CLASSES] = {0};
     VEC_FOREACH (row, sizes) {
-        if (weight_of(row, has_growth) > total / OWN_ROW_DIVISOR)
+        if (limit.is_asked_for || weight_of(row, has_growth) > total / OWN_ROW_DIVISOR)
             push_class(&merged, &(struct size_class){*row, row->size, 1});
         else
             add_to_class(&classes[__builtin_clzll((uint64_t)row->size - 1)], row);
@@ -294,7 +300,7 @@ void heap_table_sizes(struct table *table, const struct heap_subject *subject, s
             push_class(&merged, &classes[i]);
     }
     heap_rows_rank(&merged);
-    add_rows(table, &merged, rows, has_growth, "BLOCKS", "SIZE, WITH OVERHEAD");
+    add_rows(table, &merged, limit, has_growth, "BLOCKS", "SIZE, WITH OVERHEAD");
 }
 
 /**
@@ -323,15 +329,17 @@ static char *shorten_type(const char *name)
     return text;
 }
 
-void heap_table_types(struct table *table, const struct heap_subject *subject, size_t rows)
+void heap_table_types(struct table *table, const struct heap_subject *subject,
+                      struct heap_table_limit limit)
 {
     AUTO(heap_rows_free) heap_row_list shortened = {0};
     VEC_FOREACH (row, &subject->survey.contents.types)
         VEC_PUSH(&shortened, *row)->name = shorten_type(row->name);
-    add_rows(table, &shortened, rows, has_blocks_growth(subject), "BLOCKS", "C++ TYPE");
+    add_rows(table, &shortened, limit, has_blocks_growth(subject), "BLOCKS", "C++ TYPE");
 }
 
-void heap_table_regions(struct table *table, const struct heap_subject *subject, size_t rows)
+void heap_table_regions(struct table *table, const struct heap_subject *subject,
+                        struct heap_table_limit limit)
 {
     const struct residency *residency = &subject->survey.residency;
     bool has_growth = subject->was_resurveyed;
@@ -342,8 +350,10 @@ void heap_table_regions(struct table *table, const struct heap_subject *subject,
                      COLUMN_TEXT);
     int64_t least = has_growth ? MAX(subject->growth.resident_bytes / 100, LEAST_REGION_GROWTH)
                                : residency->total_bytes / OWN_ROW_DIVISOR;
+    if (limit.is_asked_for)
+        least = 1;
     VEC_FOREACH (region, &residency->regions) {
-        if (table_row_count(table) == rows ||
+        if (table_row_count(table) == limit.rows ||
             (has_growth ? region->growth_bytes : region->resident_bytes) < least)
             break;
         if (has_growth)

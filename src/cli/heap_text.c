@@ -3,6 +3,7 @@
 #include "cli/heap_tables.h"
 #include "profile/unknown.h"
 #include "report/text/terminal.h"
+#include "report/title.h"
 #include "util/text_stream.h"
 
 #define SCREEN_ROWS 32
@@ -12,7 +13,8 @@
 #define MAX_ROWS 10
 #define MAX_LEFT_OUT 2
 
-typedef void table_filler(struct table *table, const struct heap_subject *subject, size_t rows);
+typedef void table_filler(struct table *table, const struct heap_subject *subject,
+                          struct heap_table_limit limit);
 
 static table_filler *const fillers[] = {heap_table_arenas, heap_table_sizes, heap_table_types,
                                         heap_table_regions};
@@ -23,21 +25,30 @@ static size_t count_lines(const struct heap_subject *subject, size_t rows)
     size_t lines = 0;
     for (size_t i = 0; i < ARRAY_SIZE(fillers); i++) {
         AUTO_TABLE struct table table = {0};
-        fillers[i](&table, subject, rows);
+        fillers[i](&table, subject, (struct heap_table_limit){rows, false});
         lines += table_row_count(&table) ? table_row_count(&table) + 2 : 0;
     }
     return lines;
 }
 
-static void print_tables(FILE *out, const struct heap_subject *subject, size_t used_lines,
-                         const struct report_options *options)
+static struct heap_table_limit choose_limit(const struct heap_subject *subject, size_t used_lines,
+                                            const struct report_options *options)
 {
+    if (options->top)
+        return (struct heap_table_limit){options->top, true};
     size_t rows = MAX_ROWS;
     while (rows > MIN_ROWS && used_lines + count_lines(subject, rows) > SCREEN_ROWS)
         rows--;
+    return (struct heap_table_limit){rows, false};
+}
+
+static void print_tables(FILE *out, const struct heap_subject *subject, size_t used_lines,
+                         const struct report_options *options)
+{
+    struct heap_table_limit limit = choose_limit(subject, used_lines, options);
     for (size_t i = 0; i < ARRAY_SIZE(fillers); i++) {
         AUTO_TABLE struct table table = {0};
-        fillers[i](&table, subject, rows);
+        fillers[i](&table, subject, limit);
         if (table_row_count(&table)) {
             fputc('\n', out);
             table_print(out, &table, SIZE_MAX, options);
@@ -50,7 +61,7 @@ static void print_heading(FILE *out, const struct heap_subject *subject,
 {
     const struct heap_survey *survey = &subject->survey;
     const char *allocator = heap_survey_allocator(survey);
-    AUTO_FREE char *name = text_printable(survey->name);
+    AUTO_FREE char *name = title_shorten(survey->name, survey->command_line);
     terminal_print(out, options->color, TERMINAL_BOLD, name);
     fprintf(out, " (pid %d)  ", subject->process.pid);
     if (profile_known(subject->growth.duration_ns))
@@ -101,7 +112,7 @@ static size_t print_processes(FILE *out, const struct heap_group *group,
     if (group->subjects.count == 1)
         return 0;
     AUTO_TABLE struct table table = {0};
-    heap_table_processes(&table, group, MAX_PROCESS_ROWS);
+    heap_table_processes(&table, group, options->top ?: MAX_PROCESS_ROWS);
     table_print(out, &table, SIZE_MAX, options);
     size_t unlisted = group->subjects.count - table_row_count(&table);
     if (unlisted)

@@ -63,3 +63,9 @@ void input_choose_weight(struct options *options, const struct profile *profile)
             options->report.weight = weight;
     }
 }
+
+void input_note_mode(const struct options *options, struct profile *profile)
+{
+    if (options->mode_given)
+        profile->mode = profile_intern(profile, profile_mode_name(options->report.weight));
+}

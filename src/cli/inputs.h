@@ -16,3 +16,6 @@ void input_symbolize(const struct options *options, struct profile *profile);
 
 /** Without -m, show the weight that @profile was recorded for, or else the first that it has. */
 void input_choose_weight(struct options *options, const struct profile *profile);
+
+/** Have @profile reopen with the weight of -m, if that was given and it is saved again. */
+void input_note_mode(const struct options *options, struct profile *profile);

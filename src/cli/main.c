@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "cli/choosing.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
@@ -42,5 +43,5 @@ int main(int argc, char **argv)
         return status;
     if (options.help || options.version)
         return print_about(&options);
-    return commands[options.command](&options);
+    return message_error(choosing_add_matches(&options)) ?: commands[options.command](&options);
 }

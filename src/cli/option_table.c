@@ -14,7 +14,8 @@ enum {
     DIFF = 1 << COMMAND_DIFF,
     LASTS = RECORD | TOP | WATCH,
     LIVE = LASTS | DUMP | CHECK,
-    DRAWS = RECORD | DUMP | WATCH | REPORT | DIFF,
+    SUMS_UP = RECORD | WATCH | REPORT | DIFF,
+    DRAWS = SUMS_UP | DUMP,
     NAMES_CODE = LIVE | REPORT | DIFF,
     ALL = NAMES_CODE | HEAP,
 };
@@ -33,6 +34,11 @@ const struct command_entry command_table[] = {
 
 const struct option_entry option_table[] = {
     {'p', LIVE | HEAP, "pid", "PID[,PID...]", "the processes; repeatable"},
+    {OPTION_NAME, LIVE | HEAP, "name", "GLOB", "or by name, title or command line; repeatable"},
+    {OPTION_UNIT, LIVE | HEAP, "unit", "UNIT", "or by systemd unit; repeatable"},
+    {OPTION_CGROUP, LIVE | HEAP, "cgroup", "PATH", "or by cgroup, with those below it; repeatable"},
+    {OPTION_CONTAINER, LIVE | HEAP, "container", "ID",
+     "or by the start of a container's id; repeatable"},
     {'d', LASTS | HEAP, "duration", "TIME", "10s, 500ms, 1m30s; default: until exit or Ctrl-C"},
     {'F', LASTS, "frequency", "HZ", "samples a second per running thread; default 99"},
     {'m', DRAWS | TOP, "mode", "MODE", "the weight: cpu (default), wall, alloc or leak"},
@@ -42,6 +48,8 @@ const struct option_entry option_table[] = {
     {'s', LASTS | DUMP | HEAP, "subprocesses", NULL, "also every descendant"},
     {'t', DRAWS, "threads", NULL, "one root frame per thread"},
     {OPTION_THREAD, DRAWS | TOP, "thread", "TID|GLOB", "only these threads; repeatable"},
+    {OPTION_TOP, SUMS_UP | TOP | HEAP, "top", "N",
+     "rows in each table; default: what fits a screen"},
     {OPTION_LINES, DRAWS | TOP, "lines", NULL, "show files and lines"},
     {OPTION_NO_INLINE, DRAWS | TOP, "no-inline", NULL, "fold inlined functions into their callers"},
     {OPTION_NATIVE, DRAWS | TOP, "native", NULL, "also show the frames of an interpreter or VM"},
@@ -134,6 +142,6 @@ void options_print_help(FILE *out, enum command command)
               "            blocked>TIME\n",
               out);
     if (is_general)
-        fputs("\nExample:\n  attach-prof -p \"$(pidof redis-server)\" -d 10s -o redis.svg\n", out);
+        fputs("\nExample:\n  attach-prof --name redis-server -d 10s -o redis.svg\n", out);
     fputs("\nThe manual is attach-prof(1).\n", out);
 }

@@ -17,6 +17,11 @@ enum command {
 /** An option with a short form is known by that letter. */
 enum option_key {
     OPTION_THREAD = 256,
+    OPTION_NAME,
+    OPTION_UNIT,
+    OPTION_CGROUP,
+    OPTION_CONTAINER,
+    OPTION_TOP,
     OPTION_LINES,
     OPTION_NO_INLINE,
     OPTION_NATIVE,

@@ -32,13 +32,27 @@ static struct error *parse_pids(const struct option_entry *option, const char *v
     char *rest, *word = strtok_r(copy, PID_SEPARATORS, &rest);
     if (!word)
         return error_hint(error_new(ERROR_USAGE, "-p was given no pid"),
-                          "if it came from pidof or pgrep, no such process is running");
+                          "if a search was to give it, no such process is running; --name and "
+                          "--unit do the search themselves");
     for (; word; word = strtok_r(NULL, PID_SEPARATORS, &rest)) {
         int64_t pid;
         if (!units_parse_integer(word, 1, INT_MAX, &pid))
-            return bad_value(option, word, "a process id; for a name, use -p \"$(pidof NAME)\"");
+            return bad_value(option, word, "a process id; for a name, use --name");
         VEC_PUSH(pids, (pid_t)pid);
     }
+    return NULL;
+}
+
+static struct error *add_selector(struct options *options, const struct option_entry *option,
+                                  enum selector_kind kind, const char *value)
+{
+    if (kind == SELECT_CONTAINER && !selector_container_digits(value))
+        return bad_value(option, value,
+                         "a container's id in hexadecimal, or its start; for a name, docker "
+                         "inspect -f '{{.Id}}' NAME gives it");
+    if (kind == SELECT_UNIT && strchr(value, '/'))
+        return bad_value(option, value, "a unit such as nginx.service; for a path, use --cgroup");
+    VEC_PUSH(&options->selectors, (struct selector){kind, value});
     return NULL;
 }
 
@@ -107,6 +121,19 @@ static struct error *apply_value(struct options *options, const struct option_en
     switch (option->key) {
     case 'p':
         return parse_pids(option, value, &options->pids);
+    case OPTION_NAME:
+        return add_selector(options, option, SELECT_NAME, value);
+    case OPTION_UNIT:
+        return add_selector(options, option, SELECT_UNIT, value);
+    case OPTION_CGROUP:
+        return add_selector(options, option, SELECT_CGROUP, value);
+    case OPTION_CONTAINER:
+        return add_selector(options, option, SELECT_CONTAINER, value);
+    case OPTION_TOP:
+        if (!units_parse_integer(value, 1, INT_MAX, &number))
+            return bad_value(option, value, "a whole number from 1 on");
+        options->report.top = (int)number;
+        break;
     case 'd':
         if (!units_parse_duration(value, &options->duration_ns))
             return bad_value(option, value, "a time above zero, such as 10, 0.5s, 500ms or 1m30s");
@@ -257,7 +284,8 @@ static struct error *refuse_word(const char *word)
                           word);
     if (find_command(word, &command))
         return error_hint(error, "the name of a command comes first: attach-prof %s ...", word);
-    return error_hint(error, "to start a program, put it after --; or see attach-prof --help");
+    return error_hint(error, "a running program goes after --name, and one to start after --; or "
+                             "see attach-prof --help");
 }
 
 static struct error *check_live_targets(const struct options *options, const string_list *words)
@@ -268,11 +296,13 @@ static struct error *check_live_targets(const struct options *options, const str
     if (options->operand_count && !can_start)
         return error_new(ERROR_USAGE, "%s takes -p PID, not a command",
                          command_table[options->command].name);
-    if (options->operand_count && options->pids.count)
-        return error_new(ERROR_USAGE, "give either -p PID or a command to start, not both");
-    if (!options->operand_count && !options->pids.count)
-        return error_new(ERROR_USAGE, "nothing to profile: give -p PID%s",
-                         can_start ? " or -- COMMAND" : "");
+    bool chooses = options->pids.count || options->selectors.count;
+    if (options->operand_count && chooses)
+        return error_new(ERROR_USAGE, "give either %s or a command to start, not both",
+                         options->pids.count ? "-p PID" : "running processes");
+    if (!options->operand_count && !chooses)
+        return error_new(ERROR_USAGE, "nothing to profile: give -p PID, --name, --unit, --cgroup%s",
+                         can_start ? ", --container or -- COMMAND" : " or --container");
     if (options->allocation.symbol && options->allocation.source &&
         strcmp(options->allocation.source, alloc_source_symbol.name) != 0)
         return error_new(ERROR_USAGE, "--alloc-symbol does not go with --alloc-source %s",
@@ -318,6 +348,7 @@ static struct error *parse(int argc, char **argv, struct options *options)
     for (size_t i = 0; i < options->operand_count; i++)
         options->operands[i] = i < files ? (char *)words.items[i] : argv[optind + i - files];
 
+    options->given_pid_count = options->pids.count;
     set_site_options(options);
     if (!options->frequency_hz) {
         options->frequency_hz =
@@ -340,6 +371,7 @@ struct error *options_parse(int argc, char **argv, struct options *options_ret)
 void options_free(struct options *options)
 {
     VEC_FREE(&options->pids);
+    VEC_FREE(&options->selectors);
     VEC_FREE(&options->thread_filters);
     VEC_FREE(&options->debug_directories);
     VEC_FREE(&options->conditions);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/option_table.h"
-#include "proc/process.h"
+#include "proc/selector.h"
 #include "recorder/allocations.h"
 #include "report/condition.h"
 #include "report/times.h"
@@ -14,7 +14,9 @@ struct options {
     enum command command;
     bool help, version, quiet, verbose;
 
-    pid_list pids;
+    pid_list pids; /* those of -p, and then those that the selectors have matched */
+    size_t given_pid_count;
+    VEC(struct selector) selectors;
     char **operands; /* the command to start, or the files to read; ended by NULL */
     size_t operand_count;
     bool subprocesses;
@@ -40,6 +42,12 @@ struct options {
 /** Fails with ERROR_USAGE. Call options_free() either way. */
 struct error *options_parse(int argc, char **argv, struct options *options_ret);
 void options_free(struct options *options);
+
+/** Whether @pid, which points into the pids, was found by a selector rather than given. */
+static inline bool options_is_match(const struct options *options, const pid_t *pid)
+{
+    return (size_t)(pid - options->pids.items) >= options->given_pid_count;
+}
 
 /** Whether -m asks for allocation sites. */
 static inline bool options_weigh_bytes(const struct options *options)

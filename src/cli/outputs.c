@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -110,6 +111,50 @@ static bool is_standard_output(const char *path)
            (strcmp(path, "/dev/null") != 0 && output_file_is(path, STDOUT_FILENO));
 }
 
+/** Whether a reader would expect a file of this name to be in a format that we do not write. */
+static bool suggests_other_format(const char *path)
+{
+    static const char *const extensions[] = {
+        "png",      "jpg",        "jpeg",       "gif",   "webp",   "bmp",    "tiff", "svgz",
+        "pdf",      "ps",         "eps",        "dot",   "htm",    "xhtml",  "xml",  "csv",
+        "tsv",      "xlsx",       "yaml",       "yml",   "jsonl",  "ndjson", "gz",   "tgz",
+        "bz2",      "xz",         "zst",        "zip",   "tar",    "pb",     "prof", "jfr",
+        "nettrace", "cpuprofile", "speedscope", "trace", "pftrace"};
+    const char *dot = strrchr(text_base_name(path), '.');
+    for (size_t i = 0; dot && i < ARRAY_SIZE(extensions); i++) {
+        if (strcasecmp(dot + 1, extensions[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const struct report_format *format_of_file(const struct options *options, const char *path)
+{
+    const struct report_format *format = report_format_for_path(path) ?: options->format;
+    if (format)
+        return format;
+    bool draws = options->command != COMMAND_CHECK && options->command != COMMAND_HEAP;
+    if (suggests_other_format(path))
+        message_warning(
+            error_hint(error_new(ERROR_USAGE, "%s will hold text: attach-prof writes no %s files",
+                                 path, strrchr(path, '.')),
+                       "%s",
+                       draws ? "for a flame graph use .svg; --help lists the formats that -f takes"
+                             : "the other format is .json"));
+    return report_format_named("text");
+}
+
+static struct error *check_top_applies(const struct outputs *outputs)
+{
+    VEC_FOREACH (output, &outputs->all) {
+        if (output->format == report_format_named("text") ||
+            output->format == report_format_named("html"))
+            return NULL;
+    }
+    return error_hint(error_new(ERROR_USAGE, "--top does not apply to these outputs"),
+                      "it sets the rows of the tables in text and HTML");
+}
+
 struct error *outputs_prepare(const struct options *options, struct outputs **outputs_ret)
 {
     AUTO(outputs_freep) struct outputs *outputs = MEM_NEW(struct outputs);
@@ -121,7 +166,7 @@ struct error *outputs_prepare(const struct options *options, struct outputs **ou
 
     bool wants_summary = !options->quiet;
     VEC_FOREACH (name, &options->outputs) {
-        const struct report_format *format = report_format_for_path(*name) ?: fallback;
+        const struct report_format *format = format_of_file(options, *name);
         bool to_stdout = is_standard_output(*name);
         TRY(to_stdout ? add_stream(outputs, stdout, format) : add_file(outputs, *name, format));
         wants_summary &= !to_stdout;
@@ -131,6 +176,8 @@ struct error *outputs_prepare(const struct options *options, struct outputs **ou
     else if (wants_summary)
         VEC_PUSH(&outputs->all,
                  (struct output){.stream = summary_stream, text, .is_beside_files = true});
+    if (options->report.top)
+        TRY(check_top_applies(outputs));
     *outputs_ret = TAKE(outputs);
     return NULL;
 }

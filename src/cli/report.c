@@ -85,5 +85,6 @@ int command_report(const struct options *options)
 
     input_symbolize(&settled, profile);
     input_choose_weight(&settled, profile);
+    input_note_mode(&settled, profile);
     return fail_on_status(&settled, profile, outputs_write(outputs, profile));
 }

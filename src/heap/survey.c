@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "heap/types.h"
+#include "proc/command_line.h"
 #include "profile/unknown.h"
 #include "util/clock.h"
 
@@ -71,6 +72,7 @@ struct error *heap_survey_take(struct address_space *space, struct heap_progress
     struct proc_stat stat;
     if (process_read_stat(process, process->pid, &stat))
         snprintf(survey->name, sizeof(survey->name), "%s", stat.name);
+    survey->command_line = command_line_read(process);
     struct allocators allocators = allocators_find(space);
     survey->other_allocator = allocators.other;
     survey->has_preload = allocators.has_preload;
@@ -91,6 +93,7 @@ struct error *heap_survey_take(struct address_space *space, struct heap_progress
 
 void heap_survey_free(struct heap_survey *survey)
 {
+    free(survey->command_line);
     heap_contents_free(&survey->contents);
     VEC_FREE(&survey->threads);
     residency_free(&survey->residency);

@@ -17,6 +17,7 @@
 struct heap_survey {
     int64_t time_ns;
     char name[PROC_NAME_SIZE];
+    char *command_line; /* or NULL */
 
     bool has_glibc;    /* its malloc serves the process, or a part of it */
     bool has_contents; /* and could be read */

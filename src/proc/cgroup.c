@@ -10,6 +10,7 @@
 
 #define MAX_TEXT_BYTES (16 * MIB)
 #define MAX_LEVELS 32
+#define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
 static bool list_has(const char *list, const char *word)
 {
@@ -23,15 +24,14 @@ static char *find_path(const char *membership, const char *controller, bool *is_
 {
     AUTO_FREE char *copy = mem_strdup(membership);
     const char *unified = NULL;
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (line && list_has(controllers, controller)) {
+    struct cgroup_line line;
+    for (char *rest = copy; cgroup_path_next_line(&rest, &line);) {
+        if (list_has(line.controllers, controller)) {
             *is_unified_ret = false;
-            return mem_strdup(line);
+            return mem_strdup(line.path);
         }
-        if (line && !*controllers)
-            unified = line;
+        if (!*line.controllers)
+            unified = line.path;
     }
     *is_unified_ret = true;
     return unified ? mem_strdup(unified) : NULL;
@@ -75,16 +75,6 @@ static bool parse_mount(char *line, struct mount *mount_ret)
     return true;
 }
 
-/** What @path adds to @root, or NULL if it is not below it. ".." leaves a cgroup namespace. */
-static const char *path_below(const char *path, const char *root)
-{
-    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    if (strncmp(path, root, length) != 0 || (path[length] && path[length] != '/') ||
-        text_starts_with(path + length, "/.."))
-        return NULL;
-    return strcmp(path + length, "/") == 0 ? "" : path + length;
-}
-
 static void add_levels(struct cgroup *group, const char *root, const char *point, const char *below)
 {
     AUTO_FREE char *path = mem_strdup(below);
@@ -111,7 +101,7 @@ void cgroup_locate(const char *membership, const char *mounts, const char *root,
             strcmp(mount.type, is_unified ? "cgroup2" : "cgroup") != 0 ||
             !(is_unified || list_has(mount.options, controller)))
             continue;
-        const char *below = path_below(path, mount.root);
+        const char *below = cgroup_path_below(path, mount.root);
         if (below) {
             add_levels(group_ret, root, mount.point, below);
             return;
@@ -125,10 +115,15 @@ static char *read_entry(struct process *process, const char *name)
     return fd < 0 ? NULL : file_read_all(fd, MAX_TEXT_BYTES, NULL);
 }
 
+char *cgroup_read_membership(struct process *process)
+{
+    return read_entry(process, "cgroup");
+}
+
 void cgroup_open(struct process *process, const char *controller, struct cgroup *group_ret)
 {
     *group_ret = (struct cgroup){0};
-    AUTO_FREE char *membership = read_entry(process, "cgroup");
+    AUTO_FREE char *membership = cgroup_read_membership(process);
     AUTO_FREE char *ours = file_read_at(AT_FDCWD, "/proc/self/mountinfo", MAX_TEXT_BYTES, NULL);
     if (!membership || !ours)
         return;
@@ -148,6 +143,80 @@ void cgroup_free(struct cgroup *group)
     VEC_FOREACH (level, &group->levels)
         free(level->directory);
     VEC_FREE(&group->levels);
+}
+
+/** @first and @second as one path, with a slash before each name and none after the last. */
+static char *join_tidily(const char *first, const char *second)
+{
+    AUTO_FREE char *names = mem_printf("%s/%s", first, second);
+    char *path = mem_alloc(strlen(names) + 2, 1), *end = path;
+    for (char *rest = names, *name; (name = strsep(&rest, "/"));) {
+        if (*name)
+            end = stpcpy(stpcpy(end, "/"), name);
+    }
+    return path;
+}
+
+/** Of the mounts that hold @directory, the last hides the others. */
+static struct cgroup_address address_of_directory(const char *directory, const char *mounts)
+{
+    struct cgroup_address address = {0};
+    AUTO_FREE char *copy = mem_strdup(mounts);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        struct mount mount;
+        if (!parse_mount(line, &mount) || !text_starts_with(mount.type, "cgroup"))
+            continue;
+        const char *below = cgroup_path_below(directory, mount.point);
+        if (!below)
+            continue;
+        cgroup_address_free(&address);
+        address.hierarchy = mem_strdup(strcmp(mount.type, "cgroup2") == 0 ? "" : mount.options);
+        address.path = join_tidily(mount.root, below);
+    }
+    return address;
+}
+
+struct cgroup_address cgroup_address_parse(const char *text, const char *mounts)
+{
+    AUTO_FREE char *copy = mem_strdup(text);
+    char *rest = copy;
+    struct cgroup_line line;
+    if (text[strspn(text, "0123456789")] == ':' && cgroup_path_next_line(&rest, &line))
+        return (struct cgroup_address){mem_strdup(line.controllers), join_tidily("", line.path)};
+    struct cgroup_address address = address_of_directory(text, mounts);
+    /* Where version 1 is mounted, a path that was written for version 2 still works. */
+    if (!address.path)
+        address.path = join_tidily("", cgroup_path_below(text, USUAL_MOUNT_POINT) ?: text);
+    return address;
+}
+
+struct cgroup_address cgroup_address_of(const char *text)
+{
+    AUTO_FREE char *mounts = file_read_at(AT_FDCWD, "/proc/self/mountinfo", MAX_TEXT_BYTES, NULL);
+    /* A directory may be relative, or go through a link such as cpu to cpu,cpuacct. */
+    AUTO_FREE char *directory = realpath(text, NULL);
+    struct cgroup_address address = address_of_directory(directory ?: "", mounts ?: "");
+    return address.path ? address : cgroup_address_parse(text, mounts ?: "");
+}
+
+static bool is_in_hierarchy(const char *controllers, const char *hierarchy)
+{
+    if (!*controllers || !*hierarchy)
+        return *controllers == *hierarchy;
+    AUTO_FREE char *first = mem_strndup(controllers, strcspn(controllers, ","));
+    return list_has(hierarchy, first);
+}
+
+bool cgroup_address_holds(const struct cgroup_address *address, const struct cgroup_line *line)
+{
+    return (!address->hierarchy || is_in_hierarchy(line->controllers, address->hierarchy)) &&
+           cgroup_path_below(line->path, address->path);
+}
+
+void cgroup_address_free(struct cgroup_address *address)
+{
+    free(address->hierarchy);
+    free(address->path);
 }
 
 static char *read_file(const struct cgroup_level *level, const char *name)

@@ -1,7 +1,8 @@
-/* What a process's control groups, of version 1 or 2, do to it: throttling, freezing, a memory
- * limit. */
+/* Where a process's control groups, of version 1 or 2, are, and what they do to it: throttling,
+ * freezing, a memory limit. */
 #pragma once
 
+#include "proc/cgroup_path.h"
 #include "proc/process.h"
 
 /** A group and those above it, any of which may hold the limit. A zeroed one is empty. */
@@ -23,6 +24,25 @@ void cgroup_locate(const char *membership, const char *mounts, const char *root,
                    const char *controller, struct cgroup *group_ret);
 
 void cgroup_free(struct cgroup *group);
+
+/** The text of its `cgroup` file, which the caller frees, or NULL. */
+char *cgroup_read_membership(struct process *process);
+
+/** A group as a user names it. */
+struct cgroup_address {
+    char *hierarchy; /* a list with its controllers; empty for version 2, and NULL for any */
+    char *path;      /* as in /proc/PID/cgroup, but empty for the root */
+};
+
+/** @text is a line of /proc/PID/cgroup, the path in one, or a directory in a mounted hierarchy. */
+struct cgroup_address cgroup_address_of(const char *text);
+
+/** Likewise with the text of a `mountinfo` file, and without following links. */
+struct cgroup_address cgroup_address_parse(const char *text, const char *mounts);
+
+/** Whether @line is of that group or of one below it. */
+bool cgroup_address_holds(const struct cgroup_address *address, const struct cgroup_line *line);
+void cgroup_address_free(struct cgroup_address *address);
 
 /** Start measuring the throttling of a "cpu" group. */
 void cgroup_mark(struct cgroup *group);

@@ -1,6 +1,7 @@
 #include "recorder/checkup.h"
 
 #include "proc/access.h"
+#include "proc/command_line.h"
 #include "proc/limits.h"
 #include "recorder/memory_margin.h"
 #include "sampler/sampler.h"
@@ -87,6 +88,7 @@ static struct error *examine(struct checkup *checkup, struct sampler_options *sa
     if (!process_read_stat(&process, checkup->pid, &stat))
         return error_new(ERROR_NO_PROCESS, "process %d has exited", checkup->pid);
     memcpy(checkup->name, stat.name, sizeof(checkup->name));
+    checkup->command_line = command_line_read(&process);
     checkup->thread_count = stat.thread_count;
 
     struct address_space *space = address_space_new(&process, cache);
@@ -112,6 +114,7 @@ struct checkup checkup_run(pid_t id, struct sampler_options sampling, struct mod
 
 void checkup_free(struct checkup *checkup)
 {
+    free(checkup->command_line);
     VEC_FREE(&checkup->modules);
     VEC_FREE(&checkup->runtimes);
     error_free(checkup->refusal);

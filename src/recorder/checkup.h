@@ -22,6 +22,7 @@ struct checkup {
     pid_t pid;
     struct error *refusal;
     char name[PROC_NAME_SIZE];
+    char *command_line; /* or NULL */
     size_t thread_count;
     enum sampling_method method;
     struct error *perf_limit; /* why perf events do not reach the kernel, or NULL if they do */

@@ -155,13 +155,23 @@ static void add_process_figures(struct table *table, const struct usage *usage,
     add_bytes(table, usage->rss_growth_bytes, true);
 }
 
+/** Of a server's idle processes the youngest serve its clients, and the oldest only keep house. */
+static struct row process_row(const struct profile *profile, uint32_t index, struct usage usage,
+                              const struct usage *total, enum measure measure)
+{
+    struct row row = row_new(index, usage, total, measure);
+    if (measure == MEASURE_WALL && row.rank < BUSY_CORES)
+        row.rank = -1 / (1 + (double)MAX(profile->processes.items[index].start_ticks, 0));
+    return row;
+}
+
 void summary_list_processes(struct table *table, const struct profile *profile,
                             const struct usage *usages, const struct usage *total,
                             enum measure measure)
 {
     AUTO_VEC row_list rows = {0};
     for (size_t i = 0; i < profile->processes.count; i++)
-        VEC_PUSH(&rows, row_new(i, usages[i], total, measure));
+        VEC_PUSH(&rows, process_row(profile, i, usages[i], total, measure));
     VEC_SORT(&rows, compare_rows);
 
     table_add_column(table, "PID", COLUMN_NUMBER);

@@ -5,8 +5,6 @@
 #include "util/text.h"
 #include "util/text_width.h"
 
-#define MAX_WIDTH 48
-#define HEAD_BYTES 28
 #define GAP " .. "
 /* A saved file may hold a line of any length. */
 #define MAX_LINE_BYTES 8192
@@ -30,19 +28,22 @@ static void drop_script_directory(char *line)
 }
 
 /** A title ends with its state and a JVM's options with its class, so the middle gives way. */
-static char *drop_middle_words(const char *line)
+static char *drop_middle_words(const char *line, int width)
 {
-    size_t length = strlen(line);
-    const char *head_end = memrchr(line, ' ', HEAD_BYTES + 1);
+    int room = width - (int)strlen(GAP);
+    const char *end = line + strlen(line), *last = strrchr(line, ' ') ?: line;
+    int most = MIN(width * 3 / 5, room - (int)(end - last - 1));
+    const char *head_end = most > 0 ? memrchr(line, ' ', most + 1) : NULL;
     if (!head_end)
-        return text_fit(line, MAX_WIDTH);
+        return text_fit(line, width);
     int head = (int)(head_end - line);
-    const char *tail = strchr(line + length - (MAX_WIDTH - head - strlen(GAP)) - 1, ' ');
-    return tail ? mem_printf("%.*s" GAP "%s", head, line, tail + 1) : text_fit(line, MAX_WIDTH);
+    const char *tail = strchr(end - (room - head) - 1, ' ') ?: last;
+    return mem_printf("%.*s" GAP "%s", head, line, tail + 1);
 }
 
-char *title_shorten(const char *name, const char *command_line)
+char *title_fit(const char *name, const char *command_line, int width)
 {
+    width = MAX(width, TITLE_LEAST_WIDTH);
     AUTO_FREE char *bounded = mem_strndup(command_line ?: "", MAX_LINE_BYTES);
     const char *command = skip_directory(bounded);
     /* A name that the process chose may be all that tells it from its siblings. */
@@ -50,7 +51,12 @@ char *title_shorten(const char *name, const char *command_line)
     AUTO_FREE char *whole =
         mem_printf("%s%s%s", adds_name ? name : "", adds_name && *command ? ": " : "", command);
     AUTO_FREE char *line = text_printable(whole);
-    if (text_width(line) > MAX_WIDTH)
+    if (text_width(line) > width)
         drop_script_directory(line);
-    return text_width(line) > MAX_WIDTH ? drop_middle_words(line) : TAKE(line);
+    return text_width(line) > width ? drop_middle_words(line, width) : TAKE(line);
+}
+
+char *title_shorten(const char *name, const char *command_line)
+{
+    return title_fit(name, command_line, TITLE_WIDTH);
 }

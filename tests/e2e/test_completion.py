@@ -1,5 +1,6 @@
 """The help, the man page and the completions name the same options."""
 
+import os
 import re
 import subprocess
 
@@ -64,3 +65,9 @@ def test_both_shells_offer_pids_with_their_names(start, tmp_path):
     assert f"1,{pid} (phases)" in bash_offers("dump", "-p", "1,")
     assert bash_offers("-p", str(pid))[0].split()[0] == str(pid)
     assert re.search(rf"\b{pid}\b.* -- phases", zsh_offers("attach-prof -p ", tmp_path))
+
+
+def test_both_shells_offer_names_and_run_none(start, tmp_path):
+    start(build("titled.c"), "title", f"n{os.getpid()} $(id)")
+    assert bash_offers("--name", f"n{os.getpid()}") == [rf"n{os.getpid()}\ \$\(id\)"]
+    assert rf"n{os.getpid()}\ \$\(id\)" in zsh_offers("attach-prof --name n", tmp_path)

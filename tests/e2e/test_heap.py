@@ -503,3 +503,13 @@ def test_a_managed_heap_is_said_to_be_unknown(start, growth):
     need("node")
     heap = heap_of(start("node", "-e", "console.log('ready'); process.stdin.resume()"))
     assert heap["warnings"][0].startswith("node keeps its objects in a heap of its own")
+
+
+def test_top_sets_the_rows(hoarder):
+    sizes = [4096 * pages for pages in range(1, 16)]
+    pid = hoarder(*(f"keep {size} 20" for size in sizes)).pid
+    for rows in (1, 12):
+        text = run("heap", "-p", pid, "--top", rows).stdout
+        assert re.findall(r" 20  ([\d,]+) B$", text, re.MULTILINE) == \
+            [f"{chunk(size):,}" for size in sizes[::-1][:rows]]
+        assert "all others" in text

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import TOOL, need_root, run
+from harness import TOOL, build, need_root, run
 from profiles import SECOND, Profile, report, shop
 
 
@@ -109,3 +109,32 @@ def test_on_a_terminal(saved, arguments, no_color, status, coloured):
     os.close(master)
     os.close(terminal)
     assert (result.returncode, b"\x1b[" in shown) == (status, coloured)
+
+
+def test_the_extension_of_another_format_gets_text_and_a_warning(saved, tmp_path):
+    result = run("report", saved, "-o", tmp_path / "out.PNG")
+    assert "out.PNG will hold text" in result.stderr and ".svg" in result.stderr
+    assert (tmp_path / "out.PNG").read_text().startswith("shop")
+    for arguments in (["-o", "out.log"], ["-o", "a.png.d/out"], ["-o", "a.prof", "-f", "pprof"]):
+        (tmp_path / "a.png.d").mkdir(exist_ok=True)
+        assert "warning" not in run("report", saved, *arguments, cwd=tmp_path).stderr
+
+
+def test_a_saved_file_reopens_in_its_mode(start, tmp_path):
+    first, second = tmp_path / "first.pb.gz", tmp_path / "second.pprof"
+    pid = start(build("two_loads.c")).pid
+    run("dump", "-p", pid, "-o", first)
+    assert report(first, "-f", "folded") == report(first, "-f", "folded", "-m", "wall")
+    run("-p", pid, "-d", "0.2s", "-m", "wall", "-o", first)
+    shown = {mode: report(first, "-m", mode) for mode in ("cpu", "wall")}
+    assert report(first) == shown["wall"] != shown["cpu"]
+    for source, target, mode in ((first, second, "cpu"), (second, first, "wall")):
+        run("report", source, "-m", mode, "-o", target)
+        assert report(target) == shown[mode]
+
+
+@pytest.mark.parametrize("arguments", [
+    ["--top", "0"], ["--top", "3", "-f", "json"], ["--top", "3", "-q", "-o", "a.svg"]
+], ids=" ".join)
+def test_top_is_refused_where_it_would_do_nothing(saved, tmp_path, arguments):
+    assert "--top" in run("report", saved, *arguments, status=2, cwd=tmp_path).stderr

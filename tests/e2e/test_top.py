@@ -111,6 +111,20 @@ def test_sorting(top):
         top.expect(rf"NOW IN\n +\d+ +{first} [\s\S]*s sort \({order}\)")
 
 
+def test_help(top):
+    top.press("?")
+    top.expect(r"^s +sort the threads")
+    top.press("s")
+    top.expect(r"NOW IN[\s\S]*s sort \(CPU\)")
+
+
+def test_switching_to_wall_time_and_back(top):
+    top.press("m")
+    top.expect(r"^ +\d+% +\d+% +\w*nanosleep[\s\S]*m \(wall\)")
+    top.press("m")
+    top.expect(r"FUNCTION.*\n +\d+% +\d+% +first_phase[\s\S]*m \(cpu\)")
+
+
 def test_opening_a_stack(top):
     top.press("\n")
     top.expect(r"stack of cruncher .*\n +first_phase .*\n +compute ")
@@ -239,3 +253,9 @@ def test_json_is_a_line_for_each_refresh(start):
     wait_until(lambda: json.loads(top.readline())["deadlocks"], "the deadlock")
     assert "serve" not in shares(json.loads(top.readline())["stacks"], "wall_ns")
     run("top", "-p", target.pid, "-f", "svg", status=2)
+
+
+def test_top_sets_the_rows(target):
+    text = run("top", "-p", target.pid, "-d", "0.2s", "--top", "1").stdout
+    assert re.search(r"NOW IN\n.*\nand 2 more\n", text)
+    run("top", "-p", target.pid, "--top", "1", "-f", "json", status=2)
