@@ -43,27 +43,18 @@
   tasks:
     - name: Record, fetch and clean up
       block:
-        - name: Find the service, as a process name or a systemd unit
-          ansible.builtin.shell: >-
-            pidof -- {{ service | quote }} ||
-            systemctl show --property MainPID --value -- {{ service | quote }} 2>/dev/null |
-            grep -vx 0 ||
-            { echo {{ service | quote }} is not running >&2; exit 3; }
-          register: pids
-          changed_when: false
-          ignore_unreachable: true
-
-        - name: Give up on a host that cannot be reached
-          ansible.builtin.fail:
-            msg: "{{ pids.msg }}"
-          when: pids.unreachable | default(false)
-
         - name: Make a private directory
           ansible.builtin.tempfile:
             state: directory
             prefix: attach-prof.
             path: "{{ remote_dir | default(omit) }}"
           register: scratch
+          ignore_unreachable: true
+
+        - name: Give up on a host that cannot be reached
+          ansible.builtin.fail:
+            msg: "{{ scratch.msg }}"
+          when: scratch.unreachable | default(false)
 
         - name: Copy the static binary
           ansible.builtin.copy:
@@ -71,11 +62,25 @@
             dest: "{{ scratch.path }}/attach-prof"
             mode: "0700"
 
+        # Status 3 means that nothing matches. Any other trouble is for the recording to report.
+        - name: Find the service, as a process name or a systemd unit
+          ansible.builtin.shell: |
+            for option in --name --unit; do
+                ./attach-prof check $option {{ service | quote }} >/dev/null 2>&1
+                [ $? -eq 3 ] || { echo $option; exit; }
+            done
+            echo {{ service | quote }} is not running >&2
+            exit 3
+          args:
+            chdir: "{{ scratch.path }}"
+          register: selector
+          changed_when: false
+
         # In the background, so that Ansible's limit on forks does not make hosts take turns.
         - name: Start recording
           ansible.builtin.command:
             argv: >-
-              {{ [scratch.path ~ '/attach-prof', '-q', '-s', '-p', pids.stdout,
+              {{ [scratch.path ~ '/attach-prof', '-q', '-s', selector.stdout, service,
                   '-d', record_seconds | string, '-o', scratch.path ~ '/profile.pb.gz']
                  + options | default('') | split }}
           async: "{{ record_seconds | int + 120 }}"

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from binaries import build_go, build_rust
+from cgroups import cgroup_tree
 from harness import BUILD, SOURCE, TIMEOUT, TOOL, build, need, run
 from incidents import dump, locks, settle
 from runtimes import dotnet_command, java_command
@@ -134,6 +135,18 @@ def test_the_bundle_passes_on_a_refusal(start, tmp_path):
     assert result.returncode == 5 and "is traced by" in result.stderr
 
 
+def test_the_bundle_finds_the_tool_in_a_build_tree(tmp_path):
+    (tmp_path / "contrib").mkdir()
+    bundle = shutil.copy(BUNDLE, tmp_path / "contrib")
+    (tmp_path / "bin").mkdir()
+    for program in ("realpath", "dirname", "uname", "date"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    options = {"tool": [bundle], "env": {"PATH": tmp_path / "bin"}}
+    assert "set ATTACH_PROF" in run(2**31 - 1, status=127, **options).stderr
+    (tmp_path / "build").symlink_to(BUILD)
+    assert "no such process" in run(2**31 - 1, status=3, **options).stderr
+
+
 def test_the_systemd_example_saves_a_dump(start, tmp_path):
     (command,) = re.findall(r"^ExecStop=-\+(.*)", UNIT.read_text(), re.MULTILINE)
     command = command.replace("%N", "app").replace("%%", "%").replace("/var/log", ".")
@@ -153,23 +166,26 @@ def test_systemd_accepts_the_example(tmp_path):
 
 
 def test_the_watch_unit_captures_a_deadlock(start, tmp_path):
-    """With systemd's own substitutions, a stand-in for systemctl, and an end."""
-    unit = WATCH_UNIT.read_text()
+    """With systemd's own substitutions, and an end."""
+    unit, name = WATCH_UNIT.read_text(), f"app-{os.getpid()}"
     (options,) = re.findall(r'^Environment="OPTIONS=(.*)"', unit, re.MULTILINE)
-    (command,) = re.findall(r"^ExecStart=/bin/sh -c '(.*)'", unit, re.MULTILINE)
-    for old, new in (("%i", "app"), ("%%", "%"), ("$$", "$"), ("/var/log/attach-prof", ".")):
+    (command,) = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)
+    for old, new in (("%i", name), ("%%", "%"), ("/var/log/attach-prof", ".")):
         command = command.replace(old, new)
-    result = shell(f"systemctl() {{ echo {locks(start, 'pair')}; }}; {command}", tmp_path,
-                   OPTIONS=f"{options} -d 1s")
+    with cgroup_tree() as place:
+        place(locks(start, "pair"), f"{name}.service")
+        result = shell(command, tmp_path, OPTIONS=f"{options} -d 1s")
     assert f"SuccessExitStatus={result.returncode}" in unit, result.stderr
     (text,), (saved,) = tmp_path.glob("app-*.txt"), tmp_path.glob("app-*.pb.gz")
     assert "DEADLOCK" in text.read_text()
     run("report", saved, "--fail-on", "deadlock", status=7)
 
 
-def test_systemd_accepts_the_watch_unit():
+def test_systemd_accepts_the_watch_unit(tmp_path):
     need("systemd-analyze")
-    result = subprocess.run(["systemd-analyze", "verify", "--man=no", WATCH_UNIT],
+    unit = tmp_path / WATCH_UNIT.name
+    unit.write_text(WATCH_UNIT.read_text().replace("=attach-prof watch -", f"={TOOL} watch -"))
+    result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit],
                             capture_output=True, text=True)
     assert result.returncode == 0 and "attach-prof" not in result.stderr
 
