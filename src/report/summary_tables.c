@@ -5,12 +5,14 @@
 
 #include "report/activity.h"
 #include "report/system_time.h"
+#include "report/title.h"
 
 #define PROCESS_ROWS 5
 #define THREAD_ROWS 11
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define THREAD_ROWS_ABOVE_SITES 5
-#define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
+#define IDLE_ROWS 3      /* kept for idle threads, however many are busy */
+#define PROCESS_WIDTH 41 /* what the figures leave; the table would cut off a title's state */
 #define BUSY_CORES 0.005
 #define BRIEF_CORES 0.05
 #define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
@@ -187,7 +189,7 @@ void summary_list_processes(struct table *table, const struct profile *profile,
     for (size_t i = 0; i < shown; i++) {
         const struct profile_process *process = &profile->processes.items[rows.items[i].index];
         add_id(table, process->pid);
-        AUTO_FREE char *title = usage_process_title(process);
+        AUTO_FREE char *title = title_fit(process->name, process->command_line, PROCESS_WIDTH);
         if (with_host && process->host)
             table_addf(table, "%s on %s", title, process->host);
         else
