@@ -13,7 +13,8 @@ struct source_frame {
     const char *function;  /* not demangled */
     const char *directory; /* to which the file is relative */
     const char *file;
-    uint64_t line; /* 0 if unknown */
+    uint64_t line;  /* 0 if unknown */
+    bool is_elided; /* its runtime leaves it out of its own tracebacks */
 };
 
 typedef VEC(struct source_frame) source_frames;

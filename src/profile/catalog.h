@@ -36,7 +36,15 @@ struct profile_location {
     uint64_t address;        /* in the module's ELF addresses, or the process's without a module */
     uint64_t function_start; /* groups the addresses of an unnamed function; 0 if unknown */
     uint32_t first_frame, frame_count; /* in catalog.frames, the innermost inlined call first */
+    uint64_t elided_frames; /* bit N: its runtime leaves frame N out of its own tracebacks */
 };
+
+#define LOCATION_MAX_ELIDED 64
+
+static inline bool location_elides(const struct profile_location *location, size_t frame)
+{
+    return frame < LOCATION_MAX_ELIDED && location->elided_frames >> frame & 1;
+}
 
 /** Whether it stands for calls in a runtime's language that could not be read. */
 static inline bool location_is_unknown_managed(const struct profile_location *location)

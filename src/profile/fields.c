@@ -120,6 +120,7 @@ const struct field location_fields[] = {
     {7, FIELD_INDEX, offsetof(struct profile_location, frame_count), MERGE_BY_HAND},
     {8, FIELD_LANGUAGE, offsetof(struct profile_location, language), MERGE_BY_HAND},
     {9, FIELD_FLAG, offsetof(struct profile_location, is_machinery), MERGE_BY_HAND},
+    {40, FIELD_ADDRESS, offsetof(struct profile_location, elided_frames), MERGE_BY_HAND},
     {0},
 };
 
@@ -150,6 +151,18 @@ const struct field wait_fields[] = {
 const struct field deadlock_fields[] = {
     {1, FIELD_INDEX, offsetof(struct profile_deadlock, process), MERGE_BY_HAND},
     {2, FIELD_FINDING, offsetof(struct profile_deadlock, description), MERGE_BY_HAND},
+    {0},
+};
+
+const struct field goroutine_fields[] = {
+    {1, FIELD_INDEX, offsetof(struct profile_goroutines, process), MERGE_BY_HAND},
+    {2, FIELD_NUMBER, offsetof(struct profile_goroutines, count), MERGE_BY_HAND},
+    {3, FIELD_TEXT, offsetof(struct profile_goroutines, state), MERGE_BY_HAND},
+    {4, FIELD_FINDING, offsetof(struct profile_goroutines, incomplete_reason), MERGE_BY_HAND},
+    {5, FIELD_FLAG, offsetof(struct profile_goroutines, is_system), MERGE_BY_HAND},
+    {6, FIELD_NUMBER, offsetof(struct profile_goroutines, waited_ns), MERGE_BY_HAND},
+    {7, FIELD_INDEX, offsetof(struct profile_goroutines, created_by), MERGE_BY_HAND},
+    {8, FIELD_NUMBER, offsetof(struct profile_goroutines, lowest_id), MERGE_BY_HAND},
     {0},
 };
 

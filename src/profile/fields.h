@@ -38,7 +38,7 @@ struct field {
 
 extern const struct field profile_fields[], process_fields[], thread_fields[], module_fields[],
     frame_fields[], location_fields[], stack_fields[], deadlock_fields[], sample_fields[],
-    gap_fields[], wait_fields[];
+    gap_fields[], wait_fields[], goroutine_fields[];
 
 /** The member of @record, of C type @type, that @field describes. */
 #define FIELD_OF(type, record, field) (*(__typeof__(type) *)((char *)(record) + (field)->offset))

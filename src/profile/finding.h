@@ -54,6 +54,9 @@ enum finding_kind {
     FINDING_STACK_RUNTIME_UNREADABLE,
     FINDING_STACK_IN_HEAP,
     FINDING_STACK_CUT_BY_RUNTIME,
+    FINDING_STACK_ON_THREAD, /* this and the next two are why goroutines have none at all */
+    FINDING_STACK_KEPT_CHANGING,
+    FINDING_STACK_OVER_LIMIT,
 
     /* Allocation. */
     FINDING_COUNTERS_NEED_PRELOAD,
@@ -98,6 +101,10 @@ enum finding_kind {
     /* What a runtime's frames lack. subject: the runtime. */
     FINDING_RUNTIME_UNREADABLE, /* detail and fix: the error and its hint */
     FINDING_RUNTIME_CAVEAT,     /* detail and fix: what only that runtime's reader can say */
+
+    /* Why a dump lacks goroutines. */
+    FINDING_GOROUTINES_UNREADABLE, /* pid; detail: the error */
+    FINDING_GOROUTINES_LEFT_OUT,   /* pid; [the records that were not read] */
 
     /* Why kernel frames, or their names, are missing. */
     FINDING_KERNEL_STACKS_DENIED,     /* those of blocked threads */

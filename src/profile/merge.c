@@ -234,9 +234,19 @@ static uint32_t merge_location(struct merger *merger, const struct profile *from
     }
     /* These are no part of the key, since the files of the first release lack them. */
     merger->into->catalog->locations.items[index].is_machinery |= location.is_machinery;
+    merger->into->catalog->locations.items[index].elided_frames |= location.elided_frames;
     if (location.language)
         merger->into->catalog->locations.items[index].language = location.language;
     return index;
+}
+
+static uint32_t translate_location(struct merger *merger, const struct profile *from,
+                                   uint32_t index)
+{
+    if (index != PROFILE_NONE && merger->new_location[index] == PROFILE_NONE)
+        merger->new_location[index] =
+            merge_location(merger, from, from->catalog->locations.items[index]);
+    return translate(merger->new_location, index);
 }
 
 void merge_stack_weights(struct profile *into, struct profile_stack *sum,
@@ -257,10 +267,7 @@ static void merge_locations(struct merger *merger, const struct profile *from,
     locations->count = 0;
     for (size_t level = 0; level < stack->depth; level++) {
         uint32_t location = from->stack_locations.items[stack->first_location + level];
-        if (merger->new_location[location] == PROFILE_NONE)
-            merger->new_location[location] =
-                merge_location(merger, from, from->catalog->locations.items[location]);
-        VEC_PUSH(locations, merger->new_location[location]);
+        VEC_PUSH(locations, translate_location(merger, from, location));
     }
 }
 
@@ -317,6 +324,29 @@ static void merge_findings(struct merger *merger, const struct profile *from)
     }
 }
 
+/** Like the threads' states they are of one moment, so a later part's replace those before. */
+static void merge_goroutines(struct merger *merger, const struct profile *from)
+{
+    struct profile *into = merger->into;
+    if (merger->is_past_moment)
+        return;
+    AUTO_FREE bool *is_replaced = mem_alloc(into->processes.count + 1, sizeof(bool));
+    for (size_t i = 0; i < from->processes.count; i++)
+        is_replaced[merger->new_process[i]] = true;
+    profile_drop_goroutines(into, from == merger->moment ? NULL : is_replaced);
+    VEC_FOREACH (group, &from->goroutines) {
+        struct profile_goroutines copy = *group;
+        copy.process = merger->new_process[group->process];
+        copy.state = profile_intern(into, group->state);
+        copy.created_by = translate_location(merger, from, group->created_by);
+        copy.incomplete_reason = profile_intern_finding(into, group->incomplete_reason);
+        copy.locations = (__typeof__(copy.locations)){0};
+        VEC_FOREACH (location, &group->locations)
+            VEC_PUSH(&copy.locations, translate_location(merger, from, *location));
+        VEC_PUSH(&into->goroutines, copy);
+    }
+}
+
 static void merge_history(struct merger *merger, const struct profile *from)
 {
     struct profile *into = merger->into;
@@ -360,6 +390,7 @@ static void merge_part(struct merger *merger, const struct profile *from)
     turn_to_catalog(merger, from->catalog);
     merge_stacks(merger, from);
     merge_waits(merger, from);
+    merge_goroutines(merger, from);
     merge_history(merger, from);
     merge_findings(merger, from);
     merger->is_past_moment |= from == merger->moment;

@@ -207,6 +207,7 @@ static void narrow_header(const struct part *part)
     if (part->has_moment)
         return;
     profile->trigger = unknown->trigger;
+    profile_drop_goroutines(profile, NULL);
     VEC_FOREACH (deadlock, &profile->deadlocks)
         VEC_FREE(&deadlock->threads);
     profile->deadlocks.count = 0;

@@ -27,6 +27,8 @@ void profile_free(struct profile *profile)
         timeline_free(&thread->timeline);
     VEC_FOREACH (deadlock, &profile->deadlocks)
         VEC_FREE(&deadlock->threads);
+    profile_drop_goroutines(profile, NULL);
+    VEC_FREE(&profile->goroutines);
     VEC_FREE(&profile->processes);
     VEC_FREE(&profile->threads);
     VEC_FREE(&profile->stack_locations);
@@ -172,6 +174,18 @@ bool profile_is_timed_by(const struct profile *profile, enum profile_weight weig
     VEC_FOREACH (sample, &profile->history.samples)
         profile_accumulate(&timed, sample->weights[weight]);
     return history_is_known(&profile->history) && timed >= all;
+}
+
+void profile_drop_goroutines(struct profile *profile, const bool *is_dropped)
+{
+    size_t kept = 0;
+    VEC_FOREACH (group, &profile->goroutines) {
+        if (is_dropped && !is_dropped[group->process])
+            profile->goroutines.items[kept++] = *group;
+        else
+            VEC_FREE(&group->locations);
+    }
+    profile->goroutines.count = kept;
 }
 
 void profile_add_gap(struct profile *profile, int64_t at_ns, int64_t length_ns)

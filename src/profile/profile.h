@@ -113,6 +113,18 @@ struct profile_deadlock {
     const struct finding *description; /* of the threads and locks */
 };
 
+/** The goroutines of one process that were in the same state and place at the dump. */
+struct profile_goroutines {
+    uint32_t process;
+    int64_t count, lowest_id;
+    const char *state;       /* the reason to wait or the status, in the runtime's words; or NULL */
+    bool is_system;          /* the runtime's own, such as the collector's */
+    int64_t waited_ns;       /* one of them has waited at least this long */
+    uint32_t created_by;     /* the location that started them, or PROFILE_NONE */
+    VEC(uint32_t) locations; /* innermost first; none if the stack is unknown */
+    const struct finding *incomplete_reason;
+};
+
 struct profile_quality {
     int64_t missed_ticks, stops;
     int64_t disturbed_calls; /* that a stop may have cut short or failed */
@@ -151,6 +163,7 @@ struct profile {
     struct history history;
     VEC(struct profile_gap) gaps; /* in order */
     VEC(struct profile_deadlock) deadlocks;
+    VEC(struct profile_goroutines) goroutines;
     finding_list warnings;
     struct profile_quality quality;
 
@@ -211,6 +224,9 @@ static inline const char *profile_thread_name(const struct profile_thread *threa
 
 /** Whether the history holds all of this @weight of the stacks. */
 bool profile_is_timed_by(const struct profile *profile, enum profile_weight weight);
+
+/** Drop the goroutines of the processes whose entry in @is_dropped is set, or for NULL of all. */
+void profile_drop_goroutines(struct profile *profile, const bool *is_dropped);
 
 /** Add a gap after the others. */
 void profile_add_gap(struct profile *profile, int64_t at_ns, int64_t length_ns);

@@ -43,7 +43,7 @@ static void keep_deadlocks(struct profile *profile, const uint32_t *new_thread)
     profile->deadlocks.count = kept;
 }
 
-/** A process that has a thread or a deadlock stays in any case. */
+/** A process that has a thread, a deadlock or goroutines stays in any case. */
 static void keep_processes(struct profile *profile, const bool *is_kept)
 {
     AUTO_VEC VEC(uint32_t *) uses = {0};
@@ -51,6 +51,8 @@ static void keep_processes(struct profile *profile, const bool *is_kept)
         VEC_PUSH(&uses, &thread->process);
     VEC_FOREACH (deadlock, &profile->deadlocks)
         VEC_PUSH(&uses, &deadlock->process);
+    VEC_FOREACH (group, &profile->goroutines)
+        VEC_PUSH(&uses, &group->process);
     AUTO_FREE uint32_t *new_process = mem_alloc(profile->processes.count, sizeof(uint32_t));
     VEC_FOREACH (use, &uses) {
         if (**use != PROFILE_NONE)
@@ -101,4 +103,5 @@ void profile_keep_threads(struct profile *profile, const char *const *filters, s
     for (size_t i = 0; i < profile->threads.count; i++)
         is_kept[i] = thread_filter_keeps(filters, count, &profile->threads.items[i]);
     profile_keep(profile, (struct selection){.threads = is_kept});
+    profile_drop_goroutines(profile, NULL);
 }

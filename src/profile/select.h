@@ -14,5 +14,5 @@ struct selection {
  */
 void profile_keep(struct profile *profile, struct selection selection);
 
-/** For --thread: keep the threads that one of @filters matches, or all if there is none. */
+/** For --thread: keep just the threads that one of @filters matches, if any, and no goroutines. */
 void profile_keep_threads(struct profile *profile, const char *const *filters, size_t count);

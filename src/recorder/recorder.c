@@ -2,6 +2,7 @@
 
 #include "proc/limits.h"
 #include "recorder/examiner.h"
+#include "recorder/goroutines.h"
 #include "recorder/memory_margin.h"
 #include "recorder/wait_namer.h"
 #include "util/clock.h"
@@ -466,6 +467,8 @@ struct profile *recorder_end_period(struct recorder *recorder, enum period_detai
         examiner_search_deadlocks(&recorder->tree, &recorder->sum);
     else if (detail == PERIOD_DUMP)
         examiner_diagnose(&recorder->tree, &recorder->sum, true);
+    if (detail == PERIOD_DUMP)
+        goroutines_add(&recorder->tree, &recorder->sum);
     if (recorder->options.is_lasting) {
         stream_hand_over_warnings(&recording->stream, recorder->sum.profile);
         tree_end_period(&recorder->tree, &recorder->sum);
@@ -491,6 +494,8 @@ struct error *recorder_finish(struct recorder *recorder, struct profile **profil
     VEC_APPEND(&profile->warnings, recording->stream.warnings.items,
                recording->stream.warnings.count);
     quality_report(&recording->quality, &recorder->options.sampling, &recorder->totals, profile);
+    if (!recording->frequency_hz && !recorder->failure)
+        goroutines_add(&recorder->tree, &recorder->sum);
     stack_builder_finish(recording->builder, profile);
     examiner_diagnose(&recorder->tree, &recorder->sum,
                       recorder->options.is_about_waits || !recording->frequency_hz);

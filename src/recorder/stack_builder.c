@@ -305,6 +305,13 @@ struct sample_stack *stack_builder_add_calls(struct stack_builder *builder,
     return make_stack(builder, is_cut ? &cut : NULL);
 }
 
+uint32_t stack_builder_locate(struct stack_builder *builder, struct module *module,
+                              uint64_t address, bool is_return_address)
+{
+    return catalog_locate(builder->stream->catalog, list_module(builder, module), address,
+                          is_return_address);
+}
+
 static size_t kernel_depth(const struct stack_builder *builder, const struct sample_stack *stack)
 {
     return catalog_kernel_depth(builder->stream->catalog, stack->locations, stack->depth);

@@ -30,6 +30,10 @@ struct sample_stack *stack_builder_add_calls(struct stack_builder *builder,
                                              struct address_space *space, const uint64_t *addresses,
                                              size_t count, bool is_cut);
 
+/** The location in the catalog of @address, one of the ELF addresses of @module. */
+uint32_t stack_builder_locate(struct stack_builder *builder, struct module *module,
+                              uint64_t address, bool is_return_address);
+
 /**
  * The stack for a @snapshot that replaces the one that gave @replaced, which may be NULL. A stop
  * gives no kernel frames, and the reading after it nothing else, so the missing part is carried

@@ -8,6 +8,7 @@
 #include "alloc/site_totals.h"
 #include "elf/source_frame.h"
 #include "profile/states.h"
+#include "runtime/goroutines.h"
 #include "runtime/reader.h"
 #include "unwind/hooks.h"
 
@@ -44,7 +45,8 @@ struct runtime {
     const struct unwind_hooks *unwind;
     /** Append the calls at @address, the innermost inlined one first. False if it has none. */
     bool (*name_frames)(struct image *image, uint64_t address, source_frames *frames);
-    enum language language; /* of those calls */
+    enum language language;            /* of those calls */
+    goroutine_lister *list_goroutines; /* for a dump */
 
     /* For a runtime that interprets or compiles its language as it runs. */
     const struct frame_reader *reader;

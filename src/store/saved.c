@@ -24,7 +24,8 @@ enum {
     SAVED_SAMPLE = 12,
     SAVED_GAP = 13,
     SAVED_WAIT = 14,
-    SAVED_LAST = SAVED_WAIT,
+    SAVED_GOROUTINES = 40,
+    SAVED_LAST = SAVED_GOROUTINES,
 
     /* Within a record: a stack's locations, a deadlock's threads, or a thread's first series. */
     RECORD_LIST = 100,
@@ -158,6 +159,10 @@ void saved_encode(pb_buffer *out, const struct profile *profile)
         put_indexes(&record, profile->stack_locations.items, total->owner_stack.first_location,
                     total->owner_stack.depth);
         put_record(out, SAVED_WAIT, wait_fields, total, &record);
+    }
+    VEC_FOREACH (group, &profile->goroutines) {
+        put_indexes(&record, group->locations.items, 0, group->locations.count);
+        put_record(out, SAVED_GOROUTINES, goroutine_fields, group, &record);
     }
 }
 
@@ -381,6 +386,25 @@ static void take_deadlock(struct decoder *decoder)
     }
 }
 
+static void take_goroutines(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    size_t locations = profile->catalog->locations.count;
+    struct profile_goroutines group = {0};
+    take_record(decoder, goroutine_fields, &group);
+    require(decoder, group.process < profile->processes.count, "the goroutines' process");
+    require(decoder, group.count > 0 && group.count <= UINT32_MAX, "a count of goroutines");
+    require(decoder, is_within(group.waited_ns, INT64_MAX), "a goroutine's wait");
+    require(decoder, is_index_or_none(group.created_by, locations), "a goroutine's creator");
+    VEC_FOREACH (location, &decoder->lists[0]) {
+        if (require(decoder, *location < locations, "a goroutine's location"))
+            VEC_PUSH(&group.locations, *location);
+    }
+    pb_check(&decoder->record, read_check_stack(profile, group.locations.items,
+                                                group.locations.count, &decoder->frames));
+    VEC_PUSH(&profile->goroutines, group);
+}
+
 static void take_sample(struct decoder *decoder)
 {
     struct profile *profile = decoder->profile;
@@ -471,6 +495,9 @@ static void take_entry(struct decoder *decoder, uint64_t number)
         break;
     case SAVED_WAIT:
         take_wait(decoder);
+        break;
+    case SAVED_GOROUTINES:
+        take_goroutines(decoder);
         break;
     }
 }

@@ -102,7 +102,10 @@ static void store_frames(struct catalog *catalog, uint32_t index, const source_f
         !(frames->items[frames->count - 1].function && frames->items[0].file))
         return;
     AUTO_VEC VEC(struct profile_frame) named = {0};
+    uint64_t elided = 0;
     VEC_FOREACH (frame, frames) {
+        if (frame->is_elided && named.count < LOCATION_MAX_ELIDED)
+            elided |= UINT64_C(1) << named.count;
         AUTO_FREE char *readable = frame->function && mangled ? demangle(frame->function) : NULL;
         struct profile_frame stored = {
             .function = readable ? catalog_intern(catalog, readable) : frame->function,
@@ -114,6 +117,7 @@ static void store_frames(struct catalog *catalog, uint32_t index, const source_f
         VEC_PUSH(&named, stored);
     }
     catalog_name_location(catalog, index, named.items, named.count);
+    catalog->locations.items[index].elided_frames = elided;
 }
 
 static bool name_plt_entry(struct image *image, struct catalog *catalog, uint32_t index)

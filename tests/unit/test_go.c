@@ -1,4 +1,5 @@
-/* The counts of Go's memory profile, against a model of how its runtime keeps them. */
+/* Go's memory profile and its goroutines, against models of how its runtime keeps them. */
+#include "../fuzz/go_model.h"
 #include "runtime/go/buckets.h"
 #include "unit.h"
 #include "util/random.h"
@@ -77,4 +78,122 @@ START_TEST(impossible_counts_are_refused)
     ck_assert_uint_eq(go_counts_guess_words((uint64_t[GO_COUNTS_MAX_WORDS]){0}, SIZE), 0);
 }
 
-UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout, impossible_counts_are_refused)
+static void set_stack(struct go_model *model, size_t goroutine, uint64_t address)
+{
+    for (size_t level = 0; level < MODEL_DEPTH; level++)
+        model_set_frame(model, goroutine, level, address);
+}
+
+static int64_t count_with(const struct goroutine_census *census, enum finding_kind reason)
+{
+    int64_t count = 0;
+    VEC_FOREACH (group, &census->groups)
+        count +=
+            group->incomplete_reason && group->incomplete_reason->kind == reason ? group->count : 0;
+    return count;
+}
+
+START_TEST(goroutines_are_grouped_wherever_their_fields_lie)
+{
+    for (uint64_t round = 0; round < 200; round++) {
+        struct go_model model = model_new(50, round);
+        int64_t truth[MODEL_FUNCTIONS] = {0}, running = 0;
+        for (uint64_t i = 1, seed = round; i < model.count; i++) {
+            static const uint64_t statuses[] = {GO_WAITING, GO_WAITING | 0x1000, GO_DEAD,
+                                                GO_RUNNING};
+            uint64_t status = statuses[random_below(&seed, ARRAY_SIZE(statuses))];
+            uint64_t function = 1 + random_below(&seed, MODEL_FUNCTIONS - 1);
+            model_set(&model, i, MODEL_STATUS, 0, status);
+            set_stack(&model, i, function * MODEL_FUNCTION_BYTES + 1);
+            truth[function] += (status & 0xff) == GO_WAITING;
+            running += status == GO_RUNNING;
+        }
+        truth[1]++;
+        AUTO(goroutine_census_free) struct goroutine_census census = {0};
+        ck_assert(model_take_census(&model, INT64_MAX, &census));
+        ck_assert_int_eq(count_with(&census, FINDING_STACK_ON_THREAD), running);
+        VEC_FOREACH (group, &census.groups) {
+            ck_assert_str_eq(group->state, group->depth ? "select" : "running");
+            if (group->depth)
+                truth[census.calls.items[group->first_call].address / MODEL_FUNCTION_BYTES] -=
+                    group->count;
+        }
+        ck_assert_mem_eq(truth, (int64_t[MODEL_FUNCTIONS]){0}, sizeof(truth));
+        free(model.memory);
+    }
+}
+
+struct runner {
+    uint64_t seed, address, turns;
+    size_t level; /* the next frame to overwrite; 0 while it waits */
+};
+
+/** The goroutine wakes, makes its frames those of another function, and waits again. */
+static void run_a_little(struct go_model *model)
+{
+    struct runner *runner = model->context;
+    for (uint64_t steps = random_below(&runner->seed, 2) * random_below(&runner->seed, 12); steps;
+         steps--) {
+        if (!runner->level) {
+            model_set(model, 0, MODEL_STATUS, 0, GO_RUNNING);
+            runner->address = (1 + random_below(&runner->seed, 2)) * MODEL_FUNCTION_BYTES + 1;
+            runner->level = MODEL_DEPTH;
+        }
+        model_set_frame(model, 0, --runner->level, runner->address);
+        if (!runner->level) {
+            model_set(model, 0, MODEL_TURNS, 0, ++runner->turns);
+            model_set(model, 0, MODEL_STATUS, 0, GO_WAITING);
+        }
+    }
+}
+
+START_TEST(a_stack_is_never_pieced_together_from_two_moments)
+{
+    size_t whole = 0;
+    for (uint64_t round = 0; round < 50000; round++) {
+        struct go_model model = model_new(1, 0);
+        model.before_read = run_a_little;
+        model.context = &(struct runner){.seed = round};
+        AUTO(goroutine_census_free) struct goroutine_census census = {0};
+        bool is_right = model_take_census(&model, INT64_MAX, &census) && census.groups.count == 1;
+        for (size_t level = 1; census.calls.count && level < MODEL_DEPTH; level++)
+            is_right &= census.calls.items[level].address == census.calls.items[0].address;
+        if (!is_right)
+            ck_abort_msg("round %d", (int)round);
+        whole += census.calls.count != 0;
+        free(model.memory);
+    }
+    ck_assert_uint_gt(whole, 100);
+}
+
+START_TEST(beyond_the_limits_goroutines_are_still_counted)
+{
+    struct go_model model = model_new(GO_CENSUS_MAX_STACKS + 7, 0);
+    for (size_t i = 0; i < model.count; i++)
+        set_stack(&model, i, MODEL_FUNCTION_BYTES + 1 + i);
+    AUTO(goroutine_census_free) struct goroutine_census varied = {0};
+    AUTO(goroutine_census_free) struct goroutine_census late = {0};
+    ck_assert(model_take_census(&model, INT64_MAX, &varied) && model_take_census(&model, 0, &late));
+    ck_assert_int_eq(count_with(&varied, FINDING_STACK_OVER_LIMIT), 7);
+    ck_assert_int_eq(count_with(&late, FINDING_STACK_OVER_LIMIT), model.count);
+    free(model.memory);
+}
+
+START_TEST(damaged_records_give_no_stack_that_passes_for_whole)
+{
+    for (uint64_t round = 0, seed = 1; round < 20000; round++) {
+        struct go_model model = model_new(4, round);
+        for (int i = 0; i < 8; i++)
+            model.memory[random_below(&seed, model.size)] ^= 1 << random_below(&seed, 8);
+        AUTO(goroutine_census_free) struct goroutine_census census = {0};
+        if (model_take_census(&model, INT64_MAX, &census) && !model_census_is_sound(&census))
+            ck_abort_msg("round %d", (int)round);
+        free(model.memory);
+    }
+}
+
+UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout, impossible_counts_are_refused,
+          goroutines_are_grouped_wherever_their_fields_lie,
+          a_stack_is_never_pieced_together_from_two_moments,
+          beyond_the_limits_goroutines_are_still_counted,
+          damaged_records_give_no_stack_that_passes_for_whole)

@@ -170,6 +170,31 @@ static json_t *stack_fields_json(const struct profile *profile, const struct pro
     return object;
 }
 
+static json_t *creator_json(const struct profile *profile, uint32_t index, bool no_inline)
+{
+    if (index == PROFILE_NONE)
+        return json_null();
+    const struct profile_location *location = &profile->catalog->locations.items[index];
+    size_t count;
+    const struct profile_frame *frames = location_frames(profile, location, no_inline, &count);
+    return frame_json(profile, location, count ? frames : &(struct profile_frame){0});
+}
+
+static json_t *goroutine_fields_json(const struct profile *profile,
+                                     const struct profile_goroutines *group, bool no_inline)
+{
+    json_t *object = owned_object(profile, group->process);
+    set(object, "count", json_known(group->count));
+    set(object, "state", json_text(group->state));
+    set(object, "system", json_boolean(group->is_system));
+    set(object, "lowest_id", json_known(group->lowest_id));
+    set(object, "waited_ns", json_known(group->waited_ns));
+    set(object, "complete", json_boolean(!group->incomplete_reason));
+    set(object, "incomplete_reason", json_finding(group->incomplete_reason));
+    set(object, "created_by", creator_json(profile, group->created_by, no_inline));
+    return object;
+}
+
 static json_t *deadlock_json(const struct profile *profile, const struct profile_deadlock *deadlock)
 {
     json_t *object = owned_object(profile, deadlock->process), *tids = json_array();
@@ -240,27 +265,55 @@ static void write_threads(FILE *out, const struct profile *profile)
     array_end(&array);
 }
 
+/** Writes entries that have frames, of which many are shared. */
+struct frame_writer {
+    const struct profile *profile;
+    bool no_inline;
+    char **texts; /* by location; NULL until needed */
+};
+
+static void frame_writer_free(struct frame_writer *writer)
+{
+    for (size_t i = 0; i < writer->profile->catalog->locations.count; i++)
+        free(writer->texts[i]);
+    free(writer->texts);
+}
+
+/** Write @fields, which are released, and the frames of the @depth @locations from @first on. */
+static void write_with_frames(FILE *out, struct frame_writer *writer, json_t *fields,
+                              const uint32_t *locations, size_t first, size_t depth)
+{
+    const struct profile *profile = writer->profile;
+    fputc('{', out);
+    json_dumpf(fields, out, JSON_DUMP_FLAGS | JSON_EMBED);
+    json_decref(fields);
+    fputs(", \"frames\": [", out);
+    for (size_t level = 0; level < depth; level++) {
+        uint32_t index = locations[first + level];
+        if (!writer->texts[index])
+            writer->texts[index] = location_text(profile, &profile->catalog->locations.items[index],
+                                                 writer->no_inline);
+        fprintf(out, "%s\n      %s", level ? "," : "", writer->texts[index]);
+    }
+    fputs("]}", out);
+}
+
 static void write_stacks(FILE *out, const struct profile *profile, bool no_inline)
 {
-    AUTO_FREE char **texts = mem_alloc(profile->catalog->locations.count, sizeof(char *));
+    AUTO(frame_writer_free)
+    struct frame_writer writer = {profile, no_inline,
+                                  mem_alloc(profile->catalog->locations.count, sizeof(char *))};
     struct array array = array_begin(out, "stacks");
-    VEC_FOREACH (stack, &profile->stacks) {
-        json_auto_t *fields = stack_fields_json(profile, stack);
-        fputc('{', array_next(&array));
-        json_dumpf(fields, out, JSON_DUMP_FLAGS | JSON_EMBED);
-        fputs(", \"frames\": [", out);
-        for (size_t level = 0; level < stack->depth; level++) {
-            const struct profile_location *location = profile_stack_location(profile, stack, level);
-            char **text = &texts[location - profile->catalog->locations.items];
-            if (!*text)
-                *text = location_text(profile, location, no_inline);
-            fprintf(out, "%s\n      %s", level ? "," : "", *text);
-        }
-        fputs("]}", out);
-    }
+    VEC_FOREACH (stack, &profile->stacks)
+        write_with_frames(array_next(&array), &writer, stack_fields_json(profile, stack),
+                          profile->stack_locations.items, stack->first_location, stack->depth);
     array_end(&array);
-    for (size_t i = 0; i < profile->catalog->locations.count; i++)
-        free(texts[i]);
+    array = array_begin(out, "goroutines");
+    VEC_FOREACH (group, &profile->goroutines)
+        write_with_frames(array_next(&array), &writer,
+                          goroutine_fields_json(profile, group, no_inline), group->locations.items,
+                          0, group->locations.count);
+    array_end(&array);
 }
 
 static json_t *finding_json(const struct notice *notice)

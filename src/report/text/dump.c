@@ -4,6 +4,7 @@
 
 #include "report/repeats.h"
 #include "report/summary.h"
+#include "report/text/goroutines.h"
 #include "report/text/stack.h"
 #include "report/text/terminal.h"
 #include "report/wording/wording.h"
@@ -355,6 +356,7 @@ struct error *report_write_dump(FILE *out, const struct profile *profile,
         AUTO_FREE char *sentence = notices_deadlock(deadlock);
         terminal_paragraph(out, options, TERMINAL_RED, "DEADLOCK  ", sentence);
     }
+    goroutines_text_print(out, profile, options);
 
     AUTO_VEC group_list groups = {0};
     split(&dump, &(struct group){.members = members.items, .count = members.count}, compare_places,

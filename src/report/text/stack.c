@@ -12,10 +12,21 @@
 #define NAME_WIDTH 36
 #define MIN_REPEATS 3
 
-static void print_frame(FILE *out, const struct profile *profile,
-                        const struct profile_location *location, const struct profile_frame *frame,
-                        const struct report_options *options)
+struct printer {
+    FILE *out;
+    const struct profile *profile;
+    const struct report_options *options;
+    bool elides;
+};
+
+static const struct profile_frame unnamed;
+
+static void print_frame(const struct printer *printer, const char *lead,
+                        const struct profile_location *location, const struct profile_frame *frame)
 {
+    const struct profile *profile = printer->profile;
+    const struct report_options *options = printer->options;
+    FILE *out = printer->out;
     const char *module = NULL;
     AUTO_FREE char *placeholder = NULL, *line = NULL;
     if (!frame->function)
@@ -32,22 +43,80 @@ static void print_frame(FILE *out, const struct profile *profile,
     AUTO_FREE char *place =
         mem_printf(line && module ? "%s (%s)" : "%s%s", line ?: "", module ?: "");
     AUTO_FREE char *safe_place = text_printable(place);
-    fprintf(out, INDENT "%s%*s", name, *place ? MAX(NAME_WIDTH - text_width(name), 0) + 2 : 0, "");
+    int padding = MAX(NAME_WIDTH - text_width(lead) - text_width(name), 0) + 2;
+    fprintf(out, INDENT "%s%s%*s", lead, name, *place ? padding : 0, "");
     terminal_print(out, options->color, TERMINAL_DIM, safe_place);
     fputc('\n', out);
 }
 
-static void print_location(FILE *out, const struct profile *profile,
-                           const struct profile_location *location,
-                           const struct report_options *options)
+/** The frames at location @index, of which there is at least one. */
+static const struct profile_frame *frames_at(const struct printer *printer, uint32_t index,
+                                             size_t *count_ret)
+{
+    const struct profile *profile = printer->profile;
+    const struct profile_frame *frames = location_shown_frames(
+        profile, &profile->catalog->locations.items[index], printer->options->no_inline, count_ret);
+    if (*count_ret)
+        return frames;
+    *count_ret = 1;
+    return &unnamed;
+}
+
+/** @frame is one of those at location @index. */
+static bool is_elided(const struct printer *printer, uint32_t index,
+                      const struct profile_frame *frame)
+{
+    const struct catalog *catalog = printer->profile->catalog;
+    const struct profile_location *location = &catalog->locations.items[index];
+    return frame != &unnamed &&
+           location_elides(location, frame - &catalog->frames.items[location->first_frame]);
+}
+
+static bool is_wholly_elided(const struct printer *printer, uint32_t index)
 {
     size_t count;
-    const struct profile_frame *frames =
-        location_shown_frames(profile, location, options->no_inline, &count);
-    if (!count)
-        print_frame(out, profile, location, &(struct profile_frame){0}, options);
-    for (size_t i = 0; i < count; i++)
-        print_frame(out, profile, location, &frames[i], options);
+    const struct profile_frame *frames = frames_at(printer, index, &count);
+    while (count && is_elided(printer, index, &frames[count - 1]))
+        count--;
+    return !count;
+}
+
+static void print_location(const struct printer *printer, uint32_t index)
+{
+    size_t count;
+    const struct profile_frame *frames = frames_at(printer, index, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!printer->elides || !is_elided(printer, index, &frames[i]))
+            print_frame(printer, "", &printer->profile->catalog->locations.items[index],
+                        &frames[i]);
+    }
+}
+
+/** Print the @locations from @first up to @end. */
+static void print_locations(const struct printer *printer, const uint32_t *locations, size_t first,
+                            size_t end)
+{
+    for (size_t level = first; level < end; level++) {
+        if (printer->elides && is_wholly_elided(printer, locations[level]))
+            continue;
+        print_location(printer, locations[level]);
+        size_t repeats = 0;
+        while (level + repeats + 1 < end && locations[level + repeats + 1] == locations[level])
+            repeats++;
+        if (repeats >= MIN_REPEATS) {
+            fprintf(printer->out, INDENT "[the same call %s more times]\n",
+                    text_count(repeats).text);
+            level += repeats;
+        }
+    }
+}
+
+static void print_reason(FILE *out, const char *lead, const struct finding *incomplete_reason)
+{
+    if (!incomplete_reason)
+        return;
+    AUTO_FREE char *raw = wording_of(incomplete_reason), *reason = text_printable(raw);
+    fprintf(out, INDENT "[%s: %s]\n", lead, reason);
 }
 
 void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
@@ -58,20 +127,27 @@ void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
         return;
     }
     const struct profile_stack *stack = &profile->stacks.items[index];
-    for (size_t level = 0; level < stack->depth; level++) {
-        const struct profile_location *location = profile_stack_location(profile, stack, level);
-        print_location(out, profile, location, options);
-        size_t repeats = 0;
-        while (level + repeats + 1 < stack->depth &&
-               profile_stack_location(profile, stack, level + repeats + 1) == location)
-            repeats++;
-        if (repeats >= MIN_REPEATS) {
-            fprintf(out, INDENT "[the same call %s more times]\n", text_count(repeats).text);
-            level += repeats;
-        }
-    }
-    if (stack->incomplete_reason) {
-        AUTO_FREE char *raw = wording_of(stack->incomplete_reason), *reason = text_printable(raw);
-        fprintf(out, INDENT "[truncated: %s]\n", reason);
-    }
+    print_locations(&(struct printer){out, profile, options, .elides = false},
+                    profile->stack_locations.items, stack->first_location,
+                    (size_t)stack->first_location + stack->depth);
+    print_reason(out, "truncated", stack->incomplete_reason);
+}
+
+void stack_text_print_goroutines(FILE *out, const struct profile *profile,
+                                 const struct profile_goroutines *group,
+                                 const struct report_options *options)
+{
+    struct printer printer = {out, profile, options, .elides = false};
+    /* Where that would leave nothing, the runtime's frames are better than none. */
+    VEC_FOREACH (location, &group->locations)
+        printer.elides |= !options->native && !is_wholly_elided(&printer, *location);
+    print_locations(&printer, group->locations.items, 0, group->locations.count);
+    print_reason(out, group->locations.count ? "truncated" : "no stack", group->incomplete_reason);
+    if (group->created_by == PROFILE_NONE)
+        return;
+    size_t count;
+    const struct profile_frame *creator = frames_at(&printer, group->created_by, &count);
+    if (!printer.elides || !is_elided(&printer, group->created_by, creator))
+        print_frame(&printer, "created by ", &profile->catalog->locations.items[group->created_by],
+                    creator);
 }

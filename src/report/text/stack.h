@@ -9,3 +9,11 @@
  */
 void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
                       const struct report_options *options);
+
+/**
+ * Likewise for the stack of @group, and then what started them. Without --native it leaves out the
+ * frames that their runtime would.
+ */
+void stack_text_print_goroutines(FILE *out, const struct profile *profile,
+                                 const struct profile_goroutines *group,
+                                 const struct report_options *options);

@@ -18,6 +18,10 @@ const char *wording_of_kind(enum finding_kind kind)
         [FINDING_STACK_RUNTIME_UNREADABLE] = "the runtime's record of a frame is gone or damaged",
         [FINDING_STACK_IN_HEAP] = "the runtime has moved the callers into its heap",
         [FINDING_STACK_CUT_BY_RUNTIME] = "the runtime's memory profile keeps no more frames",
+        [FINDING_STACK_ON_THREAD] = "a running goroutine's stack is that of its thread",
+        [FINDING_STACK_KEPT_CHANGING] = "the stack changed each time that it was read",
+        [FINDING_STACK_OVER_LIMIT] =
+            "the limit on time or distinct stacks for goroutines was reached",
 
         [FINDING_COUNTERS_NEED_PRELOAD] =
             "no counters; start the program with LD_PRELOAD=libattach-prof.so",

@@ -1,6 +1,9 @@
 /* Why frames lack names or lines, and how to get them. */
+#include <inttypes.h>
+
 #include "report/wording/fixed.h"
 #include "report/wording/topics.h"
+#include "util/text.h"
 
 /** Enough of a build id to tell builds apart, while the sentence stays on one line. */
 #define ID_DIGITS 8
@@ -60,6 +63,14 @@ char *wording_of_names(const struct finding *finding)
                           fix ?: "");
     case FINDING_RUNTIME_CAVEAT:
         return mem_printf("%s: %s%s%s", subject, detail, fix ? ": " : "", fix ?: "");
+    case FINDING_GOROUTINES_UNREADABLE:
+        return mem_printf("the goroutines of process %" PRId64 " are not listed: %s", finding->pid,
+                          detail);
+    case FINDING_GOROUTINES_LEFT_OUT:
+        return mem_printf("up to %s goroutine%s of process %" PRId64 " went uncounted: the "
+                          "runtime's list is damaged, or longer than 2,000,000",
+                          text_count(finding->values[0]).text, text_plural(finding->values[0]),
+                          finding->pid);
     case FINDING_KERNEL_STACKS_DENIED:
         return mem_strdup("blocked threads have no kernel frames: reading them takes "
                           "CAP_SYS_ADMIN; run as root on the host");

@@ -3,6 +3,7 @@
  * Each goroutine has a small stack in the heap. For the scheduler, the collector and C, a thread
  * switches to a stack of its own, and only its records (records.h) lead back.
  */
+#include "runtime/go/goroutines.h"
 #include "runtime/go/memory_profile.h"
 #include "runtime/go/records.h"
 #include "runtime/go/table.h"
@@ -26,6 +27,7 @@ const struct runtime go_runtime = {
     .unwind = &go_unwind_hooks,
     .name_frames = name_frames,
     .language = LANGUAGE_GO,
+    .list_goroutines = go_list_goroutines,
     .memory_profile = &go_memory_profile,
     .locks.are_hidden = true,
 };

@@ -106,12 +106,6 @@ static uint64_t read_first_bucket(struct reader *reader)
     return reader->list ? read_variable(reader, reader->list) : 0;
 }
 
-static bool is_in_runtime(const struct go_function *function)
-{
-    return text_starts_with(function->name, "runtime.") ||
-           text_starts_with(function->name, "internal/runtime/");
-}
-
 /**
  * Go lists an address for each inlined call too, which the first address of that frame implies.
  * The stack is to begin outside the allocator, unless the runtime allocated for itself.
@@ -126,7 +120,7 @@ static void reduce_stack(const struct reader *reader, struct site_total *total)
             function = (struct go_function){.name = ""};
         if (callee.is_in_inlined_call && callee.entry == function.entry)
             continue;
-        if (first == SIZE_MAX && !is_in_runtime(&function))
+        if (first == SIZE_MAX && !go_function_is_runtime(&function))
             first = kept;
         addresses[kept++] = addresses[i];
     }

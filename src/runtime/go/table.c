@@ -1,8 +1,13 @@
 #include "runtime/go/table.h"
 
+#include <ctype.h>
+
 #include "util/bytes.h"
+#include "util/text.h"
 
 #define MAX_SEARCHED_BYTES (64 * KIB) /* of one function */
+#define FIRST_FUNCTIONS 8192          /* among which are the runtime's, some of them wrappers */
+#define MAX_OPERANDS 256
 
 enum {
     FLAG_TOP_FRAME = 1,
@@ -46,13 +51,13 @@ enum {
 struct format {
     uint32_t magic;
     size_t function_size; /* its last four bytes are an id, flags, padding and a funcdata count */
-    size_t call_size, call_name, call_parent_pc; /* runtime.inlinedCall */
+    size_t call_size, call_id, call_name, call_parent_pc; /* runtime.inlinedCall */
     size_t module_funcdata;
 };
 
 static const struct format formats[] = {
-    {0xfffffff0, 40, 20, 12, 16, 38}, /* Go 1.18 */
-    {0xfffffff1, 44, 16, 4, 8, 40},   /* Go 1.20 */
+    {0xfffffff0, 40, 20, 2, 12, 16, 38}, /* Go 1.18 */
+    {0xfffffff1, 44, 16, 0, 4, 8, 40},   /* Go 1.20 */
 };
 
 struct go_table {
@@ -62,7 +67,8 @@ struct go_table {
     size_t size;
     uint64_t header[HEADER_WORDS];
     uint64_t text;
-    uint64_t funcdata; /* the address from which inline trees are found, or 0 */
+    uint64_t funcdata;  /* the address from which inline trees are found, or 0 */
+    uint8_t wrapper_id; /* that of the functions that the compiler makes up, or 0 */
 };
 
 struct function {
@@ -110,6 +116,28 @@ static void read_module_data(struct go_table *table, uint64_t address)
     }
 }
 
+/** The index is pairs of an entry and a record's offset, and then the end of the last function. */
+static struct function function_at(const struct go_table *table, size_t position)
+{
+    uint64_t index = table->header[HEADER_FUNCTIONS], pair = index + position * 8;
+    return (struct function){index + read_u32(table, pair + 4), table->text + read_u32(table, pair),
+                             table->text + read_u32(table, pair + 8)};
+}
+
+static uint8_t function_id(const struct go_table *table, const struct function *function)
+{
+    return read_number(table, function->record + table->format->function_size - 4, 1);
+}
+
+/** Ids are renumbered in many releases, but that of wrappers is always the highest. */
+static void find_wrapper_id(struct go_table *table)
+{
+    for (size_t i = 0; i < MIN(table->header[HEADER_FUNCTION_COUNT], FIRST_FUNCTIONS); i++) {
+        struct function function = function_at(table, i);
+        table->wrapper_id = MAX(table->wrapper_id, function_id(table, &function));
+    }
+}
+
 static void free_table(void *opaque)
 {
     struct go_table *table = opaque;
@@ -140,6 +168,7 @@ static void *open_table(struct image *image)
         return NULL;
     table->text = table->header[HEADER_TEXT];
     read_module_data(table, section.sh_addr);
+    find_wrapper_id(table);
     return table->text ? TAKE(table) : NULL;
 }
 
@@ -147,14 +176,6 @@ const struct go_table *go_table_of(struct image *image)
 {
     static const struct image_extension extension = {open_table, free_table};
     return image_extension(image, &extension);
-}
-
-/** The index is pairs of an entry and a record's offset, and then the end of the last function. */
-static struct function function_at(const struct go_table *table, size_t position)
-{
-    uint64_t index = table->header[HEADER_FUNCTIONS], pair = index + position * 8;
-    return (struct function){index + read_u32(table, pair + 4), table->text + read_u32(table, pair),
-                             table->text + read_u32(table, pair + 8)};
 }
 
 static bool find_function(const struct go_table *table, uint64_t address,
@@ -228,6 +249,39 @@ bool go_table_function(const struct go_table *table, uint64_t address,
     return function_ret->name;
 }
 
+bool go_function_is_runtime(const struct go_function *function)
+{
+    return text_starts_with(function->name, "runtime.") ||
+           text_starts_with(function->name, "internal/runtime/");
+}
+
+bool go_function_interrupts(const struct go_function *function)
+{
+    return strcmp(function->name, "runtime.asyncPreempt") == 0 ||
+           strcmp(function->name, "runtime.sigpanic") == 0;
+}
+
+/**
+ * Go's tracebacks leave out wrappers and the runtime's private functions, but for those that
+ * explain why the program's code runs. A callback is kept too, since frames of C are missing there.
+ */
+static bool is_elided(const struct go_table *table, const char *name, uint8_t id)
+{
+    static const char *const telling[] = {"gopanic", "runFinalizers", "runCleanups", "cgocallback"};
+    if (!name || (id && id == table->wrapper_id))
+        return name;
+    if (!text_starts_with(name, "runtime."))
+        return !strchr(name, '.');
+    name += strlen("runtime.");
+    for (size_t i = 0; i < ARRAY_SIZE(telling); i++) {
+        if (strcmp(name, telling[i]) == 0)
+            return false;
+    }
+    const char *method = strrchr(name, '.');
+    return !isupper((unsigned char)name[strspn(name, "(*")]) ||
+           (method && !isupper((unsigned char)method[1]));
+}
+
 static struct source_frame locate_source(const struct go_table *table,
                                          const struct function *function, uint64_t address)
 {
@@ -242,7 +296,7 @@ static struct source_frame locate_source(const struct go_table *table,
 
 /** Name the inlined call @index, and give an address that has the position of its call. */
 static const char *read_inlined_call(const struct go_table *table, const struct function *function,
-                                     int32_t index, uint64_t *address_ret)
+                                     int32_t index, uint64_t *address_ret, uint8_t *id_ret)
 {
     const struct format *format = table->format;
     uint64_t arrays = function->record + format->function_size;
@@ -255,6 +309,7 @@ static const char *read_inlined_call(const struct go_table *table, const struct 
     if (elf_file_read_address(table->file, tree + index * format->call_size, call,
                               format->call_size) != format->call_size)
         return NULL;
+    *id_ret = ((const uint8_t *)call)[format->call_id];
     *address_ret = function->entry + call[format->call_parent_pc / 4];
     return *address_ret < function->end
                ? read_string(table, HEADER_NAMES, call[format->call_name / 4])
@@ -271,7 +326,9 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
     size_t first = frames->count;
     struct source_frame frame = locate_source(table, &function, address);
     for (int32_t index; (index = find_inlined_call(table, &function, address)) >= 0;) {
-        frame.function = read_inlined_call(table, &function, index, &address);
+        uint8_t id = 0;
+        frame.function = read_inlined_call(table, &function, index, &address, &id);
+        frame.is_elided = is_elided(table, frame.function, id);
         if (!frame.function || frames->count - first + 1 == SOURCE_MAX_FRAMES) {
             /* The line is some inlined function's, and would mislead under another name. */
             frames->count = first;
@@ -282,25 +339,29 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
         frame = locate_source(table, &function, address);
     }
     frame.function = function_name(table, &function);
+    frame.is_elided = is_elided(table, frame.function, function_id(table, &function));
     VEC_PUSH(frames, frame);
     return true;
 }
 
-struct variable_search {
+struct operand_search {
     const struct elf_headers *headers;
+    uint32_t flags; /* that the segment must have */
     address_list *found;
 };
 
-static void add_variable(void *opaque, uint64_t address)
+static void add_operand(void *opaque, uint64_t address)
 {
-    struct variable_search *search = opaque;
+    struct operand_search *search = opaque;
+    if (search->found->count >= MAX_OPERANDS)
+        return;
     VEC_FOREACH (known, search->found) {
         if (*known == address)
             return;
     }
     for (size_t i = 0; i < search->headers->segment_count; i++) {
         const GElf_Phdr *segment = &search->headers->segments[i];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+        if (segment->p_type == PT_LOAD && segment->p_flags & search->flags &&
             address - segment->p_vaddr < segment->p_memsz) {
             VEC_PUSH(search->found, address);
             return;
@@ -308,7 +369,8 @@ static void add_variable(void *opaque, uint64_t address)
     }
 }
 
-void go_table_list_variables(struct image *image, const char *name, address_list *variables)
+static void list_operands(struct image *image, const char *name, uint32_t flags,
+                          address_list *found)
 {
     const struct go_table *table = go_table_of(image);
     for (size_t i = 0; i < table->header[HEADER_FUNCTION_COUNT]; i++) {
@@ -318,7 +380,17 @@ void go_table_list_variables(struct image *image, const char *name, address_list
         struct code_reader code = image_code(image);
         code_arch.visit_operands(
             &code, function.entry, MIN(function.end, function.entry + MAX_SEARCHED_BYTES),
-            add_variable, &(struct variable_search){&table->file->headers, variables});
+            add_operand, &(struct operand_search){&table->file->headers, flags, found});
         return;
     }
+}
+
+void go_table_list_operands(struct image *image, const char *name, address_list *addresses)
+{
+    list_operands(image, name, PF_R, addresses);
+}
+
+void go_table_list_variables(struct image *image, const char *name, address_list *variables)
+{
+    list_operands(image, name, PF_W, variables);
 }

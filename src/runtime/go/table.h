@@ -15,6 +15,11 @@ struct go_function {
     bool writes_sp; /* it may be on another stack than its caller */
 };
 
+bool go_function_is_runtime(const struct go_function *function);
+
+/** Whether the runtime only makes it look as if the code that it interrupted had called this. */
+bool go_function_interrupts(const struct go_function *function);
+
 /** The table of a binary from Go 1.18 or later, which is kept with @image; or NULL. */
 const struct go_table *go_table_of(struct image *image);
 
@@ -24,5 +29,8 @@ bool go_table_function(const struct go_table *table, uint64_t address,
 /** Append the calls at @address, the innermost inlined one first. False if it is not Go code. */
 bool go_table_frames(const struct go_table *table, uint64_t address, source_frames *frames);
 
-/** Append the global variables that the function @name of @image uses, each once. */
+/** Append the addresses in @image that its function @name has as operands, each once. */
+void go_table_list_operands(struct image *image, const char *name, address_list *addresses);
+
+/** Likewise for just the global variables among them. */
 void go_table_list_variables(struct image *image, const char *name, address_list *variables);

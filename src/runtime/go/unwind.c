@@ -37,8 +37,7 @@ static bool find_rule(struct image *image, uint64_t address, bool is_return,
     rule->kind = RULE_LAYOUT;
     rule->layout = layout_of(function.frame_size);
     rule->may_switch_stacks = function.writes_sp;
-    /* The runtime makes it look as if the interrupted code had called these. */
-    rule->interrupts = is(&function, "runtime.asyncPreempt") || is(&function, "runtime.sigpanic");
+    rule->interrupts = go_function_interrupts(&function);
     if (is(&function, "runtime.cgocall"))
         rule->marks = MARK_CGOCALL;
     if (is(&function, "runtime.goschedImpl") || is(&function, "runtime.preemptPark"))
