@@ -117,8 +117,9 @@ def test_states_stacks_and_counts_are_those_of_the_runtime(gophers, version, fla
 
 
 def test_goroutines_in_c_and_called_back_from_it(start):
+    """As a PIE from C's linker, the program has no section for Go's table of functions."""
     need("gcc")
-    target = start(build_go("goroutines_cgo.go", *STRIPPED))
+    target = start(build_go("goroutines_cgo.go", *STRIPPED, "-buildmode=pie"))
     truth = settled(target)
     found = by_the_text(run("dump", "-p", target.pid).stdout)
     # Go takes the one on C's own thread for the runtime's, and leaves it out.
@@ -230,13 +231,16 @@ def test_a_file_with_impossible_goroutines_is_refused(tmp_path, group):
     assert "out of range" in run("report", path, status=1).stderr
 
 
-def test_a_dump_says_why_it_cannot_list_them(start, tmp_path):
+@pytest.mark.parametrize("old, new, why", [
+    (b"atomicstatus", b"somethingnew", "this build of Go does not describe their records"),
+    (b".gopclntab\0", b".something\0", "its table of functions is missing")])
+def test_a_dump_says_why_it_cannot_list_them(start, tmp_path, old, new, why):
     program = build_go("goroutines.go", *STRIPPED)
     disguised = tmp_path / "disguised"
-    disguised.write_bytes(program.read_bytes().replace(b"atomicstatus", b"somethingnew"))
+    disguised.write_bytes(program.read_bytes().replace(old, new))
     disguised.chmod(0o755)
     target = start(disguised, 1)
-    assert (f"note: the goroutines of process {target.pid} are not listed: this build of Go"
+    assert (f"note: the goroutines of process {target.pid} are not listed: {why}"
             in run("dump", "-p", target.pid).stdout)
 
 

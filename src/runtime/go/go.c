@@ -12,7 +12,7 @@
 
 static bool is_in(struct image *image)
 {
-    return go_table_of(image);
+    return go_table_of(image) || go_table_is_expected(image);
 }
 
 static bool name_frames(struct image *image, uint64_t address, source_frames *frames)

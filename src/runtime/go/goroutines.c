@@ -87,6 +87,9 @@ struct error *go_list_goroutines(struct process *process, const struct loaded_mo
                                  int64_t deadline_ns, struct goroutine_census *census)
 {
     struct image *image = module->module->image;
+    if (!go_table_of(image))
+        return error_new(ERROR_FAILURE,
+                         "its table of functions is missing, or not that of Go 1.18 or later");
     AUTO_FREE struct live_program *program = MEM_NEW(struct live_program);
     program->process = process;
     program->table = go_table_of(image);

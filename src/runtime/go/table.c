@@ -146,12 +146,50 @@ static void free_table(void *opaque)
 }
 DEFINE_CLEANUP(struct go_table *, free_table)
 
+static const struct format *find_format(uint64_t first_word)
+{
+    /* After the magic number come two zeros, and the sizes of an instruction and of a pointer. */
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i].magic == (uint32_t)first_word && !(uint16_t)(first_word >> 32) &&
+            first_word >> 56 == sizeof(uint64_t))
+            return &formats[i];
+    }
+    return NULL;
+}
+
+/** Before Go 1.26, a PIE or library that C's linker made has the table amid other data. */
+static bool search_table(const struct elf_file *file, GElf_Shdr *section)
+{
+    if (!elf_file_section(file, ".data.rel.ro", section))
+        return false;
+    AUTO_FREE uint64_t *words = elf_file_load(file, section->sh_offset, section->sh_size);
+    for (size_t at = 0; words && at + HEADER_WORDS * sizeof(*words) <= section->sh_size;
+         at += sizeof(*words)) {
+        const uint64_t *header = words + at / sizeof(*words);
+        if (!find_format(header[0]) || header[HEADER_NAMES] >= header[HEADER_FUNCTIONS] ||
+            header[HEADER_FUNCTIONS] >= section->sh_size - at)
+            continue;
+        section->sh_addr += at;
+        section->sh_offset += at;
+        section->sh_size -= at;
+        return true;
+    }
+    return false;
+}
+
+bool go_table_is_expected(struct image *image)
+{
+    GElf_Shdr section;
+    return elf_file_section(image_file(image), ".go.buildinfo", &section);
+}
+
 static void *open_table(struct image *image)
 {
     const struct elf_file *file = image_file(image);
     GElf_Shdr section;
     if (!elf_file_section(file, ".gopclntab", &section) &&
-        !elf_file_section(file, ".data.rel.ro.gopclntab", &section))
+        !elf_file_section(file, ".data.rel.ro.gopclntab", &section) &&
+        !(go_table_is_expected(image) && search_table(file, &section)))
         return NULL;
     AUTO(free_tablep) struct go_table *table = MEM_NEW(struct go_table);
     table->file = file;
@@ -160,10 +198,7 @@ static void *open_table(struct image *image)
     if (!table->bytes || table->size < sizeof(table->header))
         return NULL;
     memcpy(table->header, table->bytes, sizeof(table->header));
-    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-        if (formats[i].magic == read_u32(table, 0))
-            table->format = &formats[i];
-    }
+    table->format = find_format(table->header[0]);
     if (!table->format || table->header[HEADER_FUNCTION_COUNT] > table->size)
         return NULL;
     table->text = table->header[HEADER_TEXT];
@@ -181,7 +216,7 @@ const struct go_table *go_table_of(struct image *image)
 static bool find_function(const struct go_table *table, uint64_t address,
                           struct function *function_ret)
 {
-    size_t low = 0, high = table->header[HEADER_FUNCTION_COUNT];
+    size_t low = 0, high = table ? table->header[HEADER_FUNCTION_COUNT] : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         *function_ret = function_at(table, middle);
@@ -373,7 +408,7 @@ static void list_operands(struct image *image, const char *name, uint32_t flags,
                           address_list *found)
 {
     const struct go_table *table = go_table_of(image);
-    for (size_t i = 0; i < table->header[HEADER_FUNCTION_COUNT]; i++) {
+    for (size_t i = 0; table && i < table->header[HEADER_FUNCTION_COUNT]; i++) {
         struct function function = function_at(table, i);
         if (strcmp(function_name(table, &function) ?: "", name) != 0)
             continue;

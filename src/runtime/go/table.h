@@ -20,7 +20,13 @@ bool go_function_is_runtime(const struct go_function *function);
 /** Whether the runtime only makes it look as if the code that it interrupted had called this. */
 bool go_function_interrupts(const struct go_function *function);
 
-/** The table of a binary from Go 1.18 or later, which is kept with @image; or NULL. */
+/** Whether Go's linker had a part in @image, whether or not its table can be read. */
+bool go_table_is_expected(struct image *image);
+
+/**
+ * The table of a binary from Go 1.18 or later, which is kept with @image; or NULL, in which the
+ * functions below find nothing.
+ */
 const struct go_table *go_table_of(struct image *image);
 
 bool go_table_function(const struct go_table *table, uint64_t address,
