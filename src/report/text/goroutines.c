@@ -20,14 +20,6 @@ static int compare_groups(const void *left, const void *right)
     return order ?: COMPARE(*a, *b);
 }
 
-static int64_t count_from(const group_list *groups, size_t first)
-{
-    int64_t count = 0;
-    for (size_t i = first; i < groups->count; i++)
-        profile_accumulate(&count, groups->items[i]->count);
-    return count;
-}
-
 static bool some_are_missing(const struct profile *profile)
 {
     VEC_FOREACH (warning, &profile->warnings) {
@@ -101,13 +93,17 @@ void goroutines_text_print(FILE *out, const struct profile *profile,
             VEC_PUSH(&groups, group);
     }
     VEC_SORT(&groups, compare_groups);
-    size_t shown = MIN(groups.count, (size_t)(options->top ?: DEFAULT_GROUPS));
     print_totals(out, profile, options);
-    for (size_t i = 0; i < shown; i++) {
-        print_heading(out, profile, groups.items[i], options);
-        stack_text_print_goroutines(out, profile, groups.items[i], options);
+    int64_t rest = 0, rest_groups = 0;
+    VEC_FOREACH (group, &groups) {
+        if (group - groups.items < (options->top ?: DEFAULT_GROUPS)) {
+            print_heading(out, profile, *group, options);
+            stack_text_print_goroutines(out, profile, *group, options);
+        } else {
+            profile_accumulate(&rest, (*group)->count);
+            rest_groups++;
+        }
     }
-    int64_t rest = count_from(&groups, shown), rest_groups = (int64_t)(groups.count - shown);
     if (rest_groups)
         fprintf(out, "\nand %s more goroutine%s in %s group%s, which -f json lists\n",
                 text_count(rest).text, text_plural(rest), text_count(rest_groups).text,

@@ -6,6 +6,8 @@
 #define MAX_REASON_BYTES 64
 #define REASON_COUNT 256
 #define MAX_LIST_ATTEMPTS 8
+#define CREATOR_SLOTS 4096
+#define MANY 10000
 
 struct slice {
     uint64_t items, count, capacity;
@@ -15,6 +17,9 @@ struct taker {
     const struct go_target *target;
     const struct go_globals *globals;
     struct goroutine_census *census;
+    int64_t deadline_ns;
+    bool is_late;
+    uint32_t by_creator[CREATOR_SLOTS]; /* how many have been met, by a hash of that */
     struct go_tracer tracer;
     struct hash_index index;                  /* of the census's groups */
     const char *wait_states[2][REASON_COUNT]; /* by whether it is leaked; NULL until needed */
@@ -203,29 +208,50 @@ static bool read_record(const struct taker *taker, uint64_t address, struct go_g
     return false;
 }
 
+/** Whether many that were started at the same place have come before @g. */
+static bool is_one_of_many(struct taker *taker, const struct go_g *g)
+{
+    return ++taker->by_creator[hash_mix(0, g->created_at) % CREATOR_SLOTS] > MANY;
+}
+
+/** Count the goroutine at @address, if any. False if it @may_wait for the others, and should. */
+static bool take_record(struct taker *taker, uint64_t address, bool may_wait)
+{
+    struct go_g g;
+    if (!read_record(taker, address, &g)) {
+        taker->census->unread += address != 0; /* the last may be counted before it is stored */
+        return true;
+    }
+    if (go_g_is_unused(&g))
+        return true;
+    if (may_wait && !taker->is_late && is_one_of_many(taker, &g))
+        return false;
+    taker->is_late = taker->is_late || clock_read_ns(CLOCK_THREAD_CPUTIME_ID) >= taker->deadline_ns;
+    if (taker->is_late)
+        go_tracer_give_up(&taker->tracer, &over_limit);
+    else
+        go_tracer_trace(&taker->tracer, &g);
+    if (!go_g_is_unused(&g))
+        count_goroutine(taker, &g);
+    return true;
+}
+
 struct error *go_census_take(const struct go_target *target, const struct go_globals *globals,
                              int64_t deadline_ns, struct goroutine_census *census)
 {
     AUTO(taker_free)
-    struct taker taker = {target, globals, census, .tracer = {target, .layout = &globals->layout}};
+    struct taker taker = {target, globals, census, deadline_ns,
+                          .tracer = {target, .layout = &globals->layout}};
     AUTO_VEC address_list records = {0};
     TRY(copy_list(&taker, &records));
-    bool has_time = true;
+    /* The bulk of a huge leak comes last, so that it cannot use up the time of all the others. */
+    size_t put_off = 0;
     VEC_FOREACH (record, &records) {
-        struct go_g g;
-        if (!read_record(&taker, *record, &g)) {
-            census->unread += *record != 0; /* the last may be counted before it is stored */
-            continue;
-        }
-        if (go_g_is_unused(&g))
-            continue;
-        has_time = has_time && clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns;
-        if (has_time)
-            go_tracer_trace(&taker.tracer, &g);
-        else
-            go_tracer_give_up(&taker.tracer, &over_limit);
-        if (!go_g_is_unused(&g))
-            count_goroutine(&taker, &g);
+        if (!take_record(&taker, *record, true))
+            records.items[put_off++] = *record;
     }
+    records.count = put_off;
+    VEC_FOREACH (record, &records)
+        take_record(&taker, *record, false);
     return NULL;
 }
