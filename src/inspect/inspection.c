@@ -42,6 +42,20 @@ static char *list_callers(const struct catalog *catalog, const uint32_t *locatio
     return names.items;
 }
 
+/** A cycle may lead through a thread that was not sampled. */
+static struct lock_waiter waiter_of(const struct inspection *inspection,
+                                    const struct inspection_thread *thread)
+{
+    struct lock_waiter waiter = {thread->identity, thread->tid,
+                                 .is_thorough = !inspection->context->is_for_totals};
+    if (!waiter.thread.ns_tid && readers_are_ready(inspection->subject.readers)) {
+        struct process *process = inspection_process(inspection);
+        waiter.thread.ns_tid = process_ns_tid(process, thread->tid);
+        waiter.thread.thread_pointer = libc_find_thread_pointer(process, thread->tid);
+    }
+    return waiter;
+}
+
 static struct lock identify(const struct inspection *inspection,
                             const struct inspection_thread *thread,
                             const struct syscall_state *call)
@@ -51,8 +65,10 @@ static struct lock identify(const struct inspection *inspection,
     AUTO_FREE char *callers =
         list_callers(inspection->context->catalog, thread->locations, thread->depth);
     struct lock lock = lock_identify(inspection_process(inspection), call, callers);
-    if (inspection->subject.readers && thread->identity.ns_tid)
-        readers_refine_lock(inspection->subject.readers, &thread->identity, &lock);
+    if (inspection->subject.readers) {
+        struct lock_waiter waiter = waiter_of(inspection, thread);
+        readers_refine_lock(inspection->subject.readers, &waiter, &lock);
+    }
     return lock;
 }
 

@@ -30,6 +30,13 @@ struct reader_context {
     char version[32];      /* such as "3.11" or "21"; for `prepare` to fill in, if it can */
 };
 
+/** A thread that is blocked on a futex. */
+struct lock_waiter {
+    struct libc_thread thread;
+    pid_t tid;        /* as we see it */
+    bool is_thorough; /* a verdict rests on the answer, so that may take some time */
+};
+
 struct frame_reader {
     enum language language;
     const char *gives; /* for `check`, as in "functions, files and lines" */
@@ -63,14 +70,16 @@ struct frame_reader {
     char *(*thread_name)(void *reader, const struct libc_thread *thread);
 
     /**
-     * @thread is blocked on a futex, and @lock is what the C library makes of that. If it waits for
+     * @lock is what the C library makes of the futex that @waiter is blocked on. If it waits for
      * one of the runtime's own locks, make @lock a LOCK_RUNTIME and fill it in. Its address must
      * tell it from others, its strings last as long as the reader, and it has a timeout only if the
      * program gives up then. The process runs on meanwhile, and is asked about many times.
      */
-    void (*refine_lock)(void *reader, const struct libc_thread *thread, struct lock *lock);
+    void (*refine_lock)(void *reader, const struct lock_waiter *waiter, struct lock *lock);
 
-    /** For a runtime whose locks are hidden: whether `refine_lock` sees them all in this process.
+    /**
+     * For a runtime whose locks are hidden: whether `refine_lock` sees them all in this process,
+     * and did so in the thorough readings that have just been made.
      */
     bool (*sees_locks)(void *reader);
 };

@@ -177,14 +177,14 @@ char *readers_thread_name(struct readers *readers, const struct libc_thread *thr
     return name;
 }
 
-void readers_refine_lock(struct readers *readers, const struct libc_thread *thread,
+void readers_refine_lock(struct readers *readers, const struct lock_waiter *waiter,
                          struct lock *lock)
 {
     VEC_FOREACH (each, &readers->ready) {
         if (!(*each)->kind->refine_lock || lock->kind == LOCK_NONE || lock->kind == LOCK_RUNTIME)
             continue;
         remote_begin(readers->remote);
-        (*each)->kind->refine_lock((*each)->state, thread, lock);
+        (*each)->kind->refine_lock((*each)->state, waiter, lock);
     }
 }
 

@@ -24,7 +24,7 @@ void readers_interleave(struct readers *readers, const struct snapshot *snapshot
                         const struct walk *walk, frame_list *frames);
 int64_t readers_hold_global_lock(struct readers *readers, const struct snapshot *snapshot);
 char *readers_thread_name(struct readers *readers, const struct libc_thread *thread);
-void readers_refine_lock(struct readers *readers, const struct libc_thread *thread,
+void readers_refine_lock(struct readers *readers, const struct lock_waiter *waiter,
                          struct lock *lock);
 
 /** The first runtime of the program in whose locks a deadlock could hide from us, or NULL. */

@@ -53,7 +53,7 @@ RELOCK = "import threading; l = threading.Lock(); l.acquire(); print('ready'); l
     (lambda: (build_rust("embrace.rs"),), "who holds that cannot be read"),
     (lambda: ("/usr/bin/python3", "-uc", RELOCK), "who holds that cannot be read"),
     (lambda: (build_go("gopher.go"),), "Go's own locks"),
-    (lambda: java_command("Hot.java", 17, "-XX:-UsePerfData"), "Java's own locks"),
+    (lambda: java_command("Hot.java", 17, "-XX:-UsePerfData", "-XX:+UseZGC"), "Java's own locks"),
     (lambda: dotnet_command("Hot.cs", 8), ".NET's own locks"),
 ], ids=["musl", "rust", "python", "go", "java", "dotnet"])
 def test_locks_that_cannot_be_read_do_not_pass_for_free(start, tmp_path, command, reason):

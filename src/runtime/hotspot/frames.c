@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walk.h"
 
@@ -17,7 +18,8 @@ struct java_reader {
     bool has_layout;
     struct thread_directory threads;
     struct hotspot_heap heap;
-    struct hotspot_member thread_name, thread_record;
+    struct hotspot_thread_objects objects;
+    struct hotspot_locks locks;
     struct hotspot_history history;
     struct hotspot_code_cache code_cache;
     struct hotspot_interpreter interpreter;
@@ -37,9 +39,8 @@ static void *open_reader(struct reader_context *context)
     reader->context = context;
     reader->vm.remote = context->remote;
     reader->threads = hotspot_threads(&reader->vm);
-    reader->thread_name = (struct hotspot_member){.class_name = "java.lang.Thread", .name = "name"};
-    reader->thread_record =
-        (struct hotspot_member){.class_name = "java.lang.Thread", .name = "eetop"};
+    reader->objects = hotspot_thread_objects_of(&reader->heap);
+    reader->locks = hotspot_locks_of(&reader->threads, &reader->objects, context->names.catalog);
     reader->methods.vm = &reader->vm;
     reader->methods.heap = &reader->heap;
     reader->methods.history = &reader->history;
@@ -55,6 +56,7 @@ static void close_reader(void *opaque)
 {
     struct java_reader *reader = opaque;
     thread_directory_free(&reader->threads);
+    hotspot_locks_free(&reader->locks);
     hotspot_interpreter_free(&reader->interpreter);
     free(reader);
 }
@@ -137,15 +139,8 @@ static enum step_verdict step(void *opaque, struct frame_step *step)
 
 static char *read_thread_name(struct java_reader *reader, uint64_t thread)
 {
-    struct hotspot_heap *heap = &reader->heap;
     remote_forget(reader->vm.remote);
-    uint64_t object = hotspot_heap_root(heap, thread, HOTSPOT_THREAD_OBJECT,
-                                        hotspot_has(&reader->vm, HOTSPOT_HANDLE_SLOT));
-    uint64_t record = hotspot_heap_member(heap, object, &reader->thread_record);
-    if (remote_word(reader->vm.remote, record) != thread)
-        return NULL;
-    uint64_t name = hotspot_heap_member(heap, object, &reader->thread_name);
-    return hotspot_heap_string(heap, hotspot_heap_reference(heap, name));
+    return hotspot_thread_name(&reader->objects, hotspot_thread_object(&reader->objects, thread));
 }
 
 static char *thread_name(void *opaque, const struct libc_thread *thread)
@@ -166,6 +161,18 @@ static char *thread_name(void *opaque, const struct libc_thread *thread)
     return NULL;
 }
 
+static void refine_lock(void *opaque, const struct lock_waiter *waiter, struct lock *lock)
+{
+    struct java_reader *reader = opaque;
+    hotspot_locks_refine(&reader->locks, waiter, lock);
+}
+
+static bool sees_locks(void *opaque)
+{
+    struct java_reader *reader = opaque;
+    return hotspot_locks_are_seen(&reader->locks);
+}
+
 const struct frame_reader hotspot_frames = {
     .language = LANGUAGE_JAVA,
     .gives = "compiled, inlined and interpreted methods, with files and lines",
@@ -174,4 +181,6 @@ const struct frame_reader hotspot_frames = {
     .prepare = prepare,
     .step = step,
     .thread_name = thread_name,
+    .refine_lock = refine_lock,
+    .sees_locks = sees_locks,
 };

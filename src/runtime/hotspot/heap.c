@@ -1,6 +1,8 @@
 #include "runtime/hotspot/heap.h"
 
 #define COMPACT_CLASS_SHIFT 42 /* within the first word of an object */
+#define MARK_STATE UINT64_C(3)
+#define MARK_FORWARDED 3 /* the rest of the first word is then the new address */
 #define MAX_ANCESTORS 64
 
 /** The bytes of an array class's layout word, from the lowest. */
@@ -19,6 +21,7 @@ struct hotspot_heap hotspot_heap_of(const struct hotspot_vm *vm)
     return (struct hotspot_heap){
         .vm = vm,
         .is_opaque = hotspot_flag(vm, "UseZGC"),
+        .has_forwarding = hotspot_flag(vm, "UseShenandoahGC"),
         .has_narrow_references = hotspot_flag(vm, "UseCompressedOops"),
         .has_narrow_classes = hotspot_flag(vm, "UseCompressedClassPointers"),
         .has_compact_headers = hotspot_flag(vm, "UseCompactObjectHeaders"),
@@ -33,11 +36,34 @@ static uint64_t widen(const struct hotspot_vm *vm, uint64_t narrow, enum hotspot
     return narrow ? hotspot_word(vm, 0, base) + (narrow << (hotspot_int(vm, 0, shift) & 31)) : 0;
 }
 
+int64_t hotspot_heap_collections(const struct hotspot_heap *heap)
+{
+    const struct hotspot_vm *vm = heap->vm;
+    uint64_t record = hotspot_word(vm, 0, HOTSPOT_HEAP_AT);
+    if (hotspot_read(vm, record, HOTSPOT_IS_PAUSED, 1))
+        return -1;
+    return (uint32_t)hotspot_int(vm, record, HOTSPOT_COLLECTIONS);
+}
+
+/** The program writes only to the new copy of an object, so the old one goes out of date. */
+static uint64_t newest_copy(const struct hotspot_heap *heap, uint64_t object)
+{
+    uint64_t mark = heap->has_forwarding && object ? remote_word(heap->vm->remote, object) : 0;
+    return (mark & MARK_STATE) == MARK_FORWARDED && mark > MARK_STATE ? mark & ~MARK_STATE : object;
+}
+
+uint64_t hotspot_heap_slot(const struct hotspot_heap *heap, uint64_t slot)
+{
+    return heap->is_opaque ? 0 : newest_copy(heap, remote_word(heap->vm->remote, slot));
+}
+
 uint64_t hotspot_heap_root(const struct hotspot_heap *heap, uint64_t record,
                            enum hotspot_field field, bool is_handle)
 {
-    uint64_t word = heap->is_opaque ? 0 : hotspot_word(heap->vm, record, field);
-    return is_handle ? remote_word(heap->vm->remote, word) : word;
+    if (!hotspot_has(heap->vm, field))
+        return 0;
+    return hotspot_heap_slot(heap, is_handle ? hotspot_word(heap->vm, record, field)
+                                             : record + heap->vm->fields[field]);
 }
 
 uint64_t hotspot_heap_class(const struct hotspot_heap *heap, uint64_t object)
@@ -72,9 +98,9 @@ uint64_t hotspot_heap_reference(const struct hotspot_heap *heap, uint64_t addres
 {
     const struct hotspot_vm *vm = heap->vm;
     if (!heap->has_narrow_references)
-        return remote_word(vm->remote, address);
-    return widen(vm, (uint32_t)remote_int32(vm->remote, address), HOTSPOT_OOP_BASE_AT,
-                 HOTSPOT_OOP_SHIFT_AT);
+        return hotspot_heap_slot(heap, address);
+    uint32_t narrow = remote_int32(vm->remote, address);
+    return newest_copy(heap, widen(vm, narrow, HOTSPOT_OOP_BASE_AT, HOTSPOT_OOP_SHIFT_AT));
 }
 
 /** It follows the object's header. */
@@ -89,8 +115,7 @@ static uint32_t array_length(const struct hotspot_heap *heap, uint64_t array)
 char *hotspot_heap_string(struct hotspot_heap *heap, uint64_t object)
 {
     const struct hotspot_vm *vm = heap->vm;
-    uint64_t array =
-        hotspot_heap_reference(heap, hotspot_heap_member(heap, object, &heap->string_value));
+    uint64_t array = hotspot_heap_follow(heap, object, &heap->string_value);
     uint32_t word = hotspot_int(vm, hotspot_heap_class(heap, array), HOTSPOT_KLASS_LAYOUT);
     uint8_t layout[sizeof(word)];
     memcpy(layout, &word, sizeof(word));

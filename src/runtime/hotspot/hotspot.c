@@ -15,6 +15,8 @@
  * - A virtual thread that has been resumed has only its innermost frames on the stack. Their caller
  *   is a stub that fetches the next ones from the heap, and there the walk ends.
  *
+ * locks.h tells which lock a blocked thread waits for, and who has it.
+ *
  * Classes are unloaded and code is freed, so history.h decides whether an address can be trusted.
  */
 #include "runtime/hotspot/counters.h"

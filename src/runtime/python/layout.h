@@ -28,5 +28,11 @@ struct python_layout {
 #define PYTHON_LENGTH 16 /* of a string, or of bytes */
 #define PYTHON_BYTES 32
 
+/** In the GIL: its last holder, and then whether it is held. Free-threading puts a flag first. */
+static inline int32_t python_gil_holder_offset(const struct python_layout *layout)
+{
+    return layout->header ? 16 : 8;
+}
+
 /** Work out the release, and from it the layout. Fails for one that we do not know. */
 struct error *python_layout_read(struct reader_context *context, struct python_layout *layout_ret);

@@ -4,8 +4,12 @@
  * changes within microseconds, so it is copied during the stop (threads.h). Each frame points to a
  * code object with its names and lines (codes.h). A record inside each native frame of the
  * evaluator tells which frames are its own (interleave.h).
+ *
+ * A blocked thread may wait for the GIL (gil.h) or for a lock of the program's (locks.h).
  */
+#include "runtime/python/gil.h"
 #include "runtime/python/interleave.h"
+#include "runtime/python/locks.h"
 #include "runtime/python/threads.h"
 #include "runtime/runtime.h"
 
@@ -14,6 +18,7 @@ struct python_reader {
     struct python_layout layout;
     struct python_threads threads;
     struct python_stacks stacks;
+    struct python_locks locks;
 };
 
 static void *open_reader(struct reader_context *context)
@@ -23,6 +28,7 @@ static void *open_reader(struct reader_context *context)
     reader->threads.heap = (struct python_heap){context->remote, &reader->layout};
     reader->stacks.codes = (struct python_codes){reader->threads.heap, .names = &context->names};
     reader->stacks.evaluator.context = context;
+    reader->locks.threads = &reader->threads;
     return reader;
 }
 
@@ -30,6 +36,7 @@ static void close_reader(void *opaque)
 {
     struct python_reader *reader = opaque;
     python_stacks_free(&reader->stacks);
+    python_locks_free(&reader->locks);
     free(reader);
 }
 
@@ -67,6 +74,13 @@ static char *thread_name(void *opaque, const struct libc_thread *thread)
     return python_threads_name(&reader->threads, thread->thread_pointer);
 }
 
+static void refine_lock(void *opaque, const struct lock_waiter *waiter, struct lock *lock)
+{
+    struct python_reader *reader = opaque;
+    if (!python_gil_refine(&reader->threads, &waiter->thread, lock))
+        python_locks_refine(&reader->locks, waiter, lock);
+}
+
 static bool is_in(struct image *image)
 {
     return image_exports(image, "Py_Initialize");
@@ -92,6 +106,7 @@ const struct runtime python_runtime = {
             .interleave = interleave,
             .holds_global_lock = holds_global_lock,
             .thread_name = thread_name,
+            .refine_lock = refine_lock,
         },
     .uses_malloc = true,
     .jit = &(const struct runtime_jit){.map_fix = map_fix},

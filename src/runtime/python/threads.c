@@ -9,6 +9,7 @@
 #define MAX_TRIED_THREADS 64
 #define SEARCH_REST_FACTOR 100
 #define MODULE_DICT 16
+#define REFERENCE_TAG UINT64_C(3) /* from 3.14, in a frame's pointer to its code */
 
 enum {
     STATE_ADDRESS_TAG = 0x70790001,
@@ -67,11 +68,11 @@ static uint8_t state_words(const struct python_layout *layout)
                WORD;
 }
 
-/** Its last holder, and whether it is held. When free-threaded, a flag comes first. */
+/** Its last holder, and whether it is held. */
 static void plan_gil(const struct python_layout *layout, plan_read_id state,
                      struct capture_plan *plan)
 {
-    struct plan_read gil = {.offset = layout->header ? 16 : 8, .words = 2, .tag = GIL_TAG};
+    struct plan_read gil = {.offset = python_gil_holder_offset(layout), .words = 2, .tag = GIL_TAG};
     if (layout->minor < 12)
         gil.address = layout->runtime + layout->gil;
     else
@@ -139,4 +140,36 @@ char *python_threads_name(struct python_threads *threads, uint64_t thread_pointe
     uint64_t object = python_dict_by_number(threads->heap, threads->active, thread_pointer);
     return object ? python_string(threads->heap, python_attribute(threads->heap, object, "_name"))
                   : NULL;
+}
+
+uint64_t python_threads_code(const struct python_threads *threads, uint64_t thread_pointer)
+{
+    struct remote *remote = threads->heap.remote;
+    const struct python_layout *layout = threads->heap.layout;
+    uint64_t values = remote_word(remote, thread_pointer + threads->key.values);
+    uint64_t state = remote_word(remote, values + threads->key.offset);
+    if (!state || remote_word(remote, state + layout->thread_id) != thread_pointer)
+        return 0;
+    bool is_in_cframe = layout->minor == 11 || layout->minor == 12;
+    uint64_t record = is_in_cframe ? remote_word(remote, state + layout->cframe) : state;
+    uint64_t frame = remote_word(remote, record + layout->frame);
+    uint64_t code = remote_word(remote, frame + layout->code) & ~REFERENCE_TAG;
+    return remote_word(remote, code + layout->header + PYTHON_TYPE) == layout->code_type ? code : 0;
+}
+
+pid_t python_threads_tid(struct python_threads *threads, const struct libc_thread *example,
+                         uint64_t ident)
+{
+    /* glibc's place, and then musl's from 1.2.2 and before. */
+    static const uint32_t places[] = {0x2d0, 48, 56};
+    struct remote *remote = threads->heap.remote;
+    for (size_t i = 0; i < ARRAY_SIZE(places) && !threads->tid_offset; i++) {
+        if (remote_int32(remote, example->thread_pointer + places[i]) == example->ns_tid)
+            threads->tid_offset = places[i];
+    }
+    /* A block begins with its own address, and loses the id when its thread ends. */
+    if (!ident || !threads->tid_offset || remote_word(remote, ident) != ident)
+        return 0;
+    pid_t tid = remote_int32(remote, ident + threads->tid_offset);
+    return MAX(tid, 0);
 }

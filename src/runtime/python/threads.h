@@ -8,6 +8,7 @@ struct python_threads {
     struct libc_key key; /* under which each thread keeps its state */
     uint64_t active;     /* the dictionary of threading.Thread objects by id, once it is found */
     int64_t next_search_ns;
+    uint32_t tid_offset; /* in the C library's block for a thread, once it is found */
 };
 
 /** Fails until the interpreter has started. */
@@ -28,3 +29,13 @@ bool python_thread_of(const struct python_layout *layout, const struct snapshot 
 
 /** What the module `threading` calls it, which the caller frees, or NULL. */
 char *python_threads_name(struct python_threads *threads, uint64_t thread_pointer);
+
+/** The code object of the innermost frame of a thread that is blocked, or 0. */
+uint64_t python_threads_code(const struct python_threads *threads, uint64_t thread_pointer);
+
+/**
+ * The id in its own namespace of the live thread that threading.get_ident() calls @ident, or 0.
+ * @example is any thread of the process, which shows where the C library keeps that.
+ */
+pid_t python_threads_tid(struct python_threads *threads, const struct libc_thread *example,
+                         uint64_t ident);
