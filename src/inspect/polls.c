@@ -74,6 +74,11 @@ static const struct finding *finish(struct inspection *inspection, link_list *li
     return finding_pool_add_chain(inspection_pool(inspection), links->items, links->count);
 }
 
+static bool is_telling(const struct candidate *candidate)
+{
+    return candidate->wants_to_write || candidate->descriptor.rank == RANK_CALLS;
+}
+
 /** One for each peer, so that a hundred connections to one do not hide the next. */
 static const struct finding *describe_best(struct inspection *inspection,
                                            const candidate_list *candidates, size_t count,
@@ -85,17 +90,22 @@ static const struct finding *describe_best(struct inspection *inspection,
     VEC_PUSH(&links, (struct finding){0});
     size_t shown = 0;
     VEC_FOREACH (candidate, candidates) {
+        if (shown && is_telling(candidates->items) && !is_telling(candidate) && count > MAX_SHOWN)
+            break;
         size_t known = peers.strings.count;
         string_pool_add(&peers, candidate->descriptor.peer ?: "");
         if (peers.strings.count == known && count > MAX_SHOWN)
             continue;
-        descriptor_append(inspection, &candidate->descriptor,
-                          candidate->wants_to_write ? CALL_WRITE : CALL_READ, &links);
+        if (shown)
+            VEC_PUSH(&links, descriptor_link(inspection, &candidate->descriptor));
+        else
+            descriptor_append(inspection, &candidate->descriptor,
+                              candidate->wants_to_write ? CALL_WRITE : CALL_READ, &links);
         if (++shown == (is_for_totals ? 1 : MAX_SHOWN))
             break;
     }
     /* In totals, the number of the others would split a row each time that it changed. */
-    return is_for_totals ? finish(inspection, &links, 0, count == 1)
+    return is_for_totals ? finish(inspection, &links, 0, true)
                          : finish(inspection, &links, count - shown, is_whole);
 }
 
@@ -128,7 +138,7 @@ static void describe(struct inspection *inspection, const struct syscall_state *
     wait->object = describe_best(inspection, &candidates, fds.count, is_whole);
     if (lists_all)
         wait->polled = describe_all(inspection, &candidates, is_whole);
-    if (candidates.items->wants_to_write || candidates.items->descriptor.rank == RANK_CALLS)
+    if (is_telling(candidates.items))
         wait->cause = WAIT_FOR_PEER;
 }
 

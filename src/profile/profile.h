@@ -15,6 +15,13 @@
         PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN, PROFILE_UNKNOWN                         \
     }
 
+/** How a process came to be recorded. These numbers are saved. */
+enum profile_choice {
+    CHOSEN_NOT, /* a descendant */
+    CHOSEN_WHILE_RUNNING,
+    CHOSEN_AS_COMMAND,
+};
+
 struct profile_process {
     const char *host, *name;
     const char *command_line; /* as ps shows it, when last seen; or NULL */
@@ -24,7 +31,7 @@ struct profile_process {
     int64_t observed_ns; /* how long it was sampled */
     int64_t first_seen_ns, last_seen_ns; /* from the start of the profile */
     int64_t exit_lag_ns;           /* how long before last_seen_ns it may have exited unnoticed */
-    int64_t is_chosen, has_exited; /* 1 or 0; chosen by -p or as the command, not as a descendant */
+    int64_t is_chosen, has_exited; /* an enum profile_choice; 1 or 0 */
     int64_t cpu_ns; /* by its own clock, so with threads too short-lived to be seen */
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
     int64_t rss_start_bytes, rss_end_bytes, rss_peak_bytes;

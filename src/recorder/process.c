@@ -9,7 +9,6 @@
 #include "util/clock.h"
 
 /** For this long after a thread's exit, samples of its allocations may still come. */
-#define CHOSEN_AS_COMMAND 2 /* for profile_process.is_chosen */
 #define LINGER_NS NS_PER_S
 
 struct recorder_process {

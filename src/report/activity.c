@@ -2,8 +2,8 @@
 
 #include "report/measure.h"
 #include "report/shown.h"
-#include "report/wording/wording.h"
 #include "util/text.h"
+#include "util/text_stream.h"
 
 /** The names tell the C library's frames in a static binary. */
 static bool is_c_library(const struct label *label)
@@ -20,8 +20,7 @@ static bool is_wrapper(const struct label *label)
     return text_starts_with_any(label->text, names);
 }
 
-/** glibc's debug information calls read() "__GI___libc_read". */
-static const char *public_name(const char *name)
+const char *activity_public_name(const char *name)
 {
     static const char *const prefixes[] = {"__GI_", "__libc_", "__new_", "_IO_"};
     const char *rest = name;
@@ -33,7 +32,8 @@ static const char *public_name(const char *name)
     return *rest ? rest : name;
 }
 
-char *activity_call_site(const struct labels *labels, const struct profile_stack *stack)
+struct call_path activity_call_path(const struct labels *labels, const struct profile_stack *stack,
+                                    const char *system_call)
 {
     AUTO_VEC label_path path = {0};
     struct profile_stack user = profile_user_stack(labels->profile, stack);
@@ -48,19 +48,41 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
         call = path.count - 1;
     const char *name = all[path.items[call]].text;
     if (in_library)
-        name = public_name(name);
+        name = activity_public_name(name);
     /* The C library's syscall() makes any call, so its name says nothing. */
-    const struct profile_thread *thread = &labels->profile->threads.items[stack->thread];
-    if (strcmp(name, "syscall") == 0 && thread->wait.call &&
-        thread->last_stack == stack - labels->profile->stacks.items)
-        name = thread->wait.call;
-    if (call == outermost)
-        return mem_strdup(name);
+    struct call_path result = {.call = system_call && strcmp(name, "syscall") == 0 ? system_call
+                                                                                   : name};
+    size_t start = outermost + (stack->incomplete_reason ? 0 : activity_start_depth(labels, &path));
+    while (call > outermost + 1 && is_wrapper(&all[path.items[call - 1]]))
+        call--;
+    while (call > outermost && (call > start || !result.callers.count))
+        VEC_PUSH(&result.callers, path.items[--call]);
+    return result;
+}
 
-    size_t caller = call - 1;
-    while (caller > outermost && is_wrapper(&all[path.items[caller]]))
-        caller--;
-    return mem_printf("%s < %s", name, all[path.items[caller]].text);
+static char *join_path(const struct labels *labels, struct call_path path, size_t callers)
+{
+    struct text_stream stream;
+    FILE *out = text_stream_open(&stream);
+    fputs(path.call, out);
+    for (size_t i = 0; i < MIN(path.callers.count, callers); i++)
+        fprintf(out, " < %s", labels_text(labels, path.callers.items[i]));
+    VEC_FREE(&path.callers);
+    return text_stream_close(&stream);
+}
+
+char *activity_call_site(const struct labels *labels, const struct profile_stack *stack)
+{
+    const struct profile_thread *thread = &labels->profile->threads.items[stack->thread];
+    bool is_last = thread->last_stack == stack - labels->profile->stacks.items;
+    return join_path(labels, activity_call_path(labels, stack, is_last ? thread->wait.call : NULL),
+                     1);
+}
+
+char *activity_call_chain(const struct labels *labels, const struct profile_stack *stack,
+                          size_t callers)
+{
+    return join_path(labels, activity_call_path(labels, stack, NULL), callers);
 }
 
 static bool is_launcher(const struct label *label)
@@ -109,28 +131,11 @@ uint32_t activity_allocating_label(const struct labels *labels, const struct pro
     return path.items[path.count - 1 - activity_allocator_depth(labels, &path)];
 }
 
-static const char *state_words(enum thread_state state)
+const char *activity_state_words(enum thread_state state)
 {
     if (state == THREAD_STATE_UNKNOWN || state == THREAD_SLEEPING)
         return "waiting";
     return state == THREAD_DISK_SLEEP ? "in disk sleep" : thread_state_name(state);
-}
-
-char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread)
-{
-    const char *state = state_words(thread->state);
-    AUTO_FREE char *site = NULL;
-    if (thread->last_stack != PROFILE_NONE &&
-        labels->profile->stacks.items[thread->last_stack].depth)
-        site = activity_call_site(labels, &labels->profile->stacks.items[thread->last_stack]);
-    const char *place = site ?: thread->wait.call;
-    if (!place || thread->state == THREAD_EXITED)
-        return mem_strdup(thread->state == THREAD_STATE_UNKNOWN ? "" : state);
-    if (thread->wait.object && profile_known(thread->wait.owner_tid)) {
-        AUTO_FREE char *object = wording_of(thread->wait.object);
-        return mem_printf("%s in %s (%s)", state, place, object);
-    }
-    return mem_printf("%s in %s", state, place);
 }
 
 static uint64_t hash_user_place(const struct profile *profile, const struct profile_stack *stack)

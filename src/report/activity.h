@@ -3,14 +3,29 @@
 
 #include "report/labels.h"
 
-/**
- * "epoll_wait < event_loop": the library call in which @stack ends, without the library's own
- * helpers or the kernel's, and the function that made it.
+/** The library call in which a stack ends, without the library's own helpers or the kernel's. */
+struct call_path {
+    const char *call;
+    label_path callers; /* from the innermost that is no mere wrapper; the caller frees it */
+};
+
+/** @stack must have frames. @system_call, which may be NULL, is the one that it is known to be in.
  */
+struct call_path activity_call_path(const struct labels *labels, const struct profile_stack *stack,
+                                    const char *system_call);
+
+/** "epoll_wait < event_loop": that call, and the function that made it. */
 char *activity_call_site(const struct labels *labels, const struct profile_stack *stack);
 
-/** "waiting in read < main", "stopped in ..." or "exited": where @thread was when last seen. */
-char *activity_last_seen(const struct labels *labels, const struct profile_thread *thread);
+/** The same with up to so many @callers, for a @stack that may be of no thread. */
+char *activity_call_chain(const struct labels *labels, const struct profile_stack *stack,
+                          size_t callers);
+
+/** "waiting", "stopped", "in disk sleep" and so on. It is not to be freed. */
+const char *activity_state_words(enum thread_state state);
+
+/** glibc's debug information calls read() "__GI___libc_read". The result points into @name. */
+const char *activity_public_name(const char *name);
 
 /** How many of the innermost labels of @path are a standard library's, such as operator new. */
 size_t activity_allocator_depth(const struct labels *labels, const label_path *path);

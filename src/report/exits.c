@@ -4,8 +4,6 @@
 #include "report/labels.h"
 #include "report/times.h"
 
-#define CHOSEN_WHILE_RUNNING 1 /* a command has 2 */
-
 static bool is_trigger(const struct profile *profile, const struct profile_process *process)
 {
     struct condition condition;

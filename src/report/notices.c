@@ -4,6 +4,7 @@
 #include "report/condition.h"
 #include "report/episodes.h"
 #include "report/exits.h"
+#include "report/gil.h"
 #include "report/repeats.h"
 #include "report/shown.h"
 #include "report/system_time.h"
@@ -49,6 +50,17 @@ static bool is_notable(double part_ns, double whole_ns)
 static struct short_text time_text(double ns)
 {
     return measure_text(MEASURE_CPU, ns);
+}
+
+static void find_blocked_gil(const struct profile *profile, struct notices *notices)
+{
+    const struct profile_thread *holder = gil_find_blocked_holder(profile);
+    if (!holder)
+        return;
+    struct notice *notice =
+        notices_add(notices, NOTICE_SLOWED, "gil_blocked", gil_sentence(profile, holder));
+    notice->pid = pid_of(profile, holder->process);
+    notice->tid = MAX(holder->tid, 0);
 }
 
 static void find_throttling(const struct profile *profile, struct notices *notices)
@@ -265,6 +277,7 @@ static void collect(const struct labels *labels, enum measure measure, enum meas
     add_exits(profile, notices);
     if (!measure_is_bytes(measure))
         add_episode(labels, notices);
+    find_blocked_gil(profile, notices);
     find_throttling(profile, notices);
     find_run_delay(profile, notices);
     char *storm = system_time_fault_notice(profile);

@@ -6,6 +6,7 @@
 #include "report/emptiness.h"
 #include "report/memory.h"
 #include "report/system_time.h"
+#include "report/wait_table.h"
 #include "report/wording/wording.h"
 
 typedef VEC(char) sentence;
@@ -233,10 +234,12 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         .quality = describe_quality(profile, measure),
         .probes = describe_probes(profile),
     };
-    if (profile->processes.count > 1)
-        summary_list_processes(&summary->processes, profile, usages, &total, measure);
+    if (profile->processes.count > 1 && !summary_threads_stand_for_processes(profile, measure))
+        summary_list_processes(&summary->processes, labels, usages, &total, measure);
     if (profile->processes.count)
         summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
+    if (measure == MEASURE_WALL)
+        wait_table_list(&summary->waits, labels);
     notices_collect(labels, measure, &summary->notices);
     keep_relevant(&summary->notices, measure);
     memory_add_notices(profile, &total, measure, &summary->notices);
@@ -252,5 +255,6 @@ void summary_free(struct summary *summary)
     free(summary->probes);
     table_free(&summary->processes);
     table_free(&summary->threads);
+    table_free(&summary->waits);
     notices_free(&summary->notices);
 }

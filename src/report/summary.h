@@ -9,7 +9,7 @@ struct summary {
     char *subject;    /* "checkout (pid 4121)" */
     char *figures;    /* "10.0 s  9 threads  148% CPU  RSS 1.2 GiB (+140 MiB)" */
     char *allocation; /* "allocating 412 MiB/s, net +14 MiB/s (jemalloc)", or NULL */
-    struct table processes, threads;
+    struct table processes, threads, waits;
     char *no_functions; /* why no function has weight, or NULL */
     char *quality;      /* "1,471 samples, all stacks complete, ..." */
     char *probes;       /* "probes on 236,750 calls cost 950 ms of CPU", or NULL */

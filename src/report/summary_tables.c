@@ -1,9 +1,12 @@
 #include "report/summary_tables.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "report/activity.h"
+#include "report/basis.h"
+#include "report/resting.h"
 #include "report/system_time.h"
 #include "report/title.h"
 
@@ -11,6 +14,7 @@
 #define THREAD_ROWS 11
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define THREAD_ROWS_ABOVE_SITES 5
+#define BLOCKED_ROWS_BY_CPU 2
 #define IDLE_ROWS 3      /* kept for idle threads, however many are busy */
 #define PROCESS_WIDTH 41 /* what the figures leave; the table would cut off a title's state */
 #define BUSY_CORES 0.005
@@ -167,10 +171,11 @@ static struct row process_row(const struct profile *profile, uint32_t index, str
     return row;
 }
 
-void summary_list_processes(struct table *table, const struct profile *profile,
+void summary_list_processes(struct table *table, const struct labels *labels,
                             const struct usage *usages, const struct usage *total,
                             enum measure measure)
 {
+    const struct profile *profile = labels->profile;
     AUTO_VEC row_list rows = {0};
     for (size_t i = 0; i < profile->processes.count; i++)
         VEC_PUSH(&rows, process_row(profile, i, usages[i], total, measure));
@@ -185,7 +190,7 @@ void summary_list_processes(struct table *table, const struct profile *profile,
     table_add_column(table, "GROWTH", COLUMN_NUMBER);
 
     bool with_host = profile_has_several_hosts(profile);
-    size_t shown = count_shown(&rows, PROCESS_ROWS);
+    size_t shown = count_shown(&rows, (size_t)labels->top ?: PROCESS_ROWS);
     for (size_t i = 0; i < shown; i++) {
         const struct profile_process *process = &profile->processes.items[rows.items[i].index];
         add_id(table, process->pid);
@@ -213,6 +218,8 @@ struct thread_listing {
     struct usage_columns columns;
     bool with_host;
     enum measure place_measure; /* of the last column */
+    bool stands_for_processes;
+    const struct resting_place *rests; /* of each thread */
 };
 
 /** Where the threads of @rows spend most of their weight, or NULL if they have none. */
@@ -241,15 +248,18 @@ static char *mostly_in(const struct thread_listing *listing, const struct row *r
     if (total <= 0)
         return NULL;
 
+    struct basis basis = basis_of(labels->profile, measure, chosen);
     struct activity_place place = {0};
     if (measure == MEASURE_WALL)
         place = activity_longest_place(labels->profile, chosen);
     if (place.stack && profile_known(place.stack->weights[WEIGHT_CPU]) &&
         place.cpu_ns < place.wall_ns * WAITING_SHARE) {
         AUTO_FREE char *site = activity_call_site(labels, place.stack);
-        return mem_printf("waiting in %s (%s)", site, percent_text(place.wall_ns, total).text);
+        return mem_printf("waiting in %s (%s)", site,
+                          basis_share_text(basis, place.wall_ns, total).text);
     }
-    return mem_printf("%s (%s)", labels_text(labels, top), percent_text(self[top], total).text);
+    return mem_printf("%s (%s)", labels_text(labels, top),
+                      basis_share_text(basis, self[top], total).text);
 }
 
 /** One line for the threads behind @usage: by name if there is one, else as "N @group threads". */
@@ -267,23 +277,32 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
         table_add(table, single && process && process->host ? process->host : "");
     if (profile->processes.count > 1)
         add_id(table, single && process ? process->pid : PROFILE_UNKNOWN);
-    add_id(table, single ? thread->tid : PROFILE_UNKNOWN);
+    if (!listing->stands_for_processes)
+        add_id(table, single ? thread->tid : PROFILE_UNKNOWN);
+    AUTO_FREE char *title = listing->stands_for_processes ? usage_process_title(process) : NULL;
     if (single)
-        table_add(table, profile_thread_name(thread) ?: "");
+        table_add(table, title ?: profile_thread_name(thread) ?: "");
     else
-        table_addf(table, "%s %s threads", text_count(usage->threads).text, group);
-    summary_add_usage(table, usage, &listing->columns);
-    table_add(table, activity);
+        table_addf(table, "%s %s %s", text_count(usage->threads).text, group,
+                   listing->stands_for_processes ? "processes" : "threads");
+    if (listing->stands_for_processes)
+        add_share(table, usage->cores);
+    else
+        summary_add_usage(table, usage, &listing->columns);
+    /* Titles are long, and that it waits goes without saying. */
+    bool is_terse = listing->stands_for_processes && text_starts_with(activity, "waiting in ");
+    table_add(table, activity + (is_terse ? strlen("waiting in ") : 0));
 }
 
 static void add_busy_row(const struct thread_listing *listing, const struct row *rows, size_t count,
                          const struct usage *usage, const char *group)
 {
-    const struct profile *profile = listing->labels->profile;
     AUTO_FREE char *activity = mostly_in(listing, rows, count, listing->place_measure);
-    if (!activity && count == 1 && !measure_is_bytes(listing->place_measure))
-        activity = activity_last_seen(listing->labels, &profile->threads.items[rows->index]);
-    add_thread_row(listing, rows->index, usage, group, activity ?: "");
+    bool has_rest = count == 1 && !measure_is_bytes(listing->place_measure);
+    add_thread_row(listing, rows->index, usage, group,
+                   activity
+                       ?: has_rest ? listing->rests[rows->index].text
+                                   : "");
 }
 
 static void add_busy_threads(const struct thread_listing *listing, row_list *busy, size_t lines)
@@ -298,50 +317,73 @@ static void add_busy_threads(const struct thread_listing *listing, row_list *bus
     }
 }
 
+/** Tells a server's processes apart by what their titles say, but not by their ports or ids. */
+static uint64_t hash_title(const struct thread_listing *listing, const struct row *row)
+{
+    const struct profile *profile = listing->labels->profile;
+    uint64_t hash = 0;
+    if (!listing->stands_for_processes)
+        return hash;
+    const char *title =
+        profile->processes.items[profile->threads.items[row->index].process].command_line;
+    for (; title && *title; title++)
+        hash = isdigit((unsigned char)*title) ? hash : hash_mix(hash, (unsigned char)*title);
+    return hash;
+}
+
 /** Turn the rows of @idle into one for each place of waiting, the largest group first. */
-static void group_by_activity(row_list *idle)
+static void group_by_activity(const struct thread_listing *listing, row_list *idle)
 {
     struct int_map groups = {0};
     size_t count = 0;
     VEC_FOREACH (row, idle) {
-        uint64_t group = count;
-        if (int_map_get(&groups, (uintptr_t)row->activity, &group)) {
+        uint64_t group = count, key = hash_title(listing, row) ^ (uintptr_t)row->activity;
+        if (int_map_get(&groups, key, &group)) {
             usage_add(&idle->items[group].usage, &row->usage);
         } else {
-            int_map_put(&groups, (uintptr_t)row->activity, group);
+            int_map_put(&groups, key, group);
             idle->items[count++] = *row;
         }
-        idle->items[group].rank = (double)idle->items[group].usage.threads;
+        if (!listing->stands_for_processes)
+            idle->items[group].rank = (double)idle->items[group].usage.threads;
     }
     idle->count = count;
     int_map_free(&groups);
     VEC_SORT(idle, compare_rows);
 }
 
+/** @word says what they are: "idle", "blocked" or "deadlocked". */
 static void add_waiting_threads(const struct thread_listing *listing, row_list *idle, size_t lines,
-                                bool are_deadlocked)
+                                const char *word)
 {
+    const struct profile *profile = listing->labels->profile;
     AUTO(string_pool_free) struct string_pool activities = {0};
     VEC_FOREACH (row, idle) {
-        const struct profile_thread *thread = &listing->labels->profile->threads.items[row->index];
-        AUTO_FREE char *activity = activity_last_seen(listing->labels, thread);
-        AUTO_FREE char *verdict = are_deadlocked && text_starts_with(activity, "waiting ")
-                                      ? mem_printf("deadlocked%s", strchr(activity, ' '))
-                                      : NULL;
+        const char *activity = listing->rests[row->index].text;
+        AUTO_FREE char *verdict =
+            strcmp(word, "deadlocked") == 0 && text_starts_with(activity, "waiting ")
+                ? mem_printf("deadlocked%s", strchr(activity, ' '))
+                : NULL;
         row->activity = string_pool_add(&activities, verdict ?: activity);
+        /* Of a server's processes the youngest serve its clients, and the oldest keep house. */
+        if (listing->stands_for_processes)
+            row->rank = (double)profile->processes.items[profile->threads.items[row->index].process]
+                            .start_ticks;
     }
+    if (listing->stands_for_processes)
+        VEC_SORT(idle, compare_rows);
     if (idle->count > lines)
-        group_by_activity(idle);
+        group_by_activity(listing, idle);
 
     size_t shown = count_shown(idle, lines);
     for (size_t i = 0; i < shown; i++)
-        add_thread_row(listing, idle->items[i].index, &idle->items[i].usage,
-                       are_deadlocked ? "deadlocked" : "idle", idle->items[i].activity);
+        add_thread_row(listing, idle->items[i].index, &idle->items[i].usage, word,
+                       idle->items[i].activity);
     if (shown < idle->count) {
         struct usage rest = sum_from(idle, shown);
         AUTO_FREE char *places = mem_printf("in %zu other places", idle->count - shown);
-        add_thread_row(listing, idle->items[shown].index, &rest,
-                       are_deadlocked ? "more deadlocked" : "more idle", places);
+        AUTO_FREE char *more = mem_printf("more %s", word);
+        add_thread_row(listing, idle->items[shown].index, &rest, more, places);
     }
 }
 
@@ -378,6 +420,40 @@ static bool *find_deadlocked(const struct profile *profile)
     return is_stuck;
 }
 
+bool summary_threads_stand_for_processes(const struct profile *profile, enum measure measure)
+{
+    bool are_alone = measure == MEASURE_WALL && profile->processes.count > 1;
+    VEC_FOREACH (thread, &profile->threads)
+        are_alone &= thread->process != PROFILE_NONE &&
+                     thread->tid == profile->processes.items[thread->process].pid;
+    return are_alone;
+}
+
+static void add_thread_columns(const struct thread_listing *listing, const char *place_heading)
+{
+    struct table *table = listing->table;
+    if (listing->with_host)
+        table_add_column(table, "HOST", COLUMN_TEXT);
+    if (listing->labels->profile->processes.count > 1)
+        table_add_column(table, "PID", COLUMN_NUMBER);
+    if (listing->stands_for_processes) {
+        table_add_column(table, "PROCESS", COLUMN_TEXT);
+        table_add_column(table, "CPU", COLUMN_NUMBER);
+    } else {
+        table_add_column(table, "TID", COLUMN_NUMBER);
+        table_add_column(table, "THREAD", COLUMN_TEXT);
+        summary_add_usage_columns(table, &listing->columns);
+    }
+    table_add_column(table, place_heading, COLUMN_TEXT);
+}
+
+/** How many of @lines are still free, beside @kept for later rows; at least one. */
+static size_t count_left(const struct table *table, size_t lines, size_t kept)
+{
+    size_t used = table_row_count(table) + kept;
+    return lines > used ? lines - used : 1;
+}
+
 void summary_list_threads(struct table *table, const struct labels *labels,
                           const struct usage *total, const double *site_bytes, enum measure measure)
 {
@@ -386,6 +462,8 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     AUTO_VEC row_list idle = {0};
     AUTO_VEC row_list brief = {0};
     AUTO_VEC row_list stuck = {0};
+    AUTO_VEC row_list blocked = {0};
+    AUTO(resting_places_free) struct resting_places rests = resting_places_of(labels, measure);
     AUTO_FREE bool *is_stuck = find_deadlocked(profile);
     bool by_sites = shows_site_bytes(total, measure);
     for (size_t i = 0; i < profile->threads.count; i++) {
@@ -394,6 +472,8 @@ void summary_list_threads(struct table *table, const struct labels *labels,
         usage.site_bytes = site_bytes ? site_bytes[i] : NAN;
         struct row row = row_new(i, usage, total, measure);
         row_list *rest = thread->state == THREAD_EXITED ? &brief : &idle;
+        if (rests.of_thread[i].cause != WAIT_IDLE && !by_sites)
+            rest = &blocked;
         row_list *list = is_busy(&row, total, measure) ? &busy : rest;
         list = is_stuck[i] && !by_sites ? &stuck : list;
         VEC_PUSH(list, row);
@@ -411,33 +491,36 @@ void summary_list_threads(struct table *table, const struct labels *labels,
                                      labels,
                                      {total, measure, has_notable_system_time(&busy)},
                                      profile_has_several_hosts(profile),
-                                     no_sites ? MEASURE_CPU : measure};
-    if (listing.with_host)
-        table_add_column(table, "HOST", COLUMN_TEXT);
-    if (profile->processes.count > 1)
-        table_add_column(table, "PID", COLUMN_NUMBER);
-    table_add_column(table, "TID", COLUMN_NUMBER);
-    table_add_column(table, "THREAD", COLUMN_TEXT);
-    summary_add_usage_columns(table, &listing.columns);
+                                     no_sites ? MEASURE_CPU : measure,
+                                     summary_threads_stand_for_processes(profile, measure),
+                                     rests.of_thread};
     static const char *const places[MEASURE_COUNT] = {
         [MEASURE_ALLOC] = "ALLOCATES MOSTLY IN", [MEASURE_LIVE] = "MOSTLY ALLOCATED IN"};
-    table_add_column(table, no_sites ? "CPU MOSTLY IN" : places[measure] ?: "MOSTLY IN", COLUMN_TEXT);
+    add_thread_columns(&listing, no_sites ? "CPU MOSTLY IN" : places[measure] ?: "MOSTLY IN");
 
-    size_t lines = profile->processes.count > 1 ? THREAD_ROWS_BELOW_PROCESSES : THREAD_ROWS;
+    bool is_below_processes = profile->processes.count > 1 && !listing.stands_for_processes;
+    size_t lines = (size_t)labels->top
+                       ?: is_below_processes ? THREAD_ROWS_BELOW_PROCESSES
+                                             : THREAD_ROWS;
     if (by_sites) {
-        add_busy_threads(&listing, &busy, THREAD_ROWS_ABOVE_SITES);
+        add_busy_threads(&listing, &busy, (size_t)labels->top ?: THREAD_ROWS_ABOVE_SITES);
         struct usage rest = sum_from(&idle, 0);
         table->dim = true;
         if (idle.count)
             add_thread_row(&listing, idle.items[0].index, &rest, "other", "");
         return;
     }
-    add_waiting_threads(&listing, &stuck, lines / 3 + 1, true);
-    add_busy_threads(
-        &listing, &busy,
-        MAX(lines - table_row_count(table) - MIN(idle.count, IDLE_ROWS) - (brief.count > 0), 1));
+    add_waiting_threads(&listing, &stuck, lines / 3 + 1, "deadlocked");
+    if (measure == MEASURE_WALL)
+        add_waiting_threads(&listing, &blocked, MAX(lines / 2, 1), "blocked");
+    size_t later = measure == MEASURE_WALL ? 0 : MIN(blocked.count, BLOCKED_ROWS_BY_CPU);
+    size_t for_idle = MIN(idle.count, MIN(IDLE_ROWS - later, (lines + 1) / 2));
+    add_busy_threads(&listing, &busy,
+                     count_left(table, lines, later + for_idle + (brief.count > 0)));
     if (brief.count)
         add_busy_row(&listing, brief.items, brief.count, &together, "exited");
+    if (later)
+        add_waiting_threads(&listing, &blocked, count_left(table, lines, for_idle), "blocked");
     table->dim = true;
-    add_waiting_threads(&listing, &idle, MAX(lines - table_row_count(table), 1), false);
+    add_waiting_threads(&listing, &idle, count_left(table, lines, 0), "idle");
 }

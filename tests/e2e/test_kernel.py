@@ -111,7 +111,7 @@ SPREAD = (["entry_[k]", "futex_wait_[k]"], ["entry_[k]", "other_[k]"])
 def test_a_wait_is_one_place_whatever_the_kernel_does_in_it(tmp_path):
     text = report(reader(*SPREAD).save(tmp_path / "p"), "-m", "wall")
     assert "waiting in futex_wait < take (60%)\n" in text
-    assert re.search(r"30% +30% +futex_wait +\[kernel\]\n", text)
+    assert re.search(r"30% +30% +futex_wait +\[kernel\] +take\n", text)
 
 
 def test_folded_stacks_mark_kernel_frames_and_read_back_as_such(tmp_path):

@@ -113,6 +113,7 @@ def test_too_few_samples_on_a_core_are_warned_of(tmp_path, samples, effect):
     text = report(path)
     assert f"{samples} of {samples + 387} samples on a core" in text
     assert (f"FUNCTION (only {samples} samples)" in text) == bool(effect)
+    assert (f"poll (~100% of {samples} samples)" in text) == (samples in (25, 95))  # 3 are idle
     assert len(findings("few_samples", path)) == bool(effect)
     for output in text, report(path, "-f", "html"), report(path, "-f", "svg"):
         assert (f"shares from only {samples} samples {effect}" in output) == bool(effect)
@@ -224,3 +225,15 @@ def test_diff_takes_an_idle_side_but_not_one_that_was_not_measured(tmp_path):
     unseen = server(0)
     unseen.threads[0].update(cpu_ns=SECOND, unplaced_cpu_ns=SECOND)
     run("diff", unseen.save(tmp_path / "unseen"), "busy", cwd=tmp_path, status=6)
+
+
+@pytest.mark.parametrize("top", [1, 3, 25])
+def test_top_sets_the_rows_of_functions_sites_and_changes(tmp_path, top):
+    profile = functions()
+    for i in range(1, 41):
+        profile.stack(["main", f"work_{i}"], cpu=i * SECOND, alloc=i * MIB, live=i * MIB)
+    path = profile.save(tmp_path / "p")
+    for command in (["report", path], ["report", path, "-m", "leak"],
+                    ["diff", server(0).save(tmp_path / "idle"), path]):
+        rows = re.findall(r"% +work_(\d+)\b(?! \(\S*%)", run(*command, "--top", top).stdout)
+        assert rows == [str(40 - i) for i in range(top)]

@@ -10,6 +10,7 @@
 
 #define SCREEN_ROWS 32
 #define MIN_FUNCTION_ROWS 5
+#define MIN_FUNCTION_ROWS_BELOW_WAITS 3
 #define MAX_FUNCTION_ROWS 10
 #define MAX_SITE_ROWS 16
 #define MAX_DEADLOCKS 3
@@ -56,8 +57,10 @@ static size_t count_function_rows(const struct summary *summary, size_t most)
     size_t used = headings_and_gaps + table_row_count(&summary->processes) +
                   table_row_count(&summary->threads) + summary->notices.all.count +
                   (summary->probes != NULL);
+    size_t waits = table_row_count(&summary->waits);
+    used += waits ? waits + 2 : 0;
     size_t left = used < SCREEN_ROWS ? SCREEN_ROWS - used : 0;
-    return MAX(MIN(left, most), MIN_FUNCTION_ROWS);
+    return MAX(MIN(left, most), waits ? MIN_FUNCTION_ROWS_BELOW_WAITS : MIN_FUNCTION_ROWS);
 }
 
 struct error *report_write_text(FILE *out, const struct profile *profile,
@@ -79,8 +82,14 @@ struct error *report_write_text(FILE *out, const struct profile *profile,
     for (enum notice_kind kind = 0; kind < NOTICE_WARNING; kind++)
         print_notices(out, options, &summary.notices, kind);
 
+    /* Where all waits are idle ones, the threads' places say more. */
+    bool waits_lead = summary.waits.cells.count && !summary.waits.cells.items->dim;
+    if (waits_lead)
+        print_table(out, &summary.waits, options);
     print_table(out, &summary.processes, options);
     print_table(out, &summary.threads, options);
+    if (!waits_lead)
+        print_table(out, &summary.waits, options);
     AUTO_TABLE struct table functions = {0};
     size_t most = measure == MEASURE_LIVE ? MAX_SITE_ROWS : MAX_FUNCTION_ROWS;
     size_t rows = options->top > 0 ? (size_t)options->top : count_function_rows(&summary, most);

@@ -113,6 +113,7 @@ static void write_tables(FILE *out, const struct summary *summary)
 {
     write_notices(out, &summary->notices, NOTICE_SLOWED);
     fputs("<div class=\"tables\"><div class=\"whole\">\n", out);
+    write_table(out, &summary->waits, "waits");
     write_table(out, &summary->processes, "processes");
     write_table(out, &summary->threads, "threads");
     fputs("</div></div>\n", out);

@@ -97,7 +97,7 @@ static const struct finding *print_child(FILE *out, const struct finding *child)
     if (child->pid)
         fprintf(out, "%" PRId64 " (%s)", child->pid, wording_fact(child->subject));
     else
-        fprintf(out, "(%s)", wording_fact(child->subject));
+        fputs(wording_fact(child->subject), out);
     return child->next;
 }
 
