@@ -1,12 +1,16 @@
 """Real servers under load, on sockets of their own."""
 
 import contextlib
+import os
+import signal
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import Target, need, wait_until
+import pytest
+
+from harness import AS_NOBODY, Target, need, wait_until
 
 
 def free_port():
@@ -38,7 +42,7 @@ def loaded_redis(pipeline=16):
 
 
 @contextlib.contextmanager
-def nginx(workers):
+def nginx(workers, answer='return 200 "hello";'):
     """An nginx master; its workers answer at its `url`."""
     need("nginx")
     port = free_port()
@@ -48,9 +52,38 @@ def nginx(workers):
         Path(directory, "nginx.conf").write_text(f"""
             daemon off; worker_processes {workers}; pid pid; error_log log; events {{}}
             http {{ access_log off; {paths}
-                    server {{ listen 127.0.0.1:{port} reuseport; return 200 "hello"; }} }}""")
+                    server {{ listen 127.0.0.1:{port} reuseport; {answer} }} }}""")
         with Target("nginx", "-p", directory, "-e", "log", "-c", "nginx.conf",
                     ready=None) as master:
             wait_until(lambda: accepts(port), "nginx")
             master.url = f"http://127.0.0.1:{port}/"
             yield master
+
+
+@contextlib.contextmanager
+def postgres():
+    """Debian's PostgreSQL. `connect()` gives a psql, with the pid of its `backend`."""
+    need("psql", "setpriv")
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not programs:
+        pytest.skip("PostgreSQL is not installed")
+    user = AS_NOBODY if os.geteuid() == 0 else []  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as directory, contextlib.ExitStack() as stack:
+        os.chmod(directory, 0o777)
+        subprocess.run([*user, programs, "--no-sync", "--locale=C", "-A", "trust", "-U", "app",
+                        "data"], cwd=directory, check=True, stdout=subprocess.DEVNULL)
+        # Its processes leave our process group, but end with the first.
+        server = stack.enter_context(Target(
+            *user, programs.with_name("postgres"), "-D", "data", "-k", directory, "-h", "", "-F",
+            "-c", "autovacuum=off", cwd=directory, ready=None, stderr=subprocess.DEVNULL))
+        stack.callback(lambda: (server.process.send_signal(signal.SIGQUIT), server.process.wait()))
+        psql = ["psql", "-XqAt", "-h", directory, "-U", "app", "postgres"]
+        wait_until(lambda: not subprocess.run([*psql, "-c", ""], capture_output=True).returncode,
+                   "PostgreSQL")
+
+        def connect():
+            client = stack.enter_context(Target(*psql, ready=None))
+            client.backend = client.ask("select pg_backend_pid();")
+            return client
+        server.connect = connect
+        yield server
