@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, need_root, run, wait_until
+from harness import build, children, need_root, run, wait_until
 
 
 def dump(pid, *arguments, **options):
@@ -36,6 +36,21 @@ def settle(pid):
             return is_blocked and states == thread_states(pid)
     wait_until(is_still, "the threads to block")
     return pid
+
+
+CALLS = {"read": 0, "write": 1, "recvfrom": 45, "wait4": 61, "fcntl": 72, "flock": 73, "futex": 202,
+         "clock_nanosleep": 230}
+
+
+def blocked_in(pid, *calls):
+    """Wait until the process, or else a descendant, rests in one of the calls. Gives its pid."""
+    def find(pid):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/syscall").read_text().split()[0] in numbers:
+                return pid
+        return next(filter(None, map(find, children(pid))), None)
+    numbers = {str(CALLS[call]) for call in calls}
+    return settle(wait_until(lambda: find(pid), f"a process in {calls}"))
 
 
 def locks(start, *scenario):
