@@ -97,6 +97,8 @@ static struct error *compare(struct options *options, int *status_ret)
 
     AUTO(sides_free) struct sides sides = {0};
     TRY(has_one ? load_one(options, &sides) : load_two(options, &sides));
+    catalog_agree_on_aliases(sides.profiles[DIFF_BEFORE]->catalog,
+                             sides.profiles[DIFF_AFTER]->catalog);
     input_choose_weight(options, sides.profiles[DIFF_BEFORE]);
     struct diff diff = {{sides.profiles[DIFF_BEFORE], sides.profiles[DIFF_AFTER]},
                         {sides.names[DIFF_BEFORE], sides.names[DIFF_AFTER]}};

@@ -1,5 +1,7 @@
 #include "profile/catalog.h"
 
+#include "util/text.h"
+
 struct catalog *catalog_new(void)
 {
     return catalog_retain(MEM_NEW(struct catalog));
@@ -29,10 +31,16 @@ const char *catalog_intern(struct catalog *catalog, const char *text)
     return string_pool_add(&catalog->strings, text);
 }
 
+const char *profile_module_name(const struct profile_module *module)
+{
+    return module->alias ?: module->path ? text_base_name(module->path) : NULL;
+}
+
 uint32_t catalog_add_module(struct catalog *catalog, const struct profile_module *module)
 {
     struct profile_module copy = {
         .path = catalog_intern(catalog, module->path),
+        .alias = catalog_intern(catalog, module->alias),
         .build_id = catalog_intern(catalog, module->build_id),
         .found_in = catalog_intern(catalog, module->found_in),
     };
@@ -134,4 +142,17 @@ void catalog_name_location(struct catalog *catalog, uint32_t location,
         frame.file = catalog_intern(catalog, frame.file);
         VEC_PUSH(&catalog->frames, frame);
     }
+}
+
+void catalog_agree_on_aliases(struct catalog *catalog, const struct catalog *model)
+{
+    struct int_map by_path = {0};
+    VEC_FOREACH (module, &model->modules)
+        int_map_put(&by_path, (uintptr_t)catalog_intern(catalog, module->path), (uintptr_t)module);
+    VEC_FOREACH (module, &catalog->modules) {
+        const struct profile_module *other = int_map_pointer(&by_path, (uintptr_t)module->path);
+        if (other)
+            module->alias = catalog_intern(catalog, other->alias);
+    }
+    int_map_free(&by_path);
 }

@@ -14,7 +14,11 @@ struct profile_module {
     const char *path;
     const char *build_id; /* in hexadecimal */
     const char *found_in; /* such as "target_root" or "kallsyms"; or NULL */
+    const char *alias;    /* the name of the link that a program was started by, or NULL */
 };
+
+/** What people call it, or NULL if it has no path. */
+const char *profile_module_name(const struct profile_module *module);
 
 struct profile_frame {
     const char *function; /* NULL when unnamed */
@@ -90,3 +94,7 @@ size_t catalog_kernel_depth(const struct catalog *catalog, const uint32_t *locat
 /** Give @location these frames, innermost first, interning their strings. */
 void catalog_name_location(struct catalog *catalog, uint32_t location,
                            const struct profile_frame *frames, size_t count);
+
+/** Call each module of @catalog as @model calls the one at that path, so that nameless frames pair
+ * up. */
+void catalog_agree_on_aliases(struct catalog *catalog, const struct catalog *model);

@@ -99,6 +99,7 @@ const struct field module_fields[] = {
     {1, FIELD_TEXT, offsetof(struct profile_module, path), MERGE_BY_HAND},
     {2, FIELD_TEXT, offsetof(struct profile_module, build_id), MERGE_BY_HAND},
     {3, FIELD_TEXT, offsetof(struct profile_module, found_in), MERGE_BY_HAND},
+    {4, FIELD_TEXT, offsetof(struct profile_module, alias), MERGE_BY_HAND},
     {0},
 };
 

@@ -203,6 +203,7 @@ static uint32_t merge_thread(struct merger *merger, const struct profile *from,
 static uint32_t merge_module(struct merger *merger, const struct profile_module *module)
 {
     key_text(merger, module->build_id);
+    key_text(merger, module->alias);
     key_text(merger, module->build_id ? NULL : module->path);
     uint32_t index = number_key(&merger->modules, &merger->key);
     return index == merger->into->catalog->modules.count

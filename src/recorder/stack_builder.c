@@ -153,7 +153,7 @@ static uint32_t list_module(struct stack_builder *builder, struct module *module
     struct met_module *met = meet(builder, module);
     if (met->catalog_index == PROFILE_NONE) {
         struct profile_module listed = {module->path, module->build_id,
-                                        file_origin_name(module->origin)};
+                                        file_origin_name(module->origin), module->alias};
         met->catalog_index = catalog_add_module(builder->stream->catalog, &listed);
         namer_add_module(builder->namer, met->catalog_index, module);
     }

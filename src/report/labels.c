@@ -36,8 +36,7 @@ static const char *module_name(const struct profile *profile,
 {
     if (location->module == PROFILE_NONE)
         return NULL;
-    const char *path = profile->catalog->modules.items[location->module].path;
-    return path ? text_base_name(path) : NULL;
+    return profile_module_name(&profile->catalog->modules.items[location->module]);
 }
 
 char *location_placeholder(const struct profile *profile, const struct profile_location *location)

@@ -5,7 +5,9 @@
 #include "report/basis.h"
 #include "report/emptiness.h"
 #include "report/memory.h"
+#include "report/process_table.h"
 #include "report/system_time.h"
+#include "report/thread_table.h"
 #include "report/wait_table.h"
 #include "report/wording/wording.h"
 
@@ -234,10 +236,10 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         .quality = describe_quality(profile, measure),
         .probes = describe_probes(profile),
     };
-    if (profile->processes.count > 1 && !summary_threads_stand_for_processes(profile, measure))
-        summary_list_processes(&summary->processes, labels, usages, &total, measure);
+    if (profile->processes.count > 1 && !thread_table_stands_for_processes(profile, measure))
+        process_table_list(&summary->processes, labels, usages, &total, measure);
     if (profile->processes.count)
-        summary_list_threads(&summary->threads, labels, &total, site_bytes, measure);
+        thread_table_list(&summary->threads, labels, &total, site_bytes, measure);
     if (measure == MEASURE_WALL)
         wait_table_list(&summary->waits, labels);
     notices_collect(labels, measure, &summary->notices);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/notices.h"
-#include "report/summary_tables.h"
+#include "report/table.h"
 
 /** Every text is printable, apart from the notices. Tables without rows are not shown. */
 struct summary {

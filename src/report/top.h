@@ -3,6 +3,7 @@
 
 #include "report/shown.h"
 #include "report/summary.h"
+#include "report/usage_rows.h"
 
 enum top_order {
     TOP_BY_CPU,

@@ -231,6 +231,9 @@ def test_a_program_goes_by_the_link_that_started_it(start, tmp_path):
         pid = start(command, "a title", "other", ROOM, cwd=tmp_path).pid
         text = run("check", "-p", pid).stdout
         assert "\n server " in text and "check-rdb" not in text
+    assert "server" in run("dump", "-p", pid, "-o", tmp_path / "a.pb.gz").stdout
+    assert "check-rdb" not in run("report", tmp_path / "a.pb.gz", "-f", "html").stdout
+    assert str(program) in run("report", tmp_path / "a.pb.gz", "-f", "json").stdout
     report = json.loads(run("check", "-p", pid, "-f", "json").stdout)
     assert report["processes"][0]["modules"][0]["path"] == str(program)
 

@@ -1,4 +1,5 @@
-/* Processes that share locks: "crossed" deadlocks two of them, and in "contention" eight compete. */
+/* Processes that share locks: "crossed" deadlocks two of them, and in "contention" eight compete.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>

@@ -10,6 +10,7 @@
 #include "report/text/stack.h"
 #include "report/text/terminal.h"
 #include "report/times.h"
+#include "report/usage.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
 #include "util/text_stream.h"

@@ -34,7 +34,7 @@ static void print_frame(const struct printer *printer, const char *lead,
     else if (frame->inlined)
         module = "inlined";
     else if (location->module != PROFILE_NONE)
-        module = text_base_name(profile->catalog->modules.items[location->module].path ?: "");
+        module = profile_module_name(&profile->catalog->modules.items[location->module]) ?: "";
     if (frame->file && frame->line > 0)
         line = mem_printf("%s:%" PRId64, options->lines ? frame->file : text_base_name(frame->file),
                           frame->line);

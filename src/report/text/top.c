@@ -30,7 +30,7 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
     table_add_column(&table, "TID", COLUMN_NUMBER);
     table_add_column(&table, "THREAD", COLUMN_TEXT);
     struct usage_columns columns = {&view->total, MEASURE_CPU, view->with_system};
-    summary_add_usage_columns(&table, &columns);
+    usage_columns_add(&table, &columns);
     table_add_column(&table, "STATE", COLUMN_NUMBER);
     table_add_column(&table, "NOW IN", COLUMN_TEXT);
     /* The table would cut a title's end, which has its state. NOW IN gets the other half. */
@@ -43,7 +43,7 @@ void top_view_print_threads(FILE *out, const struct top_view *view, size_t first
         table_addf(&table, "%" PRId64, thread->entry->tid);
         AUTO_FREE char *name = name_thread(view, thread->entry, title_width);
         table_add(&table, name);
-        summary_add_usage(&table, &thread->usage, &columns);
+        usage_cells_add(&table, &thread->usage, &columns);
         table_add(&table, thread_state_name(thread->entry->state) ?: "");
         table_add(&table, thread->function);
     }

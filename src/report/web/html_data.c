@@ -163,9 +163,10 @@ static int64_t frame_number(const struct labels *labels, uint32_t label, uint32_
     uint64_t key = (uint64_t)label << 32 | module, number;
     if (int_map_get(&elsewhere->by_label_and_module, key, &number))
         return (int64_t)number;
-    const char *path =
-        module == PROFILE_NONE ? NULL : labels->profile->catalog->modules.items[module].path;
-    AUTO_FREE char *name = path ? text_printable(text_base_name(path)) : NULL;
+    const char *raw = module == PROFILE_NONE
+                          ? NULL
+                          : profile_module_name(&labels->profile->catalog->modules.items[module]);
+    AUTO_FREE char *name = raw ? text_printable(raw) : NULL;
     int64_t frame = label;
     if (strcmp(name ?: "", labels->all.items[label].module ?: "") != 0) {
         json_array_append_new(elsewhere->list, json_pack("[i s?]", label, name));

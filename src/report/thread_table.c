@@ -1,216 +1,19 @@
-#include "report/summary_tables.h"
+#include "report/thread_table.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "report/activity.h"
 #include "report/basis.h"
 #include "report/resting.h"
-#include "report/system_time.h"
-#include "report/title.h"
 
-#define PROCESS_ROWS 5
 #define THREAD_ROWS 11
 #define THREAD_ROWS_BELOW_PROCESSES 7
 #define THREAD_ROWS_ABOVE_SITES 5
 #define BLOCKED_ROWS_BY_CPU 2
-#define IDLE_ROWS 3      /* kept for idle threads, however many are busy */
-#define PROCESS_WIDTH 41 /* what the figures leave; the table would cut off a title's state */
-#define BUSY_CORES 0.005
+#define IDLE_ROWS 3 /* kept for idle threads, however many are busy */
 #define BRIEF_CORES 0.05
 #define WAITING_SHARE 0.05 /* a stack with less of its time on a core is a wait */
-
-/** A process, a thread, or a group of them. */
-struct row {
-    uint32_t index; /* of the first member */
-    struct usage usage;
-    double rank;
-    const char *activity; /* of a group of idle threads */
-};
-
-typedef VEC(struct row) row_list;
-
-/** Counters are exact, so the sum of the sampled sites is shown only where they cannot serve. */
-static bool shows_site_bytes(const struct usage *total, enum measure measure)
-{
-    return !isnan(total->site_bytes) && (measure == MEASURE_LIVE || isnan(total->alloc_bytes));
-}
-
-static struct row row_new(uint32_t index, struct usage usage, const struct usage *total,
-                          enum measure measure)
-{
-    double rank = usage.cores;
-    if (measure_is_bytes(measure))
-        rank = isnan(usage.alloc_rate) ? usage.fault_rate : usage.alloc_rate;
-    if (shows_site_bytes(total, measure))
-        rank = usage.site_bytes;
-    return (struct row){index, usage, isnan(rank) ? 0 : rank, NULL};
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    if (a->rank != b->rank)
-        return COMPARE(b->rank, a->rank);
-    return COMPARE(a->index, b->index);
-}
-
-/** How many of @rows get a line of their own, if the rest shares the last of @lines. */
-static size_t count_shown(const row_list *rows, size_t lines)
-{
-    return rows->count <= lines ? rows->count : lines - 1;
-}
-
-static struct usage sum_from(const row_list *rows, size_t first)
-{
-    struct usage sum = usage_none();
-    for (size_t i = first; i < rows->count; i++)
-        usage_add(&sum, &rows->items[i].usage);
-    return sum;
-}
-
-static void add_id(struct table *table, int64_t id)
-{
-    if (profile_known(id))
-        table_addf(table, "%" PRId64, id);
-    else
-        table_add(table, "");
-}
-
-static void add_bytes(struct table *table, double bytes, bool with_sign)
-{
-    if (isnan(bytes))
-        table_add(table, "-");
-    else
-        table_addf(table, "%s%s", with_sign && bytes >= 0.5 ? "+" : "",
-                   text_bytes(round(bytes)).text);
-}
-
-static void add_share(struct table *table, double share)
-{
-    table_add(table, isnan(share) ? "-" : percent_text(share, 1).text);
-}
-
-static bool has_notable_system_time(const row_list *rows)
-{
-    VEC_FOREACH (row, rows) {
-        if (system_time_is_notable(&row->usage))
-            return true;
-    }
-    struct usage sum = sum_from(rows, 0);
-    return system_time_is_notable(&sum);
-}
-
-/** Beside the site that allocates most, it would read as that site's leak. */
-static bool shows_net(const struct usage *total)
-{
-    return !isnan(total->net_rate) && isnan(total->site_bytes);
-}
-
-void summary_add_usage_columns(struct table *table, const struct usage_columns *columns)
-{
-    const struct usage *total = columns->total;
-    table_add_column(table, "CPU", COLUMN_NUMBER);
-    if (columns->with_system)
-        table_add_column(table, "SYSTEM", COLUMN_NUMBER);
-    if (shows_site_bytes(total, columns->measure)) {
-        table_add_column(table, columns->measure == MEASURE_LIVE ? "LIVE" : "ALLOCATED",
-                         COLUMN_NUMBER);
-        return;
-    }
-    if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
-        table_add_column(table, "ALLOCATED", COLUMN_NUMBER);
-    if (!isnan(total->alloc_rate))
-        table_add_column(table, "ALLOC/s", COLUMN_NUMBER);
-    else if (!isnan(total->fault_rate))
-        table_add_column(table, "PAGE FAULTS/s", COLUMN_NUMBER);
-    if (shows_net(total))
-        table_add_column(table, "NET/s", COLUMN_NUMBER);
-}
-
-void summary_add_usage(struct table *table, const struct usage *usage,
-                       const struct usage_columns *columns)
-{
-    const struct usage *total = columns->total;
-    add_share(table, usage->cores);
-    if (columns->with_system)
-        add_share(table, usage->cores == 0 ? 0 : system_time_share(usage) * usage->cores);
-    if (shows_site_bytes(total, columns->measure)) {
-        add_bytes(table, usage->site_bytes, false);
-        return;
-    }
-    if (columns->measure == MEASURE_ALLOC && !isnan(total->alloc_bytes))
-        add_bytes(table, usage->alloc_bytes, false);
-    if (!isnan(total->alloc_rate))
-        add_bytes(table, usage->alloc_rate, false);
-    else if (!isnan(total->fault_rate))
-        table_add(table, isnan(usage->fault_rate)
-                             ? "-"
-                             : text_count(round_to_int64(ceil(usage->fault_rate))).text);
-    if (shows_net(total))
-        add_bytes(table, usage->net_rate, true);
-}
-
-static void add_process_figures(struct table *table, const struct usage *usage,
-                                const struct usage_columns *columns)
-{
-    table_add(table, text_count(usage->threads).text);
-    summary_add_usage(table, usage, columns);
-    add_bytes(table, usage->rss_bytes, false);
-    add_bytes(table, usage->rss_growth_bytes, true);
-}
-
-/** Of a server's idle processes the youngest serve its clients, and the oldest only keep house. */
-static struct row process_row(const struct profile *profile, uint32_t index, struct usage usage,
-                              const struct usage *total, enum measure measure)
-{
-    struct row row = row_new(index, usage, total, measure);
-    if (measure == MEASURE_WALL && row.rank < BUSY_CORES)
-        row.rank = -1 / (1 + (double)MAX(profile->processes.items[index].start_ticks, 0));
-    return row;
-}
-
-void summary_list_processes(struct table *table, const struct labels *labels,
-                            const struct usage *usages, const struct usage *total,
-                            enum measure measure)
-{
-    const struct profile *profile = labels->profile;
-    AUTO_VEC row_list rows = {0};
-    for (size_t i = 0; i < profile->processes.count; i++)
-        VEC_PUSH(&rows, process_row(profile, i, usages[i], total, measure));
-    VEC_SORT(&rows, compare_rows);
-
-    table_add_column(table, "PID", COLUMN_NUMBER);
-    table_add_column(table, "PROCESS", COLUMN_TEXT);
-    table_add_column(table, "THREADS", COLUMN_NUMBER);
-    struct usage_columns columns = {total, measure, has_notable_system_time(&rows)};
-    summary_add_usage_columns(table, &columns);
-    table_add_column(table, "RSS", COLUMN_NUMBER);
-    table_add_column(table, "GROWTH", COLUMN_NUMBER);
-
-    bool with_host = profile_has_several_hosts(profile);
-    size_t shown = count_shown(&rows, (size_t)labels->top ?: PROCESS_ROWS);
-    for (size_t i = 0; i < shown; i++) {
-        const struct profile_process *process = &profile->processes.items[rows.items[i].index];
-        add_id(table, process->pid);
-        AUTO_FREE char *title = title_fit(process->name, process->command_line, PROCESS_WIDTH);
-        if (with_host && process->host)
-            table_addf(table, "%s on %s", title, process->host);
-        else
-            table_add(table, title);
-        add_process_figures(table, &rows.items[i].usage, &columns);
-    }
-    if (shown < rows.count) {
-        AUTO_FREE bool *is_rest = mem_alloc(rows.count, sizeof(bool));
-        for (size_t i = shown; i < rows.count; i++)
-            is_rest[rows.items[i].index] = true;
-        struct usage rest = usage_of_all(profile, usages, is_rest);
-        table_add(table, "");
-        table_addf(table, "%s more processes", text_count(rows.count - shown).text);
-        add_process_figures(table, &rest, &columns);
-    }
-}
 
 struct thread_listing {
     struct table *table;
@@ -223,8 +26,8 @@ struct thread_listing {
 };
 
 /** Where the threads of @rows spend most of their weight, or NULL if they have none. */
-static char *mostly_in(const struct thread_listing *listing, const struct row *rows, size_t count,
-                       enum measure measure)
+static char *mostly_in(const struct thread_listing *listing, const struct usage_row *rows,
+                       size_t count, enum measure measure)
 {
     const struct labels *labels = listing->labels;
     AUTO_FREE bool *chosen = mem_alloc(labels->profile->threads.count, sizeof(bool));
@@ -276,9 +79,9 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
     if (listing->with_host)
         table_add(table, single && process && process->host ? process->host : "");
     if (profile->processes.count > 1)
-        add_id(table, single && process ? process->pid : PROFILE_UNKNOWN);
+        usage_cell_id(table, single && process ? process->pid : PROFILE_UNKNOWN);
     if (!listing->stands_for_processes)
-        add_id(table, single ? thread->tid : PROFILE_UNKNOWN);
+        usage_cell_id(table, single ? thread->tid : PROFILE_UNKNOWN);
     AUTO_FREE char *title = listing->stands_for_processes ? usage_process_title(process) : NULL;
     if (single)
         table_add(table, title ?: profile_thread_name(thread) ?: "");
@@ -286,16 +89,16 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
         table_addf(table, "%s %s %s", text_count(usage->threads).text, group,
                    listing->stands_for_processes ? "processes" : "threads");
     if (listing->stands_for_processes)
-        add_share(table, usage->cores);
+        usage_cell_share(table, usage->cores);
     else
-        summary_add_usage(table, usage, &listing->columns);
+        usage_cells_add(table, usage, &listing->columns);
     /* Titles are long, and that it waits goes without saying. */
     bool is_terse = listing->stands_for_processes && text_starts_with(activity, "waiting in ");
     table_add(table, activity + (is_terse ? strlen("waiting in ") : 0));
 }
 
-static void add_busy_row(const struct thread_listing *listing, const struct row *rows, size_t count,
-                         const struct usage *usage, const char *group)
+static void add_busy_row(const struct thread_listing *listing, const struct usage_row *rows,
+                         size_t count, const struct usage *usage, const char *group)
 {
     AUTO_FREE char *activity = mostly_in(listing, rows, count, listing->place_measure);
     bool has_rest = count == 1 && !measure_is_bytes(listing->place_measure);
@@ -305,20 +108,20 @@ static void add_busy_row(const struct thread_listing *listing, const struct row 
                                    : "");
 }
 
-static void add_busy_threads(const struct thread_listing *listing, row_list *busy, size_t lines)
+static void add_busy_threads(const struct thread_listing *listing, usage_rows *busy, size_t lines)
 {
-    VEC_SORT(busy, compare_rows);
-    size_t shown = count_shown(busy, lines);
+    VEC_SORT(busy, usage_rows_compare);
+    size_t shown = usage_rows_count_shown(busy, lines);
     for (size_t i = 0; i < shown; i++)
         add_busy_row(listing, &busy->items[i], 1, &busy->items[i].usage, NULL);
     if (shown < busy->count) {
-        struct usage rest = sum_from(busy, shown);
+        struct usage rest = usage_rows_sum_from(busy, shown);
         add_busy_row(listing, &busy->items[shown], busy->count - shown, &rest, "more busy");
     }
 }
 
 /** Tells a server's processes apart by what their titles say, but not by their ports or ids. */
-static uint64_t hash_title(const struct thread_listing *listing, const struct row *row)
+static uint64_t hash_title(const struct thread_listing *listing, const struct usage_row *row)
 {
     const struct profile *profile = listing->labels->profile;
     uint64_t hash = 0;
@@ -332,7 +135,7 @@ static uint64_t hash_title(const struct thread_listing *listing, const struct ro
 }
 
 /** Turn the rows of @idle into one for each place of waiting, the largest group first. */
-static void group_by_activity(const struct thread_listing *listing, row_list *idle)
+static void group_by_activity(const struct thread_listing *listing, usage_rows *idle)
 {
     struct int_map groups = {0};
     size_t count = 0;
@@ -349,12 +152,12 @@ static void group_by_activity(const struct thread_listing *listing, row_list *id
     }
     idle->count = count;
     int_map_free(&groups);
-    VEC_SORT(idle, compare_rows);
+    VEC_SORT(idle, usage_rows_compare);
 }
 
 /** @word says what they are: "idle", "blocked" or "deadlocked". */
-static void add_waiting_threads(const struct thread_listing *listing, row_list *idle, size_t lines,
-                                const char *word)
+static void add_waiting_threads(const struct thread_listing *listing, usage_rows *idle,
+                                size_t lines, const char *word)
 {
     const struct profile *profile = listing->labels->profile;
     AUTO(string_pool_free) struct string_pool activities = {0};
@@ -371,30 +174,31 @@ static void add_waiting_threads(const struct thread_listing *listing, row_list *
                             .start_ticks;
     }
     if (listing->stands_for_processes)
-        VEC_SORT(idle, compare_rows);
+        VEC_SORT(idle, usage_rows_compare);
     if (idle->count > lines)
         group_by_activity(listing, idle);
 
-    size_t shown = count_shown(idle, lines);
+    size_t shown = usage_rows_count_shown(idle, lines);
     for (size_t i = 0; i < shown; i++)
         add_thread_row(listing, idle->items[i].index, &idle->items[i].usage, word,
                        idle->items[i].activity);
     if (shown < idle->count) {
-        struct usage rest = sum_from(idle, shown);
+        struct usage rest = usage_rows_sum_from(idle, shown);
         AUTO_FREE char *places = mem_printf("in %zu other places", idle->count - shown);
         AUTO_FREE char *more = mem_printf("more %s", word);
         add_thread_row(listing, idle->items[shown].index, &rest, more, places);
     }
 }
 
-static bool is_busy(const struct row *row, const struct usage *total, enum measure measure)
+static bool is_busy(const struct usage_row *row, const struct usage *total, enum measure measure)
 {
     const struct usage *usage = &row->usage;
     if (measure_is_bytes(measure) && row->rank > 0)
         return true;
-    if (shows_site_bytes(total, measure))
+    if (usage_shows_site_bytes(total, measure))
         return false;
-    return usage->cores >= BUSY_CORES || usage->alloc_rate > MAX(total->alloc_rate / 100, KIB) ||
+    return usage->cores >= USAGE_BUSY_CORES ||
+           usage->alloc_rate > MAX(total->alloc_rate / 100, KIB) ||
            usage->net_rate > MAX(fabs(total->net_rate) / 10, KIB);
 }
 
@@ -420,7 +224,7 @@ static bool *find_deadlocked(const struct profile *profile)
     return is_stuck;
 }
 
-bool summary_threads_stand_for_processes(const struct profile *profile, enum measure measure)
+bool thread_table_stands_for_processes(const struct profile *profile, enum measure measure)
 {
     bool are_alone = measure == MEASURE_WALL && profile->processes.count > 1;
     VEC_FOREACH (thread, &profile->threads)
@@ -442,7 +246,7 @@ static void add_thread_columns(const struct thread_listing *listing, const char 
     } else {
         table_add_column(table, "TID", COLUMN_NUMBER);
         table_add_column(table, "THREAD", COLUMN_TEXT);
-        summary_add_usage_columns(table, &listing->columns);
+        usage_columns_add(table, &listing->columns);
     }
     table_add_column(table, place_heading, COLUMN_TEXT);
 }
@@ -454,32 +258,32 @@ static size_t count_left(const struct table *table, size_t lines, size_t kept)
     return lines > used ? lines - used : 1;
 }
 
-void summary_list_threads(struct table *table, const struct labels *labels,
-                          const struct usage *total, const double *site_bytes, enum measure measure)
+void thread_table_list(struct table *table, const struct labels *labels, const struct usage *total,
+                       const double *site_bytes, enum measure measure)
 {
     const struct profile *profile = labels->profile;
-    AUTO_VEC row_list busy = {0};
-    AUTO_VEC row_list idle = {0};
-    AUTO_VEC row_list brief = {0};
-    AUTO_VEC row_list stuck = {0};
-    AUTO_VEC row_list blocked = {0};
+    AUTO_VEC usage_rows busy = {0};
+    AUTO_VEC usage_rows idle = {0};
+    AUTO_VEC usage_rows brief = {0};
+    AUTO_VEC usage_rows stuck = {0};
+    AUTO_VEC usage_rows blocked = {0};
     AUTO(resting_places_free) struct resting_places rests = resting_places_of(labels, measure);
     AUTO_FREE bool *is_stuck = find_deadlocked(profile);
-    bool by_sites = shows_site_bytes(total, measure);
+    bool by_sites = usage_shows_site_bytes(total, measure);
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
         struct usage usage = usage_of_thread(profile, thread);
         usage.site_bytes = site_bytes ? site_bytes[i] : NAN;
-        struct row row = row_new(i, usage, total, measure);
-        row_list *rest = thread->state == THREAD_EXITED ? &brief : &idle;
+        struct usage_row row = usage_row_new(i, usage, total, measure);
+        usage_rows *rest = thread->state == THREAD_EXITED ? &brief : &idle;
         if (rests.of_thread[i].cause != WAIT_IDLE && !by_sites)
             rest = &blocked;
-        row_list *list = is_busy(&row, total, measure) ? &busy : rest;
+        usage_rows *list = is_busy(&row, total, measure) ? &busy : rest;
         list = is_stuck[i] && !by_sites ? &stuck : list;
         VEC_PUSH(list, row);
     }
     /* Threads that came and went may each have done little, and much together. */
-    struct usage together = sum_from(&brief, 0);
+    struct usage together = usage_rows_sum_from(&brief, 0);
     if (by_sites || !(together.cores >= BRIEF_CORES)) {
         VEC_APPEND(&idle, brief.items, brief.count);
         brief.count = 0;
@@ -489,10 +293,10 @@ void summary_list_threads(struct table *table, const struct labels *labels,
     bool no_sites = measure_is_bytes(measure) && !site_bytes;
     struct thread_listing listing = {table,
                                      labels,
-                                     {total, measure, has_notable_system_time(&busy)},
+                                     {total, measure, usage_rows_have_system_time(&busy)},
                                      profile_has_several_hosts(profile),
                                      no_sites ? MEASURE_CPU : measure,
-                                     summary_threads_stand_for_processes(profile, measure),
+                                     thread_table_stands_for_processes(profile, measure),
                                      rests.of_thread};
     static const char *const places[MEASURE_COUNT] = {
         [MEASURE_ALLOC] = "ALLOCATES MOSTLY IN", [MEASURE_LIVE] = "MOSTLY ALLOCATED IN"};
@@ -504,7 +308,7 @@ void summary_list_threads(struct table *table, const struct labels *labels,
                                              : THREAD_ROWS;
     if (by_sites) {
         add_busy_threads(&listing, &busy, (size_t)labels->top ?: THREAD_ROWS_ABOVE_SITES);
-        struct usage rest = sum_from(&idle, 0);
+        struct usage rest = usage_rows_sum_from(&idle, 0);
         table->dim = true;
         if (idle.count)
             add_thread_row(&listing, idle.items[0].index, &rest, "other", "");
