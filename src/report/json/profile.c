@@ -1,33 +1,13 @@
 /* The JSON report. It is written entry by entry, so that it needs little memory at any size. */
 #include "report/json/profile.h"
 
-#include <inttypes.h>
-
-#include "report/json/value.h"
+#include "report/json/waits.h"
 #include "report/labels.h"
 #include "report/measure.h"
 #include "report/notices.h"
 #include "report/times.h"
 #include "report/usage.h"
 #include "util/text_stream.h"
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new(object, key, value);
-}
-
-static json_t *pid_json(const struct profile *profile, uint32_t process)
-{
-    return process == PROFILE_NONE ? json_null()
-                                   : json_known(profile->processes.items[process].pid);
-}
-
-/** Pids repeat across hosts, so an entry also gives its process by index. */
-static json_t *owned_object(const struct profile *profile, uint32_t process)
-{
-    return json_pack("{so so}", "pid", pid_json(profile, process), "process_index",
-                     process == PROFILE_NONE ? json_null() : json_integer(process));
-}
 
 static json_t *process_json(const struct profile_process *process)
 {
@@ -60,15 +40,6 @@ static json_t *process_json(const struct profile_process *process)
     set(object, "locks_checked", json_finding(process->locks_checked));
     set(object, "locks_unchecked", json_finding(process->locks_unchecked));
     return object;
-}
-
-static json_t *wait_json(const struct profile_wait *wait)
-{
-    if (!wait->call && !wait->object && !wait->kernel_function)
-        return json_null();
-    return json_pack("{so so so so}", "call", json_text(wait->call), "object",
-                     json_finding(wait->object), "owner_tid", json_known(wait->owner_tid),
-                     "kernel_function", json_text(wait->kernel_function));
 }
 
 static json_t *alloc_json(const struct profile_alloc *alloc)
@@ -117,41 +88,6 @@ static json_t *module_json(const struct profile_module *module)
                      json_text(module->build_id), "found_in", json_text(module->found_in));
 }
 
-static json_t *address_json(bool known, uint64_t address)
-{
-    return known ? json_sprintf("0x%" PRIx64, address) : json_null();
-}
-
-static json_t *frame_json(const struct profile *profile, const struct profile_location *location,
-                          const struct profile_frame *frame)
-{
-    bool has_module = location->module != PROFILE_NONE;
-    json_t *object = json_object();
-    set(object, "function", json_text(frame->function));
-    set(object, "module",
-        json_text(has_module ? profile->catalog->modules.items[location->module].path : NULL));
-    set(object, "module_index", has_module ? json_integer(location->module) : json_null());
-    set(object, "address", address_json(location->has_address, location->address));
-    set(object, "file", json_text(frame->file));
-    set(object, "line", frame->line > 0 ? json_integer(frame->line) : json_null());
-    set(object, "inlined", json_boolean(frame->inlined));
-    set(object, "language", json_text(language_name(location->language)));
-    return object;
-}
-
-/** The frames of @location as they stand inside an array, which the caller frees. */
-static char *location_text(const struct profile *profile, const struct profile_location *location,
-                           bool no_inline)
-{
-    static const struct profile_frame unnamed = {0};
-    size_t count;
-    const struct profile_frame *frames = location_frames(profile, location, no_inline, &count);
-    json_auto_t *array = json_array();
-    for (size_t i = 0; i < MAX(count, 1); i++)
-        json_array_append_new(array, frame_json(profile, location, count ? &frames[i] : &unnamed));
-    return json_dumps(array, JSON_DUMP_FLAGS | JSON_EMBED);
-}
-
 static json_t *stack_fields_json(const struct profile *profile, const struct profile_stack *stack)
 {
     const struct profile_thread *thread = &profile->threads.items[stack->thread];
@@ -195,16 +131,6 @@ static json_t *goroutine_fields_json(const struct profile *profile,
     return object;
 }
 
-static json_t *deadlock_json(const struct profile *profile, const struct profile_deadlock *deadlock)
-{
-    json_t *object = owned_object(profile, deadlock->process), *tids = json_array();
-    VEC_FOREACH (thread, &deadlock->threads)
-        json_array_append_new(tids, json_known(profile->threads.items[*thread].tid));
-    set(object, "tids", tids);
-    set(object, "description", json_finding(deadlock->description));
-    return object;
-}
-
 static json_t *quality_json(const struct profile *profile)
 {
     const struct profile_quality *quality = &profile->quality;
@@ -230,29 +156,6 @@ static void write_field(FILE *out, const char *key, json_t *value)
     json_write(out, value);
 }
 
-/** An array that is a field of the report, with one entry a line. */
-struct array {
-    FILE *out;
-    size_t count;
-};
-
-static struct array array_begin(FILE *out, const char *key)
-{
-    fprintf(out, ",\n  \"%s\": [", key);
-    return (struct array){out, 0};
-}
-
-static FILE *array_next(struct array *array)
-{
-    fputs(array->count++ ? ",\n    " : "\n    ", array->out);
-    return array->out;
-}
-
-static void array_end(const struct array *array)
-{
-    fputs(array->count ? "\n  ]" : "]", array->out);
-}
-
 static void write_threads(FILE *out, const struct profile *profile)
 {
     AUTO_FREE double *samples = mem_alloc(profile->threads.count, sizeof(double));
@@ -265,49 +168,16 @@ static void write_threads(FILE *out, const struct profile *profile)
     array_end(&array);
 }
 
-/** Writes entries that have frames, of which many are shared. */
-struct frame_writer {
-    const struct profile *profile;
-    bool no_inline;
-    char **texts; /* by location; NULL until needed */
-};
-
-static void frame_writer_free(struct frame_writer *writer)
-{
-    for (size_t i = 0; i < writer->profile->catalog->locations.count; i++)
-        free(writer->texts[i]);
-    free(writer->texts);
-}
-
-/** Write @fields, which are released, and the frames of the @depth @locations from @first on. */
-static void write_with_frames(FILE *out, struct frame_writer *writer, json_t *fields,
-                              const uint32_t *locations, size_t first, size_t depth)
-{
-    const struct profile *profile = writer->profile;
-    fputc('{', out);
-    json_dumpf(fields, out, JSON_DUMP_FLAGS | JSON_EMBED);
-    json_decref(fields);
-    fputs(", \"frames\": [", out);
-    for (size_t level = 0; level < depth; level++) {
-        uint32_t index = locations[first + level];
-        if (!writer->texts[index])
-            writer->texts[index] = location_text(profile, &profile->catalog->locations.items[index],
-                                                 writer->no_inline);
-        fprintf(out, "%s\n      %s", level ? "," : "", writer->texts[index]);
-    }
-    fputs("]}", out);
-}
-
 static void write_stacks(FILE *out, const struct profile *profile, bool no_inline)
 {
     AUTO(frame_writer_free)
-    struct frame_writer writer = {profile, no_inline,
-                                  mem_alloc(profile->catalog->locations.count, sizeof(char *))};
+    struct frame_writer writer = frame_writer_new(profile, no_inline);
     struct array array = array_begin(out, "stacks");
     VEC_FOREACH (stack, &profile->stacks)
         write_with_frames(array_next(&array), &writer, stack_fields_json(profile, stack),
                           profile->stack_locations.items, stack->first_location, stack->depth);
     array_end(&array);
+    write_waits(out, &writer);
     array = array_begin(out, "goroutines");
     VEC_FOREACH (group, &profile->goroutines)
         write_with_frames(array_next(&array), &writer,

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
-#include "report/labels.h"
+#include "report/activity.h"
+#include "report/short_names.h"
+#include "report/shown.h"
 #include "report/text/terminal.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
@@ -39,10 +41,14 @@ static void print_frame(const struct printer *printer, const char *lead,
         line = mem_printf("%s:%" PRId64, options->lines ? frame->file : text_base_name(frame->file),
                           frame->line);
 
-    AUTO_FREE char *name = text_printable(frame->function ?: placeholder);
+    AUTO_FREE char *whole = text_printable(frame->function ?: placeholder);
     AUTO_FREE char *place =
         mem_printf(line && module ? "%s (%s)" : "%s%s", line ?: "", module ?: "");
     AUTO_FREE char *safe_place = text_printable(place);
+    int room =
+        options->columns - (int)strlen(INDENT) - text_width(lead) - text_width(safe_place) - 2;
+    AUTO_FREE char *name =
+        options->columns ? short_name(whole, MAX(room, NAME_WIDTH)) : TAKE(whole);
     int padding = MAX(NAME_WIDTH - text_width(lead) - text_width(name), 0) + 2;
     fprintf(out, INDENT "%s%s%*s", lead, name, *place ? padding : 0, "");
     terminal_print(out, options->color, TERMINAL_DIM, safe_place);
@@ -119,6 +125,51 @@ static void print_reason(FILE *out, const char *lead, const struct finding *inco
     fprintf(out, INDENT "[%s: %s]\n", lead, reason);
 }
 
+static bool is_c_library(const struct profile *profile, const struct profile_stack *stack,
+                         size_t level)
+{
+    uint32_t module = profile_stack_location(profile, stack, level)->module;
+    const char *path = module == PROFILE_NONE ? NULL : profile->catalog->modules.items[module].path;
+    return path && shown_is_c_library(text_base_name(path));
+}
+
+/** The depth of @stack without the C library's frames that start a thread, and the entry point. */
+static size_t depth_without_start(const struct profile *profile, const struct profile_stack *stack)
+{
+    size_t depth = stack->depth;
+    if (stack->incomplete_reason || depth < 2 || !is_c_library(profile, stack, depth - 2))
+        return depth;
+    for (depth--; depth && is_c_library(profile, stack, depth - 1);)
+        depth--;
+    return depth > catalog_kernel_depth(profile->catalog,
+                                        &profile->stack_locations.items[stack->first_location],
+                                        stack->depth)
+               ? depth
+               : stack->depth;
+}
+
+/** Of the C library's frames around a system call, only the one that the program called. */
+static void print_folded(const struct printer *printer, const struct profile_stack *stack)
+{
+    const struct profile *profile = printer->profile;
+    const uint32_t *locations = &profile->stack_locations.items[stack->first_location];
+    size_t first = catalog_kernel_depth(profile->catalog, locations, stack->depth), end = first;
+    size_t depth = depth_without_start(profile, stack), count = 0;
+    while (end < depth && is_c_library(profile, stack, end))
+        end++;
+    const struct profile_frame *frames =
+        end > first ? frames_at(printer, locations[end - 1], &count) : NULL;
+    if (!frames || end == depth || !profile->threads.items[stack->thread].wait.call) {
+        print_locations(printer, locations, 0, depth);
+        return;
+    }
+    print_locations(printer, locations, 0, first);
+    struct profile_frame entry = frames[count - 1];
+    entry.function = entry.function ? activity_public_name(entry.function) : NULL;
+    print_frame(printer, "", profile_stack_location(profile, stack, end - 1), &entry);
+    print_locations(printer, locations, end, depth);
+}
+
 void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
                       const struct report_options *options)
 {
@@ -127,9 +178,12 @@ void stack_text_print(FILE *out, const struct profile *profile, uint32_t index,
         return;
     }
     const struct profile_stack *stack = &profile->stacks.items[index];
-    print_locations(&(struct printer){out, profile, options, .elides = false},
-                    profile->stack_locations.items, stack->first_location,
-                    (size_t)stack->first_location + stack->depth);
+    const struct printer printer = {out, profile, options, .elides = false};
+    if (stack->depth && !options->native)
+        print_folded(&printer, stack);
+    else
+        print_locations(&printer, profile->stack_locations.items, stack->first_location,
+                        (size_t)stack->first_location + stack->depth);
     print_reason(out, "truncated", stack->incomplete_reason);
 }
 
