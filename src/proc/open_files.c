@@ -9,7 +9,8 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define LONGEST_READING_NS (300 * NS_PER_MS) /* about 150,000 descriptors */
+#define LONGEST_READING_NS (300 * NS_PER_MS) /* of CPU time */
+#define FILES_PER_CHECK 256
 #define SHORTEST_LIFE_NS (100 * NS_PER_MS)
 #define LIFE_PER_COST 100 /* so that reading again and again takes a hundredth of a core */
 #define MAX_INFO_BYTES (32 * MIB)
@@ -68,7 +69,8 @@ static bool add_process(struct open_files *files, pid_t pid, int64_t deadline_ns
     if (dir_fd < 0 || !process_list_directory(dir_fd, ".", &fds))
         return false;
     VEC_FOREACH (fd, &fds) {
-        files->is_cut |= clock_now_ns() > deadline_ns;
+        files->is_cut |= files->entries.count % FILES_PER_CHECK == 0 &&
+                         clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns;
         if (files->is_cut || !add_descriptor(files, dir_fd, (struct open_file){pid, *fd}))
             return false;
     }
@@ -78,15 +80,15 @@ static bool add_process(struct open_files *files, pid_t pid, int64_t deadline_ns
 static void read_all(struct open_files *files)
 {
     open_files_free(files);
-    int64_t start_ns = clock_now_ns();
+    int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     AUTO_VEC pid_list pids = {0};
     files->is_cut = !process_list_directory(AT_FDCWD, "/proc", &pids);
     for (size_t i = 0; i < pids.count && !files->is_cut; i++) {
         if (!add_process(files, pids.items[i], start_ns + LONGEST_READING_NS))
             int_map_put(&files->with_closed_child, parent_of(pids.items[i]), 0);
     }
-    int64_t end_ns = clock_now_ns();
-    files->expires_ns = end_ns + MAX((end_ns - start_ns) * LIFE_PER_COST, SHORTEST_LIFE_NS);
+    int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    files->expires_ns = clock_now_ns() + MAX(cost_ns * LIFE_PER_COST, SHORTEST_LIFE_NS);
 }
 
 void open_files_find(struct open_files *files, const char *link, open_file_list *found)

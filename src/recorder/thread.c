@@ -178,6 +178,7 @@ void recorder_thread_end(struct recorder_thread *thread, int64_t time_ns)
 {
     thread->ended_ns = time_ns;
     note_lasting_wait(thread, time_ns);
+    thread->final_wait_ns = thread->timer.since_ns;
     thread->timer = (struct wait_timer){0};
     ledger_close(&thread->ledger, time_ns);
     quality_add_thread(&thread->recording->quality, &thread->ledger.totals, thread->stops,

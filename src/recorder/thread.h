@@ -24,6 +24,7 @@ struct recorder_thread {
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */
     struct wait_timer timer;
+    int64_t final_wait_ns; /* when the wait that it ended in was first seen, or 0 */
     struct wait_naming naming;
     int64_t placed_ns;           /* when its last stack was taken */
     int64_t unread_blocked_ns;   /* its longest blocked wait to end since it was last read */

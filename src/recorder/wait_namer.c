@@ -16,7 +16,8 @@
 struct round {
     struct wait_namer *namer;
     struct scene scene;
-    int64_t now_ns, deadline_ns;
+    int64_t now_ns, allowed_ns;
+    int64_t began_ns; /* by our CPU clock, which is read only if there is work; 0 before that */
 };
 
 static bool is_poll(const struct syscall_state *call)
@@ -102,6 +103,15 @@ static void name_wait(struct round *round, struct inspection *inspection,
     ledger_name_wait(&thread->ledger, &found, thread->recording->reported_ns);
 }
 
+static int64_t spent_in(struct round *round)
+{
+    if (!round->began_ns)
+        stack_builder_name(round->namer->tree->recording->builder); /* callers tell locks apart */
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    round->began_ns = round->began_ns ?: cpu_ns;
+    return cpu_ns - round->began_ns;
+}
+
 static void name_waits(struct round *round, struct waiters *waiters)
 {
     const thread_list *threads = waiters->threads;
@@ -110,7 +120,7 @@ static void name_waits(struct round *round, struct waiters *waiters)
         struct recorder_thread *thread = threads->items[(round->namer->turn + i) % threads->count];
         if (!is_due(thread, round->now_ns))
             continue;
-        if (clock_now_ns() > round->deadline_ns)
+        if (spent_in(round) > round->allowed_ns)
             return;
         inspection = inspection ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
         name_wait(round, inspection, thread);
@@ -128,19 +138,18 @@ void wait_namer_step(struct wait_namer *namer, int64_t elapsed_ns)
         recording->stream.catalog->findings.findings.count > MAX_FINDINGS)
         return;
 
-    stack_builder_name(recording->builder); /* locks are told apart by their callers */
     struct round round = {
         namer,
         {.context = {recording->stream.catalog, &recording->open_files, namer->is_thorough,
                      .is_for_totals = true}},
         .now_ns = clock_now_ns(),
     };
-    round.deadline_ns = round.now_ns + earned_ns + head_start_ns - namer->spent_ns;
+    round.allowed_ns = earned_ns + head_start_ns - namer->spent_ns;
     namer->turn = hash_mix(namer->turn, 1) >> 1;
     const __typeof__(namer->tree->members) *members = &namer->tree->members;
     for (size_t i = 0; i < members->count; i++)
         name_waits(&round, recorder_process_waiters(
                                members->items[(namer->turn + i) % members->count].target));
     scene_free(&round.scene);
-    namer->spent_ns += clock_now_ns() - round.now_ns;
+    namer->spent_ns += round.began_ns ? spent_in(&round) : 0;
 }
