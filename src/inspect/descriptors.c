@@ -63,21 +63,23 @@ static void append_parties(const struct inspection *inspection, const struct par
     }
 }
 
-/**
- * That a process talks to itself is no news, and its forked copies then have that end only because
- * they have all its descriptors. But any of them could make room for a writer.
- */
-static void drop_own(pid_t own, enum call_kind use, pid_list *pids)
+static bool includes_own(const struct inspection *inspection, const pid_list *pids)
 {
-    if (!pids->count || pids->items[pids->count - 1] != own)
+    return pids->count && pids->items[pids->count - 1] == inspection_process(inspection)->pid;
+}
+
+/** Where a process is itself a party, its forked copies are so only by having all its descriptors.
+ */
+static void drop_copies(const struct inspection *inspection, pid_list *pids)
+{
+    if (!includes_own(inspection, pids))
         return;
-    pids->count--;
     size_t kept = 0;
     VEC_FOREACH (pid, pids) {
         struct proc_stat stat;
-        bool is_copy = process_read_stat_of(*pid, &stat) && stat.parent == own &&
-                       stat.flags & PROC_FLAG_FORKED_NO_EXEC;
-        if (!is_copy || use == CALL_WRITE)
+        if (!process_read_stat_of(*pid, &stat) ||
+            stat.parent != inspection_process(inspection)->pid ||
+            !(stat.flags & PROC_FLAG_FORKED_NO_EXEC))
             pids->items[kept++] = *pid;
     }
     pids->count = kept;
@@ -98,7 +100,10 @@ void descriptor_append(struct inspection *inspection, const struct descriptor *d
         parties =
             parties_of_pipe(inspection, descriptor->fd, use == CALL_READ ? O_WRONLY : O_RDONLY);
     }
-    drop_own(inspection_process(inspection)->pid, use, &parties.pids);
+    /* Any of them could make room for a writer. That a process talks to itself is no news. */
+    if (use != CALL_WRITE)
+        drop_copies(inspection, &parties.pids);
+    parties.pids.count -= includes_own(inspection, &parties.pids);
     append_parties(inspection, &parties, relation, links);
 }
 
@@ -111,6 +116,7 @@ void descriptor_describe_wait(struct inspection *inspection, const struct syscal
     descriptor_append(inspection, &descriptor, use, &links);
     if (use == CALL_FILE_LOCK) {
         AUTO_PARTIES struct parties holders = parties_of_file_lock(inspection, call);
+        drop_copies(inspection, &holders.pids);
         append_parties(inspection, &holders, FINDING_LOCKED_BY, &links);
         if (holders.pids.count && holders.pids.items[0] != inspection_process(inspection)->pid)
             wait->owner_tid = holders.pids.items[0];

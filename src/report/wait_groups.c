@@ -1,8 +1,11 @@
 #include "report/wait_groups.h"
 
+#include "report/wording/wording.h"
+
 struct order {
     const struct profile *profile;
     enum wait_grouping grouping;
+    const char **objects; /* of each total, in words; those that read the same share an address */
 };
 
 static uint32_t thread_of(const struct profile *profile, const struct profile_wait_total *total)
@@ -24,9 +27,12 @@ static bool is_in_memory(const struct finding *object)
 static int compare_subjects(const struct order *order, const struct profile_wait_total *a,
                             const struct profile_wait_total *b)
 {
+    const struct profile_wait_total *first = order->profile->waits.items;
     bool by_owner = order->grouping == WAITS_BY_OWNER;
-    int result = COMPARE((uintptr_t)a->wait.object, (uintptr_t)b->wait.object)
+    int result = COMPARE((uintptr_t)order->objects[a - first], (uintptr_t)order->objects[b - first])
                      ?: strcmp(a->wait.call ?: "", b->wait.call ?: "");
+    if (!result && !by_owner)
+        result = COMPARE(is_in_memory(a->wait.object), is_in_memory(b->wait.object));
     if (!result && (by_owner || is_in_memory(a->wait.object)))
         result = COMPARE(process_of(order->profile, a), process_of(order->profile, b));
     return result ?: by_owner ? COMPARE(a->wait.owner_tid, b->wait.owner_tid) : 0;
@@ -48,10 +54,22 @@ static int compare_groups(const void *left, const void *right)
                ?: COMPARE(b->wall_ns, a->wall_ns) ?: COMPARE(a->totals[0], b->totals[0]);
 }
 
+static const char **word_objects(const struct profile *profile, struct string_pool *texts)
+{
+    const char **objects = mem_alloc(profile->waits.count + 1, sizeof(*objects));
+    for (size_t i = 0; i < profile->waits.count; i++) {
+        AUTO_FREE char *words = wording_of(profile->waits.items[i].wait.object);
+        objects[i] = string_pool_add(texts, words);
+    }
+    return objects;
+}
+
 struct wait_groups wait_groups_of(const struct profile *profile, enum wait_grouping grouping)
 {
     struct wait_groups groups = {0};
-    struct order order = {profile, grouping};
+    AUTO(string_pool_free) struct string_pool texts = {0};
+    AUTO_FREE const char **objects = word_objects(profile, &texts);
+    struct order order = {profile, grouping, objects};
     VEC_RESERVE(&groups.totals, profile->waits.count);
     VEC_FOREACH (total, &profile->waits) {
         if (total->wall_ns > 0)

@@ -185,7 +185,7 @@ def test_how_long_a_thread_has_been_blocked(start):
     least = time.monotonic_ns() - settled
     report = dump(old, "-p", young)
     for thread in report["threads"]:
-        waited = thread["wait"]["waited_ns"]
+        waited = thread["waited_ns"]
         assert waited <= time.monotonic_ns() - (began if thread["pid"] == old else young_began)
         # The scheduler's clock stands still while a hypervisor has the core.
         assert thread["pid"] == young or waited >= least / 2

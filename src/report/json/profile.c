@@ -73,6 +73,7 @@ static json_t *thread_json(const struct profile *profile, const struct profile_t
     set(object, "run_delay_ns", json_known(thread->run_delay_ns));
     set(object, "state", json_text(thread_state_name(thread->state)));
     set(object, "wait", wait_json(&thread->wait));
+    set(object, "waited_ns", json_known(thread->wait.waited_ns));
     set(object, "blocked_ns", json_known(thread->blocked_ns));
     set(object, "last_stack_index",
         thread->last_stack == PROFILE_NONE ? json_null() : json_integer(thread->last_stack));

@@ -34,7 +34,6 @@ json_t *wait_json(const struct profile_wait *wait)
         return json_null();
     json_t *object = json_object();
     set_subject(object, wait);
-    set(object, "waited_ns", json_known(wait->waited_ns));
     set(object, "descriptors", descriptors_json(wait->polled));
     set(object, "kernel_function", json_text(wait->kernel_function));
     return object;
