@@ -17,6 +17,8 @@ LEAKS = 10_000
 SCREEN_LINES = 24
 # The goroutine that answers is running meanwhile, and reads its input the rest of the time.
 ASKER = "main.main"
+# These pass through other system calls first, or wait for a collection.
+LAST_TO_WAIT = ("IO wait", "syscall.Read", "main.startWaiters.func4")
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def gophers(start):
     def start_target(leaks, *flags, version="system", launcher=()):
         target = start(*launcher, build_go("goroutines.go", *(flags or STRIPPED), version=version),
                        leaks)
-        settled(target, lambda truth: any("main.startWaiters.func4" in str(key) for key in truth))
+        settled(target, lambda truth: all(mark in str(truth) for mark in LAST_TO_WAIT))
         return target
 
     return start_target

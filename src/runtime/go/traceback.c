@@ -109,7 +109,13 @@ void go_tracer_trace(struct go_tracer *tracer, struct go_g *g)
     for (int i = 0; i < MAX_ATTEMPTS && g->status != GO_RUNNING && !go_g_is_unused(g); i++) {
         if (!is_at_rest(g)) {
             is_unchanged(tracer, g);
-        } else if (copy_stack(tracer, g)) {
+        } else if (!copy_stack(tracer, g)) {
+            tracer->incomplete_reason = &restless;
+        } else if (!tracer->copy.count) {
+            /* The collector marks itself as waiting while it runs, and its pc is then an old one.
+             */
+            tracer->incomplete_reason = walk_end_reason(WALK_RUNTIME_UNREADABLE);
+        } else {
             tracer->incomplete_reason = walk_end_reason(walk_copy(tracer, g));
             return;
         }
