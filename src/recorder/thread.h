@@ -11,7 +11,7 @@ struct wait_naming {
     bool has_run;    /* since its wait was read, so that it may be another */
     bool has_holder; /* who may change meanwhile */
     int64_t read_ns;
-    const struct finding *object; /* the last that it was certain to wait for */
+    int64_t holder_tid, holder_since_ns; /* whom each reading since then has found */
 };
 
 struct recorder_thread {

@@ -11,7 +11,8 @@
               */
 #define HOLDER_STEP_NS (20 * NS_PER_MS)
 #define SHORTEST_POLL_NS (10 * NS_PER_MS) /* the sets of a busy event loop are never the same */
-#define MAX_FINDINGS 50000                /* the catalog keeps them for good */
+#define MAX_REMEMBERED 4096
+#define MAX_FINDINGS 50000 /* the catalog keeps them for good */
 
 struct round {
     struct wait_namer *namer;
@@ -44,37 +45,62 @@ static bool is_where_it_was(const struct waiters *waiters, const struct recorder
 }
 
 /**
- * The stack of @tid, if it is of a moment at which that thread kept @waiter waiting. A file lock
- * belongs to a whole process, so there it takes one with a single thread.
+ * The stack of @tid, if it is of a moment at which that thread kept @waiter waiting: it is blocked
+ * there now, or was sampled at work between two readings that both found it the holder. A file
+ * lock belongs to a whole process, so there it takes one with a single thread.
  */
 static struct sample_stack *find_holder_stack(const struct tree *tree, pid_t tid,
                                               const struct recorder_thread *waiter)
 {
+    const struct wait_naming *last = &waiter->naming;
     VEC_FOREACH (member, &tree->members) {
         const struct waiters *waiters = recorder_process_waiters(member->target);
         const struct recorder_thread *holder = waiters_find(waiters, tid);
         if (!holder)
             continue;
         bool is_known = lock_is_awaited(&waiter->call) || waiters->threads->count == 1;
-        bool is_timely = (waiter->timer.since_ns && holder->placed_ns >= waiter->timer.since_ns) ||
-                         is_where_it_was(waiters, holder);
+        bool is_timely = holder->call.number >= 0 ? is_where_it_was(waiters, holder)
+                                                  : !last->has_run && last->holder_tid == tid &&
+                                                        holder->placed_ns >= last->holder_since_ns;
         return is_known && is_timely ? holder->sampled.last_stack : NULL;
     }
     return NULL;
 }
 
-/** Whether @wait, read after @thread had left it, says nothing that could have changed since. */
-static bool holds_in_hindsight(const struct inspection *inspection,
-                               const struct inspection_thread *thread,
-                               const struct profile_wait *wait, const struct wait_naming *naming)
+/** It may have let go before it got to where it is. */
+static bool still_holds(struct inspection *inspection, struct inspection_thread seen, int64_t tid)
 {
-    enum lock_kind lock = thread->lock.kind;
-    bool is_named_by_call = lock != LOCK_NONE && lock != LOCK_FUTEX && lock != LOCK_RUNTIME;
-    return wait->object == naming->object ||
-           (is_named_by_call && !readers_are_ready(inspection->subject.readers));
+    seen.lock = inspection_current_lock(inspection, &seen);
+    return waits_describe(inspection, &seen, THREAD_SLEEPING).owner_tid == tid;
 }
 
-static void name_wait(struct round *round, struct inspection *inspection,
+static uint64_t key_of(const struct syscall_state *call)
+{
+    return hash_mix(hash_mix(0, call->number), call->arguments[0]);
+}
+
+static void remember(struct waiters *waiters, const struct inspection_thread *thread,
+                     const struct profile_wait *wait)
+{
+    if (waiters->objects.count >= MAX_REMEMBERED)
+        int_map_free(&waiters->objects);
+    if (thread->lock.kind == LOCK_NONE)
+        int_map_put(&waiters->objects, key_of(&thread->call), (uintptr_t)wait->object);
+}
+
+/** Whether @wait, read after @thread had left it, says nothing that could have changed since. */
+static bool holds_in_hindsight(const struct waiters *waiters,
+                               const struct inspection_thread *thread,
+                               const struct profile_wait *wait)
+{
+    enum lock_kind lock = thread->lock.kind;
+    if (lock == LOCK_NONE)
+        return wait->object &&
+               wait->object == int_map_pointer(&waiters->objects, key_of(&thread->call));
+    return lock != LOCK_FUTEX && !readers_are_ready(program_readers(*waiters->program));
+}
+
+static void name_wait(struct round *round, struct waiters *waiters, struct inspection *inspection,
                       struct recorder_thread *thread)
 {
     struct wait_naming *naming = &thread->naming;
@@ -87,14 +113,19 @@ static void name_wait(struct round *round, struct inspection *inspection,
         *owner_tid = PROFILE_UNKNOWN;
     if (profile_known(*owner_tid))
         found.owner_stack = find_holder_stack(round->namer->tree, (pid_t)*owner_tid, thread);
+    if (found.owner_stack && !still_holds(inspection, *seen, *owner_tid))
+        found.owner_stack = NULL;
+    if (naming->has_run || naming->holder_tid != *owner_tid)
+        naming->holder_since_ns = clock_now_ns();
+    naming->holder_tid = *owner_tid;
 
     bool was_new = naming->has_run;
     naming->has_run = false;
     naming->read_ns = round->now_ns;
     naming->has_holder = lock_is_held(&seen->lock) || call_kind_of(&seen->call) == CALL_FILE_LOCK;
     if (inspection_is_current(inspection, seen)) {
-        naming->object = found.wait.object;
-    } else if (was_new && holds_in_hindsight(inspection, seen, &found.wait, naming)) {
+        remember(waiters, seen, &found.wait);
+    } else if (was_new && holds_in_hindsight(waiters, seen, &found.wait)) {
         *owner_tid = PROFILE_UNKNOWN;
         found.owner_stack = NULL;
     } else {
@@ -123,7 +154,7 @@ static void name_waits(struct round *round, struct waiters *waiters)
         if (spent_in(round) > round->allowed_ns)
             return;
         inspection = inspection ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
-        name_wait(round, inspection, thread);
+        name_wait(round, waiters, inspection, thread);
     }
 }
 

@@ -11,6 +11,7 @@ struct earlier_rest {
 void waiters_free(struct waiters *waiters)
 {
     inspection_cache_free(&waiters->cache);
+    int_map_free(&waiters->objects);
     VEC_FREE(&waiters->rests);
     int_map_free(&waiters->rest_positions);
 }

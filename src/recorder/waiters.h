@@ -20,6 +20,7 @@ struct waiters {
     bool has_unexamined;    /* a thread has a wait that waiters_examine() has yet to look at */
     int64_t deadlocked_tid; /* as for process_reading */
     struct inspection_cache cache;
+    struct int_map objects; /* for wait_namer.h: what each descriptor was last certain to be */
     VEC(struct earlier_rest) rests;
     struct int_map rest_positions; /* by tid */
 };

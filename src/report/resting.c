@@ -162,7 +162,7 @@ static struct resting_place describe(const struct labels *labels, const struct r
         cause = WAIT_HELD_UP;
     bool is_last = rest->stack == thread->last_stack;
     const char *state = activity_state_words(is_last ? thread->state : THREAD_SLEEPING);
-    if (thread->state == THREAD_EXITED && !rest->troubled_ns)
+    if (thread->state == THREAD_EXITED)
         return (struct resting_place){string_pool_add(texts, "exited"), WAIT_IDLE};
     if (!rest->path.call && !thread->wait.call)
         return (struct resting_place){
@@ -181,9 +181,8 @@ static struct resting_place describe(const struct labels *labels, const struct r
         has_owner && !(by_wall && profile->waits.count) ? wording_of(rest->wait.object) : NULL;
     if (!remark && rest->troubled_ns && rest->wall_ns < rest->all_ns * NEARLY_ALL)
         remark = mem_strdup(percent_text(rest->wall_ns, rest->all_ns).text);
-    AUTO_FREE char *text =
-        mem_printf("%s in %s%s%s%s%s", thread->state == THREAD_EXITED ? "waited" : state, site,
-                   line ?: "", remark ? " (" : "", remark ?: "", remark ? ")" : "");
+    AUTO_FREE char *text = mem_printf("%s in %s%s%s%s%s", state, site, line ?: "",
+                                      remark ? " (" : "", remark ?: "", remark ? ")" : "");
     return (struct resting_place){string_pool_add(texts, text),
                                   locker == SIZE_MAX ? cause : MAX(cause, WAIT_FOR_PEER)};
 }

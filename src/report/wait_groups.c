@@ -54,11 +54,23 @@ static int compare_groups(const void *left, const void *right)
                ?: COMPARE(b->wall_ns, a->wall_ns) ?: COMPARE(a->totals[0], b->totals[0]);
 }
 
-static const char **word_objects(const struct profile *profile, struct string_pool *texts)
+char *wait_object_without_holders(const struct finding *object)
+{
+    if (!object || !object->next || object->next->kind != FINDING_LOCKED_BY)
+        return wording_of(object);
+    struct finding bare = *object;
+    bare.next = NULL;
+    return wording_of(&bare);
+}
+
+static const char **word_objects(const struct profile *profile, enum wait_grouping grouping,
+                                 struct string_pool *texts)
 {
     const char **objects = mem_alloc(profile->waits.count + 1, sizeof(*objects));
     for (size_t i = 0; i < profile->waits.count; i++) {
-        AUTO_FREE char *words = wording_of(profile->waits.items[i].wait.object);
+        const struct finding *object = profile->waits.items[i].wait.object;
+        AUTO_FREE char *words =
+            grouping == WAITS_BY_OBJECT ? wait_object_without_holders(object) : wording_of(object);
         objects[i] = string_pool_add(texts, words);
     }
     return objects;
@@ -68,7 +80,7 @@ struct wait_groups wait_groups_of(const struct profile *profile, enum wait_group
 {
     struct wait_groups groups = {0};
     AUTO(string_pool_free) struct string_pool texts = {0};
-    AUTO_FREE const char **objects = word_objects(profile, &texts);
+    AUTO_FREE const char **objects = word_objects(profile, grouping, &texts);
     struct order order = {profile, grouping, objects};
     VEC_RESERVE(&groups.totals, profile->waits.count);
     VEC_FOREACH (total, &profile->waits) {

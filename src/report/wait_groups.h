@@ -28,6 +28,9 @@ struct wait_groups wait_groups_of(const struct profile *profile, enum wait_group
 void wait_groups_free(struct wait_groups *groups);
 #define AUTO_WAIT_GROUPS AUTO(wait_groups_free)
 
+/** What WAITS_BY_OBJECT goes by, or NULL for NULL. The caller frees it. */
+char *wait_object_without_holders(const struct finding *object);
+
 /** A place where an owner was seen during the waits of a group. */
 struct owner_place {
     const struct profile_stack *stack;

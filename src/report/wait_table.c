@@ -5,7 +5,6 @@
 #include "report/activity.h"
 #include "report/measure.h"
 #include "report/wait_groups.h"
-#include "report/wording/wording.h"
 
 #define LINES 6
 #define LINES_WITH_IDLE 3  /* idle waits fill the table only this far */
@@ -46,6 +45,11 @@ static char *name_holders(const struct profile *profile, const struct wait_group
     if (!count)
         return NULL;
     const char *name = NULL;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct finding *object = group->totals[i]->wait.object;
+        if (object && object->next && group->totals[i]->wait.owner_tid == (int64_t)owners.best)
+            name = object->next->subject; /* of a process, which may not have been sampled */
+    }
     VEC_FOREACH (thread, &profile->threads) {
         if (thread->tid == (int64_t)owners.best)
             name = profile_thread_name(thread);
@@ -81,8 +85,7 @@ static void add_holder_line(struct table *table, const struct labels *labels,
 {
     AUTO_FREE char *holders = name_holders(labels->profile, group);
     AUTO_FREE char *nearest = holders ? locate_holders(labels, group, 1) : NULL;
-    /* The object names a holder in another process. */
-    if (!holders || (!nearest && group->wait.object && group->wait.object->next))
+    if (!holders)
         return;
     for (size_t i = 1; i < table->columns.count; i++)
         table_add(table, "");
@@ -94,10 +97,12 @@ static void add_holder_line(struct table *table, const struct labels *labels,
     }
 }
 
+/** That a thread sleeps, or waits for work at some address, its own row says better. */
 static bool is_worth_a_row(const struct profile *profile, const struct wait_group *group)
 {
+    const struct finding *object = group->wait.object;
     return (double)group->wall_ns >= (double)MAX(profile->duration_ns, 0) * NOTABLE_SHARE &&
-           (group->wait.object || group->wait.cause == WAIT_HELD_UP);
+           (group->wait.cause == WAIT_HELD_UP || (object && (object->subject || object->next)));
 }
 
 void wait_table_list(struct table *table, const struct labels *labels)
@@ -115,7 +120,7 @@ void wait_table_list(struct table *table, const struct labels *labels)
             break;
         if (!is_worth_a_row(labels->profile, group))
             continue;
-        AUTO_FREE char *object = wording_of(group->wait.object);
+        AUTO_FREE char *object = wait_object_without_holders(group->wait.object);
         table_add(table, text_duration(group->wall_ns).text);
         table_add(table, text_count((int64_t)group->threads).text);
         table_add(table, group->wait.call ?: "-");
