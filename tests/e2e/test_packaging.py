@@ -69,7 +69,7 @@ def test_the_debian_package_installs_and_runs(start, tmp_path):
 
 
 def test_a_fleet_is_merged_and_failed_hosts_are_reported(start, tmp_path):
-    need("ansible-playbook", "pidof")
+    need("ansible-playbook")
     names = [f"fleet{os.getpid()}{letter}" for letter in "abc"]
     pids = [start(shutil.copy(build("split.c"), tmp_path / name), 1, 0).pid for name in names[:2]]
     (tmp_path / "scratch").mkdir()
