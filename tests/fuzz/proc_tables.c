@@ -2,6 +2,7 @@
  */
 #include "proc/cgroup.h"
 #include "proc/denial.h"
+#include "proc/fdinfo.h"
 #include "proc/known_names.h"
 #include "proc/sockets.h"
 #include "report/title.h"
@@ -35,17 +36,31 @@ static void parse_arguments(const uint8_t *data, size_t size)
         abort();
 }
 
+static void parse_descriptor(const char *text)
+{
+    AUTO_VEC polled_fd_list fds = {0};
+    AUTO_VEC file_lock_list locks = {0};
+    struct file_lock blocker;
+    fdinfo_access_mode(text);
+    fdinfo_list_epoll(text, &fds);
+    fdinfo_list_locks(text, &locks);
+    file_locks_find_blocker(text, 1, 1, &blocker);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = mem_strndup((const char *)data, size);
     AUTO(cgroup_free) struct cgroup group;
     cgroup_locate(text, text, "", "cpu", &group);
     parse_cgroups(text);
+    parse_descriptor(text);
     parse_arguments(data, size);
     error_free(denial_explain(&(struct denial_facts){
         .status = text, .own_status = "", .has_threads = true, .security_label = ""}));
 
     AUTO(sockets_free) struct sockets sockets = {0};
     sockets_parse(&sockets, size % 2 ? "tcp" : "unix", text);
+    for (uint64_t inode = 0; inode < 10; inode++)
+        sockets_describe(&sockets, NULL, inode);
     return 0;
 }
