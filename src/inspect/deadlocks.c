@@ -162,6 +162,9 @@ static bool depends_as_before(struct scene *scene, const struct suspect *suspect
 static bool is_stuck(struct scene *scene, const struct suspect *suspect)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        /* One that waits for the GIL wakes every 5 ms, and may need our core to block again. */
+        if (attempt)
+            nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
         int64_t runs = count_runs(&suspect->all);
         bool were_blocked = runs >= 0 && all_wait_as_before(&suspect->all);
         if (were_blocked && depends_as_before(scene, suspect) &&
