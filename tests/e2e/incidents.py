@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,13 @@ def blocked_in(pid, *calls):
         return next(filter(None, map(find, children(pid))), None)
     numbers = {str(CALLS[call]) for call in calls}
     return settle(wait_until(lambda: find(pid), f"a process in {calls}"))
+
+
+def strip_libc(directory):
+    """Put there a copy of the C library that has only its exported names."""
+    libc = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
+    subprocess.run(["objcopy", "-S", "-R.note.gnu.build-id", "-R.gnu_debuglink", libc,
+                    directory / "libc.so.6"], check=True, stderr=subprocess.DEVNULL)
 
 
 def locks(start, *scenario):

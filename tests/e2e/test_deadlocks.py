@@ -2,13 +2,12 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 
 from binaries import build_rust
 from harness import build, is_stopped, need, need_root, record, run, thread_named, wait_until
-from incidents import dump, locks, settle
+from incidents import dump, locks, settle, strip_libc
 
 
 @pytest.fixture(scope="module", params=["system libc", "exported names only", "no names"])
@@ -19,9 +18,7 @@ def program(request, tmp_path_factory):
     if request.param == "system libc":
         return (build("locks.c"),)
     directory = tmp_path_factory.mktemp("libc")
-    libc = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
-    subprocess.run(["objcopy", "-S", "-R.note.gnu.build-id", "-R.gnu_debuglink", libc,
-                    directory / "libc.so.6"], check=True, stderr=subprocess.DEVNULL)
+    strip_libc(directory)
     return ("env", f"LD_LIBRARY_PATH={directory}", build("locks.c"))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import TARGETS, TIMEOUT, run, wait_until
-from incidents import settle
+from incidents import settle, strip_libc
 from languages import check_survives_damage
 from runtimes import JAVA_VERSIONS, PYTHON_VERSIONS, java_command, java_home, python_program
 
@@ -48,7 +48,9 @@ def java(start, version, *options):
 
 
 def python(start, version):
-    return start(python_program(version), TARGETS / "python_locks.py")
+    """One of the free-threaded builds is given a GIL, which lies differently there."""
+    options = ["-X", "gil=1"] if version == "3.13t" else []
+    return start(python_program(version), *options, TARGETS / "python_locks.py")
 
 
 def stage(target, *scenes):
@@ -165,12 +167,30 @@ def test_java_under_zgc_rules_nothing_out(start):
     (21, "virtual", "Java's own locks"),
     (25, "virtual", "Java's own locks"),
     (17, "readers", "waits for lock ReentrantReadWriteLock"),
+    (8, "abandoned", "waits for lock ReentrantLock"),
 ])
 def test_java_does_not_rule_out_what_it_cannot_see(start, version, scene, reason):
     target = java(start, version)
     stage(target, scene)
     wait_until(lambda: judge(target)[0] == 8)
     assert reason in run("dump", "-p", target.pid, "--fail-on", "deadlock", status=8).stderr
+
+
+def test_java_with_a_virtual_thread_on_its_carrier(start):
+    target = java(start, 21)
+    stage(target, "pinned")
+    wait_until(lambda: deadlocked(judge(target)[1]) == [["ForkJoinPool-1-worker-1", "platform"]])
+
+
+def test_a_c_library_without_its_inner_names(start, tmp_path):
+    def start_bare(*command):
+        return start("env", f"LD_LIBRARY_PATH={tmp_path}", *command)
+
+    strip_libc(tmp_path)
+    for target, scene, waits in ((java(start_bare, 17), "idle", JAVA_HELD),
+                                 (python(start_bare, "system"), "held", PYTHON_HELD)):
+        stage(target, scene)
+        check(target, 0, waits)
 
 
 def test_java_in_the_other_commands(start, tmp_path):
@@ -196,7 +216,7 @@ def test_python_locks(start, version):
     waits = PYTHON_HELD | PYTHON_OWNERLESS | PYTHON_DEADLOCKED
     cycles = cycles_in(PYTHON_DEADLOCKED)
     check(target, 7, waits, cycles)
-    if not version.endswith("t"):
+    if version != "3.14t":
         stage(target, "gil")
         check(target, 7, waits | {"needs-gil": ("the GIL", "MainThread")},
               [["MainThread", "needs-gil"], *cycles])

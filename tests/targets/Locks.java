@@ -168,9 +168,35 @@ public class Locks {
         awaitRest(hold("upgrader", lock(table.readLock()), table.writeLock()::lock));
     }
 
+    static void abandoned() throws Exception {
+        Lock lock = new ReentrantLock();
+        start("leaver", lock::lock).join();
+        awaitRest(start("heir", lock::lock));
+    }
+
+    static void startVirtual(Runnable task) throws Exception {
+        Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+    }
+
     static void virtual() throws Exception {
-        Runnable parks = LockSupport::park;
-        Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, parks);
+        startVirtual(LockSupport::park);
+    }
+
+    /** Before Java 24, a virtual thread that holds a monitor stays on its carrier. */
+    static void pinned() throws Exception {
+        Object ledger = new Ledger();
+        Lock lock = new ReentrantLock();
+        Semaphore holds = new Semaphore(0);
+        hold("platform", lock(lock), () -> {
+            holds.acquire();
+            monitor(ledger).around(NOTHING);
+        });
+        startVirtual(() -> {
+            synchronized (ledger) {
+                holds.release();
+                lock.lock();
+            }
+        });
     }
 
     /** Threads take two locks in either order, but never both at once. */

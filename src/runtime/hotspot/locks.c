@@ -5,7 +5,7 @@
 
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define RETRY_NS (200 * NS_PER_US)
-#define DOUBT_NS (2 * NS_PER_S) /* for so long after it has given up, no reading waits again */
+#define DOUBT_NS (10 * NS_PER_S) /* outlasts the search that a missing answer belongs to */
 #define LIST_AGE_NS (20 * NS_PER_MS)
 
 enum reading {
@@ -118,25 +118,29 @@ static enum reading read_between_pauses(struct hotspot_locks *locks, uint64_t re
     return hotspot_heap_collections(heap) == collections ? reading : READ_NOTHING;
 }
 
-static bool has_given_up(const struct hotspot_locks *locks)
-{
-    return locks->gave_up_ns && clock_now_ns() - locks->gave_up_ns < DOUBT_NS;
-}
-
 static enum reading read_patiently(struct hotspot_locks *locks, uint64_t record, struct lock *lock)
 {
-    int64_t end_ns = clock_now_ns() + (has_given_up(locks) ? 0 : PATIENCE_NS);
+    int64_t end_ns = clock_now_ns() + (locks->has_given_up ? 0 : PATIENCE_NS);
     enum reading reading;
-    while ((reading = read_between_pauses(locks, record, lock)) == READ_NOTHING) {
-        if (clock_now_ns() >= end_ns) {
-            locks->gave_up_ns = clock_now_ns();
-            break;
-        }
-        const struct timespec rest = clock_timespec(RETRY_NS);
-        nanosleep(&rest, NULL);
+    while ((reading = read_between_pauses(locks, record, lock)) == READ_NOTHING &&
+           clock_now_ns() < end_ns) {
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
         remote_begin(vm_of(locks)->remote);
     }
+    locks->has_given_up = reading == READ_NOTHING;
+    if (locks->has_given_up)
+        locks->doubt_until_ns = clock_now_ns() + DOUBT_NS;
     return reading;
+}
+
+static enum reading read_thread(struct hotspot_locks *locks, uint64_t record, bool is_thorough,
+                                struct lock *lock)
+{
+    enum reading reading = READ_NOTHING;
+    if (!locks->objects->heap->is_opaque)
+        reading = is_thorough ? read_patiently(locks, record, lock)
+                              : read_between_pauses(locks, record, lock);
+    return reading == READ_NOTHING ? read_wait(locks, record, false, lock) : reading;
 }
 
 /** A thread that is newer than the directory must not pass for one that is not Java's. */
@@ -165,22 +169,12 @@ static bool is_semaphore(struct remote *remote, uint64_t address)
 void hotspot_locks_refine(struct hotspot_locks *locks, const struct lock_waiter *waiter,
                           struct lock *lock)
 {
-    if (lock->kind == LOCK_FUTEX && is_semaphore(vm_of(locks)->remote, lock->address)) {
-        lock->kind = LOCK_SEMAPHORE;
-        return;
-    }
     uint64_t record = find_record(locks, waiter);
-    if (!record)
-        return;
     struct lock found;
-    enum reading reading = READ_NOTHING;
-    if (!locks->objects->heap->is_opaque)
-        reading = waiter->is_thorough ? read_patiently(locks, record, &found)
-                                      : read_between_pauses(locks, record, &found);
-    if (reading == READ_NOTHING)
-        reading = read_wait(locks, record, false, &found);
-    if (reading == READ_LOCK)
+    if (record && read_thread(locks, record, waiter->is_thorough, &found) == READ_LOCK)
         *lock = found;
+    else if (lock->kind == LOCK_FUTEX && is_semaphore(vm_of(locks)->remote, lock->address))
+        lock->kind = LOCK_SEMAPHORE;
 }
 
 static bool has_layout(const struct hotspot_vm *vm)
@@ -200,6 +194,6 @@ bool hotspot_locks_are_seen(struct hotspot_locks *locks)
     /* The status has been found only if the heap has been read. */
     bool reads_threads = objects->status.offset || objects->held_status.offset;
     /* A virtual thread that waits has left its carrier, and is on no list that we could read. */
-    return reads_threads && has_layout(vm_of(locks)) && !has_given_up(locks) &&
+    return reads_threads && has_layout(vm_of(locks)) && clock_now_ns() >= locks->doubt_until_ns &&
            !hotspot_may_have_virtual_threads(objects);
 }

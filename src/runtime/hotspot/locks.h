@@ -20,8 +20,11 @@ struct hotspot_locks {
     struct hotspot_monitors monitors;
     struct hotspot_synchronizers synchronizers;
     struct hotspot_lock_addresses addresses;
-    int64_t listed_ns;  /* when a thorough reading last had the threads listed anew */
-    int64_t gave_up_ns; /* when one last had no answer */
+
+    /* Of thorough readings. */
+    int64_t listed_ns; /* when one last had the threads listed anew */
+    bool has_given_up; /* the last one, so the next does not wait for the same pause */
+    int64_t doubt_until_ns;
 };
 
 /** Reads nothing yet, and borrows all three. */
