@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TARGETS, TIMEOUT, run, wait_until
+from harness import TARGETS, TIMEOUT, record, run, wait_until
 from incidents import settle, strip_libc
 from languages import check_survives_damage
 from runtimes import JAVA_VERSIONS, PYTHON_VERSIONS, java_command, java_home, python_program
@@ -196,6 +196,12 @@ def test_a_c_library_without_its_inner_names(start, tmp_path):
 def test_java_in_the_other_commands(start, tmp_path):
     target = java(start, 21)
     stage(target, "idle", "deadlocks", "retakes")
+    stuck = JAVA_DEADLOCKED | JAVA_RETAKING
+    check(target, 7, JAVA_HELD | stuck, cycles_in(stuck))
+    report = record(target.pid, "-m", "wall", duration="0.3s")
+    names = names_of(report)
+    assert JAVA_HELD["behind-monitor"] in {(wait["object"], names.get(wait["owner_tid"]))
+                                           for wait in report["waits"]}
     assert deadlocked(judge(target, "--thread", "mixed-1")[1]) == [["mixed-1"]]
     run("watch", "-p", target.pid, "--when", "deadlock", "--after", "0.1s", "-o",
         tmp_path / "capture.json", status=7)
@@ -227,8 +233,9 @@ def test_python_shows_the_line_that_waits(start):
     stage(target, "held", "ownerless")
     lines = (TARGETS / "python_locks.py").read_text().splitlines()
     (line,) = [number for number, text in enumerate(lines, 1) if text.endswith("# waits here")]
-    text = run("dump", "-p", settle(target.pid)).stdout
-    assert "lock threading.Lock" in text and f"python_locks.py:{line}" in text
+    for command in ("dump",), ("-d", "0.1s"):
+        text = run(*command, "-p", settle(target.pid)).stdout
+        assert "lock threading.Lock" in text and f"python_locks.py:{line}" in text
     check_survives_damage("python", target.pid)
 
 
