@@ -115,7 +115,11 @@ static enum reading read_between_pauses(struct hotspot_locks *locks, uint64_t re
         return READ_NOTHING;
     enum reading reading = read_wait(locks, record, true, lock);
     remote_forget(heap->vm->remote);
-    return hotspot_heap_collections(heap) == collections ? reading : READ_NOTHING;
+    if (hotspot_heap_collections(heap) == collections)
+        return reading;
+    if (reading == READ_LOCK)
+        hotspot_monitor_forget(&locks->monitors, lock->address);
+    return READ_NOTHING;
 }
 
 static enum reading read_patiently(struct hotspot_locks *locks, uint64_t record, struct lock *lock)

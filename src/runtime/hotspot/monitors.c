@@ -7,6 +7,8 @@
 #define MAX_MARK 2 /* the other marks say that there is no owner */
 #define MAX_LOCK_STACK 64
 #define MEMORY_NS NS_PER_S
+#define RECENT_NS (250 * NS_PER_MS) /* an idle monitor is given to another object in time */
+#define UNNAMED "a Java monitor"
 
 /** What a monitor says of its owner. Only one is set. */
 struct clue {
@@ -104,14 +106,13 @@ uint64_t hotspot_monitor_owner(struct hotspot_monitors *monitors, uint64_t monit
     return owner;
 }
 
-struct lock hotspot_monitor_describe(const struct hotspot_monitors *monitors, uint64_t monitor,
-                                     bool may_read_heap)
+static struct lock read_type(const struct hotspot_monitors *monitors, uint64_t monitor)
 {
     const struct hotspot_heap *heap = monitors->heap;
     const struct hotspot_vm *vm = heap->vm;
-    uint64_t object = may_read_heap ? object_of(heap, monitor) : 0;
+    uint64_t object = object_of(heap, monitor);
     AUTO_FREE char *name = object ? hotspot_class_name(vm, hotspot_heap_class(heap, object)) : NULL;
-    struct lock lock = {LOCK_RUNTIME, monitor, .noun = name ? "monitor of" : "a Java monitor"};
+    struct lock lock = {LOCK_RUNTIME, monitor, .noun = name ? "monitor of" : UNNAMED};
     /* That of a static method is the monitor of a Class, and which class is the telling part. */
     if (name && strcmp(name, "java.lang.Class") == 0) {
         uint64_t klass_at = object + (uint32_t)hotspot_int(vm, 0, HOTSPOT_MIRROR_KLASS_OFFSET_AT);
@@ -123,4 +124,27 @@ struct lock hotspot_monitor_describe(const struct hotspot_monitors *monitors, ui
     else
         lock.type = catalog_intern(monitors->catalog, name);
     return lock;
+}
+
+static struct hotspot_recent_monitor *recent_slot(struct hotspot_monitors *monitors,
+                                                  uint64_t monitor)
+{
+    return &monitors->recent[hash_mix(0, monitor) % HOTSPOT_RECENT_MONITORS];
+}
+
+void hotspot_monitor_forget(struct hotspot_monitors *monitors, uint64_t monitor)
+{
+    recent_slot(monitors, monitor)->lock.address = 0;
+}
+
+struct lock hotspot_monitor_describe(struct hotspot_monitors *monitors, uint64_t monitor,
+                                     bool may_read_heap)
+{
+    struct hotspot_recent_monitor *recent = recent_slot(monitors, monitor);
+    int64_t now_ns = clock_now_ns();
+    if (may_read_heap)
+        *recent = (struct hotspot_recent_monitor){read_type(monitors, monitor), now_ns};
+    /* Otherwise the time that a busy monitor is waited for would be split at every pause. */
+    bool is_known = recent->lock.address == monitor && now_ns - recent->read_ns < RECENT_NS;
+    return is_known ? recent->lock : (struct lock){LOCK_RUNTIME, monitor, .noun = UNNAMED};
 }
