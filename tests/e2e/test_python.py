@@ -285,7 +285,7 @@ class TestWhatIsShown:
     def test_dump(self, blocked):
         text = run("dump", "-p", blocked.pid, status=None).stdout
         assert re.search(rf"\n\nMainThread \({blocked.pid}\) sleeping in read, holds the GIL", text)
-        assert text.count("GIL") == 1 and f"\n{LONG_NAME} (" in text
+        assert text.count(", holds the GIL") == 1 and f"\n{LONG_NAME} (" in text
         assert re.search(r"Ledger.settle +python_threads.py:\d+\n", text)
         assert "_PyEval" not in text and "python3.11 is stripped" not in text
         assert "_PyEval" in run("dump", "-p", blocked.pid, "--native", status=None).stdout

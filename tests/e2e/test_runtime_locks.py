@@ -228,6 +228,14 @@ def test_python_locks(start, version):
               [["MainThread", "needs-gil"], *cycles])
 
 
+def test_python_with_a_blocked_holder_of_the_gil(start):
+    target = python(start, "3.12")
+    stage(target, "hog")
+    words = "holds the GIL while it is blocked in pause"
+    wait_until(lambda: words in run("dump", "-p", target.pid).stdout)
+    check(target, 0, {"needs-gil": ("the GIL", "MainThread")})
+
+
 def test_python_shows_the_line_that_waits(start):
     target = python(start, "system")
     stage(target, "held", "ownerless")

@@ -78,20 +78,31 @@ def deadlocks():
     hold("notified-2", condition, lambda: condition.notify() or enter(outer))
 
 
+def need_gil():
+    while True:
+        time.sleep(0.001)
+
+
 def gil():
     """After its answer the main thread keeps the GIL, and wants a mutex of one that needs it."""
     mutex, holds = ctypes.create_string_buffer(64), threading.Event()
 
-    def need_gil():
+    def run():
         dropping_gil.pthread_mutex_lock(mutex)
         holds.set()
-        while True:
-            time.sleep(0.001)
+        need_gil()
 
-    start("needs-gil", need_gil)
+    start("needs-gil", run)
     holds.wait()
     answer()
     keeping_gil.pthread_mutex_lock(mutex)
+
+
+def hog():
+    """After its answer the main thread sleeps with the GIL."""
+    start("needs-gil", need_gil)
+    answer()
+    keeping_gil.pause()
 
 
 def contend():
