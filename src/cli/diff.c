@@ -66,6 +66,8 @@ static struct error *load_two(const struct options *options, struct sides *sides
         TRY(find_range(options, path, sides->profiles[i], &range));
         narrow(sides, i, path, range);
     }
+    catalog_agree_on_aliases(sides->profiles[DIFF_BEFORE]->catalog,
+                             sides->profiles[DIFF_AFTER]->catalog);
     return NULL;
 }
 
@@ -97,8 +99,6 @@ static struct error *compare(struct options *options, int *status_ret)
 
     AUTO(sides_free) struct sides sides = {0};
     TRY(has_one ? load_one(options, &sides) : load_two(options, &sides));
-    catalog_agree_on_aliases(sides.profiles[DIFF_BEFORE]->catalog,
-                             sides.profiles[DIFF_AFTER]->catalog);
     input_choose_weight(options, sides.profiles[DIFF_BEFORE]);
     struct diff diff = {{sides.profiles[DIFF_BEFORE], sides.profiles[DIFF_AFTER]},
                         {sides.names[DIFF_BEFORE], sides.names[DIFF_AFTER]}};

@@ -30,6 +30,7 @@ void process_table_list(struct table *table, const struct labels *labels,
 {
     const struct profile *profile = labels->profile;
     AUTO_VEC usage_rows rows = {0};
+    VEC_RESERVE(&rows, profile->processes.count);
     for (size_t i = 0; i < profile->processes.count; i++)
         VEC_PUSH(&rows, process_row(profile, i, usages[i], total, measure));
     VEC_SORT(&rows, usage_rows_compare);

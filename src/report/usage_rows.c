@@ -29,11 +29,6 @@ int usage_rows_compare(const void *left, const void *right)
     return COMPARE(a->index, b->index);
 }
 
-size_t usage_rows_count_shown(const usage_rows *rows, size_t lines)
-{
-    return rows->count <= lines ? rows->count : lines - 1;
-}
-
 struct usage usage_rows_sum_from(const usage_rows *rows, size_t first)
 {
     struct usage sum = usage_none();

@@ -27,7 +27,10 @@ struct usage_row usage_row_new(uint32_t index, struct usage usage, const struct 
 int usage_rows_compare(const void *left, const void *right);
 
 /** How many of @rows get a line of their own, if the rest shares the last of @lines. */
-size_t usage_rows_count_shown(const usage_rows *rows, size_t lines);
+static inline size_t usage_rows_count_shown(const usage_rows *rows, size_t lines)
+{
+    return rows->count <= lines ? rows->count : lines - 1;
+}
 
 struct usage usage_rows_sum_from(const usage_rows *rows, size_t first);
 

@@ -66,7 +66,7 @@ def test_fcntl_locks_that_the_kernel_lets_deadlock(start, tmp_path, first, secon
         def take(name, kind):
             file = open(name, "w")
             if kind == "ofd":
-                fcntl.fcntl(file, fcntl.F_OFD_SETLKW, struct.pack("hhqqi4x", fcntl.F_WRLCK, *[0] * 4))
+                fcntl.fcntl(file, fcntl.F_OFD_SETLKW, struct.pack("h30x", fcntl.F_WRLCK))
             else:
                 (fcntl.lockf if kind == "posix" else fcntl.flock)(file, fcntl.LOCK_EX)
             return file
