@@ -56,7 +56,7 @@ static char *find_obstacle(const struct condition *condition, const struct proce
         return wording_of(process->alloc_unavailable);
     if (process->hidden_locks &&
         (condition->kind == CONDITION_DEADLOCK || condition->kind == CONDITION_BLOCKED))
-        return mem_printf("the locks of %s cannot be read", process->hidden_locks);
+        return mem_printf("some of the locks of %s cannot be read", process->hidden_locks);
     return NULL;
 }
 

@@ -82,7 +82,14 @@ char *activity_call_site(const struct labels *labels, const struct profile_stack
 char *activity_call_chain(const struct labels *labels, const struct profile_stack *stack,
                           size_t callers)
 {
-    return join_path(labels, activity_call_path(labels, stack, NULL), callers);
+    struct call_path path = activity_call_path(labels, stack, NULL);
+    size_t own = 0;
+    VEC_FOREACH (label, &path.callers) {
+        if (labels->all.items[*label].kind != LABEL_UNNAMED && !activity_is_library(labels, *label))
+            path.callers.items[own++] = *label;
+    }
+    path.callers.count = own ?: path.callers.count;
+    return join_path(labels, path, callers);
 }
 
 static bool is_launcher(const struct label *label)
@@ -107,6 +114,17 @@ size_t activity_start_depth(const struct labels *labels, const label_path *path)
             break;
     }
     return depth;
+}
+
+bool activity_is_library(const struct labels *labels, uint32_t number)
+{
+    static const char *const names[] = {"operator new", "operator delete", "__gnu_cxx::", "alloc::",
+                                        "__rust_",      "runtime.",        "java.",       "jdk.",
+                                        "sun.",         "System.",         NULL};
+    const struct label *label = &labels->all.items[number];
+    return label->language == LANGUAGE_KERNEL || label->is_standard ||
+           text_starts_with_any(label->text, names) ||
+           activity_start_depth(labels, &(label_path){&number, 1, 1});
 }
 
 size_t activity_allocator_depth(const struct labels *labels, const label_path *path)

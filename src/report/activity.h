@@ -17,7 +17,7 @@ struct call_path activity_call_path(const struct labels *labels, const struct pr
 /** "epoll_wait < event_loop": that call, and the function that made it. */
 char *activity_call_site(const struct labels *labels, const struct profile_stack *stack);
 
-/** The same with up to so many @callers, for a @stack that may be of no thread. */
+/** The same with up to so many of the program's own @callers. @stack may be of no thread. */
 char *activity_call_chain(const struct labels *labels, const struct profile_stack *stack,
                           size_t callers);
 
@@ -26,6 +26,9 @@ const char *activity_state_words(enum thread_state state);
 
 /** glibc's debug information calls read() "__GI___libc_read". The result points into @name. */
 const char *activity_public_name(const char *name);
+
+/** Whether label @number is the kernel's or a standard library's, which nobody would change. */
+bool activity_is_library(const struct labels *labels, uint32_t number);
 
 /** How many of the innermost labels of @path are a standard library's, such as operator new. */
 size_t activity_allocator_depth(const struct labels *labels, const label_path *path);

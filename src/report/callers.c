@@ -13,19 +13,6 @@ struct chain {
 
 typedef VEC(struct chain) chain_list;
 
-/** Whether @label is the kernel's or a standard library's, and so not what its user would change.
- */
-static bool is_library(const struct labels *labels, uint32_t number)
-{
-    static const char *const names[] = {"operator new", "operator delete", "__gnu_cxx::", "alloc::",
-                                        "__rust_",      "runtime.",        "java.",       "jdk.",
-                                        "sun.",         "System.",         NULL};
-    const struct label *label = &labels->all.items[number];
-    return label->language == LANGUAGE_KERNEL || label->is_standard ||
-           text_starts_with_any(label->text, names) ||
-           activity_start_depth(labels, &(label_path){&number, 1, 1});
-}
-
 /** An address leads nowhere, but a runtime's unknown frames hide the very caller that is sought. */
 static bool is_bare_address(const struct label *label)
 {
@@ -62,7 +49,7 @@ static void collect_chains(const struct labels *labels, const function_totals *f
     AUTO_FREE bool *is_skipped = mem_alloc(labels->all.count, sizeof(bool));
     AUTO_FREE chain_list **by_leaf = mem_alloc(labels->all.count, sizeof(void *));
     VEC_FOREACH (function, functions)
-        is_skipped[function->label] = is_library(labels, function->label) ||
+        is_skipped[function->label] = activity_is_library(labels, function->label) ||
                                       is_bare_address(&labels->all.items[function->label]);
     for (size_t i = 0; i < count; i++)
         by_leaf[functions->items[i].label] = &chains[i];

@@ -116,7 +116,8 @@ static size_t find_locker(const struct labels *labels, const label_path *callers
     return locker;
 }
 
-/** " at shop.py:12": a runtime's lock has no name, but its user knows the line that takes it. */
+/** "settle at shop.py:12": a runtime's lock has no name, but its user knows the line that takes it.
+ */
 static char *find_line(const struct profile *profile, const struct profile_stack *stack)
 {
     static const char *const libraries[] = {"java.", "jdk.", "sun.", NULL};
@@ -128,7 +129,8 @@ static char *find_line(const struct profile *profile, const struct profile_stack
                 &profile->catalog->frames.items[location->first_frame + i];
             if (frame->file && frame->line > 0 && !text_ends_with(frame->file, "/threading.py") &&
                 !text_starts_with_any(frame->function, libraries))
-                return mem_printf(" at %s:%" PRId64, text_base_name(frame->file), frame->line);
+                return mem_printf("%s at %s:%" PRId64, frame->function ?: "?",
+                                  text_base_name(frame->file), frame->line);
         }
     }
     return NULL;
@@ -149,42 +151,56 @@ static char *describe_site(const struct labels *labels, const struct rest *rest,
                       labels_text(labels, callers->items[telling]));
 }
 
+static bool has_owner(const struct profile_wait *wait)
+{
+    return profile_known(wait->owner_tid) && wait->object;
+}
+
+/** The files of the first release have an owner, but no cause. */
+static enum wait_cause cause_of(const struct profile_wait *wait, bool by_wall)
+{
+    if (wait->cause == WAIT_HELD_UP ||
+        (has_owner(wait) && wait->object->kind != FINDING_THREAD_END))
+        return WAIT_HELD_UP;
+    return by_wall && wait->cause == WAIT_FOR_PEER ? WAIT_FOR_PEER : WAIT_IDLE;
+}
+
+/** What follows the place in parentheses, or NULL. By wall time the table of waits has the lock. */
+static char *remark_on(const struct profile *profile, const struct rest *rest, bool by_wall)
+{
+    if (has_owner(&rest->wait) && !(by_wall && profile->waits.count))
+        return wording_of(rest->wait.object);
+    bool is_part =
+        rest->all_ns > 0 && rest->wall_ns < rest->all_ns * NEARLY_ALL && rest->troubled_ns > 0;
+    return is_part ? mem_strdup(percent_text(rest->wall_ns, rest->all_ns).text) : NULL;
+}
+
 static struct resting_place describe(const struct labels *labels, const struct rest *rest,
                                      bool by_wall, struct string_pool *texts)
 {
     const struct profile *profile = labels->profile;
     const struct profile_thread *thread = &profile->threads.items[rest->thread];
-    enum wait_cause cause =
-        by_wall && rest->wait.cause == WAIT_FOR_PEER ? WAIT_FOR_PEER : WAIT_IDLE;
-    bool has_owner = profile_known(rest->wait.owner_tid) && rest->wait.object;
-    if (rest->wait.cause == WAIT_HELD_UP ||
-        (has_owner && rest->wait.object->kind != FINDING_THREAD_END))
-        cause = WAIT_HELD_UP;
-    bool is_last = rest->stack == thread->last_stack;
-    const char *state = activity_state_words(is_last ? thread->state : THREAD_SLEEPING);
     if (thread->state == THREAD_EXITED)
         return (struct resting_place){string_pool_add(texts, "exited"), WAIT_IDLE};
-    if (!rest->path.call && !thread->wait.call)
-        return (struct resting_place){
-            string_pool_add(texts, thread->state == THREAD_STATE_UNKNOWN ? "" : state), cause};
+    enum wait_cause cause = cause_of(&rest->wait, by_wall);
+    AUTO_FREE char *site = NULL;
+    if (rest->path.call && cause == WAIT_HELD_UP) {
+        site = find_line(profile, &profile->stacks.items[rest->stack])
+                   ?: describe_site(labels, rest, rest->shared, by_wall);
+    } else if (rest->path.call) {
+        size_t locker = find_locker(labels, &rest->path.callers);
+        site = describe_site(labels, rest, locker == SIZE_MAX ? rest->shared : locker, by_wall);
+        cause = locker == SIZE_MAX ? cause : WAIT_FOR_PEER;
+    }
 
-    size_t locker = cause == WAIT_HELD_UP ? SIZE_MAX : find_locker(labels, &rest->path.callers);
-    AUTO_FREE char *site =
-        rest->path.call
-            ? describe_site(labels, rest, locker == SIZE_MAX ? rest->shared : locker, by_wall)
-            : mem_strdup(thread->wait.call);
-    AUTO_FREE char *line = cause == WAIT_HELD_UP && rest->path.call
-                               ? find_line(profile, &profile->stacks.items[rest->stack])
-                               : NULL;
-    /* By wall time the table of waits has the object. */
-    AUTO_FREE char *remark =
-        has_owner && !(by_wall && profile->waits.count) ? wording_of(rest->wait.object) : NULL;
-    if (!remark && rest->troubled_ns && rest->wall_ns < rest->all_ns * NEARLY_ALL)
-        remark = mem_strdup(percent_text(rest->wall_ns, rest->all_ns).text);
-    AUTO_FREE char *text = mem_printf("%s in %s%s%s%s%s", state, site, line ?: "",
-                                      remark ? " (" : "", remark ?: "", remark ? ")" : "");
-    return (struct resting_place){string_pool_add(texts, text),
-                                  locker == SIZE_MAX ? cause : MAX(cause, WAIT_FOR_PEER)};
+    const char *place = site ?: thread->wait.call;
+    const char *state =
+        activity_state_words(rest->stack == thread->last_stack ? thread->state : THREAD_SLEEPING);
+    AUTO_FREE char *remark = remark_on(profile, rest, by_wall);
+    AUTO_FREE char *text = !place   ? mem_strdup(thread->state == THREAD_STATE_UNKNOWN ? "" : state)
+                           : remark ? mem_printf("%s in %s (%s)", state, place, remark)
+                                    : mem_printf("%s in %s", state, place);
+    return (struct resting_place){string_pool_add(texts, text), cause};
 }
 
 struct resting_places resting_places_of(const struct labels *labels, enum measure measure)

@@ -224,6 +224,17 @@ def test_a_long_command_line_is_bounded(start):
     assert len(run("check", "-p", pid).stdout.splitlines()[0]) < 80
 
 
+def test_nameless_frames_pair_up_whichever_link_started_the_program(start, tmp_path):
+    program = shutil.copy(build("split.c", "-s"), tmp_path / "real")
+    (tmp_path / "link").symlink_to(program)
+    files = [tmp_path / f"{name}.pb.gz" for name in ("real", "link")]
+    for file in files:
+        run("dump", "-p", start(tmp_path / file.name[:4], 1, 0).pid, "-o", file)
+    rows = json.loads(run("diff", *files, "-f", "json").stdout)["functions"]
+    names = [row["function"] for row in rows]
+    assert {name.partition("+")[0] for name in names if "+0x" in name} - {"libc.so.6"} == {"link"}
+
+
 def test_a_program_goes_by_the_link_that_started_it(start, tmp_path):
     program = shutil.copy(build("titled.c"), tmp_path / "check-rdb")
     (tmp_path / "server").symlink_to(program)
