@@ -70,6 +70,14 @@ START_TEST(only_what_is_kept_counts_as_kept_in_either_layout)
     }
 }
 
+START_TEST(garbage_from_a_slow_marking_is_not_kept)
+{
+    const struct go_counts start = {0};
+    const struct go_counts now = {
+        .allocated = 6000, .judged = 5000, .freed = 4550, .per_cycle = 1000};
+    ck_assert_uint_eq(go_counts_kept(&start, &now), 0);
+}
+
 START_TEST(impossible_counts_are_refused)
 {
     struct go_counts counts;
@@ -192,7 +200,8 @@ START_TEST(damaged_records_give_no_stack_that_passes_for_whole)
     }
 }
 
-UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout, impossible_counts_are_refused,
+UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout,
+          garbage_from_a_slow_marking_is_not_kept, impossible_counts_are_refused,
           goroutines_are_grouped_wherever_their_fields_lie,
           a_stack_is_never_pieced_together_from_two_moments,
           beyond_the_limits_goroutines_are_still_counted,

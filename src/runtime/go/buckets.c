@@ -12,8 +12,11 @@
 #define MAX_OBJECT_BYTES (UINT64_C(1) << 48)
 #define MAX_SAMPLES (UINT64_C(1) << 48)
 
-/** What is allocated while the collector marks survives it: at most about a third of a cycle's. */
-#define CYCLES_PER_MARKING 3
+/**
+ * What is allocated while the collector marks survives it. The pacer plans for a third of a cycle's
+ * at most, but a collector that is short of a core overshoots its goal.
+ */
+#define CYCLES_PER_MARKING 2
 
 /** The words of one set. The bytes are the counts times the size, and went in Go 1.27. */
 enum {
