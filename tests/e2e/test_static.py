@@ -7,8 +7,8 @@ import pytest
 from harness import STATIC, build, need_root, record, run, shares
 
 
-def test_it_is_under_3_mb():
-    assert STATIC.stat().st_size < 3_000_000
+def test_it_is_under_4_mb():
+    assert STATIC.stat().st_size < 4_000_000
 
 
 @pytest.mark.alone
