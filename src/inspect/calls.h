@@ -1,6 +1,8 @@
 /* What kind of thing a blocked system call waits for, by its number and arguments alone. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "arch/registers.h"
 
 enum call_kind {
@@ -22,3 +24,9 @@ enum call_kind {
 };
 
 enum call_kind call_kind_of(const struct syscall_state *call);
+
+static inline bool call_is_poll(const struct syscall_state *call)
+{
+    enum call_kind kind = call_kind_of(call);
+    return kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL;
+}

@@ -1,7 +1,5 @@
 #include "inspect/descriptors.h"
 
-#include <fcntl.h>
-
 #include "inspect/parties.h"
 #include "inspect/subjects.h"
 #include "util/text.h"
@@ -97,8 +95,8 @@ void descriptor_append(struct inspection *inspection, const struct descriptor *d
         parties = parties_of_socket(inspection, descriptor->peer_inode);
     } else if (descriptor->is_pipe && (use == CALL_READ || use == CALL_WRITE)) {
         relation = use == CALL_READ ? FINDING_WRITTEN_BY : FINDING_READ_BY;
-        parties =
-            parties_of_pipe(inspection, descriptor->fd, use == CALL_READ ? O_WRONLY : O_RDONLY);
+        parties = parties_of_pipe(inspection, descriptor->fd,
+                                  use == CALL_READ ? OPEN_FOR_WRITING : OPEN_FOR_READING);
     }
     /* Any of them could make room for a writer. That a process talks to itself is no news. */
     if (use != CALL_WRITE)
@@ -116,6 +114,8 @@ void descriptor_describe_wait(struct inspection *inspection, const struct syscal
     descriptor_append(inspection, &descriptor, use, &links);
     if (use == CALL_FILE_LOCK) {
         AUTO_PARTIES struct parties holders = parties_of_file_lock(inspection, call);
+        if (!holders.pids.count && !inspection->context->is_for_totals)
+            parties_add_listed_holder(inspection, descriptor.fd, &holders);
         drop_copies(inspection, &holders.pids);
         append_parties(inspection, &holders, FINDING_LOCKED_BY, &links);
         if (holders.pids.count && holders.pids.items[0] != inspection_process(inspection)->pid)

@@ -72,6 +72,9 @@ static struct holder find_in(struct inspection *inspection, pid_t pid, const cha
 
 static struct holder find_elsewhere(struct inspection *inspection, const struct lock *lock)
 {
+    uint64_t key = hash_mix(hash_mix(0, lock->address), lock->owner), ids;
+    if (int_map_get(&inspection->strangers, key, &ids))
+        return (struct holder){HOLDER_ELSEWHERE, (pid_t)ids, (pid_t)(ids >> 32)};
     AUTO_FREE char *namespace = process_read_link(inspection_process(inspection), "ns/pid");
     AUTO_VEC pid_list candidates = {0};
     if (shares_our_ids(inspection))
@@ -81,6 +84,7 @@ static struct holder find_elsewhere(struct inspection *inspection, const struct 
     struct holder holder = {HOLDER_ELSEWHERE, 0, 0};
     for (size_t i = 0; namespace && i < candidates.count && !holder.tid; i++)
         holder = find_in(inspection, candidates.items[i], namespace, lock);
+    int_map_put(&inspection->strangers, key, (uint64_t)holder.pid << 32 | (uint32_t)holder.tid);
     return holder;
 }
 

@@ -18,6 +18,7 @@ void inspection_free(struct inspection *inspection)
     VEC_FREE(&inspection->epoll_waits);
     int_map_free(&inspection->positions);
     int_map_free(&inspection->epolls);
+    int_map_free(&inspection->strangers);
     string_pool_free(&inspection->links);
 }
 

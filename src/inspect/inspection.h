@@ -53,6 +53,7 @@ struct inspection {
     VEC(struct inspection_thread) threads;
     struct int_map positions; /* in `threads`, by tid */
     bool has_listed_threads;
+    struct int_map strangers; /* pid and tid of the holder of a shared lock, by lock and owner */
     struct string_pool links; /* of descriptors */
     VEC(struct profile_wait) epoll_waits;
     struct int_map epolls;         /* positions in that, by fd */

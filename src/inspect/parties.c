@@ -61,25 +61,22 @@ static void put_in_order(const struct inspection *inspection, struct parties *pa
     }
 }
 
-/** Whether the descriptor @file, with this `fdinfo`, is one that the search for @wanted is after.
- */
-typedef bool descriptor_test(struct open_file file, const char *info, const void *wanted);
+/** Whether @file is one that the search for @wanted is after. */
+typedef bool descriptor_test(struct open_file file, const void *wanted);
 
-/** The list of open files may be old, so each candidate is read again. */
-static struct parties find_sharers(struct inspection *inspection, int fd, descriptor_test *test,
-                                   const void *wanted)
+/** The list of open files may be old, so each candidate is looked at again. @test may be NULL. */
+static struct parties find_sharers(struct inspection *inspection, int fd, enum open_file_use use,
+                                   descriptor_test *test, const void *wanted)
 {
     struct open_files *files = inspection->context->files;
     AUTO_FREE char *link = parties_read_link(inspection, fd);
     AUTO_VEC open_file_list candidates = {0};
     if (link)
-        open_files_find(files, link, &candidates);
+        open_files_find(files, link, use, &candidates);
     struct parties parties = {.is_whole = candidates.count <= MAX_CANDIDATES};
     candidates.count = MIN(candidates.count, MAX_CANDIDATES);
     VEC_FOREACH (file, &candidates) {
-        AUTO_FREE char *info = open_file_read_info(*file);
-        if (!info || !test(*file, info, wanted) ||
-            !open_file_is_same(*file, own_file(inspection, fd)))
+        if ((test && !test(*file, wanted)) || !open_file_is_same(*file, own_file(inspection, fd)))
             continue;
         VEC_PUSH(&parties.pids, file->pid);
         parties.is_whole &= !open_files_may_miss(files, file->pid);
@@ -89,23 +86,16 @@ static struct parties find_sharers(struct inspection *inspection, int fd, descri
     return parties;
 }
 
-static bool has_access(struct open_file file, const char *info, const void *wanted)
+struct parties parties_of_pipe(struct inspection *inspection, int fd, enum open_file_use use)
 {
-    (void)file;
-    int mode = fdinfo_access_mode(info);
-    return mode == O_RDWR || mode == *(const int *)wanted;
-}
-
-struct parties parties_of_pipe(struct inspection *inspection, int fd, int access)
-{
-    return find_sharers(inspection, fd, has_access, &access);
+    return find_sharers(inspection, fd, use, NULL, NULL);
 }
 
 struct parties parties_of_socket(struct inspection *inspection, uint64_t inode)
 {
     AUTO_FREE char *link = mem_printf("socket:[%" PRIu64 "]", inode);
     AUTO_VEC open_file_list candidates = {0};
-    open_files_find(inspection->context->files, link, &candidates);
+    open_files_find(inspection->context->files, link, OPEN_FOR_ANYTHING, &candidates);
     struct parties parties = {0};
     for (size_t i = 0; i < MIN(candidates.count, MAX_CANDIDATES); i++) {
         AUTO_FREE char *path =
@@ -160,11 +150,12 @@ static bool is_own_lock(const struct lock_search *search, pid_t pid, const struc
     return false;
 }
 
-static bool has_conflict(struct open_file file, const char *info, const void *wanted)
+static bool has_conflict(struct open_file file, const void *wanted)
 {
     const struct lock_search *search = wanted;
     AUTO_VEC file_lock_list held = {0};
-    fdinfo_list_locks(info, &held);
+    AUTO_FREE char *info = open_file_read_info(file);
+    fdinfo_list_locks(info ?: "", &held);
     VEC_FOREACH (lock, &held) {
         if (file_locks_conflict(lock, &search->request) && !is_own_lock(search, file.pid, lock))
             return true;
@@ -172,13 +163,13 @@ static bool has_conflict(struct open_file file, const char *info, const void *wa
     return false;
 }
 
-/**
- * For a holder whose descriptors we may not read. The table names the process that took the lock,
- * which with flock() may have passed it on, so it counts only if we cannot see for ourselves.
+/*
+ * The table names the process that took the lock, which with flock() may have passed it on. So it
+ * counts only if we cannot see for ourselves.
  */
-static void add_listed_holder(struct inspection *inspection, const char *info,
-                              struct parties *parties)
+void parties_add_listed_holder(struct inspection *inspection, int fd, struct parties *parties)
 {
+    AUTO_FREE char *info = parties_read_info(inspection, fd);
     AUTO_FREE char *table = file_read_at(AT_FDCWD, "/proc/locks", MAX_LOCKS_BYTES, NULL);
     struct file_lock lock;
     if (!table || !file_locks_find_blocker(table, inspection_process(inspection)->pid,
@@ -199,10 +190,8 @@ struct parties parties_of_file_lock(struct inspection *inspection, const struct 
     struct parties parties = {0};
     fdinfo_list_locks(info, &search.own);
     if (read_request(inspection, call, info, &search.request))
-        parties = find_sharers(inspection, fd, has_conflict, &search);
+        parties = find_sharers(inspection, fd, OPEN_WITH_LOCK, has_conflict, &search);
     VEC_FREE(&search.own);
-    if (!parties.pids.count)
-        add_listed_holder(inspection, info, &parties);
     return parties;
 }
 
@@ -224,15 +213,17 @@ static bool read_children_files(const struct process *process, pid_list *childre
 }
 
 /** @wanted is a pid as @inspection's process sees it, or not above 0 for any child. */
-static bool is_child(const struct inspection *inspection, pid_t pid, pid_t wanted)
+static bool is_child(const struct inspection *inspection, pid_t pid, pid_t wanted, bool is_listed)
 {
+    pid_t parent = inspection_process(inspection)->pid;
+    struct proc_stat stat;
+    if (!is_listed && !(process_read_stat_of(pid, &stat) && stat.parent == parent))
+        return false;
+    if (wanted <= 0 || inspection->subject.ns_pid == parent)
+        return wanted <= 0 || wanted == pid;
     AUTO(process_close) struct process child = {.dir_fd = -1};
     AUTO_ERROR struct error *error = process_open(pid, &child);
-    struct proc_stat stat;
-    pid_t parent = inspection_process(inspection)->pid;
-    return !error && process_read_stat(&child, pid, &stat) && stat.parent == parent &&
-           (wanted <= 0 ||
-            wanted == (inspection->subject.ns_pid == parent ? pid : process_ns_tid(&child, pid)));
+    return !error && process_ns_tid(&child, pid) == wanted;
 }
 
 static pid_t awaited_child(const struct syscall_state *call)
@@ -248,14 +239,16 @@ struct parties parties_of_children(struct inspection *inspection, const struct s
 {
     const struct process *process = inspection_process(inspection);
     AUTO_VEC pid_list candidates = {0};
-    if (!read_children_files(process, &candidates)) {
+    bool are_children = read_children_files(process, &candidates);
+    if (!are_children) {
         AUTO(family_free) struct family family = {0};
         family_add(&family, process->pid, process->pid);
         family_discover(&family, &candidates);
     }
     struct parties parties = {0};
+    pid_t wanted = awaited_child(call);
     VEC_FOREACH (pid, &candidates) {
-        if (is_child(inspection, *pid, awaited_child(call)))
+        if (is_child(inspection, *pid, wanted, are_children))
             VEC_PUSH(&parties.pids, *pid);
     }
     parties.is_whole = parties.pids.count > 0;

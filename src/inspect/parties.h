@@ -19,8 +19,14 @@ static inline void parties_free(struct parties *parties)
 struct parties parties_of_file_lock(struct inspection *inspection,
                                     const struct syscall_state *call);
 
-/** Those that have the end of the pipe or FIFO @fd that is open for @access, as in O_RDONLY. */
-struct parties parties_of_pipe(struct inspection *inspection, int fd, int access);
+/**
+ * Add the holder of the lock on @fd from /proc/locks, for one whose descriptors we may not read.
+ * Reading that holds up every file lock on the machine for a moment, so do it seldom.
+ */
+void parties_add_listed_holder(struct inspection *inspection, int fd, struct parties *parties);
+
+/** Those that have the pipe or FIFO @fd open for @use. */
+struct parties parties_of_pipe(struct inspection *inspection, int fd, enum open_file_use use);
 
 /** Those that have the socket @inode. */
 struct parties parties_of_socket(struct inspection *inspection, uint64_t inode);

@@ -1,6 +1,5 @@
 #include "inspect/wait_graph.h"
 
-#include <fcntl.h>
 #include <signal.h>
 
 #include "inspect/calls.h"
@@ -79,10 +78,10 @@ bool wait_graph_list_awaited(struct scene *scene, struct waiter waiter, waiter_l
         parties = parties_of_file_lock(waiter.inspection, &call);
         break;
     case DEPENDS_ON_READER:
-        parties = parties_of_pipe(waiter.inspection, fd, O_RDONLY);
+        parties = parties_of_pipe(waiter.inspection, fd, OPEN_FOR_READING);
         break;
     case DEPENDS_ON_WRITER:
-        parties = parties_of_pipe(waiter.inspection, fd, O_WRONLY);
+        parties = parties_of_pipe(waiter.inspection, fd, OPEN_FOR_WRITING);
         break;
     case DEPENDS_ON_CHILD:
         parties = parties_of_children(waiter.inspection, &call);

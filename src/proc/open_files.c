@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "proc/fdinfo.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -13,11 +14,16 @@
 #define FILES_PER_CHECK 256
 #define SHORTEST_LIFE_NS (100 * NS_PER_MS)
 #define LIFE_PER_COST 100 /* so that reading again and again takes a hundredth of a core */
+#define UNLOCKED_NS_PER_SHARER (100 * NS_PER_US) /* ten times what it costs to ask one */
+#define MODE_UNREAD (-2)
 #define MAX_INFO_BYTES (32 * MIB)
 
 struct open_files_entry {
     struct open_file file;
     uint32_t previous; /* of the same name, or HASH_NONE */
+    uint32_t earlier;  /* how many there are of those */
+    int access_mode;
+    int64_t unlocked_ns; /* when it was last seen without a lock */
 };
 
 struct path {
@@ -56,7 +62,8 @@ static bool add_descriptor(struct open_files *files, int dir_fd, struct open_fil
     uint64_t key = hash_name(link), previous = HASH_NONE;
     int_map_get(&files->last_by_name, key, &previous);
     int_map_put(&files->last_by_name, key, files->entries.count);
-    VEC_PUSH(&files->entries, (struct open_files_entry){file, previous});
+    uint32_t earlier = previous == HASH_NONE ? 0 : files->entries.items[previous].earlier + 1;
+    VEC_PUSH(&files->entries, (struct open_files_entry){file, previous, earlier, MODE_UNREAD, 0});
     return true;
 }
 
@@ -91,17 +98,38 @@ static void read_all(struct open_files *files)
     files->expires_ns = clock_now_ns() + MAX(cost_ns * LIFE_PER_COST, SHORTEST_LIFE_NS);
 }
 
-void open_files_find(struct open_files *files, const char *link, open_file_list *found)
+/** Hundreds may queue for one file or pipe, and each of them asks about all the others. */
+static bool has_use(struct open_files_entry *entry, enum open_file_use use, int64_t stale_ns)
+{
+    if (use == OPEN_FOR_ANYTHING || (use == OPEN_WITH_LOCK && entry->unlocked_ns > stale_ns))
+        return use == OPEN_FOR_ANYTHING;
+    if (use == OPEN_WITH_LOCK || entry->access_mode == MODE_UNREAD) {
+        AUTO_FREE char *info = open_file_read_info(entry->file);
+        entry->access_mode = fdinfo_access_mode(info ?: "");
+        entry->unlocked_ns = info && proc_status_field(info, "lock") ? 0 : clock_now_ns();
+    }
+    if (use == OPEN_WITH_LOCK)
+        return !entry->unlocked_ns;
+    return entry->access_mode == O_RDWR ||
+           entry->access_mode == (use == OPEN_FOR_READING ? O_RDONLY : O_WRONLY);
+}
+
+void open_files_find(struct open_files *files, const char *link, enum open_file_use use,
+                     open_file_list *found)
 {
     if (clock_now_ns() >= files->expires_ns)
         read_all(files);
-    uint64_t position = HASH_NONE;
-    int_map_get(&files->last_by_name, hash_name(link), &position);
+    uint64_t position;
+    if (!int_map_get(&files->last_by_name, hash_name(link), &position))
+        return;
+    int64_t stale_ns =
+        MAX(clock_now_ns() - files->entries.items[position].earlier * UNLOCKED_NS_PER_SHARER, 0);
     for (; position != HASH_NONE; position = files->entries.items[position].previous) {
-        struct open_file file = files->entries.items[position].file;
+        struct open_files_entry *entry = &files->entries.items[position];
         /* We and our sampler inherit descriptors from a shell, and never use them. */
-        if (file.pid != getpid() && parent_of(file.pid) != getpid())
-            VEC_PUSH(found, file);
+        if (has_use(entry, use, stale_ns) && entry->file.pid != getpid() &&
+            parent_of(entry->file.pid) != getpid())
+            VEC_PUSH(found, entry->file);
     }
 }
 

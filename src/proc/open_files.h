@@ -23,11 +23,20 @@ struct open_files {
     int64_t expires_ns;
 };
 
+enum open_file_use {
+    OPEN_FOR_ANYTHING,
+    OPEN_FOR_READING,
+    OPEN_FOR_WRITING,
+    OPEN_WITH_LOCK,
+};
+
 /**
  * Append the descriptors of other programs whose link ends like @link: in "pipe:[4026]", or in the
- * same file name, since the directory differs between mount namespaces.
+ * same file name, since the directory differs between mount namespaces. Only those count that
+ * were seen to have this @use, which may be some time ago.
  */
-void open_files_find(struct open_files *files, const char *link, open_file_list *found);
+void open_files_find(struct open_files *files, const char *link, enum open_file_use use,
+                     open_file_list *found);
 
 /** Whether a descriptor of @pid may have copies that open_files_find() does not know of. */
 bool open_files_may_miss(const struct open_files *files, pid_t pid);

@@ -159,13 +159,13 @@ struct profile {
     enum profile_ending ended_by;
     const char *mode;         /* the -m that it was recorded with, or NULL */
     int64_t blocked_floor_ns; /* a thread's blocked_ns may miss waits that are shorter */
+    int64_t has_waits;        /* 1 if they were added up, or unknown */
     struct profile_trigger trigger;
 
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
     VEC(uint32_t) stack_locations;
     VEC(struct profile_stack) stacks;
-    int64_t has_waits; /* 1 if these were added up, or unknown: */
     VEC(struct profile_wait_total) waits;
     struct history history;
     VEC(struct profile_gap) gaps; /* in order */

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "inspect/calls.h"
 #include "inspect/waits.h"
 #include "recorder/allocation_account.h"
 #include "util/clock.h"
@@ -102,6 +103,7 @@ static void note_wait(struct recorder_thread *thread, const struct thread_event 
         !(state == THREAD_DISK_SLEEP || (state == THREAD_SLEEPING && thread->call.number >= 0)))
         return;
     thread->naming.has_run = true;
+    thread->naming.is_poll = call_is_poll(&thread->call);
     ledger_begin_wait(&thread->ledger,
                       waits_outline(thread->recording->stream.catalog, &thread->call, state));
 }

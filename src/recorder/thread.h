@@ -10,7 +10,8 @@
 struct wait_naming {
     bool has_run;    /* since its wait was read, so that it may be another */
     bool has_holder; /* who may change meanwhile */
-    int64_t read_ns;
+    bool is_poll;
+    int64_t read_ns, next_poll_ns;
     int64_t holder_tid, holder_since_ns; /* whom each reading since then has found */
 };
 

@@ -11,6 +11,7 @@
               */
 #define HOLDER_STEP_NS (20 * NS_PER_MS)
 #define SHORTEST_POLL_NS (10 * NS_PER_MS) /* the sets of a busy event loop are never the same */
+#define POLL_REST_FACTOR 30
 #define MAX_REMEMBERED 4096
 #define MAX_FINDINGS 50000 /* the catalog keeps them for good */
 
@@ -21,20 +22,21 @@ struct round {
     int64_t began_ns; /* by our CPU clock, which is read only if there is work; 0 before that */
 };
 
-static bool is_poll(const struct syscall_state *call)
+/** While the kernel lists what an epoll instance watches, that delivers no event. */
+static bool may_read_poll(const struct round *round, const struct recorder_thread *thread)
 {
-    enum call_kind kind = call_kind_of(call);
-    return kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL;
+    return round->namer->is_thorough && round->now_ns >= thread->naming.next_poll_ns &&
+           round->now_ns - thread->timer.since_ns >= SHORTEST_POLL_NS;
 }
 
-static bool is_due(const struct recorder_thread *thread, int64_t now_ns)
+static bool is_due(const struct round *round, const struct recorder_thread *thread)
 {
     const struct wait_naming *naming = &thread->naming;
     if (!thread->ledger.has_wait || thread->call.number < 0)
         return false;
     if (naming->has_run)
-        return now_ns - thread->timer.since_ns >= SHORTEST_POLL_NS || !is_poll(&thread->call);
-    return naming->has_holder && now_ns - naming->read_ns >= HOLDER_STEP_NS;
+        return !naming->is_poll || may_read_poll(round, thread);
+    return naming->has_holder && round->now_ns - naming->read_ns >= HOLDER_STEP_NS;
 }
 
 static bool is_where_it_was(const struct waiters *waiters, const struct recorder_thread *thread)
@@ -149,12 +151,16 @@ static void name_waits(struct round *round, struct waiters *waiters)
     struct inspection *inspection = NULL;
     for (size_t i = 0; i < threads->count && *waiters->program; i++) {
         struct recorder_thread *thread = threads->items[(round->namer->turn + i) % threads->count];
-        if (!is_due(thread, round->now_ns))
+        if (!is_due(round, thread))
             continue;
-        if (spent_in(round) > round->allowed_ns)
+        int64_t before_ns = spent_in(round);
+        if (before_ns > round->allowed_ns)
             return;
         inspection = inspection ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
         name_wait(round, waiters, inspection, thread);
+        if (thread->naming.is_poll)
+            thread->naming.next_poll_ns =
+                round->now_ns + (spent_in(round) - before_ns) * POLL_REST_FACTOR;
     }
 }
 

@@ -89,6 +89,8 @@ char *activity_call_chain(const struct labels *labels, const struct profile_stac
             path.callers.items[own++] = *label;
     }
     path.callers.count = own ?: path.callers.count;
+    if (!callers && own)
+        path.call = labels_text(labels, path.callers.items[0]);
     return join_path(labels, path, callers);
 }
 

@@ -17,7 +17,8 @@ struct call_path activity_call_path(const struct labels *labels, const struct pr
 /** "epoll_wait < event_loop": that call, and the function that made it. */
 char *activity_call_site(const struct labels *labels, const struct profile_stack *stack);
 
-/** The same with up to so many of the program's own @callers. @stack may be of no thread. */
+/** The same with up to so many of the program's own @callers. With 0 it is the innermost of those
+ * alone. @stack may be of no thread. */
 char *activity_call_chain(const struct labels *labels, const struct profile_stack *stack,
                           size_t callers);
 

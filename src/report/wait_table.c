@@ -84,13 +84,13 @@ static void add_holder_line(struct table *table, const struct labels *labels,
                             const struct wait_group *group)
 {
     AUTO_FREE char *holders = name_holders(labels->profile, group);
-    AUTO_FREE char *nearest = holders ? locate_holders(labels, group, 1) : NULL;
+    AUTO_FREE char *nearest = holders ? locate_holders(labels, group, 0) : NULL;
     if (!holders)
         return;
     for (size_t i = 1; i < table->columns.count; i++)
         table_add(table, "");
     table_addf(table, "  %s%s%s", holders, nearest ? " in " : "", nearest ?: "");
-    for (size_t callers = 2; nearest && callers <= HOLDER_CALLERS; callers++) {
+    for (size_t callers = 1; nearest && callers <= HOLDER_CALLERS; callers++) {
         AUTO_FREE char *place = locate_holders(labels, group, callers);
         AUTO_FREE char *longer = mem_printf("  %s in %s", holders, place);
         table_extend(table, longer);

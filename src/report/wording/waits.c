@@ -97,7 +97,7 @@ static const struct finding *print_child(FILE *out, const struct finding *child)
     if (child->pid)
         fprintf(out, "%" PRId64 " (%s)", child->pid, wording_fact(child->subject));
     else
-        fputs(wording_fact(child->subject), out);
+        fprintf(out, "running %s", wording_fact(child->subject));
     return child->next;
 }
 
