@@ -129,7 +129,8 @@ static void describe(struct inspection *inspection, const struct syscall_state *
                                           : list_epoll(inspection, call, &fds);
     bool lists_all = inspection->context->is_thorough && !inspection->context->is_for_totals;
     AUTO_VEC candidate_list candidates = {0};
-    for (size_t i = 0; i < (lists_all ? fds.count : MIN(fds.count, MAX_READ_BRIEFLY)); i++)
+    for (size_t i = 0;
+         i < (inspection->context->is_thorough ? fds.count : MIN(fds.count, MAX_READ_BRIEFLY)); i++)
         VEC_PUSH(&candidates, (struct candidate){descriptor_read(inspection, fds.items[i].fd),
                                                  fds.items[i].wants_to_write});
     if (!candidates.count)

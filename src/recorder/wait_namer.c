@@ -19,7 +19,9 @@ struct round {
     struct wait_namer *namer;
     struct scene scene;
     int64_t now_ns, allowed_ns;
-    int64_t began_ns; /* by our CPU clock, which is read only if there is work; 0 before that */
+    bool is_spent;
+    bool takes_holders; /* once no new wait is left, which would otherwise stay without a name */
+    int64_t began_ns;   /* by our CPU clock, which is read only if there is work; 0 before that */
 };
 
 /** While the kernel lists what an epoll instance watches, that delivers no event. */
@@ -36,7 +38,8 @@ static bool is_due(const struct round *round, const struct recorder_thread *thre
         return false;
     if (naming->has_run)
         return !naming->is_poll || may_read_poll(round, thread);
-    return naming->has_holder && round->now_ns - naming->read_ns >= HOLDER_STEP_NS;
+    return round->takes_holders && naming->has_holder &&
+           round->now_ns - naming->read_ns >= HOLDER_STEP_NS;
 }
 
 static bool is_where_it_was(const struct waiters *waiters, const struct recorder_thread *thread)
@@ -154,13 +157,24 @@ static void name_waits(struct round *round, struct waiters *waiters)
         if (!is_due(round, thread))
             continue;
         int64_t before_ns = spent_in(round);
-        if (before_ns > round->allowed_ns)
+        round->is_spent = before_ns > round->allowed_ns;
+        if (round->is_spent)
             return;
-        inspection = inspection ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
+        inspection = inspection ?: int_map_pointer(&round->scene.by_pid, waiters->process->pid)
+                         ?: scene_add(&round->scene, waiters_subject(waiters, NULL));
         name_wait(round, waiters, inspection, thread);
         if (thread->naming.is_poll)
             thread->naming.next_poll_ns =
                 round->now_ns + (spent_in(round) - before_ns) * POLL_REST_FACTOR;
+    }
+}
+
+static void visit_processes(struct round *round)
+{
+    const struct tree *tree = round->namer->tree;
+    for (size_t i = 0; i < tree->members.count && !round->is_spent; i++) {
+        size_t position = (round->namer->turn + i) % tree->members.count;
+        name_waits(round, recorder_process_waiters(tree->members.items[position].target));
     }
 }
 
@@ -183,10 +197,9 @@ void wait_namer_step(struct wait_namer *namer, int64_t elapsed_ns)
     };
     round.allowed_ns = earned_ns + head_start_ns - namer->spent_ns;
     namer->turn = hash_mix(namer->turn, 1) >> 1;
-    const __typeof__(namer->tree->members) *members = &namer->tree->members;
-    for (size_t i = 0; i < members->count; i++)
-        name_waits(&round, recorder_process_waiters(
-                               members->items[(namer->turn + i) % members->count].target));
+    visit_processes(&round);
+    round.takes_holders = true;
+    visit_processes(&round);
     scene_free(&round.scene);
     namer->spent_ns += round.began_ns ? spent_in(&round) : 0;
 }

@@ -112,7 +112,9 @@ size_t activity_start_depth(const struct labels *labels, const label_path *path)
         const struct label *label = &all[path->items[depth]];
         bool is_invoker = strcmp(label->text, "operator()") == 0 && depth + 1 < path->count &&
                           text_starts_with(all[path->items[depth + 1]].text, "_M_invoke");
-        if (!is_launcher(label) && !is_invoker)
+        bool is_stripped_start = !depth && label->kind == LABEL_UNNAMED && path->count > 1 &&
+                                 is_c_library(&all[path->items[1]]);
+        if (!is_launcher(label) && !is_invoker && !is_stripped_start)
             break;
     }
     return depth;
