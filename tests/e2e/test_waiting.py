@@ -15,6 +15,7 @@ from incidents import blocked_in, dump, settle
 from servers import nginx, postgres
 from stalled_disk import stalled_file
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 SCREEN_ROWS = 32
 SECOND = 10**9
 
@@ -146,8 +147,18 @@ def test_waits_are_saved_merged_and_narrowed(convoy, tmp_path):
     assert "held by refresher" in run("report", files[0], "-m", "wall").stdout
 
 
+def test_a_saved_file_with_waits_and_goroutines_opens_whole():
+    report = json.loads(run("report", SAMPLES / "waits-v1.pb.gz", "-f", "json").stdout)
+    (wait,) = lock_waits(report)
+    assert (wait["threads"], wait["owner_tid"]) == (12, thread_named(report, "refresher")["tid"])
+    assert "retry_backend" in functions(wait["owner_stacks"][0])
+    assert [process["command_line"] for process in report["processes"]] == ["./shop", "./leak"]
+    leak = max(report["goroutines"], key=lambda group: group["count"])
+    assert (leak["count"], leak["state"]) == (10_000, "chan send")
+
+
 def test_a_file_without_waits_does_not_claim_that_there_were_none():
-    old = Path(__file__).parents[1] / "samples" / "redis-v1.pb.gz"
+    old = SAMPLES / "redis-v1.pb.gz"
     assert json.loads(run("report", old, "-f", "json").stdout)["waits"] is None
 
 
