@@ -57,6 +57,7 @@ static void append_parties(const struct inspection *inspection, const struct par
     for (size_t i = 0; i < shown; i++) {
         struct finding *link =
             VEC_PUSH(links, subject_of_process(inspection, relation, parties->pids.items[i]));
+        link->values[1] = link->pid == inspection_process(inspection)->pid;
         link->values[0] = i + 1 == shown ? (int64_t)(parties->pids.count - shown) : 0;
     }
 }

@@ -148,7 +148,10 @@ enum finding_kind {
     FINDING_PIPE_ROOM, /* subject: the pipe */
     FINDING_PIPE_DATA, /* likewise */
 
-    /* After a lock or DESCRIPTOR, the processes behind it. pid; subject: its name; [unlisted]. */
+    /*
+     * After a lock or DESCRIPTOR, the processes behind it. pid; subject: its name; [unlisted,
+     * whether it is the one that waits].
+     */
     FINDING_LOCKED_BY,
     FINDING_READ_BY,
     FINDING_WRITTEN_BY,

@@ -96,16 +96,31 @@ void recorder_thread_update_name(struct recorder_thread *thread, struct program 
         program_choose_thread(program, &thread->in_program, thread->tid);
 }
 
-static void note_wait(struct recorder_thread *thread, const struct thread_event *update)
+static struct profile_wait outline_wait(const struct recorder_thread *thread)
+{
+    return waits_outline(thread->recording->stream.catalog, &thread->call,
+                         thread->sampled.figures.state);
+}
+
+void recorder_thread_unname_wait(struct recorder_thread *thread, int64_t time_ns)
+{
+    if (thread->ledger.is_wait_named)
+        ledger_name_wait(&thread->ledger, &(struct sample_wait){outline_wait(thread), NULL},
+                         time_ns);
+}
+
+static void note_wait(struct recorder_thread *thread, const struct thread_event *update,
+                      int64_t time_ns)
 {
     enum thread_state state = thread->sampled.figures.state;
     if (!thread->recording->adds_up_waits || sample_kind_is_clocked(update->kind) ||
         !(state == THREAD_DISK_SLEEP || (state == THREAD_SLEEPING && thread->call.number >= 0)))
         return;
+    if (thread->naming.has_run) /* and there was no time to read what came of that */
+        recorder_thread_unname_wait(thread, time_ns);
     thread->naming.has_run = true;
     thread->naming.is_poll = call_is_poll(&thread->call);
-    ledger_begin_wait(&thread->ledger,
-                      waits_outline(thread->recording->stream.catalog, &thread->call, state));
+    ledger_begin_wait(&thread->ledger, outline_wait(thread));
 }
 
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
@@ -130,7 +145,7 @@ void recorder_thread_handle(struct recorder_thread *thread, struct program *prog
     ledger_enter(&thread->ledger, update, stack, event->time_ns);
     if (stack && stack == thread->sampled.last_stack)
         thread->placed_ns = event->time_ns;
-    note_wait(thread, update);
+    note_wait(thread, update, event->time_ns);
 }
 
 bool recorder_thread_is_captured(const struct recorder_thread *thread)

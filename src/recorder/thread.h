@@ -46,6 +46,10 @@ void recorder_thread_free(struct recorder_thread *thread);
 void recorder_thread_handle(struct recorder_thread *thread, struct program *program,
                             enum thread_origin origin, const struct event *event);
 
+/** From @time_ns on, only the call of its wait is known: it has run, and may wait for another
+ * thing. */
+void recorder_thread_unname_wait(struct recorder_thread *thread, int64_t time_ns);
+
 /** Ask its runtime for its name, unless that was done lately. */
 void recorder_thread_update_name(struct recorder_thread *thread, struct program *program,
                                  int64_t time_ns);

@@ -6,9 +6,8 @@
 
 #define CORE_SHARE 0.01
 #define THOROUGH_CORE_SHARE 0.1
-#define HEAD_START_NS                                                                              \
-    NS_PER_S /* whose budget is there at once, since all threads begin together                    \
-              */
+/* The budget of this much time is there at once, since all threads begin together. */
+#define HEAD_START_NS NS_PER_S
 #define HOLDER_STEP_NS (20 * NS_PER_MS)
 #define SHORTEST_POLL_NS (10 * NS_PER_MS) /* the sets of a busy event loop are never the same */
 #define POLL_REST_FACTOR 30
@@ -134,6 +133,8 @@ static void name_wait(struct round *round, struct waiters *waiters, struct inspe
         *owner_tid = PROFILE_UNKNOWN;
         found.owner_stack = NULL;
     } else {
+        if (was_new)
+            recorder_thread_unname_wait(thread, thread->recording->reported_ns);
         return;
     }
     ledger_name_wait(&thread->ledger, &found, thread->recording->reported_ns);

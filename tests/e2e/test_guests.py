@@ -24,7 +24,7 @@ pytestmark = pytest.mark.alone
 
 KERNELS = os.environ.get("KERNELS", "").split() or (list(SUITES) if LONG else ["6.1"])
 TARGETS = ["calls.c", "crasher.c", "crowd.c", "preempted.c", "probed.c", "sandboxed.c",
-           "without.c"]
+           "shared_locks.c", "without.c"]
 MISSING_ROWS = {"5.10": {"epoll_pwait2", "madvise_populate"}}
 # By its path, because BusyBox's shell prefers its own setpriv, which cannot change the user.
 NOBODY = (shutil.which("setpriv"), *AS_NOBODY[1:])
@@ -69,6 +69,21 @@ def assert_stacks_are_right(report):
     assert "busy" in functions(busy)[:2]  # burn() is inlined in it
     assert "idle" in functions(idle)[1:] and "/libc.so" in idle["frames"][0]["module"]
     assert "main" in functions(main)[1:]
+
+
+def test_waits_lead_to_the_other_process(guest):
+    """The files that this rests on, fdinfo, children and sched, differ between kernels."""
+    with guest.start("sh", "-c", "echo ready; yes | sleep 1d") as shell, \
+            guest.start(build("shared_locks.c"), "crossed") as pair:
+        def held_up():
+            report = report_of(guest, guest.tool, "dump", "-s", "-p", shell.pid, "-p", pair.pid)
+            writers = [thread for thread in report["threads"]
+                       if (thread["wait"] or {}).get("call") == "write"
+                       and thread["waited_ns"] > 10**9]
+            return writers and report["deadlocks"] and (writers[0], report["deadlocks"])
+        writer, (deadlock,) = wait_until(held_up, "a second of waiting")
+    assert re.search(r"read by process \d+ \(sleep\)$", writer["wait"]["object"])
+    assert pair.pid in deadlock["pids"] and len(deadlock["pids"]) == 2
 
 
 def test_a_script_arrives_whole_while_orphans_exit(guest):

@@ -184,6 +184,20 @@ def test_a_descriptor_that_is_used_again_gets_the_time_of_each_file(start, tmp_p
         assert waits[str(fifo)] == pytest.approx(span, rel=0.5)
 
 
+def test_a_poll_that_has_become_brisk_no_longer_counts_for_its_old_peer(start):
+    target = start(build("brisk_poller.c"))
+    with Recording("-p", settle(target.pid), "-m", "wall") as recording:
+        began = time.monotonic_ns()
+        time.sleep(0.2)
+        target.send()
+        target.expect("brisk")
+        resting = time.monotonic_ns() - began
+        time.sleep(0.8)
+        waits = recording.stop()["waits"]
+    named = sum(wait["wall_ns"] for wait in waits if (wait["object"] or "").startswith("pipe:"))
+    assert 0 < named < resting + 0.4 * SECOND
+
+
 def test_how_long_a_thread_has_been_blocked(start):
     if not Path("/proc/self/sched").exists():
         pytest.skip("this kernel does not tell when a thread last ran")

@@ -71,6 +71,8 @@ static const struct finding *print_parties(FILE *out, const char *lead, const st
         fprintf(out, "%" PRId64, party->pid);
         if (party->subject)
             fprintf(out, " (%s)", party->subject);
+        else if (party->values[1] && party != first) /* "and 3" would read as a count */
+            fputs(" (itself)", out);
         if (party->values[0])
             fprintf(out, " and %" PRId64 " more", party->values[0]);
     }
