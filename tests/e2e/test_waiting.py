@@ -111,6 +111,14 @@ def test_a_lock_held_across_a_sleep(convoy):
         assert "30 idle threads" in text
 
 
+def test_top_sets_the_rows_of_the_waits_and_the_threads(convoy):
+    def rows(top):
+        text = run("-p", convoy, "-d", "0.1s", "-m", "wall", "--top", top).stdout
+        return [len(re.findall(pattern, text)) for pattern in (r"\d +futex ", r"% .* waiting in ")]
+    assert rows(100) == [2, 44]
+    assert rows(1)[0] == 1
+
+
 def lock_waits(report):
     return [wait for wait in report["waits"] if wait["object"] == "cache_lock"]
 
