@@ -19,11 +19,31 @@ struct frame_layout {
     uint32_t kept; /* bit N: register N still has the caller's value */
     uint8_t saved_register[FRAME_MAX_SAVED];
     int16_t saved_offset[FRAME_MAX_SAVED];
+
+    /* Only trace_frame() and trace_from_entry() give these two forms. */
+    bool loads_cfa; /* the offset is added to the word that lies `cfa_slot` from the register */
+    bool returns_by_register; /* the return address is in `return_register`, not at its offset */
+    uint8_t return_register;
+    int32_t cfa_slot;
+};
+
+#define MAX_LAYOUT_CHOICES 3
+
+/** What a frame may look like, the likeliest first. */
+struct layout_choice {
+    size_t count;
+    struct frame_layout layouts[MAX_LAYOUT_CHOICES];
 };
 
 /** Machine code, from a file or a process. */
 struct code_reader {
     size_t (*read)(void *source, uint64_t address, void *buffer, size_t size);
+    void *source;
+};
+
+struct function_finder {
+    /** Where the function that holds @address starts, or 0. */
+    uint64_t (*start)(void *source, uint64_t address);
     void *source;
 };
 
@@ -57,7 +77,9 @@ enum code_flow {
 struct code_instruction {
     uint8_t length;
     enum code_flow flow;
-    int64_t distance;        /* from its end to the target of a branch or jump */
+    int64_t distance;        /* from its end to the target of a call, branch or jump */
+    bool is_indirect;        /* a call or jump whose target is in a register or in memory */
+    bool is_padding;         /* of a kind that fills the space between functions */
     bool uses_stack;         /* it moves the stack pointer, or reaches memory through it */
     bool loses_sp;           /* it moves that by an amount that only the registers can tell */
     int64_t sp_change;       /* otherwise, leaving out the return address of a call or return */
@@ -87,7 +109,7 @@ struct code_arch {
     void (*visit_operands)(const struct code_reader *code, uint64_t start, uint64_t end,
                            void (*visit)(void *context, uint64_t address), void *context);
 
-    /** Follow the code from @address to a return, to see what it takes off the stack. */
+    /** Follow generated code from @address to a return, to see what it takes off the stack. */
     bool (*trace_to_return)(const struct code_reader *code, uint64_t address, bool after_call,
                             struct frame_layout *layout_ret);
 
@@ -99,9 +121,10 @@ struct code_arch {
     bool (*trace_prologue)(const struct code_reader *code, uint64_t entry,
                            struct entry_trace *trace_ret);
 
-    /** Search before @address for the entry of its function, when no table says where that is. */
-    bool (*trace_from_unknown_entry)(const struct code_reader *code, uint64_t address,
-                                     struct entry_trace *trace_ret);
+    /** Follow the code of a binary both from @address to its ways out, and from its entry there. */
+    struct layout_choice (*trace_frame)(const struct code_reader *code,
+                                        const struct function_finder *functions, uint64_t address,
+                                        bool after_call);
 };
 
 extern const struct code_arch code_arch;

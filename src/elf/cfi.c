@@ -2,6 +2,7 @@
 
 #include "elf/dwarf_file.h"
 #include "elf/fde_index.h"
+#include "util/search.h"
 #include "util/shortage.h"
 
 struct cfi {
@@ -107,6 +108,14 @@ uint64_t cfi_function_start(struct cfi *cfi, uint64_t address)
 {
     const struct range *range = ranges_find(get_functions(cfi), address);
     return range ? range->start : 0;
+}
+
+struct range cfi_gap_around(struct cfi *cfi, uint64_t address)
+{
+    const range_list *functions = get_functions(cfi);
+    size_t before = COUNT_UP_TO(functions->items, functions->count, start, address);
+    return (struct range){before ? functions->items[before - 1].reach : 0,
+                          .end = before < functions->count ? functions->items[before].start : UINT64_MAX};
 }
 
 bool cfi_is_thorough(struct cfi *cfi)

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "elf/file.h"
+#include "elf/ranges.h"
 
 struct cfi;
 
@@ -19,6 +20,9 @@ Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address);
 
 /** Where the function that holds @address starts according to .eh_frame, or 0. */
 uint64_t cfi_function_start(struct cfi *cfi, uint64_t address);
+
+/** From the last such function before @address, which none holds, to the next. */
+struct range cfi_gap_around(struct cfi *cfi, uint64_t address);
 
 /** Whether it describes most of the binary's code. */
 bool cfi_is_thorough(struct cfi *cfi);

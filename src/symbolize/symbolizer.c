@@ -2,6 +2,7 @@
 
 #include "elf/cfi.h"
 #include "elf/dwarf_index.h"
+#include "elf/functions.h"
 #include "elf/plt.h"
 #include "runtime/table.h"
 #include "symbolize/demangle.h"
@@ -156,7 +157,7 @@ static void find_names(struct symbolizer *symbolizer, struct catalog *catalog, u
     if (frames.count)
         store_frames(catalog, index, &frames, is_native);
     if (!has_function(catalog, location) && !location->function_start)
-        location->function_start = cfi_function_start(image_cfi(image), address);
+        location->function_start = functions_start(image, address);
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "elf/functions.h"
 #include "util/hash.h"
 #include "util/vec.h"
 
@@ -18,6 +19,8 @@ struct rule_table {
     VEC(struct unwind_rule) rules;
     struct int_map positions;    /* in rules, by site_key() */
     struct int_map fp_distances; /* by site_key() */
+    VEC(struct layout_choice) choices;
+    struct int_map choice_positions; /* by site_key() */
 };
 
 struct rule_table *rule_table_new(struct image *image, const struct unwind_hooks *hooks)
@@ -40,6 +43,8 @@ void rule_table_free(struct rule_table *table)
     VEC_FREE(&table->rules);
     int_map_free(&table->positions);
     int_map_free(&table->fp_distances);
+    VEC_FREE(&table->choices);
+    int_map_free(&table->choice_positions);
     free(table);
 }
 
@@ -116,16 +121,21 @@ static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_
     }
 }
 
-/** Where the function that holds @address starts, or 0 if no table says so. */
-static uint64_t function_start(struct rule_table *table, uint64_t address)
+static uint64_t runtime_function_start(const struct rule_table *table, uint64_t address)
 {
-    uint64_t start = table->hooks ? table->hooks->function_start(table->image, address) : 0;
-    if (!start)
-        start = cfi_function_start(image_cfi(table->image), address);
-    struct image_symbol symbol;
-    if (!start && image_symbol_at(table->image, address, &symbol) && symbol.type == STT_FUNC)
-        return symbol.address;
-    return start;
+    return table->hooks ? table->hooks->function_start(table->image, address) : 0;
+}
+
+static uint64_t function_start(void *opaque, uint64_t address)
+{
+    struct rule_table *table = opaque;
+    return runtime_function_start(table, address) ?: functions_start(table->image, address);
+}
+
+/** Only tables count here: after each jump or return, stray bytes would pass for a function. */
+static bool starts_function(struct rule_table *table, uint64_t address)
+{
+    return address == (runtime_function_start(table, address) ?: functions_declared_start(table->image, address));
 }
 
 /** Settle what the bytes at @address decide by themselves. Returns whether that is everything. */
@@ -152,7 +162,9 @@ static bool is_in_entry_point(struct rule_table *table, uint64_t address)
         !code_arch.trace_from_entry(&table->code, entry, address, &trace))
         return false;
     /* Unlike a function, that code calls with no frame, or after aligning the stack for good. */
-    return !trace.has_layout || trace.layout.cfa_offset == code_arch.entry_layout.cfa_offset;
+    return !trace.has_layout || trace.layout.loads_cfa ||
+           (trace.layout.cfa_register != REGISTER_SP && trace.layout.cfa_register != REGISTER_FP) ||
+           trace.layout.cfa_offset == code_arch.entry_layout.cfa_offset;
 }
 
 static void infer_from_code(struct rule_table *table, uint64_t address, bool is_return,
@@ -162,16 +174,26 @@ static void infer_from_code(struct rule_table *table, uint64_t address, bool is_
         rule->kind = RULE_OUTERMOST;
         return;
     }
-    struct entry_trace trace = {0};
-    uint64_t start = function_start(table, address - is_return);
-    if (code_arch.trace_to_return(&table->code, address, is_return, &trace.layout))
-        trace.has_layout = true;
-    else if (start)
-        code_arch.trace_from_entry(&table->code, start, address, &trace);
-    else if (!code_arch.trace_from_unknown_entry(&table->code, address, &trace))
+    struct layout_choice choice = code_arch.trace_frame(
+        &table->code, &(struct function_finder){function_start, table}, address, is_return);
+    if (!choice.count)
         return;
-    rule->kind = trace.has_layout ? RULE_INFERRED : RULE_NONE;
-    rule->layout = trace.layout;
+    rule->kind = RULE_INFERRED;
+    rule->layout = choice.layouts[0];
+    rule->has_alternatives = choice.count > 1;
+    if (rule->has_alternatives) {
+        int_map_put(&table->choice_positions, site_key(address, is_return), table->choices.count);
+        VEC_PUSH(&table->choices, choice);
+    }
+}
+
+struct layout_choice rule_table_choice(const struct rule_table *table, uint64_t address,
+                                       bool is_return)
+{
+    uint64_t position;
+    return int_map_get(&table->choice_positions, site_key(address, is_return), &position)
+               ? table->choices.items[position]
+               : (struct layout_choice){0};
 }
 
 static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, bool is_return)
@@ -181,7 +203,7 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
         (table->hooks && table->hooks->find_rule(table->image, address, is_return, &rule)))
         return rule;
     /* Coroutine libraries plant the address of a function that ends the coroutine. */
-    if (!rule.is_plausible && function_start(table, address) == address)
+    if (!rule.is_plausible && starts_function(table, address))
         return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true, .was_planted = true,
                                     .is_function_start = true};
 
@@ -220,8 +242,7 @@ static uint64_t measure_fp_distance(struct rule_table *table, uint64_t address, 
         layout.cfa_register == REGISTER_SP && layout.cfa_offset >= above_fp)
         return layout.cfa_offset - above_fp;
 
-    bool traced = start ? !reached && code_arch.trace_prologue(code, start, &trace)
-                        : code_arch.trace_from_unknown_entry(code, address, &trace);
+    bool traced = start && !reached && code_arch.trace_prologue(code, start, &trace);
     return traced && trace.has_fp_distance ? (uint64_t)trace.fp_distance : NO_DISTANCE;
 }
 

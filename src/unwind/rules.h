@@ -16,6 +16,10 @@ const struct unwind_hooks *rule_table_hooks(const struct rule_table *table);
 /** The rule for the pc or return address @address. */
 struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return);
 
+/** All the layouts for a rule that `has_alternatives`, its own first. */
+struct layout_choice rule_table_choice(const struct rule_table *table, uint64_t address,
+                                       bool is_return);
+
 /** How far the frame pointer is above the stack pointer there, if the code fixes that. */
 bool rule_table_fp_distance(struct rule_table *table, uint64_t address, bool is_return,
                             uint64_t *distance_ret);

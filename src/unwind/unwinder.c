@@ -115,6 +115,24 @@ RARE static void assume_popped(struct walker *walker, unsigned number, uint64_t 
     }
 }
 
+static inline void restore_registers(struct walker *walker, const struct frame_layout *layout,
+                                     uint64_t cfa, uint64_t return_address)
+{
+    struct registers *registers = &walker->registers;
+    uint64_t known_before = registers->known, value;
+    registers->known &= layout->kept;
+    walker->assumed_popped &= layout->kept;
+    registers_set(registers, REGISTER_PC, return_address);
+    registers_set(registers, REGISTER_SP, cfa);
+    for (unsigned i = 0; i < layout->saved_count; i++) {
+        uint64_t slot = cfa + layout->saved_offset[i];
+        if (stack_memory_read(&walker->memory, slot, &value))
+            registers_set(registers, layout->saved_register[i], value);
+        else
+            assume_popped(walker, layout->saved_register[i], slot, known_before);
+    }
+}
+
 /** Like the other steps, it changes the registers only if it succeeds. */
 static inline enum step_result step_by_layout(struct walker *walker,
                                               const struct frame_layout *layout)
@@ -127,19 +145,28 @@ static inline enum step_result step_by_layout(struct walker *walker,
     uint64_t cfa = registers->value[layout->cfa_register] + layout->cfa_offset, value;
     if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &value))
         return STEP_UNREADABLE;
+    restore_registers(walker, layout, cfa, value);
+    return STEP_DONE;
+}
 
-    uint64_t known_before = registers->known;
-    registers->known &= layout->kept;
-    walker->assumed_popped &= layout->kept;
-    registers_set(registers, REGISTER_PC, value);
-    registers_set(registers, REGISTER_SP, cfa);
-    for (unsigned i = 0; i < layout->saved_count; i++) {
-        uint64_t slot = cfa + layout->saved_offset[i];
-        if (stack_memory_read(&walker->memory, slot, &value))
-            registers_set(registers, layout->saved_register[i], value);
-        else
-            assume_popped(walker, layout->saved_register[i], slot, known_before);
-    }
+/** Likewise, with the forms that only machine code gives. */
+static enum step_result step_by_any_layout(struct walker *walker, const struct frame_layout *layout)
+{
+    const struct registers *registers = &walker->registers;
+    if (!registers_has(registers, layout->cfa_register) ||
+        (layout->returns_by_register && !registers_has(registers, layout->return_register)))
+        return STEP_NEEDS_REGISTER;
+    if (walker->assumed_popped >> layout->cfa_register & 1)
+        begin_hypothesis(walker);
+    uint64_t cfa = registers->value[layout->cfa_register];
+    uint64_t return_address = registers->value[layout->return_register];
+    if (layout->loads_cfa && !stack_memory_read(&walker->memory, cfa + layout->cfa_slot, &cfa))
+        return STEP_UNREADABLE;
+    cfa += layout->cfa_offset;
+    if (!layout->returns_by_register &&
+        !stack_memory_read(&walker->memory, cfa + layout->return_offset, &return_address))
+        return STEP_UNREADABLE;
+    restore_registers(walker, layout, cfa, return_address);
     return STEP_DONE;
 }
 
@@ -236,12 +263,14 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     if (layout->cfa_register == REGISTER_FP)
         infer_frame_pointer(walker, site);
     struct registers before = walker->registers;
-    enum step_result result = step_by_layout(walker, layout);
+    enum step_result result = step_by_any_layout(walker, layout);
     if (result != STEP_DONE)
         return end_after(walker, result);
     uint64_t sp = before.value[REGISTER_SP];
     struct outcome outcome = {0};
-    if (walker->registers.value[REGISTER_SP] > sp)
+    /* Where a binary's code restores the stack pointer from elsewhere, it may change stacks. */
+    if (walker->registers.value[REGISTER_SP] > sp ||
+        (site->region.rules && layout != &code_arch.frame_pointer_layout))
         outcome = enter_caller(walker, sp, true);
     /* Any function pointer on the stack would pass for the end of a coroutine. */
     if (outcome.goes_on && !walker->site->rule.is_function_start)
@@ -259,7 +288,17 @@ static struct outcome try_code(struct walker *walker, struct site *site)
     }
     if (site->rule.kind != RULE_INFERRED)
         return end_with(WALK_NO_RULE);
-    return try_layout(walker, site, &site->rule.layout);
+    struct outcome first = try_layout(walker, site, &site->rule.layout);
+    if (first.goes_on || !site->rule.has_alternatives)
+        return first;
+    struct layout_choice choice =
+        rule_table_choice(site->region.rules, site->address - site->region.bias, site->is_return);
+    for (size_t i = 1; i < choice.count; i++) {
+        struct outcome outcome = try_layout(walker, site, &choice.layouts[i]);
+        if (outcome.goes_on)
+            return outcome;
+    }
+    return first;
 }
 
 static struct outcome step_without_cfi(struct walker *walker)

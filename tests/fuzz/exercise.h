@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "elf/code_sweep.h"
 #include "profile/profile.h"
 #include "runtime/perf_map.h"
 #include "runtime/table.h"
@@ -11,6 +12,7 @@
 #include "unwind/unwinder.h"
 #include "util/file.h"
 #include "util/random.h"
+#include "util/search.h"
 
 #define EXERCISE_ADDRESSES 24
 #define EXERCISE_STACK UINT64_C(0x7f0000000000)
@@ -123,6 +125,13 @@ static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc,
     return walk->frames.count;
 }
 
+static inline uint64_t exercise_function_start(void *source, uint64_t address)
+{
+    const address_list *starts = source;
+    size_t count = search_count_up_to(starts->items, starts->count, sizeof(address), 0, address);
+    return count ? starts->items[count - 1] : 0;
+}
+
 static inline void exercise_code(const uint8_t *bytes, size_t size)
 {
     struct exercise_memory memory = {bytes, size, NULL, false};
@@ -133,6 +142,13 @@ static inline void exercise_code(const uint8_t *bytes, size_t size)
     code_arch.trace_to_return(&code, 0, size % 2, &trace.layout);
     code_arch.trace_from_entry(&code, 0, size / 2, &trace);
     code_arch.trace_prologue(&code, 0, &trace);
-    code_arch.trace_from_unknown_entry(&code, size, &trace);
+    AUTO_VEC address_list starts = {0};
+    code_sweep(bytes, size, 0, &(address_list){0}, &starts);
+    for (size_t i = 0; i < starts.count; i++) {
+        if (starts.items[i] >= size || (i && starts.items[i] <= starts.items[i - 1]))
+            abort();
+    }
+    code_arch.trace_frame(&code, &(struct function_finder){exercise_function_start, &starts},
+                          size / 2, size % 2);
     exercise_stack(&memory, 0, size % 2);
 }

@@ -178,5 +178,5 @@ const struct code_arch code_arch = {
     .trace_to_return = x86_trace_to_return,
     .trace_from_entry = x86_trace_from_entry,
     .trace_prologue = x86_trace_prologue,
-    .trace_from_unknown_entry = x86_trace_from_unknown_entry,
+    .trace_frame = x86_trace_frame,
 };

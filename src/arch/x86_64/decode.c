@@ -172,3 +172,11 @@ bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instru
     *instruction_ret = instruction;
     return form != 'x' && form != '*' && !bytes.overrun;
 }
+
+bool x86_is_padding(const struct x86_instruction *instruction)
+{
+    if (instruction->map == X86_MAP_0F)
+        return instruction->opcode == 0x1f;
+    return instruction->map == X86_MAP_PRIMARY &&
+           (instruction->opcode == 0xcc || (instruction->opcode == 0x90 && !instruction->embedded));
+}

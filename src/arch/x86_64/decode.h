@@ -18,6 +18,15 @@ enum {
     X86_RIP = -2,
 };
 
+/** Bit N: a call preserves register N. */
+#define X86_CALLEE_SAVED (1 << X86_RBX | 1 << X86_RBP | 15 << X86_R12)
+
+static inline uint8_t x86_dwarf_number(unsigned number)
+{
+    static const uint8_t first_eight[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    return number < sizeof(first_eight) ? first_eight[number] : (uint8_t)number;
+}
+
 enum x86_map {
     X86_MAP_PRIMARY,
     X86_MAP_0F,
@@ -39,3 +48,6 @@ struct x86_instruction {
 
 /** False if the @size bytes at @code do not start with a valid instruction. */
 bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instruction_ret);
+
+/** Whether it is one of those that fill the space between functions: nop in any length, or int3. */
+bool x86_is_padding(const struct x86_instruction *instruction);

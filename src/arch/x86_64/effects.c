@@ -125,7 +125,7 @@ static enum x86_flow execute_indirect(const struct execution *run)
         return call(run);
     if (operation == GROUP_JUMP && instruction->base == X86_RIP)
         return X86_FLOW_RETURN;
-    if (operation == GROUP_JUMP && instruction->rm >= 0)
+    if (operation == GROUP_JUMP)
         return X86_FLOW_JUMP_TO_REGISTER;
     if (operation == GROUP_PUSH)
         push(run->state, instruction->rm);

@@ -27,7 +27,7 @@ enum x86_flow {
     X86_FLOW_CALL,
     X86_FLOW_BRANCH, /* to the target, or on */
     X86_FLOW_JUMP,
-    X86_FLOW_JUMP_TO_REGISTER, /* a tail call or a switch */
+    X86_FLOW_JUMP_TO_REGISTER, /* or through one: a tail call or a switch */
     X86_FLOW_RETURN,           /* or a tail call through the GOT */
     X86_FLOW_LEAVE_FRAME,      /* popped rbp from where it pointed at the start */
     X86_FLOW_STOP,

@@ -1,244 +1,121 @@
 #include "arch/x86_64/trace.h"
 
-#include "arch/x86_64/effects.h"
+#include "arch/x86_64/layouts.h"
 #include "util/cleanup.h"
-#include "util/hash.h"
-#include "util/vec.h"
 
-#define WORD 8
-#define STACK_ALIGNMENT 16
-#define WINDOW_BYTES 512
-#define MAX_FRAME_BYTES (INT64_C(64) << 20)
 #define MAX_FUNCTION_BYTES (256 * KIB)
-#define MAX_ENTRY_DISTANCE 1024
-#define MAX_GUESSED_ENTRIES 32
 
 /** How many instructions a search may follow. */
 #define STEPS_TO_RETURN 2000
 #define STEPS_FROM_ENTRY 20000
-#define STEPS_FROM_GUESSED_ENTRY 400
 
-struct path {
-    struct x86_state state;
-    bool has_popped, has_called;
-    struct x86_value sp_at_call; /* the highest that it was at any call */
+/** How a path has left its function, from the least to the most certain. */
+enum exit_kind {
+    EXIT_NONE,
+    EXIT_JUMP,          /* through a register: a tail call, or a switch */
+    EXIT_TAIL_CALL,     /* the same after an epilogue */
+    EXIT_LIKELY_RETURN, /* if a call came back, or a switch went to the next instruction */
+    EXIT_RETURN,
 };
 
-/** Follows every path once. Those with fewer calls come first, since a call may never return. */
-struct search {
-    const struct code_reader *code;
-    uint64_t lowest, highest; /* paths end outside these addresses */
-    size_t steps_left;
-
-    struct path path; /* the present one, if is_following */
-    bool is_following;
-    VEC(struct path) branches, doubtful;
-    size_t next_doubtful;
-    struct int_map visited; /* the origin of rsp at each instruction */
-    bool sp_varies;         /* paths met with unrelated stack pointers, as after alloca */
-    uint32_t next_origin;
-
-    uint8_t window[WINDOW_BYTES];
-    uint64_t window_start;
-    size_t window_size;
+struct exit {
+    enum exit_kind kind;
+    struct frame_layout layout;
+    bool may_jump_to_caller; /* with this layout, as a switch of contexts does */
+    struct frame_layout jump_layout;
 };
 
-static void search_start(struct search *search, const struct code_reader *code, uint64_t address,
-                         size_t steps)
+/** A caller has a frame. This path ran past a call that never returns, into other code. */
+static bool has_called_without_frame(const struct x86_path *path)
 {
-    *search = (struct search){.code = code,
-                              .highest = UINT64_MAX,
-                              .steps_left = steps,
-                              .path.state = x86_initial_state(address),
-                              .is_following = true,
-                              .next_origin = X86_REGISTERS};
+    struct x86_value sp = path->state.registers[X86_RSP];
+    return path->has_called && path->sp_at_call.origin == sp.origin &&
+           sp.offset <= path->sp_at_call.offset;
 }
 
-static void search_free(struct search *search)
+/** Nothing can be assumed of the other registers in generated code. */
+static bool reduce_to_sp_and_fp(struct frame_layout *layout)
 {
-    VEC_FREE(&search->branches);
-    VEC_FREE(&search->doubtful);
-    int_map_free(&search->visited);
+    layout->kept &= UINT32_C(1) << REGISTER_FP;
+    layout->saved_count = layout->saved_count && layout->saved_register[0] == REGISTER_FP;
+    return !layout->loads_cfa &&
+           (layout->cfa_register == REGISTER_SP ||
+            (layout->cfa_register == REGISTER_FP && layout->cfa_offset > 0));
 }
 
-static bool fetch(struct search *search, uint64_t address, struct x86_instruction *instruction_ret)
+static bool find_layout(const struct x86_search *search, struct frame_layout *layout_ret)
 {
-    uint64_t offset = address - search->window_start;
-    if (offset >= search->window_size || search->window_size - offset < X86_MAX_LENGTH) {
-        const struct code_reader *code = search->code;
-        search->window_start = address;
-        search->window_size = code->read(code->source, address, search->window, WINDOW_BYTES);
-        offset = 0;
+    return !has_called_without_frame(&search->path) &&
+           x86_layout_before_return(search, layout_ret) &&
+           (search->functions || reduce_to_sp_and_fp(layout_ret));
+}
+
+static void note_jump(const struct x86_search *search, struct exit *exit)
+{
+    const struct x86_path *path = &search->path;
+    struct frame_layout layout;
+    if (search->functions && search->instruction.rm >= 0 && !path->has_called &&
+        !exit->may_jump_to_caller)
+        exit->may_jump_to_caller =
+            x86_layout_before_jump(search, search->instruction.rm, &exit->jump_layout);
+    enum exit_kind kind = search->functions && path->has_popped ? EXIT_TAIL_CALL : EXIT_JUMP;
+    if (kind > exit->kind && find_layout(search, &layout)) {
+        exit->kind = kind;
+        exit->layout = layout;
     }
-    return x86_decode(search->window + offset, search->window_size - offset, instruction_ret);
 }
 
-static bool take_next_path(struct search *search)
+static struct exit find_exit(const struct code_reader *code, const struct function_finder *functions,
+                             uint64_t address, bool after_call)
 {
-    if (search->branches.count)
-        search->path = search->branches.items[--search->branches.count];
-    else if (search->next_doubtful < search->doubtful.count)
-        search->path = search->doubtful.items[search->next_doubtful++];
-    else
-        return false;
-    return true;
-}
-
-/** Move to an instruction that no path has reached yet. False when there is none. */
-static bool search_advance(struct search *search)
-{
-    while (search->steps_left && (search->is_following || take_next_path(search))) {
-        const struct x86_state *state = &search->path.state;
-        uint64_t origin;
-        search->is_following = false;
-        if (state->address < search->lowest || state->address > search->highest)
-            continue;
-        if (int_map_get(&search->visited, state->address, &origin)) {
-            search->sp_varies |= origin != state->registers[X86_RSP].origin;
-            continue;
+    AUTO(x86_search_free) struct x86_search search;
+    x86_search_start(&search, code, address, STEPS_TO_RETURN);
+    search.functions = functions;
+    struct exit exit = {0};
+    if (after_call && !x86_search_resume(&search))
+        return exit;
+    while (x86_search_advance(&search)) {
+        enum x86_flow flow = x86_search_execute(&search);
+        struct frame_layout layout = X86_FRAME_POINTER_LAYOUT;
+        if (flow == X86_FLOW_JUMP_TO_REGISTER)
+            note_jump(&search, &exit);
+        if (flow == X86_FLOW_LEAVE_FRAME ||
+            (flow == X86_FLOW_RETURN && find_layout(&search, &layout))) {
+            bool has_guessed = search.path.has_called || search.path.has_guessed_case;
+            return (struct exit){has_guessed ? EXIT_LIKELY_RETURN : EXIT_RETURN, .layout = layout};
         }
-        int_map_put(&search->visited, state->address, state->registers[X86_RSP].origin);
-        search->steps_left--;
-        return true;
     }
-    return false;
-}
-
-static void note_call(struct path *path)
-{
-    struct x86_value sp = path->state.registers[X86_RSP];
-    if (!path->has_called ||
-        (sp.origin == path->sp_at_call.origin && sp.offset > path->sp_at_call.offset))
-        path->sp_at_call = sp;
-    path->has_called = true;
-}
-
-/** Execute that instruction, and queue whatever may come after it. */
-static enum x86_flow search_execute(struct search *search)
-{
-    struct path *path = &search->path;
-    struct x86_instruction instruction;
-    if (!fetch(search, path->state.address, &instruction))
-        return X86_FLOW_STOP;
-    struct x86_value sp = path->state.registers[X86_RSP];
-    enum x86_flow flow = x86_execute(&path->state, &instruction, &search->next_origin);
-    path->has_popped |= path->state.registers[X86_RSP].origin != sp.origin ||
-                        path->state.registers[X86_RSP].offset > sp.offset;
-    if (flow == X86_FLOW_CALL) {
-        note_call(path);
-        VEC_PUSH(&search->doubtful, *path);
-    } else if (flow == X86_FLOW_JUMP_TO_REGISTER && !path->has_popped) {
-        /* With the frame still whole this is likely a switch, and one of its cases comes next. */
-        VEC_PUSH(&search->doubtful, *path);
-    } else if (flow == X86_FLOW_BRANCH) {
-        VEC_PUSH(&search->branches, *path)->state.address += instruction.immediate;
-    } else if (flow == X86_FLOW_JUMP) {
-        path->state.address += instruction.immediate;
-    }
-    search->is_following = flow == X86_FLOW_NEXT || flow == X86_FLOW_BRANCH ||
-                           flow == X86_FLOW_JUMP || flow == X86_FLOW_LEAVE_FRAME;
-    return flow;
-}
-
-static bool start_layout(unsigned cfa_register, int64_t cfa_offset, struct frame_layout *layout_ret)
-{
-    *layout_ret = (struct frame_layout){
-        .cfa_register = cfa_register, .cfa_offset = (int32_t)cfa_offset, .return_offset = -WORD};
-    return cfa_offset >= WORD && cfa_offset <= MAX_FRAME_BYTES;
-}
-
-static bool has_first_fp(const struct x86_state *state)
-{
-    return x86_value_equal(state->registers[X86_RBP], (struct x86_value){X86_RBP, 0});
-}
-
-/** The frame at the start of @path, given that it has now arrived at a return. */
-static bool layout_at_return(const struct path *path, struct frame_layout *layout_ret)
-{
-    const struct x86_state *state = &path->state;
-    struct x86_value sp = state->registers[X86_RSP];
-    /* A caller has a frame. This path ran past a call that never returns, into the next function.
-     */
-    if (path->has_called && path->sp_at_call.origin == sp.origin &&
-        sp.offset <= path->sp_at_call.offset)
-        return false;
-    if ((sp.origin != X86_RSP && sp.origin != X86_RBP) ||
-        !start_layout(sp.origin == X86_RSP ? REGISTER_SP : REGISTER_FP, sp.offset + WORD,
-                      layout_ret))
-        return false;
-
-    if (has_first_fp(state))
-        layout_ret->kept = 1 << REGISTER_FP;
-    else if (state->loaded_fp && state->loaded_fp_from.origin == sp.origin &&
-             x86_value_equal(state->registers[X86_RBP], state->loaded_fp_value))
-        frame_layout_save(layout_ret, REGISTER_FP,
-                          state->loaded_fp_from.offset - layout_ret->cfa_offset);
-    return true;
+    return exit;
 }
 
 bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool after_call,
                          struct frame_layout *layout_ret)
 {
-    AUTO(search_free) struct search search;
-    search_start(&search, code, address, STEPS_TO_RETURN);
-    if (after_call)
-        note_call(&search.path);
-
-    bool may_be_tail_call = false;
-    struct frame_layout at_jump = {0};
-    while (search_advance(&search)) {
-        enum x86_flow flow = search_execute(&search);
-        if (flow == X86_FLOW_LEAVE_FRAME) {
-            *layout_ret = (struct frame_layout)X86_FRAME_POINTER_LAYOUT;
-            return true;
-        }
-        if (flow == X86_FLOW_RETURN && layout_at_return(&search.path, layout_ret))
-            return true;
-        if (flow == X86_FLOW_JUMP_TO_REGISTER && !may_be_tail_call)
-            may_be_tail_call = layout_at_return(&search.path, &at_jump);
-    }
-    *layout_ret = at_jump;
-    return may_be_tail_call;
+    struct exit exit = find_exit(code, NULL, address, after_call);
+    *layout_ret = exit.layout;
+    return exit.kind != EXIT_NONE;
 }
 
-/** The frame in @state, which a path from a function's entry has reached. */
-static struct entry_trace describe_frame(const struct x86_state *state)
+static void start_at_entry(struct x86_search *search, const struct code_reader *code,
+                           uint64_t entry)
 {
-    struct x86_value sp = state->registers[X86_RSP], fp = state->registers[X86_RBP];
-    struct entry_trace trace = {0};
-    if (fp.origin == sp.origin && fp.offset >= sp.offset &&
-        fp.offset - sp.offset <= MAX_FRAME_BYTES) {
-        trace.has_fp_distance = true;
-        trace.fp_distance = (int32_t)(fp.offset - sp.offset);
-    }
-
-    bool fp_is_saved = state->pushed_fp && state->pushed_fp_at.origin == X86_RSP;
-    if (fp_is_saved && x86_value_equal(fp, state->pushed_fp_at))
-        trace.has_layout = start_layout(REGISTER_FP, WORD - fp.offset, &trace.layout);
-    else if (sp.origin == X86_RSP)
-        trace.has_layout = start_layout(REGISTER_SP, WORD - sp.offset, &trace.layout);
-
-    if (fp_is_saved)
-        frame_layout_save(&trace.layout, REGISTER_FP, state->pushed_fp_at.offset - WORD);
-    else if (has_first_fp(state))
-        trace.layout.kept = 1 << REGISTER_FP;
-    return trace;
+    x86_search_start(search, code, entry, STEPS_FROM_ENTRY);
+    search->lowest = entry;
+    search->highest = entry + MAX_FUNCTION_BYTES;
 }
 
-static bool trace_between(const struct code_reader *code, uint64_t entry, uint64_t address,
-                          size_t steps, struct entry_trace *trace_ret)
+bool x86_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64_t address,
+                          struct entry_trace *trace_ret)
 {
-    AUTO(search_free) struct search search;
-    search_start(&search, code, entry, steps);
-    search.lowest = entry;
-    search.highest = entry + MAX_FUNCTION_BYTES;
+    AUTO(x86_search_free) struct x86_search search;
+    start_at_entry(&search, code, entry);
     bool reached = false;
-    while (search_advance(&search)) {
+    while (x86_search_advance(&search)) {
         if (search.path.state.address == address) {
-            *trace_ret = describe_frame(&search.path.state);
+            *trace_ret = x86_layout_since_entry(&search);
             reached = true;
         } else {
-            search_execute(&search);
+            x86_search_execute(&search);
         }
     }
     if (reached && search.sp_varies)
@@ -246,63 +123,124 @@ static bool trace_between(const struct code_reader *code, uint64_t entry, uint64
     return reached;
 }
 
-bool x86_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64_t address,
-                          struct entry_trace *trace_ret)
-{
-    return trace_between(code, entry, address, STEPS_FROM_ENTRY, trace_ret);
-}
-
 bool x86_trace_prologue(const struct code_reader *code, uint64_t entry,
                         struct entry_trace *trace_ret)
 {
-    AUTO(search_free) struct search search;
-    search_start(&search, code, entry, STEPS_TO_RETURN);
-    while (search_advance(&search)) {
-        enum x86_flow flow = search_execute(&search);
+    AUTO(x86_search_free) struct x86_search search;
+    x86_search_start(&search, code, entry, STEPS_TO_RETURN);
+    while (x86_search_advance(&search)) {
+        enum x86_flow flow = x86_search_execute(&search);
         if (flow == X86_FLOW_CALL || flow == X86_FLOW_JUMP_TO_REGISTER) {
-            *trace_ret = describe_frame(&search.path.state);
+            *trace_ret = x86_layout_since_entry(&search);
             return true;
         }
     }
     return false;
 }
 
-/** Whether the bytes before @at can be the end of a function, or padding after one. */
-static bool may_follow_function(const uint8_t *at)
+/** The paths from a function's entry, and what is needed to take up the cases of its switches. */
+struct arrival {
+    struct x86_search search;
+    bool has_switch;
+    struct x86_path at_switch; /* the deepest of its indirect jumps; a tail call has no frame */
+    VEC(uint64_t) dead_ends;   /* the addresses after instructions that do not fall through */
+};
+
+static void arrival_free(struct arrival *arrival)
 {
-    enum {
-        CALL = 0xe8,
-        JUMP = 0xe9,
-        SHORT_JUMP = 0xeb,
-        INDIRECT = 0xff
-    };
-    bool ret_or_trap =
-        at[-1] == 0xc3 || at[-1] == 0xcc || at[-1] == 0xf4 || (at[-2] == 0x0f && at[-1] == 0x0b);
-    bool nop = at[-1] == 0x90 || (at[-1] == 0 && (at[-2] == 0 || at[-2] == 0x1f || at[-2] == 0x40));
-    return ret_or_trap || nop || at[-5] == CALL || at[-5] == JUMP || at[-2] == SHORT_JUMP ||
-           (at[-2] == INDIRECT && at[-1] >> 3 == 0x1c);
+    x86_search_free(&arrival->search);
+    VEC_FREE(&arrival->dead_ends);
 }
 
-bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t address,
-                                  struct entry_trace *trace_ret)
+static void note_switch(struct arrival *arrival)
 {
-    enum {
-        LOOK_BEHIND = 5
-    };
-    uint8_t before[MAX_ENTRY_DISTANCE];
-    size_t size = sizeof(before);
-    while (size > LOOK_BEHIND && code->read(code->source, address - size, before, size) != size)
-        size /= 2;
+    struct x86_value sp = arrival->search.path.state.registers[X86_RSP];
+    struct x86_value deepest = arrival->at_switch.state.registers[X86_RSP];
+    if (!arrival->has_switch ||
+        (deepest.origin == X86_RSP && (sp.origin != X86_RSP || sp.offset < deepest.offset)))
+        arrival->at_switch = arrival->search.path;
+    arrival->has_switch = true;
+}
 
-    /* A start inside the function misses its prologue, and so finds a frame of the wrong size. */
-    size_t guesses = 0;
-    for (size_t distance = 1; distance + LOOK_BEHIND <= size; distance++) {
-        if (may_follow_function(before + size - distance) && guesses++ < MAX_GUESSED_ENTRIES &&
-            trace_between(code, address - distance, address, STEPS_FROM_GUESSED_ENTRY, trace_ret) &&
-            trace_ret->has_layout && trace_ret->layout.cfa_offset % STACK_ALIGNMENT == 0)
+/** Code of the function to which no jump leads is taken for a case. */
+static bool take_up_case(struct arrival *arrival)
+{
+    struct x86_search *search = &arrival->search;
+    const struct function_finder *functions = search->functions;
+    while (arrival->has_switch && arrival->dead_ends.count && search->steps_left) {
+        uint64_t address = arrival->dead_ends.items[--arrival->dead_ends.count];
+        if (functions->start(functions->source, address) != search->lowest)
+            continue;
+        search->path = arrival->at_switch;
+        search->path.state.address = address;
+        search->is_following = true;
+        if (x86_search_advance(search))
             return true;
     }
     return false;
+}
+
+static bool find_arrival(const struct code_reader *code, const struct function_finder *functions,
+                         uint64_t address, bool after_call, struct frame_layout *layout_ret)
+{
+    uint64_t entry = functions->start(functions->source, address - after_call);
+    if (!entry)
+        return false;
+    AUTO(arrival_free) struct arrival arrival = {0};
+    struct x86_search *search = &arrival.search;
+    start_at_entry(search, code, entry);
+    search->functions = functions;
+    while (x86_search_advance(search) || take_up_case(&arrival)) {
+        uint64_t at = search->path.state.address;
+        bool has_arrived = !after_call && at == address;
+        enum x86_flow flow = has_arrived ? X86_FLOW_NEXT : x86_search_execute(search);
+        uint64_t end = at + search->instruction.length;
+        /* What follows a call that never returns may be reached in another state. */
+        if (has_arrived || (after_call && flow == X86_FLOW_CALL && end == address)) {
+            struct entry_trace trace = x86_layout_since_entry(search);
+            *layout_ret = trace.layout;
+            return trace.has_layout;
+        }
+        if (flow == X86_FLOW_JUMP_TO_REGISTER)
+            note_switch(&arrival);
+        if (flow == X86_FLOW_JUMP || (!search->is_following && flow != X86_FLOW_CALL))
+            VEC_PUSH(&arrival.dead_ends, end);
+    }
+    return false;
+}
+
+static bool has_same_caller(const struct frame_layout *a, const struct frame_layout *b)
+{
+    return a->cfa_register == b->cfa_register && a->cfa_offset == b->cfa_offset &&
+           a->loads_cfa == b->loads_cfa && a->cfa_slot == b->cfa_slot &&
+           a->returns_by_register == b->returns_by_register;
+}
+
+static void offer(struct layout_choice *choice, bool is_known, const struct frame_layout *layout)
+{
+    for (size_t i = 0; i < choice->count; i++)
+        is_known &= !has_same_caller(&choice->layouts[i], layout);
+    if (is_known)
+        choice->layouts[choice->count++] = *layout;
+}
+
+struct layout_choice x86_trace_frame(const struct code_reader *code,
+                                     const struct function_finder *functions, uint64_t address,
+                                     bool after_call)
+{
+    struct layout_choice choice = {0};
+    struct exit exit = find_exit(code, functions, address, after_call);
+    offer(&choice, exit.kind == EXIT_RETURN, &exit.layout);
+    if (choice.count && !exit.layout.loads_cfa && exit.layout.cfa_register == REGISTER_SP)
+        return choice;
+
+    struct frame_layout arrived;
+    bool has_arrived = find_arrival(code, functions, address, after_call, &arrived);
+    offer(&choice, exit.may_jump_to_caller, &exit.jump_layout);
+    offer(&choice, exit.kind >= EXIT_TAIL_CALL, &exit.layout);
+    offer(&choice, has_arrived, &arrived);
+    offer(&choice, exit.kind == EXIT_JUMP, &exit.layout);
+    return choice;
 }
 
 bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret)
@@ -310,7 +248,8 @@ bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *in
     enum {
         COMPARE_TO = 0x39,
         COMPARE_FROM = 0x3b,
-        STORE = 0x89
+        STORE = 0x89,
+        INDIRECT = 0xff
     };
     static const enum code_flow flows[] = {
         [X86_FLOW_CALL] = CODE_CALLS,     [X86_FLOW_BRANCH] = CODE_BRANCHES,
@@ -334,6 +273,8 @@ bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *in
         .length = decoded.length,
         .flow = flows[flow],
         .distance = decoded.immediate,
+        .is_indirect = opcode == INDIRECT && flow != X86_FLOW_NEXT,
+        .is_padding = x86_is_padding(&decoded),
         .uses_stack = sp.origin != X86_RSP || sp.offset || decoded.base == X86_RSP,
         .loses_sp = sp.origin != X86_RSP,
         .sp_change = sp.offset,

@@ -18,6 +18,7 @@ bool x86_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64
                           struct entry_trace *trace_ret);
 bool x86_trace_prologue(const struct code_reader *code, uint64_t entry,
                         struct entry_trace *trace_ret);
-bool x86_trace_from_unknown_entry(const struct code_reader *code, uint64_t address,
-                                  struct entry_trace *trace_ret);
+struct layout_choice x86_trace_frame(const struct code_reader *code,
+                                     const struct function_finder *functions, uint64_t address,
+                                     bool after_call);
 bool x86_describe(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret);

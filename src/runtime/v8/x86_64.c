@@ -14,9 +14,6 @@
 #define X86_RCX 1 /* holds the target of a tail call, and of the jump to the next handler */
 #define DWARF_RDI 5
 
-static const uint8_t dwarf_numbers[X86_REGISTERS] = {0, 2, 1,  3,  7,  6,  4,  5,
-                                                     8, 9, 10, 11, 12, 13, 14, 15};
-
 /** A value went between a register and this slot of the stack. */
 struct move {
     bool is_push;
@@ -53,7 +50,7 @@ static struct v8_frame_state trace_back(const struct path *path, struct x86_valu
         }
     }
     if (is_in_register && value.origin < X86_REGISTERS && !value.offset)
-        return (struct v8_frame_state){V8_RETURN_IN_REGISTER, dwarf_numbers[value.origin]};
+        return (struct v8_frame_state){V8_RETURN_IN_REGISTER, x86_dwarf_number(value.origin)};
     if (!is_in_register && slot.origin == X86_RSP && slot.offset >= 0 && slot.offset <= UINT16_MAX)
         return (struct v8_frame_state){V8_RETURN_ON_STACK, slot.offset};
     return (struct v8_frame_state){V8_FRAME_UNCLEAR, 0};

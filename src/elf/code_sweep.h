@@ -1,0 +1,15 @@
+/* Divides machine code into functions, where neither symbols nor CFI say where they start. */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/vec.h"
+
+typedef VEC(uint64_t) address_list;
+
+/**
+ * Append to @starts, in order, where functions start in the @size bytes of @code, which lie at
+ * @address. @entries are those that are known already. The time is linear in @size.
+ */
+void code_sweep(const uint8_t *code, uint32_t size, uint64_t address, const address_list *entries,
+                address_list *starts);
