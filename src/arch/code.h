@@ -60,6 +60,7 @@ enum return_site {
 struct entry_trace {
     bool has_layout; /* false if the frame's size varies and it has no frame pointer */
     struct frame_layout layout;
+    bool has_other_sp; /* the stack pointer is no longer at a known distance from the first */
     bool has_fp_distance;
     int32_t fp_distance; /* the frame pointer less the stack pointer */
 };
@@ -96,6 +97,9 @@ struct code_arch {
     uint16_t signal_context_offset[REGISTER_COUNT];
 
     enum return_site (*classify_return)(const struct code_reader *code, uint64_t address);
+
+    /** A quick test of whether the code from @start up to @end may set the stack pointer anew. */
+    bool (*may_replace_sp)(const struct code_reader *code, uint64_t start, uint64_t end);
 
     /** The address of the pointer through which the PLT entry at @address jumps, or 0. */
     uint64_t (*plt_slot)(const struct code_reader *code, uint64_t address);

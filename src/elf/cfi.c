@@ -115,7 +115,8 @@ struct range cfi_gap_around(struct cfi *cfi, uint64_t address)
     const range_list *functions = get_functions(cfi);
     size_t before = COUNT_UP_TO(functions->items, functions->count, start, address);
     return (struct range){before ? functions->items[before - 1].reach : 0,
-                          .end = before < functions->count ? functions->items[before].start : UINT64_MAX};
+                          .end = before < functions->count ? functions->items[before].start
+                                                           : UINT64_MAX};
 }
 
 bool cfi_is_thorough(struct cfi *cfi)

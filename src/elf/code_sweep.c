@@ -73,15 +73,16 @@ static void decode(struct sweep *sweep, const uint8_t *code, uint32_t size, uint
         bool has_target = instruction.flow != CODE_GOES_ON && instruction.flow != CODE_RETURNS &&
                           instruction.flow != CODE_STOPS && !instruction.is_indirect;
         bool keeps_sp = !instruction.loses_sp && llabs(instruction.sp_change) < MAX_DEPTH;
-        VEC_PUSH(&sweep->nodes,
-                 (struct node){
-                     .address = address + at,
-                     .target = has_target ? address + at + instruction.length + instruction.distance : 0,
-                     .sp_change = keeps_sp ? (int32_t)instruction.sp_change : UNKNOWN_DEPTH,
-                     .flow = instruction.flow,
-                     .is_indirect = instruction.is_indirect,
-                     .is_padding = instruction.is_padding,
-                 });
+        VEC_PUSH(
+            &sweep->nodes,
+            (struct node){
+                .address = address + at,
+                .target = has_target ? address + at + instruction.length + instruction.distance : 0,
+                .sp_change = keeps_sp ? (int32_t)instruction.sp_change : UNKNOWN_DEPTH,
+                .flow = instruction.flow,
+                .is_indirect = instruction.is_indirect,
+                .is_padding = instruction.is_padding,
+            });
         at += instruction.length;
     }
 }
@@ -182,7 +183,8 @@ static void follow(struct sweep *sweep, struct visit start, uint32_t trial, stru
         for (; at.node < sweep->limit && sweep->visits_left; at.node++, sweep->visits_left--) {
             struct node *node = &sweep->nodes.items[at.node];
             if (node->owner == sweep->number) {
-                extent->joins |= at.node != sweep->first;
+                /* With the same frame, it may be another version that shares the body. */
+                extent->joins |= at.node != sweep->first && (!at.depth || at.depth != node->depth);
                 extent->is_unbalanced |= at.depth == 0 && node->depth != 0;
                 break;
             }
@@ -241,7 +243,9 @@ void code_sweep(const uint8_t *code, uint32_t size, uint64_t address, const addr
             VEC_PUSH(starts, node->address);
             begin_function(&sweep, index);
         } else if (is_left_over) {
-            int32_t depth = sweep.extent.has_switch ? sweep.extent.switch_depth : sweep.extent.may_go_on ? 0 : UNKNOWN_DEPTH;
+            int32_t depth = sweep.extent.has_switch  ? sweep.extent.switch_depth
+                            : sweep.extent.may_go_on ? 0
+                                                     : UNKNOWN_DEPTH;
             follow(&sweep, (struct visit){index, depth}, 0, &sweep.extent);
         }
     }

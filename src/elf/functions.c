@@ -50,7 +50,8 @@ static void sweep_range(struct image *image, struct range range, address_list *s
 {
     AUTO_VEC address_list entries = {0};
     struct image_symbol symbol = {.address = range.end};
-    while (symbol.address > range.start && image_symbol_before(image, symbol.address - 1, &symbol)) {
+    while (symbol.address > range.start &&
+           image_symbol_before(image, symbol.address - 1, &symbol)) {
         if (symbol.type == STT_FUNC)
             VEC_PUSH(&entries, symbol.address);
     }
@@ -69,7 +70,8 @@ static const address_list *find_part(struct image *image, uint64_t address)
     gap.start = MAX(gap.start, segment->p_vaddr);
     uint64_t lead = address - gap.start < PART_BYTES ? 0 : LEAD_BYTES;
     uint64_t start = address - (address - gap.start) % PART_BYTES, position;
-    uint64_t size = MIN(MIN(gap.end - start, segment->p_filesz - (start - segment->p_vaddr)), PART_BYTES);
+    uint64_t size =
+        MIN(MIN(gap.end - start, segment->p_filesz - (start - segment->p_vaddr)), PART_BYTES);
 
     struct swept_code *swept = image_extension(image, &swept_code_kind);
     if (!int_map_get(&swept->positions, start, &position)) {
@@ -88,6 +90,7 @@ uint64_t functions_start(struct image *image, uint64_t address)
 {
     uint64_t start = functions_declared_start(image, address);
     const address_list *starts = start ? NULL : find_part(image, address);
-    size_t count = starts ? search_count_up_to(starts->items, starts->count, sizeof(start), 0, address) : 0;
+    size_t count =
+        starts ? search_count_up_to(starts->items, starts->count, sizeof(start), 0, address) : 0;
     return count ? starts->items[count - 1] : start;
 }

@@ -94,11 +94,11 @@ static void enter_sample(struct allocation_sites *sites, const struct sample_thr
     const struct site_sample *site = &waiting->sample;
     struct snapshot snapshot = {
         .syscall = {.number = SYSCALL_NONE},
+        .is_in_call = true,
         .ranges = {{site->stack_pointer, site->stack_bytes, site->stack}},
         .range_count = 1,
     };
-    /* An address inside the call: the one after it may belong to another line or function. */
-    registers_set(&snapshot.registers, REGISTER_PC, site->return_address - 1);
+    registers_set(&snapshot.registers, REGISTER_PC, site->return_address);
     registers_set(&snapshot.registers, REGISTER_SP, site->stack_pointer);
     registers_set(&snapshot.registers, REGISTER_FP, site->frame_pointer);
 

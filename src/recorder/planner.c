@@ -3,6 +3,9 @@
 /* Copies that are this much larger than the walk needs are worth cutting down. */
 #define SPARE_STACK_BYTES (64 * KIB)
 
+/* A running thread may be on other pieces each time, and must not keep a dump waiting. */
+#define MAX_RETRIES (5 * PLAN_MAX_PIECES)
+
 bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes,
                           struct readers *readers)
 {
@@ -85,6 +88,7 @@ static struct capture_plan next_plan(struct planner *planner, struct thread_plan
     plan.stack_limit = thread->stack_limit;
     plan.wants_stops = thread->wants_stops;
     plan.is_chosen = thread->is_chosen;
+    stack_pieces_plan(&thread->pieces, &plan);
     return plan;
 }
 
@@ -104,21 +108,33 @@ bool planner_revise_thread(struct planner *planner, struct thread_planner *threa
 {
     /* No plan changes what a clock copies. */
     bool is_planned = !outcome->snapshot->is_from_clock;
-    uint32_t limit = is_planned ? fit_stack_limit(planner, thread, outcome) : thread->stack_limit;
-    bool wants_stop = is_planned && wants_registers(planner, thread, outcome);
+    /* A runtime that has stacks of its own says in its plan where they are. */
+    enum pieces_change pieces =
+        is_planned && !planner->plan.stack_count
+            ? stack_pieces_revise(&thread->pieces, outcome->snapshot, &outcome->built)
+            : PIECES_SAME;
+    bool lacks_piece = pieces == PIECES_MORE;
+    thread->retries = lacks_piece ? thread->retries + 1 : 0;
+    uint32_t limit = is_planned && !lacks_piece ? fit_stack_limit(planner, thread, outcome)
+                                                : thread->stack_limit;
+    /* Registers that led to the piece have to be fetched again with it. */
+    bool wants_stop = lacks_piece ? outcome->was_stopped
+                                  : is_planned && wants_registers(planner, thread, outcome);
     bool is_outdated = thread->serial && thread->serial < planner->plan.serial;
     /* The program's new plan would do, but only one of its own is sure to be answered. */
     bool awaits_snapshot =
         is_planned ? misses_other_stack(outcome) && outcome->plan_serial < planner->plan.serial
                    : wants_stops(planner, outcome) && !thread->wants_stops;
-    if (limit == thread->stack_limit && !wants_stop && !is_outdated && !awaits_snapshot)
+    if (limit == thread->stack_limit && pieces == PIECES_SAME && !wants_stop && !is_outdated &&
+        !awaits_snapshot)
         return false;
 
     thread->wants_stops |= wants_stops(planner, outcome);
     thread->stack_limit = limit;
     *plan_ret = next_plan(planner, thread);
     plan_ret->wants_registers = wants_stop;
-    if (wants_stop || awaits_snapshot || (is_planned && outcome->built.needs_bytes))
+    if (thread->retries <= MAX_RETRIES && (lacks_piece || wants_stop || awaits_snapshot ||
+                                           (is_planned && outcome->built.needs_bytes)))
         thread->awaited_serial = thread->serial;
     return true;
 }

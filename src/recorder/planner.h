@@ -1,7 +1,7 @@
 /* Works out capture plans from how the walks went. It only decides; the caller sends them. */
 #pragma once
 
-#include "recorder/stack_builder.h"
+#include "recorder/stack_pieces.h"
 #include "runtime/table.h"
 
 /** For one program. A zeroed one plans nothing. */
@@ -16,6 +16,8 @@ struct thread_planner {
     uint32_t serial, stack_limit;
     uint32_t awaited_serial; /* of a plan that may make the sampler replace the last snapshot */
     size_t deepest_bytes;
+    struct stack_pieces pieces;
+    unsigned retries; /* snapshots in a row that have lacked a piece */
     bool asked_for_pointer, other_stack_is_lost, wants_stops, is_chosen;
 };
 

@@ -285,6 +285,8 @@ struct built_stack stack_builder_add(struct stack_builder *builder, struct addre
         .needs_bytes = walk->end == WALK_NEEDS_BYTES,
         .needs_other_stack = walk->end == WALK_LEFT_STACK,
         .used_bytes = walk->used_bytes,
+        .used_ranges = walk->used_ranges,
+        .missing_address = walk->missing_address,
     };
 }
 

@@ -12,6 +12,8 @@ struct built_stack {
     bool needs_bytes;           /* incomplete because the copy of the stack ended too early */
     bool needs_other_stack;     /* incomplete because the callers are on another stack */
     size_t used_bytes;          /* how far into the first range the walk read */
+    uint32_t used_ranges;       /* bit N: it read from range N, which is not the first */
+    uint64_t missing_address;   /* of the word of the stack for want of which it ended, or 0 */
 };
 
 /** @stream, whose catalog and stacks it adds to, and @cache are borrowed. */

@@ -40,11 +40,24 @@ void plan_set_list(struct capture_plan *plan, struct plan_list list)
     plan->list = list;
 }
 
+static bool has_new_piece(const struct capture_plan *plan, const struct capture_plan *old)
+{
+    for (const struct plan_piece *piece = plan->pieces; piece < plan->pieces + plan->piece_count;
+         piece++) {
+        bool is_old = false;
+        for (size_t i = 0; i < old->piece_count; i++)
+            is_old |= old->pieces[i].start == piece->start && old->pieces[i].size >= piece->size;
+        if (!is_old)
+            return true;
+    }
+    return false;
+}
+
 bool plan_copies_more(const struct capture_plan *plan, const struct capture_plan *old)
 {
     bool has_higher_limit = old->stack_limit ? plan->stack_limit > old->stack_limit
                                              : plan->stack_limit == SNAPSHOT_MAX_STACK_BYTES;
-    return has_higher_limit || plan->read_count > old->read_count ||
+    return has_higher_limit || has_new_piece(plan, old) || plan->read_count > old->read_count ||
            plan->reader_count > old->reader_count ||
            plan->follows_frame_pointer > old->follows_frame_pointer ||
            plan->wants_stops > old->wants_stops;

@@ -19,6 +19,7 @@
 #define PLAN_MAX_READ_WORDS 32
 #define PLAN_MAX_CHECKS 2
 #define PLAN_MAX_STACKS 8
+#define PLAN_MAX_PIECES 14
 
 /** Counts from 1. */
 typedef uint8_t plan_read_id;
@@ -83,6 +84,11 @@ struct plan_list {
     uint64_t object_type;  /* only one whose window begins with this has parts */
 };
 
+/** A part of the thread's stack that lies elsewhere, and is copied as far as it is mapped. */
+struct plan_piece {
+    uint64_t start, size;
+};
+
 /** A zeroed one copies the stack that the thread is on. */
 struct capture_plan {
     uint32_t serial;            /* comes back with each event about a thread that has this plan */
@@ -93,9 +99,10 @@ struct capture_plan {
     bool runs_signal_handlers;  /* all the time, so a sandbox must allow what one needs */
     bool is_chosen;             /* by --thread, for a name that the kernel does not have */
     uint8_t reader_count;       /* with one more, a resting thread is worth walking again */
-    uint8_t read_count, stack_count;
+    uint8_t read_count, stack_count, piece_count;
     struct plan_read reads[PLAN_MAX_READS];
     struct plan_stack stacks[PLAN_MAX_STACKS];
+    struct plan_piece pieces[PLAN_MAX_PIECES];
     struct plan_list list;
 };
 

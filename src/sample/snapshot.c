@@ -40,6 +40,16 @@ bool snapshot_holds(const struct snapshot *snapshot, uint64_t address)
     return snapshot_read(snapshot, address, &byte, 1);
 }
 
+bool snapshot_ends_whole_above(const struct snapshot *snapshot, uint64_t address)
+{
+    for (size_t i = 0; i < snapshot->range_count; i++) {
+        if (snapshot->whole_ranges >> i & 1 &&
+            address - snapshot->ranges[i].start <= snapshot->ranges[i].size)
+            return true;
+    }
+    return false;
+}
+
 size_t snapshot_list_parts(const struct snapshot *snapshot,
                            struct iovec parts[static SNAPSHOT_MAX_PARTS])
 {

@@ -13,8 +13,8 @@
 /** No more than this is copied of one stack. */
 #define SNAPSHOT_MAX_STACK_BYTES ((size_t)8 << 20)
 
-/** The second is a stack that the thread has switched away from, as for a signal handler. */
-#define SNAPSHOT_MAX_RANGES 2
+/** After the first come stacks that the thread has switched away from, as for a signal handler. */
+#define SNAPSHOT_MAX_RANGES 16
 #define SNAPSHOT_MAX_EXTRAS 8
 #define SNAPSHOT_MAX_PARTS (SNAPSHOT_MAX_RANGES + SNAPSHOT_MAX_EXTRAS)
 
@@ -51,8 +51,10 @@ struct snapshot {
     uint64_t thread_pointer; /* 0 if unknown */
     uint64_t code_inode;     /* of the file that was mapped at the pc; 0 if none, or unknown */
     bool is_from_clock; /* the kernel copied it, from the stack pointer up and within its limit */
+    bool is_in_call;    /* the pc is the return address of the innermost frame that matters */
     struct stack_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
+    uint32_t whole_ranges; /* bit N: range N goes up to the end of its stack */
     struct snapshot_extra extras[SNAPSHOT_MAX_EXTRAS];
     size_t extra_count;
 };
@@ -76,10 +78,13 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
 /** Whether one of its ranges holds @address. */
 bool snapshot_holds(const struct snapshot *snapshot, uint64_t address);
 
+/** Whether all of the stack from @address to its end has been copied. */
+bool snapshot_ends_whole_above(const struct snapshot *snapshot, uint64_t address);
+
 /** Keep the registers, but none of the memory. */
 static inline void snapshot_drop_memory(struct snapshot *snapshot)
 {
-    snapshot->range_count = snapshot->extra_count = 0;
+    snapshot->range_count = snapshot->extra_count = snapshot->whole_ranges = 0;
 }
 
 /** To send or save a snapshot, write the struct and then these parts. Returns how many. */

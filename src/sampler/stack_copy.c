@@ -13,25 +13,32 @@
 #define FIRST_BUFFER_BYTES (256 * KIB)
 #define WARM_BUFFER_BYTES (64 * KIB)
 
+/* One for the first range, one for the second, and one that the plan's pieces share. */
+enum {
+    PIECES_BUFFER = 2,
+    BUFFER_COUNT
+};
+_Static_assert(PIECES_BUFFER + PLAN_MAX_PIECES <= SNAPSHOT_MAX_RANGES, "each piece needs a range");
+
 struct stack_copier {
     /* The copy in progress. */
     struct stack_source source;
     struct snapshot *snapshot;
     struct stack_range ahead;
     struct chase chase;
-    bool followed_frame_pointer;
+    size_t guessed_range; /* the one to which the frame pointer led, or 0 */
 
     unsigned char ahead_buffer[STACK_AHEAD_BYTES];
     struct range_buffer {
         unsigned char *bytes;
         size_t size;
-    } buffers[SNAPSHOT_MAX_RANGES];
+    } buffers[BUFFER_COUNT];
 };
 
 struct stack_copier *stack_copier_new(void)
 {
     struct stack_copier *copier = MEM_NEW(struct stack_copier);
-    for (size_t i = 0; i < SNAPSHOT_MAX_RANGES; i++)
+    for (size_t i = 0; i < PIECES_BUFFER; i++)
         copier->buffers[i] =
             (struct range_buffer){mem_resize(NULL, FIRST_BUFFER_BYTES, 1), FIRST_BUFFER_BYTES};
     /* Take the page faults now, and not while a thread is stopped. */
@@ -60,6 +67,7 @@ bool stack_copy_trim(struct stack_source source, struct snapshot *snapshot)
     struct stack_range *range = &snapshot->ranges[0];
     uint64_t to_end = bytes_to_end(&source, snapshot->thread_pointer, range->start);
     range->size = MIN(range->size, to_end);
+    snapshot->whole_ranges = range->size == to_end;
     return range->size == to_end || to_end > SNAPSHOT_MAX_STACK_BYTES;
 }
 
@@ -96,14 +104,11 @@ static size_t fit_buffer(struct range_buffer *buffer, size_t size)
     return MIN(size, buffer->size);
 }
 
-static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
+/** Add the range of @above bytes from @sp and the red zone below it, for which @buffer has room. */
+static void add_range(struct stack_copier *copier, uint64_t sp, size_t above, unsigned char *buffer)
 {
     const struct stack_range *ahead = &copier->ahead;
     struct snapshot *snapshot = copier->snapshot;
-    struct range_buffer *room = &copier->buffers[snapshot->range_count];
-    size_t wanted = bytes_to_copy(copier, sp), above = MIN(wanted, limit - arch_thread.red_zone);
-    above = fit_buffer(room, above + arch_thread.red_zone) - arch_thread.red_zone;
-    unsigned char *buffer = room->bytes;
     struct stack_range range = {sp - arch_thread.red_zone, above + arch_thread.red_zone, NULL};
     if (range.size <= ahead->size && range.start - ahead->start <= ahead->size - range.size)
         range.bytes = ahead->bytes + (range.start - ahead->start);
@@ -111,7 +116,55 @@ static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
         range = read_range(&copier->source.process, range.start, range.size, buffer);
     if (!range.size) /* the red zone may not be mapped yet */
         range = read_range(&copier->source.process, sp, above, buffer);
+    bool is_whole =
+        range.size && (range.start + range.size < sp + above ||
+                       above == bytes_to_end(&copier->source, snapshot->thread_pointer, sp));
+    snapshot->whole_ranges |= (uint32_t)is_whole << snapshot->range_count;
     snapshot->ranges[snapshot->range_count++] = range;
+}
+
+static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
+{
+    struct range_buffer *room = &copier->buffers[copier->snapshot->range_count];
+    size_t wanted = bytes_to_copy(copier, sp), above = MIN(wanted, limit - arch_thread.red_zone);
+    above = fit_buffer(room, above + arch_thread.red_zone) - arch_thread.red_zone;
+    add_range(copier, sp, above, room->bytes);
+}
+
+/** Whether a range that a read without a stop gives too has all that there is of @piece. */
+static bool is_copied(const struct stack_copier *copier, const struct plan_piece *piece)
+{
+    const struct snapshot *snapshot = copier->snapshot;
+    for (size_t i = 0; i < snapshot->range_count; i++) {
+        const struct stack_range *range = &snapshot->ranges[i];
+        uint64_t offset = piece->start - range->start;
+        if ((!i || i != copier->guessed_range) && offset < range->size &&
+            (snapshot->whole_ranges >> i & 1 || piece->size <= range->size - offset))
+            return true;
+    }
+    return false;
+}
+
+/** Together they get as much as one stack. */
+static void copy_pieces(struct stack_copier *copier)
+{
+    const struct capture_plan *plan = copier->source.plan;
+    struct snapshot *snapshot = copier->snapshot;
+    struct range_buffer *room = &copier->buffers[PIECES_BUFFER];
+    size_t wanted = 0, used = 0;
+    for (size_t i = 0; i < plan->piece_count; i++)
+        wanted += plan->pieces[i].size + arch_thread.red_zone;
+    size_t size = fit_buffer(room, MIN(wanted, SNAPSHOT_MAX_STACK_BYTES));
+    for (size_t i = 0; i < plan->piece_count && size - used > arch_thread.red_zone; i++) {
+        const struct plan_piece *piece = &plan->pieces[i];
+        if (is_copied(copier, piece))
+            continue;
+        uint64_t to_end = bytes_to_end(&copier->source, snapshot->thread_pointer, piece->start);
+        add_range(copier, piece->start,
+                  MIN(MIN(piece->size, to_end), size - used - arch_thread.red_zone),
+                  room->bytes + used);
+        used += snapshot->ranges[snapshot->range_count - 1].size;
+    }
 }
 
 /** The range grows only to what the thread has used, so reading it maps no new page. */
@@ -158,6 +211,7 @@ static void copy_second_range(struct stack_copier *copier)
     struct alternate_stack alternate;
     if (arch_thread.find_alternate_stack(first->bytes, MIN(first->size, SIGNAL_FRAME_SEARCH_BYTES),
                                          first->start, &alternate)) {
+        snapshot->whole_ranges |= first->size >= alternate.end - first->start;
         first->size = MIN(first->size, alternate.end - first->start);
         copy_range(copier, alternate.interrupted_sp, SNAPSHOT_MAX_STACK_BYTES);
         return;
@@ -172,7 +226,7 @@ static void copy_second_range(struct stack_copier *copier)
     if (frame) {
         bool is_planned = chase_stack_end(&copier->chase, frame);
         copy_range(copier, frame, is_planned ? SNAPSHOT_MAX_STACK_BYTES : OTHER_STACK_BYTES);
-        copier->followed_frame_pointer = true;
+        copier->guessed_range = 1;
     }
 }
 
@@ -182,7 +236,7 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     copier->source = source;
     copier->snapshot = snapshot;
     copier->ahead = ahead;
-    copier->followed_frame_pointer = false;
+    copier->guessed_range = 0;
     if (source.plan->read_count && !source.usual->blocks)
         source.usual->blocks = MEM_NEW(struct usual_blocks);
     chase_begin(&copier->chase, source.plan, &copier->source.process, source.usual->blocks,
@@ -192,6 +246,7 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     copy_range(copier, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES);
     note_usual_range(source.usual, &snapshot->ranges[0]);
     copy_second_range(copier);
+    copy_pieces(copier);
     chase_add_extras(&copier->chase, snapshot);
 }
 
@@ -212,8 +267,10 @@ uint64_t stack_copy_hash(const struct stack_copier *copier, const struct snapsho
 {
     const uint64_t *registers = snapshot->registers.value;
     uint64_t hash = hash_mix(registers[REGISTER_PC], registers[REGISTER_SP]);
-    for (size_t i = 0; i < snapshot->range_count - copier->followed_frame_pointer; i++)
-        hash = hash_bytes(hash, snapshot->ranges[i].bytes, snapshot->ranges[i].size);
+    for (size_t i = 0; i < snapshot->range_count; i++) {
+        if (!i || i != copier->guessed_range)
+            hash = hash_bytes(hash, snapshot->ranges[i].bytes, snapshot->ranges[i].size);
+    }
     /* An interpreter comes back to the same native stack from any number of its own. */
     for (uint32_t tag = EXTRA_LIST_NODES; tag <= EXTRA_LIST_OBJECTS; tag++) {
         const struct snapshot_extra *extra = snapshot_find_extra(snapshot, tag);

@@ -24,8 +24,8 @@ struct unwind_rule {
     bool is_function_start; /* plausible only because a function starts there */
     bool may_switch_stacks;
     bool has_alternatives; /* to an inferred layout */
-    bool interrupts; /* the caller's address is a pc, not a return address */
-    uint8_t marks;   /* bits whose meaning is the runtime's */
+    bool interrupts;       /* the caller's address is a pc, not a return address */
+    uint8_t marks;         /* bits whose meaning is the runtime's */
     union {
         struct frame_layout layout;
         Dwarf_Frame *frame; /* for RULE_EXPRESSIONS; owned by the table */

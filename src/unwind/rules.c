@@ -89,6 +89,9 @@ static bool compact_frame(Dwarf_Frame *frame, struct frame_layout *layout)
         cfa->number >= REGISTER_COUNT || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
         find_register(frame, REGISTER_PC, &offset) != AT_OFFSET || offset != (int16_t)offset)
         return false;
+    int64_t unused;
+    if (find_register(frame, REGISTER_SP, &unused) == AT_OFFSET)
+        return false;
     /* libdw 0.188 calls a callee-saved register undefined where it is unchanged. */
     *layout = (struct frame_layout){.cfa_register = cfa->number,
                                     .cfa_offset = (int32_t)cfa->number2,
@@ -135,7 +138,8 @@ static uint64_t function_start(void *opaque, uint64_t address)
 /** Only tables count here: after each jump or return, stray bytes would pass for a function. */
 static bool starts_function(struct rule_table *table, uint64_t address)
 {
-    return address == (runtime_function_start(table, address) ?: functions_declared_start(table->image, address));
+    return address == (runtime_function_start(table, address)
+                           ?: functions_declared_start(table->image, address));
 }
 
 /** Settle what the bytes at @address decide by themselves. Returns whether that is everything. */
@@ -196,6 +200,33 @@ struct layout_choice rule_table_choice(const struct rule_table *table, uint64_t 
                : (struct layout_choice){0};
 }
 
+/** The CFI of a switch of contexts, such as glibc's, often says no more than that it has no frame.
+ */
+static bool has_left_its_stack(struct rule_table *table, uint64_t address,
+                               const struct unwind_rule *rule)
+{
+    if (rule->kind != RULE_LAYOUT || rule->layout.cfa_register != REGISTER_SP ||
+        rule->layout.cfa_offset != code_arch.entry_layout.cfa_offset)
+        return false;
+    uint64_t start = cfi_function_start(image_cfi(table->image), address);
+    struct entry_trace trace;
+    return start && code_arch.may_replace_sp(&table->code, start, address) &&
+           code_arch.trace_from_entry(&table->code, start, address, &trace) && trace.has_other_sp;
+}
+
+/** Failing all else: a context is saved by a call, whose return address is still below it. */
+static void infer_in_switch(struct rule_table *table, uint64_t address, struct unwind_rule *rule)
+{
+    rule->kind = RULE_NONE;
+    infer_from_code(table, address, false, rule);
+    rule->may_switch_stacks = true;
+    if (rule->kind != RULE_NONE)
+        return;
+    rule->kind = RULE_INFERRED;
+    rule->layout = (struct frame_layout){.cfa_register = REGISTER_SP,
+                                         .return_offset = code_arch.entry_layout.return_offset};
+}
+
 static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, bool is_return)
 {
     struct unwind_rule rule = {0};
@@ -211,6 +242,8 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
     rule.is_plausible |= rule.kind == RULE_OUTERMOST || rule.interrupts;
     if (rule.kind == RULE_NONE && rule.is_plausible)
         infer_from_code(table, address, is_return, &rule);
+    else if (!is_return && has_left_its_stack(table, address, &rule))
+        infer_in_switch(table, address, &rule);
     return rule;
 }
 

@@ -5,6 +5,13 @@
 /** An address further than this beyond a copy is on another stack, not in a large frame. */
 #define MAX_FRAME_BYTES MIB
 
+bool stack_range_falls_short(const struct snapshot *snapshot, size_t index, uint64_t address)
+{
+    const struct stack_range *range = &snapshot->ranges[index];
+    return !(snapshot->whole_ranges >> index & 1) && (range->size || !index) &&
+           address - range->start < range->size + MAX_FRAME_BYTES;
+}
+
 bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t *word_ret)
 {
     const struct snapshot *snapshot = memory->snapshot;
@@ -14,10 +21,12 @@ bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t
         uint64_t offset = address - range->start;
         if (offset < range->size && range->size - offset >= sizeof(*word_ret)) {
             memcpy(word_ret, range->bytes + offset, sizeof(*word_ret));
+            memory->used_ranges |= UINT32_C(1) << i;
             return true;
         }
-        near |= offset < range->size + MAX_FRAME_BYTES;
+        near |= stack_range_falls_short(snapshot, i, address);
     }
     memory->wanted_more |= near;
+    memory->missed_address = address;
     return false;
 }

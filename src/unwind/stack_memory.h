@@ -9,7 +9,9 @@ struct stack_memory {
     const struct snapshot *snapshot;
     struct stack_range first; /* empty if the snapshot has none */
     size_t used_bytes;        /* how far into the first range reads went */
-    bool wanted_more;         /* a read fell shortly beyond the end of a range */
+    uint32_t used_ranges;     /* bit N: a word has been read from range N, which is not the first */
+    uint64_t missed_address;  /* of the last read that failed */
+    bool wanted_more;         /* a read fell shortly beyond a range that is not whole */
 };
 
 static inline struct stack_memory stack_memory_of(const struct snapshot *snapshot)
@@ -19,6 +21,9 @@ static inline struct stack_memory stack_memory_of(const struct snapshot *snapsho
         memory.first = snapshot->ranges[0];
     return memory;
 }
+
+/** Whether more of the stack of range @index would probably have held @address. */
+bool stack_range_falls_short(const struct snapshot *snapshot, size_t index, uint64_t address);
 
 /** Read the word at @address from any range, and note how it went. */
 bool stack_memory_search(struct stack_memory *memory, uint64_t address, uint64_t *word_ret);

@@ -197,20 +197,31 @@ static inline enum step_result step_by_rule(struct walker *walker, const struct 
 struct outcome {
     bool goes_on;
     enum walk_end end;
+    uint64_t missing_address;
 };
 
 static inline struct outcome end_with(enum walk_end end)
 {
-    return (struct outcome){false, end};
+    return (struct outcome){false, end, 0};
 }
 
-static struct outcome end_after(const struct walker *walker, enum step_result failure)
+/** @layout is that by which the step failed, or NULL. */
+static struct outcome end_after(const struct walker *walker, enum step_result failure,
+                                const struct frame_layout *layout)
 {
     if (failure == STEP_NEEDS_REGISTER)
         return end_with(WALK_NEEDS_REGISTER);
-    if (failure == STEP_UNREADABLE)
-        return end_with(walker->memory.wanted_more ? WALK_NEEDS_BYTES : WALK_LEFT_STACK);
-    return end_with(WALK_NO_RULE);
+    if (failure != STEP_UNREADABLE)
+        return end_with(WALK_NO_RULE);
+    const struct stack_memory *memory = &walker->memory;
+    if (memory->wanted_more)
+        return (struct outcome){false, WALK_NEEDS_BYTES, memory->missed_address};
+    /* A frame that rests on the stack pointer leads to no other stack. */
+    bool overshot =
+        layout && layout->cfa_register == REGISTER_SP && !layout->loads_cfa &&
+        snapshot_ends_whole_above(memory->snapshot, walker->registers.value[REGISTER_SP]);
+    return overshot ? end_with(WALK_DAMAGED)
+                    : (struct outcome){false, WALK_LEFT_STACK, memory->missed_address};
 }
 
 /** Check the registers that a step from @callee_sp gave, and make their frame the present one. */
@@ -223,7 +234,7 @@ static inline struct outcome enter_caller(struct walker *walker, uint64_t callee
     walker->site = find_site(walker, walker->registers.value[REGISTER_PC], is_return);
     if (!walker->site)
         return end_with(WALK_UNKNOWN_CODE);
-    return (struct outcome){walker->site->rule.is_plausible, WALK_DAMAGED};
+    return (struct outcome){walker->site->rule.is_plausible, WALK_DAMAGED, 0};
 }
 
 /** A thread that was read without a stop has no frame pointer, but the code may fix its value. */
@@ -249,7 +260,7 @@ static inline struct outcome step_exactly(struct walker *walker)
     if (result == STEP_NEEDS_REGISTER && infer_frame_pointer(walker, walker->site))
         result = step_by_rule(walker, rule);
     if (result != STEP_DONE)
-        return end_after(walker, result);
+        return end_after(walker, result, rule->kind == RULE_LAYOUT ? &rule->layout : NULL);
     /* Hand-made stacks end with a return address of zero. */
     if (!walker->registers.value[REGISTER_PC] && !rule->interrupts && !walker->proven_frames)
         return end_with(WALK_COMPLETE);
@@ -263,9 +274,10 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     if (layout->cfa_register == REGISTER_FP)
         infer_frame_pointer(walker, site);
     struct registers before = walker->registers;
+    walker->memory.wanted_more = false;
     enum step_result result = step_by_any_layout(walker, layout);
     if (result != STEP_DONE)
-        return end_after(walker, result);
+        return end_after(walker, result, layout);
     uint64_t sp = before.value[REGISTER_SP];
     struct outcome outcome = {0};
     /* Where a binary's code restores the stack pointer from elsewhere, it may change stacks. */
@@ -314,7 +326,7 @@ static struct outcome step_without_cfi(struct walker *walker)
                       (!is_jit || !site.is_return || site.region.may_omit_frame_pointer);
     struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
     walker->had_choice |= by_code.goes_on;
-    if (by_code.goes_on)
+    if (by_code.goes_on || site.rule.may_switch_stacks)
         return by_code;
     struct outcome by_pointer = try_layout(walker, &site, &code_arch.frame_pointer_layout);
     if (by_pointer.goes_on)
@@ -324,7 +336,7 @@ static struct outcome step_without_cfi(struct walker *walker)
     if (by_code.goes_on || by_code.end != WALK_NO_RULE)
         return by_code;
     /* A register that is no frame pointer points anywhere, which says nothing about stacks. */
-    return by_pointer.end == WALK_LEFT_STACK ? by_code : by_pointer;
+    return by_pointer.end == WALK_LEFT_STACK ? by_code : end_with(by_pointer.end);
 }
 
 /** Go on from a function that has switched stacks in a way that only its runtime can tell. */
@@ -407,7 +419,7 @@ __attribute__((noinline)) static struct outcome step_with_runtimes(struct walker
 static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
 {
     uint64_t pc = walker->registers.value[REGISTER_PC];
-    walker->site = find_site(walker, pc, false);
+    walker->site = find_site(walker, pc, walker->memory.snapshot->is_in_call);
     if (!walker->site) {
         VEC_PUSH(&walk->frames,
                  (struct frame){pc, walker->registers.value[REGISTER_SP], .kind = FRAME_UNKNOWN});
@@ -424,10 +436,13 @@ static enum walk_end walk_frames(struct walker *walker, struct walk *walk)
         walker->marks |= site->rule.marks;
         struct outcome outcome =
             walker->map->step ? step_with_runtimes(walker, walk) : step(walker);
+        if (outcome.goes_on)
+            continue;
         /* A runtime's stacks lie side by side, so a caller just beyond the copy is on another. */
-        if (!outcome.goes_on)
-            return may_switch_stacks && outcome.end != WALK_COMPLETE ? WALK_LEFT_STACK
-                                                                     : outcome.end;
+        if (may_switch_stacks && outcome.end != WALK_COMPLETE)
+            return WALK_LEFT_STACK;
+        walk->missing_address = outcome.missing_address;
+        return outcome.end;
     }
     return WALK_TOO_DEEP;
 }
@@ -442,11 +457,12 @@ static bool attempt_walk(struct unwinder *unwinder, const struct code_map *map,
                             .memory = stack_memory_of(snapshot),
                             .registers = snapshot->registers,
                             .prefers_frame_pointer = prefers_frame_pointer};
-    walk->frames.count = 0;
+    walk->frames.count = walk->missing_address = 0;
     bool can_start = registers_has(&walker.registers, REGISTER_PC) &&
                      registers_has(&walker.registers, REGISTER_SP);
     walk->end = can_start ? walk_frames(&walker, walk) : WALK_NEEDS_REGISTER;
     walk->used_bytes = walker.memory.used_bytes;
+    walk->used_ranges = walker.memory.used_ranges;
 
     /* A hypothesis stands only if the walk goes on from it to the end. */
     if (walker.proven_frames && walk->end != WALK_COMPLETE && walk->end != WALK_TOO_DEEP) {
@@ -466,7 +482,8 @@ const struct walk *unwinder_walk(struct unwinder *unwinder, const struct code_ma
     walk->met_unknown_code = false;
     unwinder->walk_number++;
     bool had_choice = attempt_walk(unwinder, map, snapshot, false);
-    if (had_choice && walk->end != WALK_COMPLETE && walk->end != WALK_NEEDS_BYTES) {
+    if (had_choice && walk->end != WALK_COMPLETE && walk->end != WALK_NEEDS_BYTES &&
+        !walk->missing_address) {
         attempt_walk(unwinder, map, snapshot, true);
         /* If both fail, the first had the better reasons for its frames. */
         if (walk->end != WALK_COMPLETE)

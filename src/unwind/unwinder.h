@@ -35,8 +35,10 @@ struct code_map {
 struct walk {
     frame_list frames; /* innermost first */
     enum walk_end end;
-    size_t used_bytes;     /* how far into the first range it read */
-    bool met_unknown_code; /* a newer code map might get further */
+    size_t used_bytes;        /* how far into the first range it read */
+    uint32_t used_ranges;     /* bit N: it read from range N, which is not the first */
+    uint64_t missing_address; /* of the word of the stack for want of which it ended, or 0 */
+    bool met_unknown_code;    /* a newer code map might get further */
 };
 
 struct unwinder;

@@ -83,7 +83,7 @@ def test_sites_get_their_true_shares(start, sizes):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("flags", [[], ["-O0"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [[], ["-O0"], ["-fno-asynchronous-unwind-tables"]], ids=" ".join)
 def test_sites_in_a_thread(start, flags):
     stacks = assert_fair(sample(start(*sites("thread", flags=flags), env=preloading())))
     assert all(stack["complete"] and "run_thread" in functions(stack) for stack in stacks)

@@ -61,8 +61,8 @@ static bool locate(void *opaque, uint64_t address, struct code_region *region_re
     const struct mapping *mapping = maps_find(&stepper->maps, address);
     VEC_FOREACH (binary, &stepper->binaries) {
         if (mapping && mapping->executable && strcmp(binary->path, mapping->path) == 0) {
-            *region_ret = (struct code_region){FRAME_NATIVE, false, binary - stepper->binaries.items,
-                                               binary->rules, binary->bias};
+            *region_ret = (struct code_region){
+                FRAME_NATIVE, false, binary - stepper->binaries.items, binary->rules, binary->bias};
             return true;
         }
     }
@@ -82,7 +82,8 @@ static bool agrees_with_calls(const struct stepper *stepper, const struct walk *
             walk->frames.items[i].sp != call->caller_sp)
             return false;
     }
-    return walk->end != WALK_COMPLETE || walk->frames.count > stepper->calls.count;
+    /* The outermost frame is never the one that runs. */
+    return walk->end != WALK_COMPLETE || walk->frames.count > MAX(stepper->calls.count, 1);
 }
 
 static void check_walk(struct stepper *stepper, struct snapshot *snapshot)
@@ -137,8 +138,9 @@ static void step_once(struct stepper *stepper)
     drop_ended_calls(stepper, &snapshot.registers);
 
     uint64_t pc = snapshot.registers.value[REGISTER_PC], unused;
-    uint64_t key = hash_mix(
-        pc, stepper->calls.count ? stepper->calls.items[stepper->calls.count - 1].return_address : 0);
+    uint64_t key = hash_mix(pc, stepper->calls.count
+                                    ? stepper->calls.items[stepper->calls.count - 1].return_address
+                                    : 0);
     if (!int_map_get(&stepper->walked, key, &unused)) {
         int_map_put(&stepper->walked, key, true);
         check_walk(stepper, &snapshot);

@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 #include "arch/x86_64/decode.h"
+#include "elf/code_sweep.h"
 #include "elf/fde_index.h"
 #include "proc/maps.h"
 #include "runtime/table.h"
 #include "unit.h"
+#include "util/search.h"
 #include "util/text.h"
 
 static char *find_libc(void)
@@ -66,7 +68,8 @@ static void check_score(const char *method, struct score score, double least_rig
                         double most_wrong)
 {
     double right = 100.0 * score.right / score.asked, wrong = 100.0 * score.wrong / score.asked;
-    printf("%s: of %zu call sites %.2f%% right, %.2f%% wrong\n", method, score.asked, right, wrong);
+    printf("%s: of %zu instructions %.2f%% right, %.2f%% wrong\n", method, score.asked, right,
+           wrong);
     fflush(stdout);
     ck_assert(score.asked > 1000 && right >= least_right && wrong <= most_wrong);
 }
@@ -121,6 +124,77 @@ START_TEST(frame_sizes_are_those_of_the_cfi)
 }
 END_TEST
 
+static uint64_t swept_start(void *source, uint64_t address)
+{
+    const address_list *starts = source;
+    size_t count = search_count_up_to(starts->items, starts->count, sizeof(address), 0, address);
+    return count ? starts->items[count - 1] : 0;
+}
+
+struct blind_trial {
+    struct code_reader code;
+    struct rule_table *rules;
+    address_list starts;
+    struct score rows, frames;
+};
+
+static void try_function(struct blind_trial *trial, const struct range *function)
+{
+    enum {
+        INSTRUCTIONS_PER_TRIAL = 41
+    };
+    struct unwind_rule first = rule_table_find(trial->rules, function->start, false);
+    if (first.kind != RULE_LAYOUT || first.layout.cfa_offset != code_arch.entry_layout.cfa_offset)
+        return;
+    struct code_instruction instruction;
+    uint8_t bytes[X86_MAX_LENGTH];
+    for (uint64_t at = function->start;
+         at < function->end &&
+         code_arch.describe(bytes, trial->code.read(trial->code.source, at, bytes, sizeof(bytes)),
+                            &instruction);
+         at += instruction.length) {
+        if (instruction.is_padding)
+            continue;
+        trial->rows.right += swept_start(&trial->starts, at) == function->start;
+        trial->rows.wrong += swept_start(&trial->starts, at) > function->start;
+        if (trial->rows.asked++ % INSTRUCTIONS_PER_TRIAL)
+            continue;
+        bool is_return = instruction.flow == CODE_CALLS;
+        uint64_t address = is_return ? at + instruction.length : at;
+        struct unwind_rule truth = rule_table_find(trial->rules, address, is_return);
+        struct layout_choice choice = code_arch.trace_frame(
+            &trial->code, &(struct function_finder){swept_start, &trial->starts}, address,
+            is_return);
+        size_t likeliest = choice.count > 1 && choice.layouts[0].returns_by_register;
+        if (truth.kind == RULE_LAYOUT)
+            mark(&trial->frames, choice.count, &choice.layouts[likeliest], &truth.layout);
+    }
+}
+
+START_TEST(functions_and_frames_are_found_with_no_table_at_all)
+{
+    AUTO_FREE char *path = find_libc();
+    AUTO(image_freep) struct image *image = NULL;
+    ck_assert(!image_open(open(path, O_RDONLY), &image));
+    AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
+    AUTO_VEC range_list functions = {0};
+    fde_index_read(image_file(image), &functions);
+    GElf_Shdr text;
+    ck_assert(elf_file_section(image_file(image), ".text", &text));
+    AUTO_FREE uint8_t *bytes = elf_file_load(image_file(image), text.sh_offset, text.sh_size);
+
+    struct blind_trial trial = {.code = image_code(image), .rules = rules};
+    code_sweep(bytes, text.sh_size, text.sh_addr, &(address_list){0}, &trial.starts);
+    VEC_FOREACH (function, &functions) {
+        if (function->start - text.sh_addr < text.sh_size)
+            try_function(&trial, function);
+    }
+    VEC_FREE(&trial.starts);
+    check_score("in their own function, and split off", trial.rows, 90, 1);
+    check_score("by both ways", trial.frames, 99, 0.3);
+}
+END_TEST
+
 START_TEST(exports_are_the_symbols_that_nm_lists_as_defined)
 {
     AUTO_FREE char *path = find_libc();
@@ -144,4 +218,5 @@ START_TEST(exports_are_the_symbols_that_nm_lists_as_defined)
 END_TEST
 
 UNIT_MAIN("machine code", exports_are_the_symbols_that_nm_lists_as_defined,
-          instruction_lengths_are_objdump_s, frame_sizes_are_those_of_the_cfi)
+          instruction_lengths_are_objdump_s, frame_sizes_are_those_of_the_cfi,
+          functions_and_frames_are_found_with_no_table_at_all)

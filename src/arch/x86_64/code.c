@@ -7,6 +7,7 @@
 #include "util/macros.h"
 
 #define LONGEST_CALL 7
+#define LONGEST_SWITCH 1024
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 enum {
@@ -114,6 +115,20 @@ static enum return_site classify_return(const struct code_reader *code, uint64_t
     return matches_idiom(bytes, size, &start_context) ? RETURN_ENDS_COROUTINE : RETURN_IMPLAUSIBLE;
 }
 
+/** Looks for "mov ANYTHING, %rsp" at every byte, and only in a function as short as a switch. */
+static bool may_replace_sp(const struct code_reader *code, uint64_t start, uint64_t end)
+{
+    uint8_t bytes[LONGEST_SWITCH];
+    size_t size =
+        end - start > sizeof(bytes) ? 0 : code->read(code->source, start, bytes, end - start);
+    for (const uint8_t *at = bytes; at + 3 <= bytes + size; at++) {
+        if (((at[0] & 0xfc) == 0x48 && at[1] == 0x8b && (at[2] >> 3 & 7) == X86_RSP) ||
+            ((at[0] & 0xf9) == 0x48 && at[1] == 0x89 && (at[2] & 0xc7) == (0xc0 | X86_RSP)))
+            return true;
+    }
+    return false;
+}
+
 /** An entry is: [endbr64;] [bnd] jmp *slot(%rip). */
 static uint64_t plt_slot(const struct code_reader *code, uint64_t address)
 {
@@ -171,6 +186,7 @@ const struct code_arch code_arch = {
             [RIP] = CONTEXT_SLOT(16),
         },
     .classify_return = classify_return,
+    .may_replace_sp = may_replace_sp,
     .plt_slot = plt_slot,
     .plt_entry_size = 16,
     .describe = x86_describe,

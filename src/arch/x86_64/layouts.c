@@ -4,7 +4,8 @@
 #define MAX_FRAME_BYTES (INT64_C(64) << 20)
 
 /** Those that a call preserves come first, as they are the likeliest to be known and needed. */
-static const uint8_t by_preference[] = {X86_RBP, X86_RBX, 12, 13, 14, 15, 11, 10, 9, 8, 7, 6, 2, 1, 0};
+static const uint8_t by_preference[] = {X86_RBP, X86_RBX, 12, 13, 14, 15, 11, 10,
+                                        9,       8,       7,  6,  2,  1,  0};
 
 static struct x86_value plus(struct x86_value value, int64_t offset)
 {
@@ -84,7 +85,7 @@ struct entry_trace x86_layout_since_entry(const struct x86_search *search)
 {
     const struct x86_path *path = &search->path;
     struct x86_value sp = path->state.registers[X86_RSP], fp = path->state.registers[X86_RBP];
-    struct entry_trace trace = {0};
+    struct entry_trace trace = {.has_other_sp = sp.origin != X86_RSP};
     if (fp.origin == sp.origin && fp.offset >= sp.offset && is_small(fp.offset - sp.offset)) {
         trace.has_fp_distance = true;
         trace.fp_distance = (int32_t)(fp.offset - sp.offset);
@@ -143,7 +144,8 @@ static bool was_just_below(const struct x86_search *search, struct x86_value val
                            struct x86_value cfa)
 {
     int64_t offset;
-    return value.origin < X86_REGISTERS || (find_slot(search, value, cfa, &offset) && offset == -WORD);
+    return value.origin < X86_REGISTERS ||
+           (find_slot(search, value, cfa, &offset) && offset == -WORD);
 }
 
 bool x86_layout_before_return(const struct x86_search *search, struct frame_layout *layout_ret)
@@ -151,7 +153,8 @@ bool x86_layout_before_return(const struct x86_search *search, struct frame_layo
     struct x86_value sp = search->path.state.registers[X86_RSP], cfa = plus(sp, WORD);
     const struct x86_value *pushed = search->functions ? x86_path_stored(&search->path, sp) : NULL;
     if (pushed)
-        return was_just_below(search, *pushed, cfa) && describe_exit(search, cfa, *pushed, layout_ret);
+        return was_just_below(search, *pushed, cfa) &&
+               describe_exit(search, cfa, *pushed, layout_ret);
     return describe_exit(search, cfa, first_value(X86_REGISTERS), layout_ret);
 }
 

@@ -146,7 +146,8 @@ static bool runs_off_the_end(struct x86_search *search)
                     x86_is_padding(&instruction);
          i++)
         next += instruction.length;
-    return functions->start(functions->source, end - 1) != functions->start(functions->source, next);
+    return functions->start(functions->source, end - 1) !=
+           functions->start(functions->source, next);
 }
 
 bool x86_search_resume(struct x86_search *search)

@@ -38,9 +38,8 @@ static bool reduce_to_sp_and_fp(struct frame_layout *layout)
 {
     layout->kept &= UINT32_C(1) << REGISTER_FP;
     layout->saved_count = layout->saved_count && layout->saved_register[0] == REGISTER_FP;
-    return !layout->loads_cfa &&
-           (layout->cfa_register == REGISTER_SP ||
-            (layout->cfa_register == REGISTER_FP && layout->cfa_offset > 0));
+    return !layout->loads_cfa && (layout->cfa_register == REGISTER_SP ||
+                                  (layout->cfa_register == REGISTER_FP && layout->cfa_offset > 0));
 }
 
 static bool find_layout(const struct x86_search *search, struct frame_layout *layout_ret)
@@ -65,13 +64,15 @@ static void note_jump(const struct x86_search *search, struct exit *exit)
     }
 }
 
-static struct exit find_exit(const struct code_reader *code, const struct function_finder *functions,
-                             uint64_t address, bool after_call)
+static struct exit find_exit(const struct code_reader *code,
+                             const struct function_finder *functions, uint64_t address,
+                             bool after_call)
 {
     AUTO(x86_search_free) struct x86_search search;
     x86_search_start(&search, code, address, STEPS_TO_RETURN);
     search.functions = functions;
     struct exit exit = {0};
+    bool returns_elsewhere = false; /* to an address that it fetches and pushes */
     if (after_call && !x86_search_resume(&search))
         return exit;
     while (x86_search_advance(&search)) {
@@ -84,8 +85,10 @@ static struct exit find_exit(const struct code_reader *code, const struct functi
             bool has_guessed = search.path.has_called || search.path.has_guessed_case;
             return (struct exit){has_guessed ? EXIT_LIKELY_RETURN : EXIT_RETURN, .layout = layout};
         }
+        returns_elsewhere |= flow == X86_FLOW_RETURN && functions && !search.path.has_called &&
+                             x86_path_stored(&search.path, search.path.state.registers[X86_RSP]);
     }
-    return exit;
+    return returns_elsewhere ? (struct exit){0} : exit;
 }
 
 bool x86_trace_to_return(const struct code_reader *code, uint64_t address, bool after_call,
