@@ -28,7 +28,7 @@ struct recorder_options attach_options(const struct options *options)
             options->command == COMMAND_RECORD ||
             (options->command == COMMAND_WATCH && options->report.weight == WEIGHT_WALL),
         .debug = {options->debug_directories.items, options->debug_directories.count,
-                  options->debuginfod},
+                  .debuginfod = options->debuginfod},
         .allocation = options->allocation,
     };
     VEC_FOREACH (condition, &options->conditions) {

@@ -28,8 +28,10 @@ int command_check(const struct options *options)
     struct recorder_options settings = attach_options(options);
     struct module_cache *cache = module_cache_new(&settings.debug);
     AUTO_VEC checkup_list checkups = {0};
-    VEC_FOREACH (id, &options->pids)
+    VEC_FOREACH (id, &options->pids) {
+        debug_budget_restore(module_cache_search(cache)->budget);
         VEC_PUSH(&checkups, checkup_run(*id, settings.sampling, cache, &settings.allocation));
+    }
     int written = outputs_write_with(outputs, NULL, write_check, &checkups);
 
     AUTO(refusals_free) struct refusals refusals = {0};

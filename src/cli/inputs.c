@@ -47,7 +47,8 @@ struct error *input_load(const struct options *options, const char *path,
 void input_symbolize(const struct options *options, struct profile *profile)
 {
     struct debug_search search = {options->debug_directories.items,
-                                  options->debug_directories.count, options->debuginfod};
+                                  options->debug_directories.count,
+                                  .debuginfod = options->debuginfod};
     if (search.directory_count || search.debuginfod)
         symbolize_profile(profile, &search);
 }

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "cli/delivery.h"
 #include "cli/messages.h"
 #include "cli/output_file.h"
 #include "util/clock.h"
@@ -22,6 +23,7 @@ struct outputs {
     const struct options *options;
     VEC(struct output) all;
     struct int_map uses; /* how often each output has had a path, by a hash of both */
+    struct deliveries deliveries;
 };
 
 /** What %p, %t and %h stand for. */
@@ -159,6 +161,7 @@ struct error *outputs_prepare(const struct options *options, struct outputs **ou
 {
     AUTO(outputs_freep) struct outputs *outputs = MEM_NEW(struct outputs);
     outputs->options = options;
+    outputs->deliveries.is_quiet = options->quiet;
     const struct report_format *text = report_format_named("text");
     const struct report_format *fallback = options->format ?: text;
     bool runs_command = options->command == COMMAND_RECORD && options->operand_count;
@@ -184,6 +187,7 @@ struct error *outputs_prepare(const struct options *options, struct outputs **ou
 
 void outputs_free(struct outputs *outputs)
 {
+    deliveries_free(&outputs->deliveries);
     int_map_free(&outputs->uses);
     VEC_FREE(&outputs->all);
     free(outputs);
@@ -215,16 +219,21 @@ static struct report_options options_for(FILE *stream, const struct options *opt
 
 /** One call of outputs_write_with(). */
 struct job {
-    const struct options *options;
+    struct outputs *outputs;
     output_writer *write;
     const void *subject;
 };
 
+static struct error *render(const struct job *job, FILE *stream, const struct output *output)
+{
+    struct report_options report = options_for(stream, job->outputs->options);
+    report.is_brief = output->is_beside_files;
+    return job->write(stream, output->format, &report, job->subject);
+}
+
 static struct error *write_stream(const struct job *job, FILE *stream, const struct output *output)
 {
-    struct report_options report = options_for(stream, job->options);
-    report.is_brief = output->is_beside_files;
-    TRY(job->write(stream, output->format, &report, job->subject));
+    TRY(render(job, stream, output));
     return output_flush(stream);
 }
 
@@ -234,7 +243,33 @@ static struct error *write_file(const struct job *job, const char *path,
     AUTO(output_file_close) struct output_file file;
     TRY(output_file_open(path, &file));
     TRY(write_stream(job, file.stream, output));
-    return output_file_commit(&file);
+    TRY(output_file_commit(&file));
+    if (!job->outputs->options->quiet)
+        message_note("wrote %s (%s)", path, output->format->name);
+    return NULL;
+}
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+/** Hand the report to delivery.h. Where a limit leaves no room for that, it is written directly. */
+static struct error *post(const struct job *job, const char *name, const struct output *output)
+{
+    AUTO(fclosep) FILE *spool = delivery_new_spool();
+    if (spool)
+        TRY(render(job, spool, output));
+    if (!spool || fflush(spool) || ferror(spool))
+        return output->stream ? write_stream(job, output->stream, output)
+                              : write_file(job, name, output);
+    deliveries_add(&job->outputs->deliveries, TAKE(spool), output->format, name,
+                   output->stream ? fileno(output->stream) : -1);
+    return NULL;
+}
+
+static bool is_pipe_or_socket(FILE *stream)
+{
+    struct stat status;
+    return fstat(fileno(stream), &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 /** One capture of `watch` must not replace another: after a.pb.gz comes a-2.pb.gz. */
@@ -245,8 +280,8 @@ static char *next_path(struct outputs *outputs, const struct output *output,
     uint64_t key = hash_bytes(output - outputs->all.items, path, strlen(path)), uses = 0;
     int_map_get(&outputs->uses, key, &uses);
     int_map_put(&outputs->uses, key, ++uses);
-    struct stat status;
-    if (uses == 1 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    enum output_kind kind = output_file_kind(path);
+    if (uses == 1 || kind == OUTPUT_PIPE || kind == OUTPUT_DEVICE)
         return TAKE(path);
     int stem = (int)(strlen(path) - report_format_extension_length(path));
     return mem_printf("%.*s-%" PRIu64 "%s", stem, path, uses, path + stem);
@@ -263,30 +298,58 @@ static int report_failure(int status, struct error *error, const char *name)
     return status == ERROR_FAILURE ? status : failure;
 }
 
+static int write_named_outputs(const struct job *job, const struct profile *profile)
+{
+    struct outputs *outputs = job->outputs;
+    struct placeholders values = placeholders_of(outputs->options, profile);
+    struct destination {
+        const struct output *output;
+        char *path;
+        enum output_kind kind;
+    };
+    AUTO_VEC VEC(struct destination) destinations = {0};
+    VEC_FOREACH (output, &outputs->all) {
+        char *path = output->pattern ? next_path(outputs, output, &values) : NULL;
+        if (path)
+            VEC_PUSH(&destinations, (struct destination){output, path, output_file_kind(path)});
+    }
+    int status = 0;
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
+        VEC_FOREACH (to, &destinations) {
+            if (to->kind != kind)
+                continue;
+            /* Delivery refuses what was planted since our check, and saves the report. */
+            bool is_posted = kind == OUTPUT_PIPE || kind == OUTPUT_PLANTED;
+            struct error *error = (is_posted ? post : write_file)(job, to->path, to->output);
+            status = report_failure(status, error, to->path);
+            free(to->path);
+        }
+    }
+    return status;
+}
+
+/** Write to every output, except for what the readers of pipes have yet to take. */
+static int write_all(const struct job *job, const struct profile *profile)
+{
+    /* Files go first: a blocked or lost terminal must not cost them. */
+    int status = write_named_outputs(job, profile);
+    VEC_FOREACH (output, &job->outputs->all) {
+        if (!output->stream)
+            continue;
+        const char *name = output->stream == stdout ? "standard output" : "the summary";
+        struct error *error = is_pipe_or_socket(output->stream)
+                                  ? post(job, name, output)
+                                  : write_stream(job, output->stream, output);
+        status = report_failure(status, error, name);
+    }
+    return status;
+}
+
 int outputs_write_with(struct outputs *outputs, const struct profile *profile, output_writer *write,
                        const void *subject)
 {
-    const struct options *options = outputs->options;
-    struct placeholders values = placeholders_of(options, profile);
-    struct job job = {options, write, subject};
-    int status = 0;
-
-    /* Files go first: a blocked or lost terminal must not cost them. */
-    VEC_FOREACH (output, &outputs->all) {
-        if (!output->pattern)
-            continue;
-        AUTO_FREE char *path = next_path(outputs, output, &values);
-        struct error *error = write_file(&job, path, output);
-        if (!error && !options->quiet)
-            message_note("wrote %s (%s)", path, output->format->name);
-        status = report_failure(status, error, path);
-    }
-    VEC_FOREACH (output, &outputs->all) {
-        if (output->stream)
-            status = report_failure(status, write_stream(&job, output->stream, output),
-                                    output->stream == stdout ? "standard output" : "the summary");
-    }
-    return status;
+    int status = write_all(&(struct job){outputs, write, subject}, profile);
+    return outputs_finish(outputs) ?: status;
 }
 
 static struct error *write_profile(FILE *out, const struct report_format *format,
@@ -295,12 +358,33 @@ static struct error *write_profile(FILE *out, const struct report_format *format
     return report_write(out, format->write, profile, format, options);
 }
 
-int outputs_write(struct outputs *outputs, const struct profile *profile)
+int outputs_start(struct outputs *outputs, const struct profile *profile)
 {
     if (outputs->options->thread_filters.count && !profile->threads.count)
         return message_error(
             error_hint(error_new(ERROR_EMPTY, "no thread matches --thread"),
                        "give a thread id or a pattern such as 'worker-*'; without --thread the "
                        "summary lists the threads"));
-    return outputs_write_with(outputs, profile, write_profile, profile);
+    return write_all(&(struct job){outputs, write_profile, profile}, profile);
+}
+
+int outputs_advance(struct outputs *outputs)
+{
+    return deliveries_advance(&outputs->deliveries);
+}
+
+bool outputs_are_flowing(const struct outputs *outputs)
+{
+    return deliveries_are_flowing(&outputs->deliveries);
+}
+
+int outputs_finish(struct outputs *outputs)
+{
+    return deliveries_finish(&outputs->deliveries);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile)
+{
+    int status = outputs_start(outputs, profile);
+    return outputs_finish(outputs) ?: status;
 }

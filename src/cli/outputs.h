@@ -19,6 +19,16 @@ DEFINE_CLEANUP(struct outputs *, outputs_free)
  */
 int outputs_write(struct outputs *outputs, const struct profile *profile);
 
+/**
+ * outputs_write() in parts, for a recording that goes on meanwhile. Only outputs_finish() waits for
+ * the readers of pipes; until then outputs_advance() gives them what they take, and is due soon
+ * while outputs_are_flowing(). Each returns the exit status.
+ */
+int outputs_start(struct outputs *outputs, const struct profile *profile);
+int outputs_advance(struct outputs *outputs);
+bool outputs_are_flowing(const struct outputs *outputs);
+int outputs_finish(struct outputs *outputs);
+
 /** Writes @subject to @out in @format. @options suit @out: they say whether it is a terminal. */
 typedef struct error *output_writer(FILE *out, const struct report_format *format,
                                     const struct report_options *options, const void *subject);

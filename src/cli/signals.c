@@ -7,6 +7,7 @@
 
 static volatile struct {
     sig_atomic_t signal, from_terminal;
+    sig_atomic_t is_waiting, is_urged;
     int64_t time_ns;
 } caught;
 
@@ -18,11 +19,13 @@ static void do_nothing(int signal)
 static void note_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
+    if (caught.is_waiting || number != SIGINT)
+        caught.is_urged = true;
     if (!caught.signal) {
         caught.time_ns = clock_now_ns();
         caught.from_terminal = info->si_code == SI_KERNEL;
         caught.signal = number;
-    } else if (clock_now_ns() - caught.time_ns > NS_PER_S) {
+    } else if (!caught.is_waiting && clock_now_ns() - caught.time_ns > NS_PER_S) {
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -57,6 +60,21 @@ void signals_catch(void)
 int signals_caught(void)
 {
     return caught.signal;
+}
+
+void signals_begin_wait(void)
+{
+    caught.is_waiting = true;
+}
+
+void signals_end_wait(void)
+{
+    caught.is_waiting = false;
+}
+
+bool signals_end_is_urged(void)
+{
+    return caught.is_urged;
 }
 
 bool signals_came_from_terminal(void)

@@ -15,5 +15,15 @@ void signals_catch(void);
 /** The first of them that was caught, or 0. */
 int signals_caught(void);
 
-/** Whether that one came from the terminal, which sends it to a command that we started too. */
+/** Between these no caught signal kills, because the caller keeps asking signals_end_is_urged(). */
+void signals_begin_wait(void);
+void signals_end_wait(void);
+
+/**
+ * Whether we are asked to exit, and not only to end the recording: by SIGTERM, by SIGHUP, or by
+ * SIGINT during a wait. After one Ctrl-C, a pager still has all the time that it wants.
+ */
+bool signals_end_is_urged(void);
+
+/** Whether the first came from the terminal, which sends it to a command that we started too. */
 bool signals_came_from_terminal(void);

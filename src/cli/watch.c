@@ -17,6 +17,7 @@
 #define QUICKEST_TOTALS_NS (10 * NS_PER_MS)
 #define TOTALS_NS (500 * NS_PER_MS)
 #define SEARCH_NS (250 * NS_PER_MS) /* for deadlocks */
+#define FLOWING_NS (10 * NS_PER_MS) /* while a pipe is being read */
 #define SETTLING_NS NS_PER_S        /* by when counters and runtimes have been found */
 
 struct watch {
@@ -107,7 +108,7 @@ static void write_capture(struct watch *watch)
 {
     struct profile *capture = window_capture(&watch->window, &watch->trigger);
     attach_apply_options(watch->options, capture);
-    int status = outputs_write(watch->outputs, capture);
+    int status = outputs_start(watch->outputs, capture);
     /* A deadlocked process has an empty flame graph, which must not hide the deadlock. */
     if (status && status != ERROR_EMPTY)
         watch->status = status;
@@ -122,6 +123,8 @@ static void run(struct watch *watch)
     for (bool goes_on = true; goes_on && watch->captures < watch->options->captures;) {
         /* Without an event from the sampler there is nothing new to check. */
         int64_t due_ns = watch->trigger.condition ? watch->capture_due_ns : INT64_MAX;
+        if (outputs_are_flowing(watch->outputs))
+            due_ns = MIN(due_ns, recorder_elapsed_ns(watch->recorder) + FLOWING_NS);
         goes_on =
             !signals_caught() &&
             recorder_step(watch->recorder, MAX(due_ns - recorder_elapsed_ns(watch->recorder), 0));
@@ -130,6 +133,7 @@ static void run(struct watch *watch)
         if (watch->trigger.condition &&
             (!goes_on || recorder_elapsed_ns(watch->recorder) >= watch->capture_due_ns))
             write_capture(watch);
+        watch->status = outputs_advance(watch->outputs) ?: watch->status;
         window_step(&watch->window);
     }
 }
@@ -170,7 +174,9 @@ int command_watch(const struct options *options)
     run(&watch);
 
     const struct profile *last;
-    status = attach_finish(options, watch.recorder, &last) ?: watch.status;
+    status = attach_finish(options, watch.recorder, &last);
+    watch.status = outputs_finish(watch.outputs) ?: watch.status;
+    status = status ?: watch.status;
     if (!options->quiet && last->ended_by == ENDED_BY_TARGET_EXIT &&
         !asks_for(options, CONDITION_EXIT))
         message_note("the target has exited");

@@ -2,8 +2,15 @@
 
 #include "elf/dwarf_file.h"
 #include "elf/fde_index.h"
+#include "util/debug_guard.h"
 #include "util/search.h"
 #include "util/shortage.h"
+
+/** libdw's records of the entries that it has passed take this many times their size. */
+#define RECORDS_FACTOR 4
+
+/** Up to so much time in all, a binary's CFI is read whatever others have done to the budget. */
+#define FREE_NS (20 * NS_PER_MS)
 
 struct cfi {
     const struct elf_file *file, *debug_file;
@@ -38,14 +45,26 @@ void cfi_free(struct cfi *cfi)
     free(cfi);
 }
 
+static bool may_read(const struct debug_task *task, size_t size)
+{
+    return size <= ELF_FILE_SMALL_BYTES ||
+           debug_task_may_take(task, MIN(size, SIZE_MAX / RECORDS_FACTOR) * RECORDS_FACTOR);
+}
+
 static Dwarf_CFI *open_eh_frame(struct cfi *cfi, const struct elf_file *file)
 {
-    GElf_Shdr header;
+    AUTO_DEBUG_TASK task = debug_task_begin(file->account, DEBUG_TABLES);
+    GElf_Shdr header, table;
     Elf_Scn *section = elf_file_section(file, ".eh_frame", &header);
+    if (section &&
+        (!may_read(&task, header.sh_size) ||
+         (elf_file_section(file, ".eh_frame_hdr", &table) && !may_read(&task, table.sh_size))))
+        return NULL;
     if (section && elf_rawdata(section, NULL))
         return dwarf_getcfi_elf(file->elf);
     if (!headers_find_segment(&file->headers, PT_GNU_EH_FRAME) ||
-        (size_t)file->status.st_size > ELF_FILE_MAX_READ_BYTES)
+        (size_t)file->status.st_size > ELF_FILE_MAX_READ_BYTES ||
+        !may_read(&task, file->status.st_size / RECORDS_FACTOR))
         return NULL;
     /* To go by the segment libdw reads the whole file, and libelf then leaks what it read before.
      */
@@ -87,13 +106,31 @@ static Dwarf_CFI *get_debug_frame(struct cfi *cfi)
     return dwarf_getcfi(cfi->debug_frame.dwarf);
 }
 
+static Dwarf_Frame *find_in_debug_frame(struct cfi *cfi, uint64_t address,
+                                        const struct debug_task *task)
+{
+    Dwarf_CFI *entries = get_debug_frame(cfi);
+    if (!entries)
+        return NULL;
+    Dwarf_Frame *frame;
+    struct debug_guard guard = debug_guard_begin(task);
+    bool is_found = !debug_guard_has_struck(task->account, task->data) &&
+                    dwarf_cfi_addrframe(entries, address, &frame) == 0;
+    debug_guard_end(&guard);
+    if (is_found && debug_guard_has_struck(task->account, task->data))
+        free(TAKE(frame));
+    return is_found ? frame : NULL;
+}
+
 Dwarf_Frame *cfi_find(struct cfi *cfi, uint64_t address)
 {
+    AUTO_DEBUG_TASK task = debug_task_begin(cfi->file->account, DEBUG_TABLES);
+    if (task.account && task.account->spent_ns > FREE_NS && !debug_task_may_take(&task, 0))
+        return NULL;
     Dwarf_Frame *frame;
-    if (dwarf_cfi_addrframe(get_eh_frame(cfi), address, &frame) == 0 ||
-        dwarf_cfi_addrframe(get_debug_frame(cfi), address, &frame) == 0)
+    if (dwarf_cfi_addrframe(get_eh_frame(cfi), address, &frame) == 0)
         return frame;
-    return NULL;
+    return find_in_debug_frame(cfi, address, &task);
 }
 
 static const range_list *get_functions(struct cfi *cfi)

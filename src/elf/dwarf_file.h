@@ -18,12 +18,17 @@ struct dwarf_file {
     Elf *elf;
     void *mapping;
     size_t size;
+    void *unpacked; /* all sections that were compressed, or NULL */
+    size_t unpacked_size;
+    struct debug_account *account;
     const Elf_Data *texts[3]; /* the sections that hold strings, or NULL */
 };
 
 /**
  * Map @file, which must outlive the result. The first call installs a SIGBUS handler by which
  * pages that a truncation took away read as zeros: check elf_file_is_intact() after each use.
+ * The same befalls all pages if a guard strikes (util/debug_guard.h). A file that is over the
+ * budget of its account is refused.
  */
 struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose purpose,
                               struct dwarf_file *dwarf_ret);

@@ -9,6 +9,9 @@
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0x70
 
+/** The budget is checked after so many entries. */
+#define STEP_ENTRIES 65536
+
 /** Read a pointer that lies at @address. A base that no compiler uses sets the overrun flag. */
 static uint64_t read_pointer(struct bytes *bytes, unsigned encoding, uint64_t address)
 {
@@ -83,6 +86,7 @@ void fde_index_read(const struct elf_file *file, range_list *ranges)
     uint64_t address, size;
     if (!find_section(file, &address, &size))
         return;
+    AUTO_DEBUG_TASK task = debug_task_begin(file->account, DEBUG_TABLES);
     AUTO_FREE uint8_t *contents = elf_file_load_address(file, address, size);
     if (!contents)
         return;
@@ -90,9 +94,12 @@ void fde_index_read(const struct elf_file *file, range_list *ranges)
     Elf_Data data = {.d_buf = contents, .d_type = ELF_T_BYTE, .d_size = size};
     AUTO(int_map_free) struct int_map encodings = {0};
     Dwarf_CFI_Entry entry;
+    size_t count = 0;
     for (Dwarf_Off offset = 0, next = 0;
          dwarf_next_cfi(file->headers.file.e_ident, &data, true, offset, &next, &entry) == 0;
          offset = next) {
+        if (++count % STEP_ENTRIES == 0 && !debug_task_may_take(&task, MIB))
+            break;
         uint64_t encoding;
         if (dwarf_cfi_cie_p(&entry))
             int_map_put(&encodings, offset, find_encoding(&entry.cie));

@@ -7,7 +7,8 @@
 #include "util/memory.h"
 #include "util/shortage.h"
 
-#define LARGE_BYTES (64 * KIB)
+#define MAX_SECTIONS SHN_LORESERVE
+#define MAX_SECTION_NAMES_BYTES (4 * MIB)
 #define MAX_DYNAMIC_ENTRIES 1024
 
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t size)
@@ -31,10 +32,24 @@ static bool read_exactly(void *file, uint64_t offset, void *buffer, size_t size)
 /** A file that dwz made has no segments, and Go's linker leaves the note out of them. */
 static void read_build_id_section(const struct elf_file *file, struct build_id *id_ret)
 {
-    size_t size, offset;
-    AUTO_FREE unsigned char *notes = elf_file_load_section(file, ".note.gnu.build-id", &size);
+    GElf_Shdr header;
+    size_t offset;
+    if (!elf_file_section(file, ".note.gnu.build-id", &header))
+        return;
+    size_t size = MIN(header.sh_size, ELF_FILE_SMALL_BYTES);
+    AUTO_FREE unsigned char *notes = elf_file_load(file, header.sh_offset, size);
     if (notes)
         build_id_from_notes(notes, size, 4, id_ret, &offset);
+}
+
+/** libelf makes a record for each section that a file claims, which its first header may count. */
+static bool has_too_many_sections(const struct elf_file *file)
+{
+    const GElf_Ehdr *header = &file->headers.file;
+    GElf_Shdr first;
+    return !header->e_shnum && header->e_shoff &&
+           elf_file_read(file, header->e_shoff, &first, sizeof(first)) == sizeof(first) &&
+           first.sh_size > MAX_SECTIONS;
 }
 
 struct error *elf_file_open(int fd, struct elf_file **file_ret)
@@ -45,6 +60,9 @@ struct error *elf_file_open(int fd, struct elf_file **file_ret)
         return error_errno("cannot read the file");
     if (!headers_read(read_exactly, file, HEADERS_IN_FILE, &file->headers))
         return error_new(ERROR_FAILURE, "not a 64-bit little-endian ELF file");
+
+    if (has_too_many_sections(file))
+        return error_new(ERROR_FAILURE, "damaged ELF file: it has too many sections");
 
     elf_version(EV_CURRENT);
     errno = 0;
@@ -113,7 +131,11 @@ void *elf_file_load(const struct elf_file *file, uint64_t offset, uint64_t size)
     if (offset > file_size || size > file_size - offset || size > ELF_FILE_MAX_READ_BYTES)
         return NULL;
     /* What is built from a table takes about as much again. */
-    if (size > LARGE_BYTES && !mem_has_room(2 * size)) {
+    bool is_large = size > ELF_FILE_SMALL_BYTES;
+    AUTO_DEBUG_TASK task = debug_task_begin(is_large ? file->account : NULL, DEBUG_TABLES);
+    if (!debug_task_may_take(&task, 2 * size))
+        return NULL;
+    if (is_large && !mem_has_room(2 * size)) {
         shortage_note(ENOMEM);
         return NULL;
     }
@@ -137,7 +159,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
     /* No linker compresses the names, and libelf would unpack them to any size that they claim. */
     if (elf_getshdrstrndx(file->elf, &names) ||
         !gelf_getshdr(elf_getscn(file->elf, names), header_ret) ||
-        header_ret->sh_flags & SHF_COMPRESSED)
+        header_ret->sh_flags & SHF_COMPRESSED || header_ret->sh_size > MAX_SECTION_NAMES_BYTES ||
+        !elf_strptr(file->elf, names, header_ret->sh_size - 1))
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, header_ret) || header_ret->sh_type == SHT_NOBITS)

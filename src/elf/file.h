@@ -4,17 +4,22 @@
 #include <sys/stat.h>
 
 #include "elf/headers.h"
+#include "util/debug_budget.h"
 #include "util/error.h"
 
 /** No table or section larger than this is read into memory. */
 #define ELF_FILE_MAX_READ_BYTES GIB
+
+/** Up to this size one is read whatever the budget says. */
+#define ELF_FILE_SMALL_BYTES (64 * KIB)
 
 struct elf_file {
     int fd;
     Elf *elf;
     struct stat status; /* when it was opened */
     struct elf_headers headers;
-    char *build_id; /* in hexadecimal, or NULL */
+    char *build_id;                /* in hexadecimal, or NULL */
+    struct debug_account *account; /* borrowed; pays for what is read of it. NULL for no limits */
 };
 
 /** Parse the headers of @fd, which the file takes over, even on failure. */

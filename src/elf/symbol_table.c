@@ -9,6 +9,13 @@
 /** How many labels and aliases may lie between an address and the start of its function. */
 #define MAX_NESTED_SYMBOLS 64
 
+/** How many names of one address are compared, and how much of each. */
+#define MAX_ALIASES 4096
+#define MAX_COMPARED_BYTES 4096
+
+/** About what it costs to sort and search one symbol of a large table. */
+#define SYMBOL_NS 400
+
 struct symbol_start {
     uint64_t address;
     uint32_t index;
@@ -32,6 +39,10 @@ static bool load_section(struct symbol_table *table, const struct elf_file *file
     GElf_Shdr symbols, names;
     if (!elf_file_section(file, name, &symbols) ||
         !gelf_getshdr(elf_getscn(file->elf, symbols.sh_link), &names))
+        return false;
+    AUTO_DEBUG_TASK task = debug_task_begin(file->account, DEBUG_TABLES);
+    int64_t count = MIN(symbols.sh_size, ELF_FILE_MAX_READ_BYTES) / sizeof(GElf_Sym);
+    if (symbols.sh_size > ELF_FILE_SMALL_BYTES && !debug_task_prepay(&task, count * SYMBOL_NS))
         return false;
     adopt(table, elf_file_load(file, symbols.sh_offset, symbols.sh_size),
           symbols.sh_size / sizeof(GElf_Sym), elf_file_load(file, names.sh_offset, names.sh_size),
@@ -136,7 +147,10 @@ static void sort_by_address(struct symbol_table *table)
 /** The underscores that mark a name as internal, as opposed to the one of a mangled name. */
 static size_t count_underscores(const char *name)
 {
-    return name[0] == '_' && name[1] == 'Z' ? 1 : strspn(name, "_");
+    size_t count = 0;
+    while (count < MAX_COMPARED_BYTES && name[count] == '_')
+        count++;
+    return count;
 }
 
 /** Whether people know the code at an address as @a rather than as its alias @b. */
@@ -152,8 +166,9 @@ static bool is_better_alias(const struct symbol_table *table, size_t a, size_t b
     if (!order)
         order = COMPARE(count_underscores(first_name), count_underscores(second_name));
     if (!order)
-        order = COMPARE(strlen(first_name), strlen(second_name));
-    return (order ? order : strcmp(first_name, second_name)) < 0;
+        order = COMPARE(strnlen(first_name, MAX_COMPARED_BYTES),
+                        strnlen(second_name, MAX_COMPARED_BYTES));
+    return (order ? order : strncmp(first_name, second_name, MAX_COMPARED_BYTES)) < 0;
 }
 
 /** Among the starts before @end, the best alias of the nearest that reaches @address. */
@@ -161,7 +176,7 @@ static const struct symbol_start *pick_start(const struct symbol_table *table, s
                                              uint64_t address, bool must_cover)
 {
     const struct symbol_start *best = NULL;
-    for (size_t i = end; i-- && (best || end - i <= MAX_NESTED_SYMBOLS);) {
+    for (size_t i = end; i-- && end - i <= (best ? MAX_ALIASES : MAX_NESTED_SYMBOLS);) {
         const struct symbol_start *start = &table->starts[i];
         if (best && start->address != best->address)
             break;

@@ -2,13 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <zlib.h>
 
+#include "modules/debug_access.h"
 #include "util/shortage.h"
 #include "util/text.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define MAX_LISTED_FILES 4096
+#define MAX_LINK_BYTES (PATH_MAX + BUILD_ID_MAX_BYTES)
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -19,9 +22,12 @@ struct hunt {
     const char *name;        /* from the link section, or NULL */
     const char *binary_path; /* of the file that holds the link */
     bool accepts_stripped;
+    uid_t chooser; /* of the name and the build id: see debug_access.h */
+    struct debug_account *account;
 
     int root_fd; /* where we are looking now */
     const char *place;
+    bool is_beside_binary;
 
     struct elf_file *found;
     struct debug_origin *origin;
@@ -31,19 +37,35 @@ void debug_origin_free(struct debug_origin *origin)
 {
     free(origin->path);
     free(origin->refused_path);
+    free(origin->private_path);
     *origin = (struct debug_origin){0};
 }
 
-static uint32_t file_checksum(const struct elf_file *file)
+/** The checksum of @count zeros after bytes whose checksum is @checksum, without reading any. */
+static uint32_t add_zeros(uint32_t checksum, off_t count)
 {
+    /* Zeros only shift the register, which is what combining does to its first argument. */
+    return ~(uint32_t)crc32_combine((uint32_t)~checksum, 0, count);
+}
+
+/** False if the budget does not last for the whole file. */
+static bool compute_checksum(const struct elf_file *file, uint32_t *checksum_ret)
+{
+    AUTO_DEBUG_TASK task = debug_task_begin(file->account, DEBUG_LINKED_FILE);
     unsigned char piece[32 * KIB];
     uint32_t checksum = 0;
-    uint64_t end = MIN((uint64_t)file->status.st_size, 4 * GIB);
-    size_t size;
-    for (uint64_t at = 0; at < end && (size = elf_file_read(file, at, piece, sizeof(piece)));
-         at += size)
-        checksum = crc32(checksum, piece, size);
-    return checksum;
+    off_t end = file->status.st_size;
+    for (off_t at = 0; at < end;) {
+        if (!debug_task_may_take(&task, 0))
+            return false;
+        off_t data = lseek(file->fd, at, SEEK_DATA);
+        data = data >= 0 ? MIN(data, end) : errno == ENXIO ? end : at;
+        size_t size = elf_file_read(file, data, piece, MIN(sizeof(piece), (size_t)(end - data)));
+        checksum = crc32(data > at ? add_zeros(checksum, data - at) : checksum, piece, size);
+        at = size ? data + (off_t)size : end;
+    }
+    *checksum_ret = checksum;
+    return true;
 }
 
 static bool has_build_id(const struct elf_file *file, const char *build_id)
@@ -51,14 +73,9 @@ static bool has_build_id(const struct elf_file *file, const char *build_id)
     return file->build_id && strcmp(file->build_id, build_id) == 0;
 }
 
-static struct elf_file *open_in(int root_fd, const char *path)
-{
-    return elf_file_try_open(root_open_file(root_fd, path));
-}
-
 struct elf_file *debug_files_open_path(const char *path, const char *build_id)
 {
-    AUTO(elf_file_freep) struct elf_file *file = open_in(AT_FDCWD, path);
+    AUTO(elf_file_freep) struct elf_file *file = elf_file_try_open(root_open_file(AT_FDCWD, path));
     return file && has_build_id(file, build_id) ? TAKE(file) : NULL;
 }
 
@@ -79,11 +96,19 @@ PRINTF_LIKE(3, 4) static void try_path(struct hunt *hunt, bool expected, const c
     AUTO_FREE char *path = mem_vprintf(format, arguments);
     va_end(arguments);
 
-    AUTO(elf_file_freep) struct elf_file *file = open_in(hunt->root_fd, path);
+    bool may_climb = hunt->name && strchr(hunt->name, '/') && strstr(path, "/../");
+    struct debug_candidate candidate = {hunt->root_fd, path, !hunt->is_beside_binary && !may_climb};
+    int fd = debug_access_open(&candidate, hunt->chooser);
+    if (fd < 0 && errno == EPERM && expected && !hunt->origin->private_path)
+        hunt->origin->private_path = TAKE(path);
+    AUTO(elf_file_freep) struct elf_file *file = elf_file_try_open(fd);
     if (!file || !(hunt->accepts_stripped || has_names(file)))
         return;
-    if (hunt->build_id ? has_build_id(file, hunt->build_id)
-                       : file_checksum(file) == hunt->checksum) {
+    file->account = hunt->account;
+    uint32_t checksum = 0;
+    if (!hunt->build_id && !compute_checksum(file, &checksum))
+        return;
+    if (hunt->build_id ? has_build_id(file, hunt->build_id) : checksum == hunt->checksum) {
         hunt->found = TAKE(file);
         free(hunt->origin->path);
         hunt->origin->path = TAKE(path);
@@ -116,12 +141,14 @@ static void try_namespace(struct hunt *hunt, int root_fd, const char *place, con
     try_tree(hunt, SYSTEM_DIRECTORY, path);
     if (!hunt->name)
         return;
+    hunt->is_beside_binary = true;
     if (hunt->name[0] == '/') {
         try_path(hunt, true, "%s", hunt->name);
     } else {
         try_path(hunt, true, "%.*s%s", directory_length(path), path, hunt->name);
         try_path(hunt, true, "%.*s.debug/%s", directory_length(path), path, hunt->name);
     }
+    hunt->is_beside_binary = false;
 }
 
 /** People drop a debug file or an unstripped binary into a directory under any name. */
@@ -171,11 +198,25 @@ static struct elf_file *run_hunt(struct hunt *hunt, const struct root *root,
     return hunt->found;
 }
 
+static char *load_link(const struct elf_file *file, const char *section, size_t *size_ret)
+{
+    GElf_Shdr header;
+    if (!elf_file_section(file, section, &header) || header.sh_size > MAX_LINK_BYTES)
+        return NULL;
+    return elf_file_load_section(file, section, size_ret);
+}
+
+/** Without a process, whoever owns @file may have run it. */
+static uid_t find_chooser(const struct elf_file *file, const struct root *root)
+{
+    return debug_access_chooser(file, root ? root->user : file->status.st_uid);
+}
+
 /** .gnu_debuglink holds a file name, padding to four bytes, and that file's CRC-32. */
 static char *read_debug_link(const struct elf_file *file, uint32_t *checksum_ret)
 {
     size_t size;
-    AUTO_FREE char *link = elf_file_load_section(file, ".gnu_debuglink", &size);
+    AUTO_FREE char *link = load_link(file, ".gnu_debuglink", &size);
     if (!link || !*link || strchr(link, '/'))
         return NULL;
     size_t offset = roundup(strlen(link) + 1, sizeof(*checksum_ret));
@@ -192,7 +233,7 @@ static char *read_shared_link(const struct image *image, char **build_id_ret)
     if (!file || image_shared_dwarf_file(image))
         return NULL;
     size_t size;
-    AUTO_FREE char *link = elf_file_load_section(file, ".gnu_debugaltlink", &size);
+    AUTO_FREE char *link = load_link(file, ".gnu_debugaltlink", &size);
     if (!link)
         return NULL;
     size_t offset = strlen(link) + 1;
@@ -219,8 +260,12 @@ static void attach_shared_file(struct image *image, const char *linking_path,
     if (!name)
         return;
     AUTO(debug_origin_free) struct debug_origin origin = {0};
-    struct hunt hunt = {
-        .build_id = build_id, .name = name, .binary_path = linking_path, .origin = &origin};
+    struct hunt hunt = {.build_id = build_id,
+                        .name = name,
+                        .binary_path = linking_path,
+                        .chooser = find_chooser(image_dwarf_file(image), root),
+                        .account = image_file(image)->account,
+                        .origin = &origin};
     image_set_shared_dwarf_file(image, run_hunt(&hunt, root, search));
 }
 
@@ -236,7 +281,11 @@ static void try_target_copy(struct hunt *hunt, const struct root *root)
 void debug_files_attach(struct image *image, const char *path, const struct root *root,
                         const struct debug_search *search, struct debug_origin *origin)
 {
-    struct hunt hunt = {.build_id = image_build_id(image), .binary_path = path, .origin = origin};
+    struct hunt hunt = {.build_id = image_build_id(image),
+                        .binary_path = path,
+                        .chooser = find_chooser(image_file(image), root),
+                        .account = image_file(image)->account,
+                        .origin = origin};
     AUTO_FREE char *name = read_debug_link(image_file(image), &hunt.checksum);
     hunt.name = name;
     /* A binary may have the DWARF of a few objects only, so a link or a directory is followed. */

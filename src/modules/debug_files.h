@@ -9,6 +9,7 @@ struct debug_search {
     const char *const *directories;
     size_t directory_count;
     bool debuginfod;
+    struct debug_budget *budget; /* for reading what is found, or NULL for no limits */
 };
 
 /** How a search went. A zeroed one found nothing. */
@@ -16,6 +17,7 @@ struct debug_origin {
     char *path;           /* of the debug file, or NULL */
     const char *found_in; /* "tool_namespace", "target_root", "debug_dir" or "debuginfod" */
     char *refused_path;   /* a file in the right place that belongs to another build, or NULL */
+    char *private_path;   /* likewise one that the binary's owner may not lead us to */
 };
 
 void debug_origin_free(struct debug_origin *origin);
@@ -23,6 +25,7 @@ void debug_origin_free(struct debug_origin *origin);
 /**
  * Give @image, which is mapped from @path, the debug files that it lacks: by build id and by
  * .gnu_debuglink, in our namespace, under @root (which may be NULL) and in @search's directories.
+ * They share the account of its file.
  */
 void debug_files_attach(struct image *image, const char *path, const struct root *root,
                         const struct debug_search *search, struct debug_origin *origin);

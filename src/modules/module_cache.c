@@ -1,5 +1,6 @@
 #include "modules/module_cache.h"
 
+#include "util/debug_guard.h"
 #include "util/hash.h"
 
 /** Enough for a build's compilers and shells, while its thousands of test programs get closed. */
@@ -7,6 +8,7 @@
 
 struct module_cache {
     struct debug_search search;
+    struct debug_budget budget;
     VEC(struct module *) modules;
     struct hash_index index;
     VEC(struct module *) idle; /* the longest idle first */
@@ -18,6 +20,7 @@ struct module_cache *module_cache_new(const struct debug_search *search)
     struct module_cache *cache = MEM_NEW(struct module_cache);
     if (search)
         cache->search = *search;
+    cache->search.budget = &cache->budget;
     return cache;
 }
 
@@ -41,6 +44,7 @@ void module_cache_free(struct module_cache *cache)
     VEC_FREE(&cache->modules);
     VEC_FREE(&cache->idle);
     hash_index_free(&cache->index);
+    debug_guard_close(&cache->budget);
     free(cache);
 }
 
@@ -102,6 +106,7 @@ static struct module *open_module(struct module_cache *cache, const struct mappe
     VEC_PUSH(&cache->modules, module);
     module->path = mem_strdup(binary->first->path);
     module->users = 1;
+    module->account.budget = &cache->budget;
     module->device = binary->first->device;
     module->inode = binary->first->inode;
     struct elf_file *file = locate_file(binary, &module->origin);
@@ -110,6 +115,7 @@ static struct module *open_module(struct module_cache *cache, const struct mappe
         return module;
     }
     module->build_id = file->build_id ? mem_strdup(file->build_id) : NULL;
+    file->account = &module->account;
     module->image = image_new(file);
     /* Now, because a container's files go with its last process. */
     debug_files_attach(module->image, module->path, binary->root, &cache->search, &module->debug);

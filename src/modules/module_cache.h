@@ -15,6 +15,7 @@ struct module {
     enum file_origin origin;
     struct image *image; /* NULL if it could not be found, or once nobody has a use for it */
     struct debug_origin debug;
+    struct debug_account account; /* of all its files */
 
     size_t users;
     dev_t device;

@@ -1,10 +1,13 @@
 #include "proc/root.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
+#include "proc/proc_text.h"
 #include "util/descriptors.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -36,6 +39,9 @@ void root_open(struct process *process, struct root *root_ret)
     AUTO_CLOSE int mounts = process_open_entry(process, "ns/mnt", O_PATH);
     root_ret->is_ours =
         is_same_file(root_ret->fd, "/") && is_same_file(mounts, "/proc/self/ns/mnt");
+    char status[PROC_STATUS_SIZE] = "";
+    file_read_start(process->dir_fd, "status", status, sizeof(status));
+    root_ret->user = (uid_t)proc_status_last_number(status, "Uid", -1);
     AUTO_FREE char *prefix = process_read_link(process, "root");
     if (prefix && strcmp(prefix, "/") != 0)
         root_ret->prefix = TAKE(prefix);
@@ -125,11 +131,21 @@ int root_resolve(int root_fd, const char *path)
     return fd;
 }
 
+/** Such files only look regular: to read /proc/kmsg or trace_pipe takes away what they hold. */
+static bool is_kernel_interface(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+            system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
+
 int root_reopen_file(int path_fd)
 {
     AUTO_CLOSE int owned = path_fd;
     struct stat status;
-    if (owned < 0 || fstat(owned, &status) || !S_ISREG(status.st_mode))
+    if (owned < 0 || fstat(owned, &status) || !S_ISREG(status.st_mode) ||
+        is_kernel_interface(owned))
         return -1;
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);

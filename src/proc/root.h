@@ -9,6 +9,7 @@ struct root {
     int fd;       /* a spare, or -1 */
     char *prefix; /* under chroot: what /proc shows before the process's own paths; else NULL */
     bool is_ours; /* the same directory in the same mount namespace as the tool's */
+    uid_t user;   /* as whom the process opens files, or -1 */
 };
 
 /** @process is borrowed, and @root_ret must stay at its address. */
@@ -27,7 +28,8 @@ const char *root_inner_path(const struct root *root, const char *path);
  */
 int root_resolve(int root_fd, const char *path);
 
-/** Open such a path for reading, if it is a regular file. A FIFO or device is never opened. */
+/** Open such a path for reading, if it is a regular file: never a FIFO, a device or one in /proc.
+ */
 int root_open_file(int root_fd, const char *path);
 
 /** Likewise for the O_PATH descriptor @path_fd, which is closed. Accepts -1. */

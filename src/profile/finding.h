@@ -97,6 +97,14 @@ enum finding_kind {
     FINDING_DWARF_UNREADABLE,   /* subject: the module; detail and fix: the error and its hint */
     FINDING_DOWNLOAD_FAILED,    /* detail and fix: the error and its hint */
     FINDING_UNNAMED_JIT_CODE,   /* pid; subject: the map's path; [enum finding_map_state]; fix */
+    FINDING_DEBUG_FILE_PRIVATE, /* subject: the module; detail: the debug file's path */
+
+    /* What was over the budget. subject: the module; detail: its build id; [enum finding_limit] */
+    FINDING_LINES_LEFT_OUT,
+    FINDING_TABLES_LEFT_OUT,
+    FINDING_DEBUG_FILE_LEFT_OUT,
+    FINDING_PERF_MAP_LEFT_OUT, /* pid; subject: the map's path */
+    FINDING_MORE_LEFT_OUT,     /* only [the number of modules that have no finding of their own] */
 
     /* What a runtime's frames lack. subject: the runtime. */
     FINDING_RUNTIME_UNREADABLE, /* detail and fix: the error and its hint */
@@ -175,6 +183,14 @@ enum finding_map_state {
     FINDING_MAP_STALE,
     FINDING_MAP_FOREIGN,
     FINDING_MAP_INCOMPLETE,
+    FINDING_MAP_LINKED,
+};
+
+/** What debug data was over. These numbers are saved. */
+enum finding_limit {
+    FINDING_LIMIT_TIME,
+    FINDING_LIMIT_MEMORY,
+    FINDING_LIMIT_SIZE,
 };
 
 #define FINDING_VALUE_COUNT 3

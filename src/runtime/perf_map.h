@@ -5,9 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "util/debug_budget.h"
 #include "util/macros.h"
 
-/** Longer lines are skipped, and the rest of a longer file is not read. */
+/** Longer lines are skipped, and of a longer file only the end is read. */
 #define PERF_MAP_MAX_LINE_BYTES (64 * KIB)
 #define PERF_MAP_MAX_BYTES GIB
 
@@ -19,6 +20,8 @@ struct perf_map_query {
 
 /**
  * Answer @queries, which get sorted by address, in one pass over the file @fd. Later lines win.
- * Malformed lines are skipped, and so is a last line that is still being written.
+ * Malformed lines are skipped, and so is a last line that is still being written. What a limit
+ * cuts short is noted in @account, which may be NULL.
  */
-void perf_map_search(int fd, struct perf_map_query *queries, size_t count);
+void perf_map_search(int fd, struct perf_map_query *queries, size_t count,
+                     struct debug_account *account);

@@ -8,6 +8,7 @@
 #include "util/clock.h"
 #include "util/descriptors.h"
 #include "util/file.h"
+#include "util/path_walk.h"
 #include "util/text.h"
 
 /** Start times count in ticks, and file times follow a coarse clock. */
@@ -59,13 +60,42 @@ void perf_map_file_free(struct perf_map_file *file)
     free(file);
 }
 
+/**
+ * Root's map counts for any process, which may have dropped its privileges. But that process can
+ * also link a file of root's here or, in a namespace of its own, mount one.
+ */
+static bool may_be_foreign_link(const struct perf_map_file *file, const struct stat *status)
+{
+    if (status->st_uid == file->owner)
+        return status->st_nlink > 1 && file->owner == 0;
+    if (status->st_mode & S_IROTH)
+        return status->st_nlink > 1;
+    return file->directory_fd != AT_FDCWD || !path_file_is_unmoved(status);
+}
+
+/** An O_PATH descriptor for the map, or -1. A link that is not to be followed gives itself. */
+static int find_map(const struct perf_map_file *file)
+{
+    if (file->directory_fd != AT_FDCWD)
+        return file_open(file->directory_fd, text_base_name(file->path), O_PATH | O_NOFOLLOW);
+    AUTO(path_walk_free) struct path_walk walk;
+    bool is_resolved = path_walk(file->path, &walk);
+    if (walk.planted)
+        return file_open(AT_FDCWD, file->path, O_PATH | O_NOFOLLOW);
+    return is_resolved ? take_fd(&walk.fd) : -1;
+}
+
 static enum perf_map_file_state judge(const struct perf_map_file *file, int fd)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return PERF_MAP_MISSING;
+    if (!S_ISREG(status.st_mode))
+        return S_ISLNK(status.st_mode) ? PERF_MAP_LINKED : PERF_MAP_MISSING;
     if (status.st_uid != file->owner && status.st_uid != 0)
         return PERF_MAP_FOREIGN;
+    if (may_be_foreign_link(file, &status))
+        return PERF_MAP_LINKED;
     if (status.st_mtim.tv_sec < INT64_MAX / NS_PER_S - 1 &&
         MAX(status.st_mtim.tv_sec, 0) * NS_PER_S + status.st_mtim.tv_nsec <
             file->process_start_ns - CLOCK_SLACK_NS)
@@ -76,9 +106,10 @@ static enum perf_map_file_state judge(const struct perf_map_file *file, int fd)
 bool perf_map_file_refresh(struct perf_map_file *file)
 {
     bool is_ours = file->directory_fd == AT_FDCWD;
-    AUTO_CLOSE int fd =
-        root_open_file(file->directory_fd, is_ours ? file->path : text_base_name(file->path));
+    AUTO_CLOSE int fd = find_map(file);
     enum perf_map_file_state state = judge(file, fd);
+    if (state == PERF_MAP_OPEN && (fd = root_reopen_file(take_fd(&fd))) < 0)
+        state = PERF_MAP_MISSING;
     if (state == PERF_MAP_OPEN) {
         descriptors_close(&file->fd);
         file->fd = descriptors_adopt(take_fd(&fd));

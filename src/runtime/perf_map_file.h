@@ -2,11 +2,13 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "util/debug_budget.h"
 
 enum perf_map_file_state {
     PERF_MAP_MISSING,
     PERF_MAP_STALE,   /* left by an earlier process with the same pid */
     PERF_MAP_FOREIGN, /* another user's */
+    PERF_MAP_LINKED,  /* a link that another user may have planted */
     PERF_MAP_OPEN,
 };
 
@@ -17,6 +19,7 @@ struct perf_map_file {
     enum perf_map_file_state state;
     const char *found_in; /* once open: "tool_namespace" or "target_root" */
     int fd;               /* -1 until it is open */
+    struct debug_account account;
 
     int directory_fd; /* the process's /tmp, or AT_FDCWD if that is ours */
     uid_t owner;

@@ -3,6 +3,8 @@
 #include "elf/cfi.h"
 #include "elf/dwarf_index.h"
 #include "runtime/table.h"
+#include "symbolize/left_out.h"
+#include "util/debug_guard.h"
 #include "util/text.h"
 
 static bool is_vdso(const struct module *module)
@@ -28,6 +30,8 @@ static const struct finding *plain_fix(struct finding_pool *pool, enum finding_k
 
 static const struct finding *symbols_fix(struct finding_pool *pool, const struct module *module)
 {
+    if (left_out_explains_symbols(module))
+        return left_out_of_module(pool, module);
     if (is_from_memory(module))
         return plain_fix(pool,
                          module->build_id ? FINDING_FIX_COPY_THE_FILE : FINDING_FIX_RUN_AS_ROOT);
@@ -43,8 +47,12 @@ static const struct finding *check_lines(struct finding_pool *pool, const struct
     if (!module->image || !image_dwarf_file(module->image))
         return has_symbols(module) ? plain_fix(pool, FINDING_FIX_DEBUG_BUILD)
                                    : symbols_fix(pool, module);
+    AUTO_DEBUG_TASK task = debug_task_begin(image_file(module->image)->account, DEBUG_LINES);
+    AUTO_DEBUG_GUARD guard = debug_guard_begin(&task);
     AUTO(dwarf_index_freep) struct dwarf_index *index = NULL;
     AUTO_ERROR struct error *error = dwarf_index_open(module->image, &index);
+    if (debug_account_left_out(task.account, DEBUG_LINES))
+        return left_out_of_module(pool, module);
     if (!error)
         return NULL;
     return finding_pool_add(
@@ -79,9 +87,8 @@ const struct finding *coverage_jit_advice(struct finding_pool *pool,
                                           const struct perf_map_file *file)
 {
     static const enum finding_map_state states[] = {
-        [PERF_MAP_MISSING] = FINDING_MAP_MISSING,
-        [PERF_MAP_STALE] = FINDING_MAP_STALE,
-        [PERF_MAP_FOREIGN] = FINDING_MAP_FOREIGN,
+        [PERF_MAP_MISSING] = FINDING_MAP_MISSING, [PERF_MAP_STALE] = FINDING_MAP_STALE,
+        [PERF_MAP_FOREIGN] = FINDING_MAP_FOREIGN, [PERF_MAP_LINKED] = FINDING_MAP_LINKED,
         [PERF_MAP_OPEN] = FINDING_MAP_INCOMPLETE,
     };
     const struct runtime_jit *jit = file->runtime ? file->runtime->jit : NULL;

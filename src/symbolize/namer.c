@@ -1,10 +1,14 @@
 #include "symbolize/namer.h"
 
+#include <malloc.h>
+
 #include "modules/debuginfod.h"
 #include "runtime/perf_map.h"
 #include "symbolize/coverage.h"
+#include "symbolize/left_out.h"
 #include "symbolize/symbolizer.h"
 #include "util/clock.h"
+#include "util/debug_guard.h"
 #include "util/descriptors.h"
 #include "util/shortage.h"
 #include "util/text.h"
@@ -15,6 +19,9 @@
 /** A module is worth a warning when this share of the samples has unnamed frames in it. */
 #define NOTABLE_SHARE 0.02
 #define MAX_MODULE_WARNINGS 4
+
+/** So many locations are named between two looks at how much memory we hold. */
+#define STEP_LOCATIONS 64
 
 /** So many outermost frames are start-up code, which is not worth a debug package. */
 #define STARTUP_FRAMES 3
@@ -79,6 +86,7 @@ void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_fil
 {
     namer_add_module(namer, index, NULL);
     namer->modules.items[index].jit = file;
+    file->account.budget = namer->search->budget;
 }
 
 static bool is_fully_named(const struct catalog *catalog, const struct profile_location *location)
@@ -132,6 +140,7 @@ static void collect_download(struct named_module *named)
     struct elf_file *file = download_finish(&named->download, &path);
     if (!file)
         return;
+    file->account = &module->account;
     symbolizer_free(TAKE(named->symbolizer));
     named->named = 0;
     if (named->asked_for_shared_file) {
@@ -146,19 +155,52 @@ static void collect_download(struct named_module *named)
     module->debug = (struct debug_origin){.path = TAKE(path), .found_in = "debuginfod"};
 }
 
+static bool may_name(const struct debug_task *task, size_t count)
+{
+    return debug_task_may_take(task, count % STEP_LOCATIONS == STEP_LOCATIONS - 1 ? MIB : 0);
+}
+
+/** Returns false, and leaves the location as it was, if the DWARF was taken away meanwhile. */
+static bool try_to_name(struct named_module *named, struct catalog *catalog, uint32_t index)
+{
+    if (!named->symbolizer)
+        named->symbolizer = symbolizer_new(named->module->image);
+    struct profile_location before = catalog->locations.items[index];
+    symbolizer_name(named->symbolizer, catalog, index);
+    if (!debug_guard_has_struck(&named->module->account, DEBUG_LINES))
+        return true;
+    catalog->locations.items[index] = before;
+    symbolizer_free(TAKE(named->symbolizer));
+    malloc_trim(0); /* or other modules would find the budget full */
+    return false;
+}
+
+static void name_locations(struct named_module *named, struct catalog *catalog)
+{
+    struct debug_account *account = &named->module->account;
+    debug_account_forget(account, DEBUG_NAMES);
+    AUTO_DEBUG_TASK names = debug_task_begin(account, DEBUG_NAMES);
+    AUTO_DEBUG_TASK lines = debug_task_begin(account, DEBUG_LINES);
+    AUTO_DEBUG_GUARD guard = debug_guard_begin(&lines);
+    while (named->named < named->locations.count && may_name(&names, named->named))
+        named->named += try_to_name(named, catalog, named->locations.items[named->named]);
+    if (named->symbolizer)
+        symbolizer_trim(named->symbolizer);
+}
+
 static void name_binary(struct namer *namer, struct named_module *named, bool wait)
 {
     while (named->download.pid && (wait || download_is_ready(&named->download))) {
         collect_download(named);
         start_download(namer, named);
     }
-    if (!named->module->image || named->named == named->locations.count)
-        return;
-    if (!named->symbolizer)
-        named->symbolizer = symbolizer_new(named->module->image);
-    for (; named->named < named->locations.count; named->named++)
-        symbolizer_name(named->symbolizer, namer->catalog, named->locations.items[named->named]);
-    symbolizer_trim(named->symbolizer);
+    if (debug_account_deserves_retry(&named->module->account, DEBUG_LINES)) {
+        debug_account_forget(&named->module->account, DEBUG_LINES);
+        symbolizer_free(TAKE(named->symbolizer));
+        named->named = 0;
+    }
+    if (named->module->image && named->named < named->locations.count)
+        name_locations(named, namer->catalog);
 }
 
 static void rename_location(struct catalog *catalog, uint32_t index, const char *name)
@@ -186,7 +228,8 @@ static void name_jit_code(struct namer *namer, struct named_module *named, bool 
         uint64_t address = location->address - location->is_return_address;
         VEC_PUSH(&queries, (struct perf_map_query){address, *index, NULL});
     }
-    perf_map_search(file->fd, queries.items, queries.count);
+    debug_account_forget(&file->account, DEBUG_PERF_MAP);
+    perf_map_search(file->fd, queries.items, queries.count, &file->account);
     VEC_FOREACH (query, &queries) {
         if (query->name)
             rename_location(catalog, query->tag, query->name);
@@ -203,12 +246,13 @@ static void name_all(struct namer *namer, bool last_time)
             start_download(namer, named);
     }
     VEC_FOREACH (named, &namer->modules) {
-        if (!named->locations.count)
-            continue;
-        if (named->jit)
-            name_jit_code(namer, named, last_time);
-        else if (named->module)
+        if (named->module && named->locations.count)
             name_binary(namer, named, last_time);
+    }
+    /* Last, because they may take what is left of the budget for lines. */
+    VEC_FOREACH (named, &namer->modules) {
+        if (named->jit && named->locations.count)
+            name_jit_code(namer, named, last_time);
     }
 }
 
@@ -231,6 +275,16 @@ void namer_finish(struct namer *namer, struct profile *profile)
     name_all(namer, true);
     VEC_FOREACH (failure, &namer->failed_downloads)
         profile_note(profile, *failure);
+}
+
+static const struct error *find_dwarf_error(const struct named_module *named)
+{
+    return named->symbolizer ? symbolizer_dwarf_error(named->symbolizer) : NULL;
+}
+
+bool namer_lacks_lines(const struct namer *namer, uint32_t index)
+{
+    return find_dwarf_error(&namer->modules.items[index]);
 }
 
 void namer_forget_gaps(struct namer *namer)
@@ -282,8 +336,9 @@ static void warn_of_gaps(const struct namer *namer, struct profile *profile)
     VEC_FOREACH (named, &notable) {
         const struct finding *advice = NULL;
         if (named->jit)
-            advice = coverage_jit_advice(pool, named->jit);
-        else if (named->module)
+            advice =
+                left_out_of_perf_map(pool, named->jit) ?: coverage_jit_advice(pool, named->jit);
+        else if (named->module && !left_out_explains_symbols(named->module))
             advice = coverage_names_advice(pool, named->module);
         if (advice && warned++ < MAX_MODULE_WARNINGS)
             profile_note(profile, advice);
@@ -293,13 +348,36 @@ static void warn_of_gaps(const struct namer *namer, struct profile *profile)
 static void warn_of_unusable_files(struct profile *profile, const struct named_module *named)
 {
     const struct module *module = named->module;
-    const struct error *error =
-        named->symbolizer ? symbolizer_dwarf_error(named->symbolizer) : NULL;
-    if (error)
+    const struct error *error = find_dwarf_error(named);
+    if (error && !debug_account_left_out(&module->account, DEBUG_LINES))
         profile_note(profile, &(struct finding){FINDING_DWARF_UNREADABLE,
                                                 .subject = module_display_name(module),
                                                 .detail = error->message, .fix = error->hint});
     profile_note(profile, coverage_debug_file_advice(&profile->catalog->findings, module));
+}
+
+/** The modules that have had the most of the budget come first, as the likely cause. */
+static int compare_spending(const void *left, const void *right)
+{
+    const struct module *a = *(struct module *const *)left, *b = *(struct module *const *)right;
+    return COMPARE(b->account.spent_ns, a->account.spent_ns) ?: COMPARE(a->id, b->id);
+}
+
+static void warn_of_budget(const struct namer *namer, struct profile *profile)
+{
+    struct finding_pool *pool = &namer->catalog->findings;
+    AUTO_VEC VEC(struct module *) modules = {0};
+    VEC_FOREACH (named, &namer->modules) {
+        if (named->module && named->locations.count && left_out_of_module(pool, named->module))
+            VEC_PUSH(&modules, named->module);
+    }
+    VEC_SORT(&modules, compare_spending);
+    for (size_t i = 0; i < MIN(modules.count, MAX_MODULE_WARNINGS); i++)
+        profile_note(profile, left_out_of_module(pool, modules.items[i]));
+    if (modules.count > MAX_MODULE_WARNINGS)
+        profile_note(profile,
+                     &(struct finding){FINDING_MORE_LEFT_OUT,
+                                       .values = {(int64_t)modules.count - MAX_MODULE_WARNINGS}});
 }
 
 void namer_warn(const struct namer *namer, struct profile *profile)
@@ -310,6 +388,7 @@ void namer_warn(const struct namer *namer, struct profile *profile)
                                                 .values = {(int64_t)descriptors_limit()}});
     if (descriptors_were_refused() || shortage_errno())
         return;
+    warn_of_budget(namer, profile);
     warn_of_gaps(namer, profile);
     VEC_FOREACH (named, &namer->modules) {
         if (named->module && named->locations.count)

@@ -11,7 +11,7 @@
 
 struct namer;
 
-/** @catalog and @search are borrowed. */
+/** @catalog and @search are borrowed. Perf maps draw on the budget of @search, if it has one. */
 struct namer *namer_new(struct catalog *catalog, const struct debug_search *search);
 void namer_free(struct namer *namer);
 
@@ -29,6 +29,9 @@ void namer_run(struct namer *namer);
 
 /** Wait for the downloads, and warn in @profile of failures. Then name whatever is left. */
 void namer_finish(struct namer *namer, struct profile *profile);
+
+/** Whether the module @index has DWARF that was needed and could not be read. */
+bool namer_lacks_lines(const struct namer *namer, uint32_t index);
 
 /** Count, for each module, the samples of @profile that have unnamed frames in it. */
 void namer_count_gaps(struct namer *namer, const struct profile *profile);

@@ -20,21 +20,31 @@ static void open_module(const struct profile_module *saved, const struct debug_s
     module->image = debug_files_open_build(module->build_id, module->path, search, &module->debug);
 }
 
-static bool asks_for_symbols(const struct finding *warning, const char *build_id)
+/** Whether @warning is about something that @module has now. */
+static bool is_mended(const struct finding *warning, const struct module *module, bool has_lines)
 {
-    bool has_id = warning->kind == FINDING_MODULE_STRIPPED ||
-                  warning->kind == FINDING_MODULE_UNOPENED || warning->kind == FINDING_TEXT;
     /* A bare sentence has only the start of the id. */
-    return has_id && warning->detail && text_starts_with(build_id, warning->detail);
+    if (!module->image || !warning->detail || !text_starts_with(module->build_id, warning->detail))
+        return false;
+    switch (warning->kind) {
+    case FINDING_MODULE_STRIPPED:
+    case FINDING_MODULE_UNOPENED:
+    case FINDING_TABLES_LEFT_OUT:
+    case FINDING_TEXT:
+        return image_has_full_symbols(module->image);
+    case FINDING_LINES_LEFT_OUT:
+        return has_lines && image_dwarf_file(module->image);
+    default:
+        return false;
+    }
 }
 
-/** Drop the recording's advice to find symbols for a build that now has them. */
-static void update_warnings(struct profile *profile, const struct module *module)
+/** Drop the recording's advice to find symbols or lines for a build that now has them. */
+static void update_warnings(struct profile *profile, const struct module *module, bool has_lines)
 {
     size_t kept = 0;
-    bool has_symbols = module->image && image_has_full_symbols(module->image);
     VEC_FOREACH (warning, &profile->warnings) {
-        if (!has_symbols || !asks_for_symbols(*warning, module->build_id))
+        if (!is_mended(*warning, module, has_lines))
             profile->warnings.items[kept++] = *warning;
     }
     profile->warnings.count = kept;
@@ -59,8 +69,8 @@ void symbolize_profile(struct profile *profile, const struct debug_search *searc
         struct namer *namer = namer_new(profile->catalog, search);
         namer_add_module(namer, i, &module);
         namer_finish(namer, profile);
+        update_warnings(profile, &module, !namer_lacks_lines(namer, i));
         namer_free(namer);
-        update_warnings(profile, &module);
         module_close(&module);
     }
 }

@@ -72,6 +72,22 @@ char *file_read_link(int dir_fd, const char *path)
     return length < 0 ? NULL : mem_strndup(destination, length);
 }
 
+off_t file_skip_hole_backwards(int fd, off_t offset)
+{
+    /* The kernel only searches forwards. */
+    off_t low = 0, high = offset;
+    while (low < high) {
+        off_t middle = low + (high - low) / 2, data = lseek(fd, middle, SEEK_DATA);
+        if (data < 0 && errno != ENXIO)
+            return offset;
+        if (data < 0 || data >= offset)
+            high = middle;
+        else
+            low = MAX(data, middle) + 1;
+    }
+    return low;
+}
+
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -29,4 +29,7 @@ ssize_t file_read_start(int dir_fd, const char *path, char *buffer, size_t size)
 /** The destination of the symbolic link @path, which the caller frees, or NULL. */
 char *file_read_link(int dir_fd, const char *path);
 
+/** Where the hole that lies before @offset in @fd begins, or else @offset. Moves the position. */
+off_t file_skip_hole_backwards(int fd, off_t offset);
+
 bool file_write_all(int fd, const void *bytes, size_t size);

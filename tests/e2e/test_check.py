@@ -44,7 +44,8 @@ def test_no_thread_is_stopped(start, tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # the leak check itself needs ptrace
     trace = tmp_path / "trace"
     check(start(build("two_loads.c")).pid,
-          tool=("strace", "-f", "-qq", "-o", trace, "-e", "ptrace,process_vm_writev,kill", TOOL))
+          tool=("strace", "-f", "-qq", "-o", trace, "-e", "ptrace,process_vm_writev,kill",
+                "-e", "signal=none", TOOL))
     (probe,) = trace.read_text().splitlines()
     assert "ptrace(PTRACE_SEIZE, 0," in probe
 

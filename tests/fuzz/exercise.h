@@ -70,7 +70,7 @@ static inline void exercise_perf_map(const void *bytes, size_t size)
 {
     AUTO_CLOSE int fd = exercise_file(bytes, size);
     struct perf_map_query queries[] = {{0, 0, NULL}, {0x1234, 1, NULL}, {UINT64_MAX, 2, NULL}};
-    perf_map_search(fd, queries, ARRAY_SIZE(queries));
+    perf_map_search(fd, queries, ARRAY_SIZE(queries), NULL);
     for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
         if (queries[i].name && strchr(queries[i].name, '\n'))
             abort();

@@ -112,7 +112,7 @@ static void check_map(const char *text, uint64_t address, const char *expected)
 {
     AUTO_CLOSE int fd = exercise_file(text, strlen(text));
     struct perf_map_query query = {.address = address};
-    perf_map_search(fd, &query, 1);
+    perf_map_search(fd, &query, 1, NULL);
     ck_assert_pstr_eq(query.name, expected);
     free(query.name);
 }
@@ -142,7 +142,7 @@ START_TEST(a_perf_map_is_read_across_buffers_and_long_lines)
             dprintf(fd, "0 100000 %0*d 100000 tail\n", 3 * (int)PERF_MAP_MAX_LINE_BYTES, 0);
         queries[LINES - 1 - i] = (struct perf_map_query){i * 16 + 15, i, NULL};
     }
-    perf_map_search(fd, queries, LINES);
+    perf_map_search(fd, queries, LINES, NULL);
     for (int i = 0; i < LINES; i++) {
         AUTO_FREE char *expected = mem_printf("%u", queries[i].tag);
         AUTO_FREE char *found = queries[i].name;

@@ -29,9 +29,33 @@ static const char *map_trouble(int64_t state)
         return "belongs to another user";
     case FINDING_MAP_INCOMPLETE:
         return "lacks some of it";
+    case FINDING_MAP_LINKED:
+        return "is a link that another user may have planted";
     default:
         return "cannot be used";
     }
+}
+
+static const char *limit_words(int64_t limit)
+{
+    switch (limit) {
+    case FINDING_LIMIT_TIME:
+        return "over the time limit for debug data";
+    case FINDING_LIMIT_MEMORY:
+        return "over the memory limit for debug data";
+    default:
+        return "implausibly large";
+    }
+}
+
+/** A saved profile is named by build ids alone. */
+static char *word_left_out(const struct finding *finding, const char *what)
+{
+    return mem_printf("left out %s of %s (%s): %s", what, wording_fact(finding->subject),
+                      limit_words(finding->values[0]),
+                      finding->detail
+                          ? "save with -o FILE.pb.gz, then run report FILE.pb.gz --debug-dir DIR"
+                          : "link it with --build-id, so that a saved profile can be named later");
 }
 
 char *wording_of_names(const struct finding *finding)
@@ -58,6 +82,22 @@ char *wording_of_names(const struct finding *finding)
     case FINDING_UNNAMED_JIT_CODE:
         return mem_printf("unnamed JIT code: %s %s: %s", subject, map_trouble(finding->values[0]),
                           fix ?: "have the runtime write a perf map");
+    case FINDING_DEBUG_FILE_PRIVATE:
+        return mem_printf("refused %s: the owner of %s may not read it: pass --debug-dir", detail,
+                          subject);
+    case FINDING_LINES_LEFT_OUT:
+        return word_left_out(finding, "lines and inlined calls");
+    case FINDING_TABLES_LEFT_OUT:
+        return word_left_out(finding, "symbols or unwind tables");
+    case FINDING_DEBUG_FILE_LEFT_OUT:
+        return word_left_out(finding, "the debug file");
+    case FINDING_PERF_MAP_LEFT_OUT:
+        return mem_printf("unnamed JIT code: left out the older lines of %s (%s): have the runtime "
+                          "write a new map",
+                          subject, limit_words(finding->values[0]));
+    case FINDING_MORE_LEFT_OUT:
+        return mem_printf("the recording also left out debug data of %s more module%s",
+                          text_count(finding->values[0]).text, text_plural(finding->values[0]));
     case FINDING_RUNTIME_UNREADABLE:
         return mem_printf("%s shows only native frames: %s%s%s", subject, detail, fix ? ": " : "",
                           fix ?: "");
