@@ -68,6 +68,10 @@ static bool is_needed(const char *suffix, enum dwarf_purpose purpose)
                                             "rnglists", "str_offsets"};
     if (purpose == DWARF_FOR_FRAMES)
         return strcmp(suffix, "frame") == 0;
+    if (purpose == DWARF_FOR_SPLIT)
+        return text_starts_with_any(suffix, (const char *[]){"info.dwo", "abbrev.dwo", "str.dwo",
+                                                             "str_offsets.dwo", "rnglists.dwo",
+                                                             "cu_index", NULL});
     for (size_t i = 0; i < ARRAY_SIZE(for_lines); i++) {
         if (strcmp(suffix, for_lines[i]) == 0)
             return true;
@@ -192,8 +196,8 @@ struct error *dwarf_file_open(const struct elf_file *file, enum dwarf_purpose pu
     if (!opened.elf)
         return error_new(ERROR_FAILURE, "%s", elf_errmsg(-1));
     TRY(prepare_sections(&opened, purpose, &task));
-    opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL);
-    if (!opened.dwarf)
+    if (purpose != DWARF_FOR_SPLIT &&
+        !(opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL)))
         return error_new(ERROR_FAILURE, "%s", dwarf_errmsg(-1));
     opened.texts[0] = find_section_data(opened.elf, "str");
     opened.texts[1] = find_section_data(opened.elf, "line_str");

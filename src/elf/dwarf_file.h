@@ -11,6 +11,7 @@
 enum dwarf_purpose {
     DWARF_FOR_FRAMES, /* .debug_frame alone */
     DWARF_FOR_LINES,  /* units, functions and line tables */
+    DWARF_FOR_SPLIT,  /* those of a .dwo or .dwp file, as bytes: libdw is not started */
 };
 
 struct dwarf_file {

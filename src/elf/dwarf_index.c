@@ -2,75 +2,76 @@
 
 #include <dwarf.h>
 
-#include "elf/dwarf_file.h"
-#include "elf/ranges.h"
+#include "elf/dwarf_unit.h"
+#include "elf/split_dwarf.h"
 #include "util/hash.h"
 
-#define MAX_NESTING 512
-#define MAX_RANGES_PER_ENTRY 65536
-
-/** A pass over the whole of .debug_info gives back its pages whenever it has gone this far. */
-#define TRIM_INTERVAL_BYTES (8 * MIB)
+/** So many units are asked about one address. The others that claim it lost their code. */
+#define MAX_UNITS_PER_ADDRESS 256
 
 struct unit {
-    Dwarf_Off offset; /* of its entry */
-    bool is_indexed;
+    struct line_table *lines; /* NULL until the unit is first asked */
+    bool is_indexed, is_indexed_from_split;
     range_list functions; /* each with its entry's offset */
 };
 
 struct dwarf_index {
+    struct image *image;
     const struct elf_file *file;
     struct dwarf_file main, shared;
+    struct split_dwarf *split;
+
     VEC(struct unit) units;
-    struct int_map unit_positions; /* by offset */
-    range_list unit_ranges;        /* each with its unit's position */
+    struct int_map unit_positions; /* by the offset of their entry */
+    range_list unit_ranges;        /* each with that offset, so the linker's first choice wins */
     bool has_scanned_units;
     Dwarf_Off trimmed_at;
+
+    struct line_sections line_sections;
+    VEC(struct line_table *) line_tables;
+    struct int_map line_tables_by_offset;
 };
 
-/** Linkers move the code that they discard to address 0 or 1, where it would cover real code. */
-static void add_range(range_list *ranges, uint64_t start, uint64_t end, uint64_t value)
-{
-    if (start > 1)
-        ranges_add(ranges, start, end, value);
-}
-
-static void add_ranges_of(Dwarf_Die *entry, uint64_t value, range_list *ranges)
-{
-    Dwarf_Addr base, start, end;
-    ptrdiff_t next = 0;
-    for (size_t i = 0;
-         i < MAX_RANGES_PER_ENTRY && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;
-         i++)
-        add_range(ranges, start, end, value);
-}
-
-static uint64_t find_or_add_unit(struct dwarf_index *index, Dwarf_Off offset)
+static struct unit *find_or_add_unit(struct dwarf_index *index, Dwarf_Off offset)
 {
     uint64_t position;
     if (!int_map_get(&index->unit_positions, offset, &position)) {
         position = index->units.count;
-        VEC_PUSH(&index->units, (struct unit){.offset = offset});
+        VEC_PUSH(&index->units, (struct unit){0});
         int_map_put(&index->unit_positions, offset, position);
     }
-    return position;
+    return &index->units.items[position];
 }
 
-static void trim_on_the_way(struct dwarf_index *index, Dwarf_Off offset)
+static struct dwarf_unit describe_unit(struct dwarf_index *index, const Dwarf_Die *entry)
 {
-    if (offset - index->trimmed_at >= TRIM_INTERVAL_BYTES) {
-        dwarf_file_trim(&index->main);
-        index->trimmed_at = offset;
-    }
+    return (struct dwarf_unit){.entry = *entry,
+                               .main = &index->main,
+                               .shared = &index->shared,
+                               .image = index->image,
+                               .code = &index->line_sections.code};
 }
 
 static bool next_unit(struct dwarf_index *index, Dwarf_CU **unit, Dwarf_Die *entry_ret)
 {
+    /* Asked for the last result, libdw would open the .dwo file that a skeleton names. */
     if (dwarf_get_units(index->main.dwarf, *unit, unit, NULL, NULL, entry_ret, NULL))
         return false;
     if (entry_ret->addr)
-        trim_on_the_way(index, dwarf_dieoffset(entry_ret));
+        dwarf_sections_trim_on_the_way(&index->main, dwarf_dieoffset(entry_ret),
+                                       &index->trimmed_at);
     return true;
+}
+
+/** Linkers move the code that they discard to 0, 1 or -1, which no such section holds. */
+static void list_code_sections(const struct elf_file *file, range_list *code)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR && header.sh_addr > 1)
+            ranges_add(code, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    }
+    ranges_sort(code);
 }
 
 static void read_address_table(struct dwarf_index *index)
@@ -88,8 +89,11 @@ static void read_address_table(struct dwarf_index *index)
         Dwarf_Addr start;
         Dwarf_Word size;
         Dwarf_Off offset;
-        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &offset) == 0)
-            add_range(&index->unit_ranges, start, start + size, find_or_add_unit(index, offset));
+        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &offset))
+            continue;
+        find_or_add_unit(index, offset);
+        if (ranges_find(&index->line_sections.code, start))
+            ranges_add(&index->unit_ranges, start, start + size, offset);
     }
     ranges_sort(&index->unit_ranges);
 }
@@ -101,16 +105,18 @@ static void scan_units(struct dwarf_index *index)
     Dwarf_Die entry;
     for (Dwarf_CU *unit = NULL; next_unit(index, &unit, &entry);) {
         uint64_t position;
-        if (entry.addr && !int_map_get(&index->unit_positions, dwarf_dieoffset(&entry), &position))
-            add_ranges_of(&entry, find_or_add_unit(index, dwarf_dieoffset(&entry)),
-                          &index->unit_ranges);
+        if (!entry.addr || int_map_get(&index->unit_positions, dwarf_dieoffset(&entry), &position))
+            continue;
+        struct dwarf_unit described = describe_unit(index, &entry);
+        dwarf_unit_add_ranges(&described, &entry, dwarf_dieoffset(&entry), &index->unit_ranges);
     }
     ranges_sort(&index->unit_ranges);
 }
 
-struct error *dwarf_index_open(const struct image *image, struct dwarf_index **index_ret)
+struct error *dwarf_index_open(struct image *image, struct dwarf_index **index_ret)
 {
     AUTO(dwarf_index_freep) struct dwarf_index *index = MEM_NEW(struct dwarf_index);
+    index->image = image;
     index->file = image_dwarf_file(image);
     if (!index->file)
         return error_new(ERROR_FAILURE, "there is no DWARF");
@@ -121,6 +127,14 @@ struct error *dwarf_index_open(const struct image *image, struct dwarf_index **i
         error_free(dwarf_file_open(shared, DWARF_FOR_LINES, &index->shared));
     if (index->shared.dwarf)
         dwarf_setalt(index->main.dwarf, index->shared.dwarf);
+    index->split = split_dwarf_new(&index->main, image_split_finder(image));
+    index->line_sections = (struct line_sections){
+        .image = image,
+        .lines = dwarf_sections_find(&index->main, "line"),
+        .strings = dwarf_sections_find(&index->main, "str"),
+        .line_strings = dwarf_sections_find(&index->main, "line_str"),
+    };
+    list_code_sections(index->file, &index->line_sections.code);
     read_address_table(index);
     *index_ret = TAKE(index);
     return NULL;
@@ -135,191 +149,113 @@ void dwarf_index_free(struct dwarf_index *index)
     VEC_FREE(&index->units);
     VEC_FREE(&index->unit_ranges);
     int_map_free(&index->unit_positions);
+    VEC_FOREACH (table, &index->line_tables)
+        line_table_free(*table);
+    VEC_FREE(&index->line_tables);
+    int_map_free(&index->line_tables_by_offset);
+    VEC_FREE(&index->line_sections.code);
+    split_dwarf_free(index->split);
     dwarf_file_close(&index->main);
     dwarf_file_close(&index->shared);
     free(index);
 }
 
-static bool is_type(int tag)
+static struct line_table *get_lines(struct dwarf_index *index, struct dwarf_unit *unit)
 {
-    return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-           tag == DW_TAG_enumeration_type;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(&unit->entry, DW_AT_stmt_list, &attribute), &offset))
+        offset = UINT64_MAX;
+    struct line_table *table = int_map_pointer(&index->line_tables_by_offset, offset);
+    if (!table) {
+        table = line_table_read(&index->line_sections, offset,
+                                dwarf_unit_text(unit, &unit->entry, DW_AT_comp_dir));
+        VEC_PUSH(&index->line_tables, table);
+        int_map_put(&index->line_tables_by_offset, offset, (uintptr_t)table);
+    }
+    return table;
 }
 
 /**
- * Types are most of a C++ unit, and only declare their methods, unless they are local to a
- * function as lambdas are. Other languages define methods within them.
+ * The ranges of discarded code may keep their offsets, and claim the code of other units. Only its
+ * line table tells whether a unit really has @address. One without discarded code is believed.
  */
-static bool defines_methods_in_types(Dwarf_Die *unit)
+static struct unit *find_unit(struct dwarf_index *index, uint64_t address,
+                              struct dwarf_unit *described_ret)
 {
-    int language = dwarf_srclang(unit);
-    return language != DW_LANG_C_plus_plus && language != DW_LANG_C_plus_plus_11 &&
-           language != DW_LANG_C_plus_plus_14;
-}
-
-/** Sibling links could send a walk over the same entries again and again, so it only goes on. */
-static bool moves_on(const Dwarf_Die *entry, const void **furthest)
-{
-    if ((uintptr_t)entry->addr <= (uintptr_t)*furthest)
-        return false;
-    *furthest = entry->addr;
-    return true;
-}
-
-static void collect_functions(struct dwarf_index *index, Dwarf_Die *parent, int depth,
-                              bool enters_types, const void **furthest, range_list *functions)
-{
-    Dwarf_Die entry;
-    if (depth > MAX_NESTING || dwarf_child(parent, &entry))
-        return;
-    while (moves_on(&entry, furthest)) {
-        int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_subprogram)
-            add_ranges_of(&entry, dwarf_dieoffset(&entry), functions);
-        trim_on_the_way(index, dwarf_dieoffset(&entry));
-        bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
-        if (is_code || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-            (enters_types && is_type(tag)))
-            collect_functions(index, &entry, depth + 1, enters_types || is_code, furthest,
-                              functions);
-        if (dwarf_siblingof(&entry, &entry))
-            return;
+    const struct range *range = NULL;
+    for (size_t i = 0; i < MAX_UNITS_PER_ADDRESS &&
+                       (range = ranges_find_next(&index->unit_ranges, address, range));
+         i++) {
+        Dwarf_Die entry;
+        if (!dwarf_offdie(index->main.dwarf, range->value, &entry))
+            continue;
+        struct unit *unit = find_or_add_unit(index, range->value);
+        *described_ret = describe_unit(index, &entry);
+        if (!unit->lines)
+            unit->lines = get_lines(index, described_ret);
+        described_ret->lines = unit->lines;
+        if (address >= line_table_discarded_end(unit->lines) ||
+            line_table_covers(unit->lines, address))
+            return unit;
     }
-}
-
-static struct unit *find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *entry_ret)
-{
-    const struct range *range = ranges_find(&index->unit_ranges, address);
-    if (!range && !index->has_scanned_units) {
-        scan_units(index);
-        range = ranges_find(&index->unit_ranges, address);
-    }
-    struct unit *unit = range ? &index->units.items[range->value] : NULL;
-    if (!unit || !dwarf_offdie(index->main.dwarf, unit->offset, entry_ret))
-        return NULL;
-    if (!unit->is_indexed) {
-        const void *furthest = NULL;
-        index->trimmed_at = unit->offset;
-        collect_functions(index, entry_ret, 0, defines_methods_in_types(entry_ret), &furthest,
-                          &unit->functions);
-        ranges_sort(&unit->functions);
-        unit->is_indexed = true;
-    }
-    return unit;
-}
-
-/** Find the inlined call directly within @scope, blocks aside, that holds @address. */
-static bool find_inlined_call(Dwarf_Die *scope, uint64_t address, int depth, const void **furthest,
-                              Dwarf_Die *call_ret)
-{
-    Dwarf_Die entry;
-    if (depth > MAX_NESTING || dwarf_child(scope, &entry))
-        return false;
-    while (moves_on(&entry, furthest)) {
-        int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) > 0) {
-            *call_ret = entry;
-            return true;
-        }
-        if (tag == DW_TAG_lexical_block &&
-            find_inlined_call(&entry, address, depth + 1, furthest, call_ret))
-            return true;
-        if (dwarf_siblingof(&entry, &entry))
-            break;
-    }
-    return false;
-}
-
-/** libdw does not check that the last string of a section ends within it. */
-static const char *checked_string(const struct dwarf_index *index, const char *text)
-{
-    const struct dwarf_file *files[] = {&index->main, &index->shared};
-    for (size_t i = 0; text && i < ARRAY_SIZE(files); i++) {
-        if (dwarf_file_cuts_string(files[i], text))
-            return NULL;
-    }
-    return text && *text ? text : NULL;
-}
-
-static const char *read_text(const struct dwarf_index *index, Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return checked_string(index, dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute)));
-}
-
-static bool read_number(Dwarf_Die *entry, unsigned name, Dwarf_Word *number_ret)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), number_ret) == 0;
-}
-
-static const char *function_name(const struct dwarf_index *index, Dwarf_Die *entry)
-{
-    const char *linkage = read_text(index, entry, DW_AT_linkage_name);
-    if (!linkage)
-        linkage = read_text(index, entry, DW_AT_MIPS_linkage_name);
-    /* A linkage name that is not mangled is an assembler label, such as glibc's __GI_ aliases. */
-    if (linkage && linkage[0] == '_' && linkage[1] && strchr("ZRD", linkage[1]))
-        return linkage;
-    const char *name = read_text(index, entry, DW_AT_name);
-    return name ? name : linkage;
-}
-
-static void locate_call(Dwarf_Die *unit, Dwarf_Die *call, struct source_frame *frame)
-{
-    Dwarf_Files *files;
-    Dwarf_Word number;
-    if (read_number(call, DW_AT_call_file, &number) && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        frame->file = dwarf_filesrc(files, number, NULL, NULL);
-    if (read_number(call, DW_AT_call_line, &number))
-        frame->line = number;
-}
-
-static void locate_address(Dwarf_Die *unit, uint64_t address, struct source_frame *frame)
-{
-    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-    int number;
-    if (line && dwarf_lineno(line, &number) == 0) {
-        frame->file = dwarf_linesrc(line, NULL, NULL);
-        frame->line = MAX(number, 0);
-    }
+    return NULL;
 }
 
 bool dwarf_index_frames(struct dwarf_index *index, uint64_t address, source_frames *frames)
 {
-    Dwarf_Die unit_entry;
-    const struct unit *unit = find_unit(index, address, &unit_entry);
+    struct dwarf_unit described;
+    struct unit *unit = find_unit(index, address, &described);
+    if (!unit && !index->has_scanned_units) {
+        scan_units(index);
+        unit = find_unit(index, address, &described);
+    }
     if (!unit)
         return false;
 
-    Dwarf_Die scopes[SOURCE_MAX_FRAMES]; /* outermost first */
-    const struct range *function = ranges_find(&unit->functions, address);
-    size_t count = function && dwarf_offdie(index->main.dwarf, function->value, &scopes[0]);
-    const void *furthest = NULL;
-    while (count && count < ARRAY_SIZE(scopes) &&
-           find_inlined_call(&scopes[count - 1], address, 0, &furthest, &scopes[count]))
-        count++;
+    const char *directory = dwarf_unit_text(&described, &described.entry, DW_AT_comp_dir);
+    if (split_dwarf_is_skeleton(&described.entry))
+        described.split = split_dwarf_unit(index->split, &described.entry);
+    if (described.split)
+        described.entry = described.split->entry;
+    if (!unit->is_indexed || unit->is_indexed_from_split != (bool)described.split) {
+        unit->functions.count = 0;
+        dwarf_unit_list_functions(&described, &unit->functions);
+        unit->is_indexed = true;
+        unit->is_indexed_from_split = described.split;
+    }
 
     size_t first = frames->count;
-    const char *directory = read_text(index, &unit_entry, DW_AT_comp_dir);
-    struct source_frame frame = {.directory = directory};
-    locate_address(&unit_entry, address, &frame);
-    for (; count > 1; count--) {
-        frame.function = function_name(index, &scopes[count - 1]);
-        VEC_PUSH(frames, frame);
-        frame = (struct source_frame){.directory = directory};
-        locate_call(&unit_entry, &scopes[count - 1], &frame);
-    }
-    frame.function = count ? function_name(index, &scopes[0]) : NULL;
-    VEC_PUSH(frames, frame);
-
-    if (!elf_file_is_intact(index->file))
+    dwarf_unit_frames(&described, &unit->functions, address, frames);
+    for (size_t i = first; i < frames->count; i++)
+        frames->items[i].directory = directory;
+    if (!elf_file_is_intact(index->file) ||
+        (described.split && !split_dwarf_is_intact(index->split)))
         frames->count = first;
     return frames->count > first;
+}
+
+void dwarf_index_try_split_unit(struct dwarf_index *index)
+{
+    Dwarf_Die entry;
+    for (Dwarf_CU *unit = NULL; next_unit(index, &unit, &entry);) {
+        /* Those without lines stand for clang's modules, and have no code. */
+        if (entry.addr && split_dwarf_is_skeleton(&entry) &&
+            dwarf_hasattr(&entry, DW_AT_stmt_list)) {
+            split_dwarf_unit(index->split, &entry);
+            return;
+        }
+    }
+}
+
+const struct error *dwarf_index_split_error(const struct dwarf_index *index)
+{
+    return split_dwarf_error(index->split);
 }
 
 void dwarf_index_trim(struct dwarf_index *index)
 {
     dwarf_file_trim(&index->main);
     dwarf_file_trim(&index->shared);
+    split_dwarf_trim(index->split);
 }

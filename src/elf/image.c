@@ -20,11 +20,13 @@ struct opened_extension {
 
 struct image {
     struct elf_file *file, *debug_file, *shared_dwarf_file;
+    struct split_finder *split_finder;
     struct symbol_table tables[TABLE_KINDS];
     bool loaded[TABLE_KINDS];
     struct cfi *cfi;
     struct gnu_hash exports;
     bool tried_exports, has_exports;
+    bool tried_linker, may_be_folded;
     VEC(struct opened_extension) extensions;
 };
 
@@ -58,6 +60,8 @@ void image_free(struct image *image)
     elf_file_free(image->file);
     elf_file_free(image->debug_file);
     elf_file_free(image->shared_dwarf_file);
+    if (image->split_finder)
+        image->split_finder->free(image->split_finder);
     free(image);
 }
 
@@ -149,6 +153,32 @@ bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol 
     return image_symbol_before(image, address, symbol_ret) && symbol_covers(symbol_ret, address);
 }
 
+/** GNU ld folds nothing, and does not sign its work as the others do. */
+static bool is_from_folding_linker(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    if (elf_file_section(file, ".note.gnu.gold-version", &header))
+        return true;
+    char text[4 * KIB] = "";
+    size_t size =
+        elf_file_section(file, ".comment", &header)
+            ? elf_file_read(file, header.sh_offset, text, MIN(sizeof(text), header.sh_size))
+            : 0;
+    return memmem(text, size, "LLD ", 4) || memmem(text, size, "mold ", 5);
+}
+
+bool image_has_peer(struct image *image, const struct image_symbol *symbol, const char *name)
+{
+    if (!image->tried_linker)
+        image->may_be_folded = is_from_folding_linker(image_dwarf_file(image) ?: image->file);
+    image->tried_linker = true;
+    for (enum table_kind kind = 0; image->may_be_folded && kind < TABLE_KINDS; kind++) {
+        if (symbol_table_has_peer(&image->tables[kind], symbol, name))
+            return true;
+    }
+    return false;
+}
+
 bool image_has_full_symbols(struct image *image)
 {
     return get_table(image, TABLE_FULL)->count || get_table(image, TABLE_DEBUG)->count ||
@@ -224,4 +254,14 @@ void image_set_debug_file(struct image *image, struct elf_file *file)
 void image_set_shared_dwarf_file(struct image *image, struct elf_file *file)
 {
     image->shared_dwarf_file = file;
+}
+
+struct split_finder *image_split_finder(const struct image *image)
+{
+    return image->split_finder;
+}
+
+void image_set_split_finder(struct image *image, struct split_finder *finder)
+{
+    image->split_finder = finder;
 }

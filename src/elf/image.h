@@ -7,6 +7,7 @@
 
 #include "arch/code.h"
 #include "elf/cfi.h"
+#include "elf/split_finder.h"
 #include "elf/symbol_table.h"
 
 struct image;
@@ -41,6 +42,9 @@ bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol 
 /** Likewise, but settle for the nearest symbol before @address. */
 bool image_symbol_before(struct image *image, uint64_t address, struct image_symbol *symbol_ret);
 
+/** Whether the linker may have folded the functions @name and @symbol into one. */
+bool image_has_peer(struct image *image, const struct image_symbol *symbol, const char *name);
+
 /** Whether it has names for its private functions too. */
 bool image_has_full_symbols(struct image *image);
 
@@ -71,6 +75,10 @@ const struct elf_file *image_dwarf_file(const struct image *image);
 /** The file into which dwz moved the DWARF that several binaries share, or NULL. */
 const struct elf_file *image_shared_dwarf_file(const struct image *image);
 
-/** Each takes over @file, and may be called once. */
+/** What finds its .dwo and .dwp files, or NULL. */
+struct split_finder *image_split_finder(const struct image *image);
+
+/** Each takes over its second argument, and may be called once. */
 void image_set_debug_file(struct image *image, struct elf_file *file);
 void image_set_shared_dwarf_file(struct image *image, struct elf_file *file);
+void image_set_split_finder(struct image *image, struct split_finder *finder);

@@ -27,7 +27,14 @@ void ranges_sort(range_list *ranges)
 
 const struct range *ranges_find(const range_list *ranges, uint64_t address)
 {
-    size_t i = COUNT_UP_TO(ranges->items, ranges->count, start, address);
+    return ranges_find_next(ranges, address, NULL);
+}
+
+const struct range *ranges_find_next(const range_list *ranges, uint64_t address,
+                                     const struct range *previous)
+{
+    size_t i = previous ? (size_t)(previous - ranges->items)
+                        : COUNT_UP_TO(ranges->items, ranges->count, start, address);
     while (i-- && ranges->items[i].reach > address) {
         if (ranges->items[i].end > address)
             return &ranges->items[i];

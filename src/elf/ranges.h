@@ -20,3 +20,7 @@ void ranges_sort(range_list *ranges);
 
 /** Of the ranges that hold @address, the one that starts last, or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);
+
+/** Likewise for the one after @previous, which is NULL at first, to go through all that hold it. */
+const struct range *ranges_find_next(const range_list *ranges, uint64_t address,
+                                     const struct range *previous);

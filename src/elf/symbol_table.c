@@ -201,3 +201,26 @@ bool symbol_table_nearest(struct symbol_table *table, uint64_t address,
         *symbol_ret = describe(table, start->index);
     return start;
 }
+
+#define MAX_PEERS 1024
+
+bool symbol_table_has_peer(const struct symbol_table *table, const struct image_symbol *symbol,
+                           const char *name)
+{
+    const GElf_Sym *own = NULL, *peer = NULL;
+    size_t end = COUNT_UP_TO(table->starts, table->start_count, address, symbol->address);
+    for (size_t i = end;
+         i-- && end - i <= MAX_PEERS && table->starts[i].address == symbol->address;) {
+        const GElf_Sym *other = &table->symbols[table->starts[i].index];
+        if (table->names + other->st_name == symbol->name)
+            own = other;
+        else if (strcmp(table->names + other->st_name, name) == 0)
+            peer = other;
+    }
+    if (!own || !peer || own->st_size != peer->st_size ||
+        count_underscores(name) > count_underscores(symbol->name))
+        return false;
+    /* Only C gives a public function a private name for its definition. */
+    return GELF_ST_BIND(peer->st_info) != STB_LOCAL || GELF_ST_BIND(own->st_info) == STB_LOCAL ||
+           (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'));
+}

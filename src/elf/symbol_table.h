@@ -42,6 +42,13 @@ bool symbol_table_find(const struct symbol_table *table, const char *name,
 bool symbol_table_nearest(struct symbol_table *table, uint64_t address,
                           struct image_symbol *symbol_ret);
 
+/**
+ * Whether the table, in which @symbol was found by its address, has another there that is called
+ * @name, and that is no more of an internal alias than @symbol is.
+ */
+bool symbol_table_has_peer(const struct symbol_table *table, const struct image_symbol *symbol,
+                           const char *name);
+
 /** A symbol without a size covers only its own address. */
 static inline bool symbol_covers(const struct image_symbol *symbol, uint64_t address)
 {

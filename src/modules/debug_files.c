@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "modules/debug_access.h"
+#include "modules/split_files.h"
 #include "util/shortage.h"
 #include "util/text.h"
 
@@ -295,6 +296,8 @@ void debug_files_attach(struct image *image, const char *path, const struct root
         try_target_copy(&hunt, root);
     image_set_debug_file(image, hunt.found);
     attach_shared_file(image, origin->path ? origin->path : path, root, search);
+    split_files_attach(image, path, origin->path, root, search->directories,
+                       search->directory_count);
 }
 
 struct image *debug_files_open_build(const char *build_id, const char *path,

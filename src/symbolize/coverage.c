@@ -54,9 +54,12 @@ static const struct finding *check_lines(struct finding_pool *pool, const struct
     if (debug_account_left_out(task.account, DEBUG_LINES))
         return left_out_of_module(pool, module);
     if (!error)
+        dwarf_index_try_split_unit(index);
+    const struct error *gap = error ?: dwarf_index_split_error(index);
+    if (!gap)
         return NULL;
     return finding_pool_add(
-        pool, &(struct finding){FINDING_FIX_DWARF, .detail = error->message, .fix = error->hint});
+        pool, &(struct finding){FINDING_FIX_DWARF, .detail = gap->message, .fix = gap->hint});
 }
 
 struct module_coverage module_coverage_of(struct finding_pool *pool, const struct module *module)

@@ -47,6 +47,7 @@ struct namer {
     const struct debug_search *search;
     VEC(struct named_module) modules; /* like the catalog's */
     size_t sorted;                    /* how many locations have been handed to their modules */
+    bool renames;
     finding_list failed_downloads;
     double samples;
     size_t stacks; /* how many have been counted */
@@ -82,6 +83,11 @@ void namer_add_module(struct namer *namer, uint32_t index, struct module *module
     namer->modules.items[index] = (struct named_module){.module = module, .index = index};
 }
 
+void namer_rename_all(struct namer *namer)
+{
+    namer->renames = true;
+}
+
 void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_file *file)
 {
     namer_add_module(namer, index, NULL);
@@ -105,7 +111,7 @@ static void sort_new_locations(struct namer *namer)
     for (; namer->sorted < catalog->locations.count; namer->sorted++) {
         const struct profile_location *location = &catalog->locations.items[namer->sorted];
         if (location->has_address && location->module < namer->modules.count &&
-            !is_fully_named(catalog, location))
+            (namer->renames || !is_fully_named(catalog, location)))
             VEC_PUSH(&namer->modules.items[location->module].locations, namer->sorted);
     }
 }

@@ -18,6 +18,9 @@ void namer_free(struct namer *namer);
 /** Name the catalog's module @index from @module, which is borrowed. */
 void namer_add_module(struct namer *namer, uint32_t index, struct module *module);
 
+/** Name also the locations that seem to have all their names: they may lack inlined calls. */
+void namer_rename_all(struct namer *namer);
+
 /** Or from @file, which is taken over. */
 void namer_add_jit_code(struct namer *namer, uint32_t index, struct perf_map_file *file);
 

@@ -16,6 +16,7 @@ static void open_module(const struct profile_module *saved, const struct debug_s
                         struct module *module)
 {
     module->path = mem_strdup(saved->path ? saved->path : "");
+    module->alias = saved->alias ? mem_strdup(saved->alias) : NULL;
     module->build_id = mem_strdup(saved->build_id);
     module->image = debug_files_open_build(module->build_id, module->path, search, &module->debug);
 }
@@ -39,11 +40,19 @@ static bool is_mended(const struct finding *warning, const struct module *module
     }
 }
 
+static bool says_dwarf_was_unread(const struct finding *warning, const struct module *module)
+{
+    return warning->kind == FINDING_DWARF_UNREADABLE && warning->subject &&
+           strcmp(warning->subject, module_display_name(module)) == 0;
+}
+
 /** Drop the recording's advice to find symbols or lines for a build that now has them. */
 static void update_warnings(struct profile *profile, const struct module *module, bool has_lines)
 {
     size_t kept = 0;
     VEC_FOREACH (warning, &profile->warnings) {
+        if (has_lines && says_dwarf_was_unread(*warning, module))
+            continue;
         if (!is_mended(*warning, module, has_lines))
             profile->warnings.items[kept++] = *warning;
     }
@@ -68,8 +77,14 @@ void symbolize_profile(struct profile *profile, const struct debug_search *searc
         open_module(&profile->catalog->modules.items[i], search, &module);
         struct namer *namer = namer_new(profile->catalog, search);
         namer_add_module(namer, i, &module);
+        VEC_FOREACH (warning, &profile->warnings) {
+            if (says_dwarf_was_unread(*warning, &module))
+                namer_rename_all(namer);
+        }
         namer_finish(namer, profile);
-        update_warnings(profile, &module, !namer_lacks_lines(namer, i));
+        update_warnings(profile, &module,
+                        module.image && image_dwarf_file(module.image) &&
+                            !namer_lacks_lines(namer, i));
         namer_free(namer);
         module_close(&module);
     }

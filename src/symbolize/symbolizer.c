@@ -15,6 +15,7 @@ struct symbolizer {
     struct dwarf_index *dwarf;
     struct error *dwarf_error;
     bool tried_dwarf;
+    unsigned demangling_timeouts;
 };
 
 struct symbolizer *symbolizer_new(struct image *image)
@@ -58,15 +59,12 @@ static bool extends_to(struct image *image, const struct image_symbol *symbol, u
             functions_start(image, address - is_return) == symbol->address);
 }
 
-static const char *find_symbol_name(struct image *image, uint64_t address, bool is_return)
+static bool find_symbol(struct image *image, uint64_t address, bool is_return,
+                        struct image_symbol *symbol_ret)
 {
-    struct image_symbol symbol;
-    if (!image_symbol_before(image, address - is_return, &symbol))
-        return NULL;
-    return symbol_covers(&symbol, address - is_return) ||
-                   extends_to(image, &symbol, address, is_return)
-               ? symbol.name
-               : NULL;
+    return image_symbol_before(image, address - is_return, symbol_ret) &&
+           (symbol_covers(symbol_ret, address - is_return) ||
+            extends_to(image, symbol_ret, address, is_return));
 }
 
 static void find_native_frames(struct symbolizer *symbolizer, uint64_t address, bool is_return,
@@ -74,12 +72,19 @@ static void find_native_frames(struct symbolizer *symbolizer, uint64_t address, 
 {
     struct dwarf_index *dwarf = get_dwarf(symbolizer);
     bool described = dwarf && dwarf_index_frames(dwarf, address - is_return, frames);
-    /* The symbol wins: DWARF has glibc's internal names, and none with scopes for static C++. */
-    const char *name = find_symbol_name(symbolizer->image, address, is_return);
-    if (name && described)
-        frames->items[frames->count - 1].function = name;
-    else if (name)
-        VEC_PUSH(frames, (struct source_frame){.function = name});
+    struct image_symbol symbol;
+    if (!find_symbol(symbolizer->image, address, is_return, &symbol))
+        return;
+    if (!described)
+        VEC_PUSH(frames, (struct source_frame){0});
+    /*
+     * The symbol wins: DWARF has glibc's internal names, and none with scopes for static C++. But
+     * of functions that the linker folded, the name has to be that of the one whose lines these
+     * are.
+     */
+    struct source_frame *frame = &frames->items[frames->count - 1];
+    if (!frame->function || !image_has_peer(symbolizer->image, &symbol, frame->function))
+        frame->function = symbol.name;
 }
 
 static const char *intern_path(struct catalog *catalog, const struct source_frame *frame)
@@ -97,18 +102,23 @@ static bool has_function(const struct catalog *catalog, const struct profile_loc
            catalog->frames.items[location->first_frame + location->frame_count - 1].function;
 }
 
-static void store_frames(struct catalog *catalog, uint32_t index, const source_frames *frames,
-                         bool mangled)
+static void store_frames(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index,
+                         const source_frames *frames, bool mangled)
 {
-    if (has_function(catalog, &catalog->locations.items[index]) &&
-        !(frames->items[frames->count - 1].function && frames->items[0].file))
+    const struct profile_location *known = &catalog->locations.items[index];
+    if (has_function(catalog, known) &&
+        !(frames->items[frames->count - 1].function && frames->items[0].file &&
+          frames->count >= known->frame_count))
         return;
     AUTO_VEC VEC(struct profile_frame) named = {0};
     uint64_t elided = 0;
     VEC_FOREACH (frame, frames) {
         if (frame->is_elided && named.count < LOCATION_MAX_ELIDED)
             elided |= UINT64_C(1) << named.count;
-        AUTO_FREE char *readable = frame->function && mangled ? demangle(frame->function) : NULL;
+        AUTO_FREE char *readable =
+            frame->function && mangled
+                ? demangle_one_of_many(frame->function, &symbolizer->demangling_timeouts)
+                : NULL;
         struct profile_frame stored = {
             .function = readable ? catalog_intern(catalog, readable) : frame->function,
             .file = intern_path(catalog, frame),
@@ -122,15 +132,16 @@ static void store_frames(struct catalog *catalog, uint32_t index, const source_f
     catalog->locations.items[index].elided_frames = elided;
 }
 
-static bool name_plt_entry(struct image *image, struct catalog *catalog, uint32_t index)
+static bool name_plt_entry(struct symbolizer *symbolizer, struct catalog *catalog, uint32_t index)
 {
     struct profile_location *location = &catalog->locations.items[index];
     struct plt_entry entry;
-    if (!plt_find(image, location->address - location->is_return_address, &entry))
+    if (!plt_find(symbolizer->image, location->address - location->is_return_address, &entry))
         return false;
     location->function_start = entry.start;
     if (entry.target) {
-        AUTO_FREE char *target = demangle(entry.target);
+        AUTO_FREE char *target =
+            demangle_one_of_many(entry.target, &symbolizer->demangling_timeouts);
         AUTO_FREE char *name = mem_printf("%s@plt", target);
         struct profile_frame frame = {.function = name, .line = PROFILE_UNKNOWN};
         catalog_name_location(catalog, index, &frame, 1);
@@ -144,7 +155,7 @@ static void find_names(struct symbolizer *symbolizer, struct catalog *catalog, u
     struct profile_location *location = &catalog->locations.items[index];
     if (!location->language)
         location->language = LANGUAGE_NATIVE;
-    if (name_plt_entry(image, catalog, index))
+    if (name_plt_entry(symbolizer, catalog, index))
         return;
 
     uint64_t address = location->address - location->is_return_address;
@@ -156,7 +167,7 @@ static void find_names(struct symbolizer *symbolizer, struct catalog *catalog, u
     else
         location->language = runtime->language;
     if (frames.count)
-        store_frames(catalog, index, &frames, is_native);
+        store_frames(symbolizer, catalog, index, &frames, is_native);
     if (!has_function(catalog, location) && !location->function_start)
         location->function_start = functions_start(image, address);
 }
@@ -172,7 +183,7 @@ void symbolizer_name(struct symbolizer *symbolizer, struct catalog *catalog, uin
 
 const struct error *symbolizer_dwarf_error(const struct symbolizer *symbolizer)
 {
-    return symbolizer->dwarf_error;
+    return symbolizer->dwarf ? dwarf_index_split_error(symbolizer->dwarf) : symbolizer->dwarf_error;
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)

@@ -12,6 +12,9 @@ from runtimes import installed
 # No tool in a test may ask a public server for debug files.
 OFFLINE = {**os.environ, "DEBUGINFOD_URLS": ""}
 
+# Where inlined.c and discarded.c spin. The first two calls are inlined.
+CHAIN = ["innermost", "middle", "physical", "main"]
+
 
 def output_of(*command, **options):
     need(command[0])
@@ -27,9 +30,12 @@ def plugin(name, *flags):
     return build("plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags)
 
 
+def rustc():
+    return shutil.which("rustc") or str(Path.home() / ".cargo/bin/rustc")
+
+
 def build_rust(source, *flags):
-    compiler = shutil.which("rustc") or str(Path.home() / ".cargo/bin/rustc")
-    return build_with(source, compiler, "-O", "-g", *flags)
+    return build_with(source, rustc(), "-O", "-g", *flags)
 
 
 def build_go(source, *flags, version="system"):
@@ -85,6 +91,19 @@ def record_until(pid, wanted, *arguments, duration="0.15s", **options):
 
 def heaviest(report):
     return max(report["stacks"], key=lambda stack: (stack["cpu_ns"] or 0, stack["samples"]))
+
+
+def spinning(pid, *arguments, **options):
+    """A short recording that has caught the program in its own code."""
+    return record_until(pid, lambda stack: "libc" not in stack["frames"][0]["module"]
+                        and stack["cpu_ns"], *arguments, duration="0.1s", **options)
+
+
+def check_lines(report, source="inlined.c"):
+    frames = heaviest(report)["frames"][:4]
+    assert [(frame["function"], frame["file"], frame["line"], frame["inlined"])
+            for frame in frames] == [
+        (name, str(TARGETS / source), line_of(source, name), name in CHAIN[:2]) for name in CHAIN]
 
 
 def all_functions(report):

@@ -139,14 +139,12 @@ def test_a_zdebug_section_is_held_to_the_same(start, app):
     assert left_out(profile(start(app).pid))
 
 
-def test_a_line_table_that_libdw_would_take_gigabytes_for(start, app, tmp_path):
+def test_a_line_table_with_a_row_for_each_byte(start, app, tmp_path):
     # Each byte is a row, and the table is small enough to be let in.
     table = section_of(app, ".debug_line") + b"\x21" * (31 * MIB)
     set_zlib_section(app, ".debug_line", struct.pack("I", len(table) - 4) + table[4:])
     report, peak_mib = profile_with_peak(start(app).pid, tmp_path)
-    assert names(report)[:2] == ["physical", "main"] and peak_mib < 2048
-    assert heaviest(report)["frames"][0]["line"] is None
-    assert "inlined calls of app" in left_out(report)[0]
+    assert names(report)[:2] == ["innermost", "middle"] and peak_mib < 200
 
 
 def test_dwarf_that_would_take_hours_to_index(start, app):

@@ -15,8 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from binaries import build_rust, output_of, physical
-from harness import Target, build, children, functions, is_stopped, need, record, wait_until
+from binaries import build_rust, output_of, physical, rustc
+from harness import (TARGETS, Target, build, built, children, functions, is_stopped, need, record,
+                     wait_until)
 from incidents import dump
 from servers import loaded_redis, nginx
 
@@ -40,6 +41,15 @@ while True:
 """
 
 
+def packed_rust(source):
+    """A program whose inlined calls are in a .dwp package beside it."""
+    def make(directory):
+        directory.mkdir()
+        output_of(rustc(), "-O", "-g", "-Csplit-debuginfo=packed", TARGETS / source, "-o", "app",
+                  cwd=directory)
+    return built("packed", (rustc(), (TARGETS / source).read_bytes()), make) / "app"
+
+
 @contextlib.contextmanager
 def running(name):
     """The pid of the program, hard at work."""
@@ -51,7 +61,8 @@ def running(name):
     with {"redis": loaded_redis,
           "python": lambda: Target("/usr/bin/python3", "-c", PYTHON_WORK),
           "c++": lambda: Target(build("ledger.cc", "-g", compiler="g++")),
-          "rust": lambda: Target(build_rust("orchard.rs"))}[name]() as target:
+          "rust": lambda: Target(build_rust("orchard.rs")),
+          "split rust": lambda: Target(packed_rust("orchard.rs"))}[name]() as target:
         yield target.pid
 
 
@@ -160,7 +171,7 @@ def name_differences(module, calls):
                 yield where, ours, name
 
 
-@pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust"])
+@pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust", "split rust"])
 def test_the_same_stacks_and_names(name):
     need("eu-stack", "llvm-symbolizer")
     chance = random.Random(name)

@@ -7,12 +7,11 @@ import urllib.request
 
 import pytest
 
-from binaries import (OFFLINE, build_id, by_build_id, heaviest, in_container, line_of, output_of,
-                      record_until, split_debug)
-from harness import TARGETS, build, functions, need, need_root, run, wait_until
+from binaries import (OFFLINE, build_id, by_build_id, check_lines, heaviest, in_container, line_of,
+                      output_of, split_debug)
+from binaries import spinning as profile
+from harness import build, functions, need, need_root, run, wait_until
 from servers import free_port
-
-CHAIN = ["innermost", "middle", "physical", "main"]
 
 
 def program(*flags, compiler="gcc"):
@@ -23,24 +22,8 @@ def another_build():
     return program("-DANOTHER", "-Wl,--build-id=md5")
 
 
-def is_spinning(stack):
-    return "libc" not in stack["frames"][0]["module"] and stack["cpu_ns"]
-
-
-def profile(pid, *arguments, **options):
-    return record_until(pid, is_spinning, *arguments, duration="0.1s", **options)
-
-
 def save(pid, path):
     profile(pid, "-o", path, "-o", "-")
-
-
-def check_lines(report):
-    frames = heaviest(report)["frames"][:4]
-    assert [(frame["function"], frame["file"], frame["line"], frame["inlined"])
-            for frame in frames] == [
-        (name, str(TARGETS / "inlined.c"), line_of("inlined.c", name), name in CHAIN[:2])
-        for name in CHAIN]
 
 
 def check_unnamed(report):
@@ -54,16 +37,6 @@ def check_unnamed(report):
 def test_lines_and_inlined_calls(start, toolchain):
     compiler, *flags = toolchain.split()
     check_lines(profile(start(program(*flags, compiler=compiler)).pid))
-
-
-@pytest.mark.parametrize("toolchain", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-5"])
-def test_split_dwarf_gives_lines_without_inlined_calls(start, tmp_path, toolchain):
-    output_of(*toolchain.split(), "-O2", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c",
-              TARGETS / "inlined.c", cwd=tmp_path)
-    output_of("gcc", "inlined.o", "-o", "app", cwd=tmp_path)
-    frames = heaviest(profile(start(tmp_path / "app").pid))["frames"]
-    assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [
-        ("physical", line_of("inlined.c", "innermost")), ("main", line_of("inlined.c", "main"))]
 
 
 def test_options_show_lines_and_fold_inlined_calls(start, tmp_path):

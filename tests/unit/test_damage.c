@@ -1,11 +1,12 @@
 /* Seeded damage to real binaries, perf maps, code and stacks never crashes or hangs a reader. */
 #include <fcntl.h>
 
-#include "../fuzz/exercise.h"
-#include "elf/dwarf_index.h"
+#include "../fuzz/split_dwarf.h"
+#include "elf/split_unit.h"
 #include "unit.h"
 
 #define SPECIMEN "tests/unit/specimen"
+#define SPLIT_SPECIMEN SPECIMEN "-split"
 #define ROUNDS 600
 
 struct specimen {
@@ -14,10 +15,10 @@ struct specimen {
 };
 
 /** A small program with DWARF, built beside this test. */
-static struct specimen read_specimen(void)
+static struct specimen read_specimen(const char *path)
 {
     struct specimen specimen;
-    specimen.bytes = (uint8_t *)file_read_at(AT_FDCWD, SPECIMEN, 64 * MIB, &specimen.size);
+    specimen.bytes = (uint8_t *)file_read_at(AT_FDCWD, path, 64 * MIB, &specimen.size);
     ck_assert_msg(specimen.bytes, "run this test from the build directory");
     return specimen;
 }
@@ -50,7 +51,7 @@ static void damage_part(struct specimen specimen, uint64_t *seed)
 
 START_TEST(damaged_binaries)
 {
-    struct specimen whole = read_specimen();
+    struct specimen whole = read_specimen(SPECIMEN);
     AUTO_FREE uint8_t *original = whole.bytes;
     AUTO_FREE uint8_t *copy = mem_alloc(whole.size, 1);
     ck_assert_uint_gt(exercise_binary(original, whole.size), 0);
@@ -63,9 +64,105 @@ START_TEST(damaged_binaries)
 }
 END_TEST
 
+START_TEST(damaged_split_dwarf)
+{
+    struct specimen files[] = {read_specimen(SPLIT_SPECIMEN), read_specimen(SPLIT_SPECIMEN ".dwo")};
+    ck_assert_uint_gt(
+        exercise_split_dwarf(files[0].bytes, files[0].size, files[1].bytes, files[1].size), 0);
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        uint64_t seed = round;
+        struct specimen inputs[] = {files[0], files[1]}, *damaged = &inputs[round % 3 != 0];
+        AUTO_FREE uint8_t *copy = mem_alloc(damaged->size, 1);
+        damaged->bytes = memcpy(copy, damaged->bytes, damaged->size);
+        damage_part(*damaged, &seed);
+        exercise_split_dwarf(inputs[0].bytes, inputs[0].size, inputs[1].bytes, inputs[1].size);
+    }
+    free(files[0].bytes);
+    free(files[1].bytes);
+}
+END_TEST
+
+START_TEST(a_package_s_index_finds_its_units_and_no_others)
+{
+    enum {
+        SLOTS = 16,
+        UNITS = 12
+    };
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        struct {
+            uint32_t header[4];
+            uint64_t ids[SLOTS];
+            uint32_t rows[SLOTS], columns[2 + 2 * 2 * UNITS];
+        } index = {.header = {round % 2 ? 2 : 5, 2, UNITS, SLOTS}};
+        uint64_t seed = round, ids[UNITS];
+        for (size_t i = 0; i < UNITS; i++) {
+            ids[i] = random_next(&seed);
+            size_t slot = ids[i] % SLOTS;
+            while (index.rows[slot])
+                slot = (slot + ((ids[i] >> 32) % SLOTS | 1)) % SLOTS;
+            index.ids[slot] = ids[i];
+            index.rows[slot] = i + 1;
+        }
+        for (size_t i = 0; i < UNITS; i++) {
+            ck_assert(split_package_lists(bytes_from(&index, sizeof(index), 0), ids[i]));
+            ck_assert(!split_package_lists(bytes_from(&index, sizeof(index), 0), ids[i] ^ 1 << 20));
+            ck_assert(!split_package_lists(bytes_from(&index, sizeof(index) - 1, 0), ids[i]));
+        }
+        damage((uint8_t *)&index, sizeof(index), &seed);
+        split_package_lists(bytes_from(&index, sizeof(index), 0), ids[0]);
+    }
+}
+END_TEST
+
+/** Nothing was discarded from the specimen, so libdw is right about its lines. */
+START_TEST(lines_agree_with_libdw_and_split_dwarf_with_whole_dwarf)
+{
+    struct specimen binary = read_specimen(SPLIT_SPECIMEN);
+    struct specimen dwo = read_specimen(SPLIT_SPECIMEN ".dwo");
+    AUTO(image_freep)
+    struct image *split = open_split_image(binary.bytes, binary.size, dwo.bytes, dwo.size);
+    free(binary.bytes);
+    free(dwo.bytes);
+    AUTO(image_freep) struct image *whole = NULL;
+    AUTO(dwarf_index_freep) struct dwarf_index *whole_index = NULL;
+    AUTO(dwarf_index_freep) struct dwarf_index *split_index = NULL;
+    ck_assert(!image_open(open(SPECIMEN, O_RDONLY), &whole));
+    ck_assert(!dwarf_index_open(whole, &whole_index) && !dwarf_index_open(split, &split_index));
+    Dwarf *oracle = dwarf_begin(image_file(whole)->fd, DWARF_C_READ);
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die entry;
+    ck_assert_int_eq(dwarf_get_units(oracle, unit, &unit, NULL, NULL, &entry, NULL), 0);
+
+    size_t inlined = 0;
+    for (uint64_t seed = 1, round = 0; round < 4 * ROUNDS; round++) {
+        uint64_t address = exercise_code_address(whole, &seed);
+        AUTO_VEC source_frames expected = {0};
+        AUTO_VEC source_frames found = {0};
+        dwarf_index_frames(whole_index, address, &expected);
+        dwarf_index_frames(split_index, address, &found);
+        ck_assert_uint_eq(found.count, expected.count);
+        for (size_t i = 0; i < found.count; i++) {
+            ck_assert_pstr_eq(found.items[i].function, expected.items[i].function);
+            ck_assert_pstr_eq(found.items[i].file, expected.items[i].file);
+            ck_assert_uint_eq(found.items[i].line, expected.items[i].line);
+        }
+        inlined += found.count > 1;
+
+        int number;
+        Dwarf_Line *line = dwarf_getsrc_die(&entry, address);
+        if (expected.count && dwarf_lineno(line, &number) == 0) {
+            ck_assert_uint_eq(expected.items[0].line, number);
+            ck_assert_pstr_eq(expected.items[0].file, dwarf_linesrc(line, NULL, NULL));
+        }
+    }
+    dwarf_end(oracle);
+    ck_assert_uint_gt(inlined, 0);
+}
+END_TEST
+
 START_TEST(a_file_that_is_truncated_while_it_is_read_gives_no_lines)
 {
-    struct specimen specimen = read_specimen();
+    struct specimen specimen = read_specimen(SPECIMEN);
     AUTO_FREE uint8_t *bytes = specimen.bytes;
     AUTO_CLOSE int fd = exercise_file(bytes, specimen.size);
     AUTO(image_freep) struct image *image = NULL;
@@ -130,6 +227,9 @@ START_TEST(random_code_and_damaged_perf_maps)
 }
 END_TEST
 
-UNIT_MAIN("damage", damaged_binaries, a_file_that_is_truncated_while_it_is_read_gives_no_lines,
+UNIT_MAIN("damage", damaged_binaries, damaged_split_dwarf,
+          a_package_s_index_finds_its_units_and_no_others,
+          lines_agree_with_libdw_and_split_dwarf_with_whole_dwarf,
+          a_file_that_is_truncated_while_it_is_read_gives_no_lines,
           stacks_of_random_pointers_to_code_and_stack,
           a_frame_pointer_that_points_at_itself_ends_the_walk, random_code_and_damaged_perf_maps)

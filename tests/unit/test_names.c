@@ -24,6 +24,28 @@ START_TEST(names_read_as_in_the_source)
         {"_D4shop6settleFiZv", "shop.settle(int)"},
         {"_Znot_mangled", "_Znot_mangled"},
         {"_DYNAMIC", "_DYNAMIC"},
+        {"parse.__part.12", "parse"},
+        {"parse.lto_priv.0.cold.3", "parse"},
+        {"main.eh", "main"},
+        {"main.cleanup", "main.cleanup"},
+        {"main.init.0", "main.init.0"},
+        {"solve._omp_fn.0", "solve._omp_fn.0"},
+        {"_ZL5parsei.__uniq.2718.__part.1", "parse(int)"},
+        {"_ZL5parsei.1432.warm", "parse(int)"},
+        {"_Z5parsei.avx2", "parse(int) [clone .avx2]"},
+        {"_Z3jobi.resume", "job(int)"},
+        {"_Z3jobi.cleanup.cold", "job(int)"},
+        {"_Z3jobPZ3jobiE13_Z3jobi.Frame.actor", "job(int)"},
+        {"_Z3jobPZ3jobiE13_Z3jobi.Frame.destroy.part.0", "job(int)"},
+        {"_Z3jobPZ3jobE9job.Frame.actor", "job"},
+        {"__main_block_invoke", "main::{block#1}"},
+        {"___Z5parsei_block_invoke_2.7", "parse(int)::{block#2}"},
+        {"__run_block_invoked", "__run_block_invoked"},
+        {"_ZN4name13gr$uf6$$udf$e17h0123456789abcdefE", "name::größe"},
+        {"_ZN27_$LT$$u7bb1$..a$C$$RF$b$GT$1f17h0123456789abcdefE", "<箱::a,&b>::f"},
+        {"_ZN19a$u1b$$ud800$$u202e17h0123456789abcdefE", "a$u1b$$ud800$$u202e"},
+        {"_RNvCs1234_4nameu9gre_6ka8i", "name::größe"},
+        {"_Z4emitIiEvT_PDTclfL0p_Q", "emit<int>(..)"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_FREE char *name = demangle(cases[i][0]);
@@ -32,16 +54,105 @@ START_TEST(names_read_as_in_the_source)
 }
 END_TEST
 
-START_TEST(a_name_that_would_expand_without_end_is_kept)
+/** @start, @count times @piece, and @end. */
+static char *repeated(const char *start, const char *piece, size_t count, const char *end)
 {
-    /* Each parameter is a pair of the one before. */
-    char name[1000] = "_Z1f1PIiiE";
-    for (int i = 0; i < 35; i++) {
-        char previous = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i];
-        sprintf(name + strlen(name), "S_IS%c_S%c_E", previous, previous);
+    struct text_stream name;
+    text_stream_open(&name);
+    fputs(start, name.out);
+    while (count--)
+        fputs(piece, name.out);
+    fputs(end, name.out);
+    return text_stream_close(&name);
+}
+
+START_TEST(long_names_are_demangled)
+{
+    static const char *const cases[][2] = {{"1fEi", "f(int)"}, {"1f17h0123456789abcdefE", "f"}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *part = repeated("100", "a", 100, ""), *shown = repeated("", "a", 100, "::");
+        AUTO_FREE char *name = repeated("_ZN", part, 500, cases[i][0]);
+        AUTO_FREE char *expected = repeated("", shown, 500, cases[i][1]), *found = demangle(name);
+        ck_assert(strcmp(found, expected) == 0);
     }
+}
+END_TEST
+
+/** Appends types of which each is a pair of the one before, whose number is @first. */
+static void add_doubling_types(char *name, int first)
+{
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    for (int i = first; i < 35; i++)
+        sprintf(name + strlen(name), first ? "S0_IS%c_S%c_E" : "S_IS%c_S%c_E", digits[i],
+                digits[i]);
+}
+
+START_TEST(parameters_that_would_expand_without_end_are_left_out)
+{
+    char name[1000] = "_Z1f1PIiiE";
+    add_doubling_types(name, 0);
     AUTO_FREE char *result = demangle(name);
-    ck_assert_str_eq(result, name);
+    ck_assert_str_eq(result, "f(..)");
+}
+END_TEST
+
+START_TEST(names_that_take_for_ever_in_silence_are_given_up)
+{
+    /* The types are in the result, which is not printed, and the last is searched for a pack. */
+    char cxx[1000] = "_Z1fIiEFv1PIiiE";
+    add_doubling_types(cxx, 1);
+    sprintf(cxx + strlen(cxx), "EDpSZ_");
+    /* 62^10 lifetimes, in a path that is not printed. */
+    const char *rust = "_RNvMIC1aFGzzzzzzzzzz_EuEu1f";
+
+    unsigned timeouts = 0;
+    AUTO_FREE char *first = demangle_one_of_many(cxx, &timeouts);
+    AUTO_FREE char *second = demangle_one_of_many(rust, &timeouts);
+    ck_assert_str_eq(first, "f<int>(..)");
+    ck_assert_str_eq(second, rust);
+    ck_assert_uint_eq(timeouts, 2);
+    AUTO_FREE char *long_cxx = repeated(cxx, "i", 2000, "");
+    free(demangle_one_of_many(long_cxx, &timeouts));
+    ck_assert_uint_eq(timeouts, 3);
+    for (int i = 0; i < 100; i++)
+        free(demangle_one_of_many(rust, &timeouts));
+    ck_assert_uint_eq(timeouts, 3);
+}
+END_TEST
+
+START_TEST(deep_names_do_not_overflow_the_stack)
+{
+    static const char *const cases[][3] = {
+        {"_Z1f", "P", "i"},   {"_Z1f", "F", "i"},           {"_Z1f", "1aI", "i"},
+        {"_Z1fI", "J", "i"},  {"_Z1fIX", "ng", "Li1E"},     {"_Z", "Z", "1f"},
+        {"_Z", "Th0_", "1f"}, {"_Z1fIiEv", "RT_1aIiE", ""}, {"_Z1f", "K", "i"},
+        {"_Z1f", "A_", "i"},  {"_Z1f", "M", "i"},           {"_ZN", "cvT_I", "i"},
+        {"_R", "I", "C1a"},   {"_RIC1a", "R", "uE"},        {"_RIC1a", "T", "uE"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        for (size_t size = 1000; size < 300000; size *= 4) {
+            AUTO_FREE char *name =
+                repeated(cases[i][0], cases[i][1], size / strlen(cases[i][1]), cases[i][2]);
+            AUTO_FREE char *result = demangle(name);
+            ck_assert(*result);
+        }
+    }
+}
+END_TEST
+
+START_TEST(suffixes_in_any_order_leave_the_function)
+{
+    static const char *const suffixes[] = {".cold",   ".cold.2",   ".isra.0",    ".llvm.9F3",
+                                           ".7",      ".__part.4", ".__uniq.88", ".eh",
+                                           ".resume", ".actor"};
+    for (uint64_t round = 0; round < 1000; round++) {
+        uint64_t seed = round;
+        char name[200] = "_ZN4shop5serveEi";
+        for (uint64_t count = random_below(&seed, 6); count; count--)
+            sprintf(name + strlen(name), "%s", suffixes[random_below(&seed, ARRAY_SIZE(suffixes))]);
+        AUTO_FREE char *result = demangle(name);
+        ck_assert_str_eq(result, "shop::serve(int)");
+    }
 }
 END_TEST
 
@@ -172,6 +283,9 @@ START_TEST(ranges_agree_with_a_plain_search)
 }
 END_TEST
 
-UNIT_MAIN("names", names_read_as_in_the_source, a_name_that_would_expand_without_end_is_kept,
-          a_short_name_keeps_the_telling_part, short_names_fit_and_stay_distinct, perf_map_lines,
+UNIT_MAIN("names", names_read_as_in_the_source, long_names_are_demangled,
+          parameters_that_would_expand_without_end_are_left_out,
+          names_that_take_for_ever_in_silence_are_given_up, deep_names_do_not_overflow_the_stack,
+          suffixes_in_any_order_leave_the_function, a_short_name_keeps_the_telling_part,
+          short_names_fit_and_stay_distinct, perf_map_lines,
           a_perf_map_is_read_across_buffers_and_long_lines, ranges_agree_with_a_plain_search)
