@@ -105,8 +105,8 @@ struct holder holder_of(struct inspection *inspection, const struct lock *lock)
     bool has_leader = leader.state != 'Z';
     if (tid && has_leader)
         return (struct holder){HOLDER_THREAD, tid, process->pid};
-    if (lock->kind == LOCK_JOIN || lock->kind == LOCK_RUNTIME ||
-        (lock->is_robust && !lock->is_shared))
+    if (lock->kind == LOCK_JOIN || lock->kind == LOCK_RUNTIME || lock->kind == LOCK_INTERNAL ||
+        lock->is_doubtful || (lock->is_robust && !lock->is_shared))
         return unknown;
     if (lock->is_shared)
         return find_elsewhere(inspection, lock);

@@ -3,7 +3,7 @@
 #include "util/clock.h"
 
 /* From the system call out to the C library's public function. */
-#define CALLER_DEPTH 4
+#define CALLER_DEPTH 6
 #define SECOND_READING_NS (50 * NS_PER_MS)
 
 void inspection_cache_free(struct inspection_cache *cache)
@@ -43,6 +43,14 @@ static char *list_callers(const struct catalog *catalog, const uint32_t *locatio
     return names.items;
 }
 
+static bool is_in_glibc(const struct catalog *catalog, const uint32_t *locations, size_t depth)
+{
+    size_t first = catalog_kernel_depth(catalog, locations, depth);
+    uint32_t module =
+        first < depth ? catalog->locations.items[locations[first]].module : PROFILE_NONE;
+    return module != PROFILE_NONE && lock_is_glibc_file(catalog->modules.items[module].path);
+}
+
 /** A cycle may lead through a thread that was not sampled. */
 static struct lock_waiter waiter_of(const struct inspection *inspection,
                                     const struct inspection_thread *thread)
@@ -63,8 +71,9 @@ static struct lock identify(const struct inspection *inspection,
 {
     if (!lock_is_awaited(call))
         return (struct lock){.kind = LOCK_NONE};
-    AUTO_FREE char *callers =
-        list_callers(inspection->context->catalog, thread->locations, thread->depth);
+    const struct catalog *catalog = inspection->context->catalog;
+    AUTO_FREE char *names = list_callers(catalog, thread->locations, thread->depth);
+    struct lock_callers callers = {names, is_in_glibc(catalog, thread->locations, thread->depth)};
     struct lock lock = lock_identify(inspection_process(inspection), call, callers);
     if (inspection->subject.readers) {
         struct lock_waiter waiter = waiter_of(inspection, thread);

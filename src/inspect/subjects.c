@@ -1,5 +1,6 @@
 #include "inspect/subjects.h"
 
+#include "libc/streams.h"
 #include "symbolize/demangle.h"
 
 static const char *keep(const struct inspection *inspection, const char *text)
@@ -51,11 +52,18 @@ struct finding subject_of_lock(const struct inspection *inspection, const struct
         [LOCK_FUTEX] = FINDING_FUTEX_WORD,    [LOCK_MUTEX] = FINDING_MUTEX,
         [LOCK_RWLOCK] = FINDING_RWLOCK,       [LOCK_JOIN] = FINDING_FUTEX_WORD,
         [LOCK_CONDITION] = FINDING_CONDITION, [LOCK_SEMAPHORE] = FINDING_SEMAPHORE,
+        [LOCK_INTERNAL] = FINDING_MUTEX,
     };
+    struct address_space *space = inspection->subject.space;
+    const char *stream =
+        lock->kind == LOCK_INTERNAL && space ? streams_name_lock(space, lock->address) : NULL;
+    if (stream)
+        return (struct finding){FINDING_MUTEX, .subject = stream,
+                                .values = {(int64_t)lock->address}};
     /* A condition variable's waiters take turns on two neighbouring words somewhere inside it. */
     bool is_condition = lock->kind == LOCK_CONDITION;
     uint64_t address = is_condition ? lock->address & ~UINT64_C(7) : lock->address, offset = 0;
-    AUTO_FREE char *global = name_global(inspection->subject.space, address, &offset);
+    AUTO_FREE char *global = name_global(space, address, &offset);
     if (is_condition && offset < sizeof(pthread_cond_t))
         offset = 0;
     return (struct finding){kinds[lock->kind], .subject = keep(inspection, global),

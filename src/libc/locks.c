@@ -1,135 +1,38 @@
 #include "libc/locks.h"
 
-#include <linux/futex.h>
-#include <stddef.h>
-
 #include "arch/syscalls.h"
 #include "arch/thread.h"
+#include "libc/futex_wait.h"
+#include "util/text.h"
 
-#define MAX_TID (4 << 20)
-#define LOCK_PI2 13             /* newer than the oldest kernel headers that we build with */
-#define THREAD_BLOCK_BYTES 1024 /* glibc has the thread's id within this */
+#define JOIN_WORD_REACH 2048 /* less than the size of a thread's block, and more than is needed */
 
-/* These two layouts are part of glibc's ABI on 64-bit systems, the second one since 2.25. */
-struct glibc_mutex {
-    uint32_t lock, count, owner, users, kind, spins;
-    uint64_t robust_list[2];
-};
-
-struct glibc_rwlock {
-    uint32_t readers, writers, phase_futex, writers_futex;
-    uint64_t padding;
-    uint32_t writer, shared;
-    uint64_t elision, more_padding;
-    uint32_t flags, end_padding;
-};
-
+/* From 2.43 on, what a joiner waits to see changed. Before, that was the thread's id. */
 enum {
-    MUTEX_CONTENDED = 2,
-    MUTEX_TYPE = 0x3,
-    MUTEX_RECURSIVE = 0x1,
-    MUTEX_ROBUST = 0x10,
-    MUTEX_INHERITS = 0x20,
-    MUTEX_HAS_CEILING = 0x40,
-    MUTEX_SHARED = 0x80,
-    MUTEX_RESERVED = 0x7fc0c,
-    MUTEX_CEILING_SHIFT = 19,
-
-    RWLOCK_WRITE_PHASE = 0x1,
-    RWLOCK_WRITE_LOCKED = 0x2,
-    RWLOCK_FUTEX_IN_USE = 0x2,
-    RWLOCK_MAX_FLAGS = 2,
+    THREAD_IS_EXITING = 1,
+    THREAD_IS_JOINABLE = 2,
 };
 
-struct futex_wait {
-    uint64_t address;
-    uint32_t command, expected;
-    bool is_private, has_timeout;
-};
-
-static bool is_tid(uint32_t number)
+/** A thread is joined by waiting for the kernel to clear a word in its block. */
+static bool read_join(const struct futex_wait *wait, struct lock *lock)
 {
-    return number > 0 && number <= MAX_TID;
-}
-
-static bool may_be_in(const char *callers, const char *function)
-{
-    return !*callers || *callers == ' ' || strstr(callers, function);
-}
-
-static bool is_mutex_call(const struct futex_wait *wait, const struct glibc_mutex *mutex)
-{
-    if (mutex->kind & MUTEX_INHERITS)
-        return wait->command == FUTEX_LOCK_PI || wait->command == LOCK_PI2;
-    /* With no timeout, a bit set is the mark of a condition variable, or of Rust's own mutex. */
-    if (wait->command != FUTEX_WAIT && !(wait->command == FUTEX_WAIT_BITSET && wait->has_timeout))
+    unsigned char before[JOIN_WORD_REACH];
+    uint64_t end = wait->address & ~UINT64_C(7);
+    if (wait->is_private || !libc_is_tid(wait->expected))
         return false;
-    if (mutex->kind & MUTEX_ROBUST)
-        return wait->expected & FUTEX_WAITERS;
-    uint32_t ceiling = mutex->kind & MUTEX_HAS_CEILING ? ~0U << MUTEX_CEILING_SHIFT : 0;
-    return (wait->expected & ~ceiling) == MUTEX_CONTENDED && !(mutex->kind & ~0x3ffU & ~ceiling) &&
-           !mutex->robust_list[0] && !mutex->robust_list[1] &&
-           (!mutex->count || ceiling || (mutex->kind & MUTEX_TYPE) == MUTEX_RECURSIVE);
-}
-
-static bool read_mutex(struct process *process, const struct futex_wait *wait, const char *callers,
-                       struct lock *lock)
-{
-    struct glibc_mutex mutex;
-    bool is_named = strstr(callers, "pthread_mutex");
-    if (!(is_named || may_be_in(callers, "lll_lock_wait")) || wait->address % 8 ||
-        !process_read(process, wait->address, &mutex, sizeof(mutex)) ||
-        mutex.kind & MUTEX_RESERVED || !is_mutex_call(wait, &mutex))
+    /* What lies before the block need not be mapped. */
+    size_t size = sizeof(before);
+    if (!process_read(wait->process, end - size, before, size))
+        size /= 2;
+    if (size < sizeof(before) && !process_read(wait->process, end - size, before, size))
         return false;
-    /* The C library's internal locks wait in the same way, but have no owner and no users. */
-    bool is_held = mutex.lock && mutex.users && is_tid(mutex.owner);
-    if (!is_held && !is_named)
-        return false;
-    lock->kind = LOCK_MUTEX;
-    lock->owner = is_held ? (pid_t)mutex.owner : 0;
-    lock->is_shared = mutex.kind & MUTEX_SHARED;
-    lock->is_robust = mutex.kind & MUTEX_ROBUST;
-    return true;
-}
-
-static bool read_rwlock(struct process *process, const struct futex_wait *wait, const char *callers,
-                        struct lock *lock)
-{
-    /* The lock is aligned to 8 bytes, and its two futexes share one such word. */
-    uint64_t address = (wait->address & ~UINT64_C(7)) - offsetof(struct glibc_rwlock, phase_futex);
-    struct glibc_rwlock rwlock;
-    if (!may_be_in(callers, "pthread_rwlock") ||
-        (wait->expected | 1) != (RWLOCK_FUTEX_IN_USE | 1) ||
-        !process_read(process, address, &rwlock, sizeof(rwlock)) || rwlock.padding ||
-        rwlock.more_padding || rwlock.shared > 1 || rwlock.flags > RWLOCK_MAX_FLAGS ||
-        (rwlock.phase_futex | rwlock.writers_futex) > (RWLOCK_FUTEX_IN_USE | 1))
-        return false;
-    bool is_write_held = rwlock.readers & RWLOCK_WRITE_PHASE &&
-                         rwlock.readers & RWLOCK_WRITE_LOCKED && rwlock.phase_futex & 1 &&
-                         rwlock.writers_futex & 1 && is_tid(rwlock.writer);
-    if (!is_write_held && !strstr(callers, "pthread_rwlock"))
-        return false;
-    lock->kind = LOCK_RWLOCK;
-    lock->address = address;
-    lock->owner = is_write_held ? (pid_t)rwlock.writer : 0;
-    lock->is_shared = rwlock.shared;
-    return true;
-}
-
-/** A thread is joined by waiting for the kernel to clear the id in its thread block. */
-static bool read_join(struct process *process, const struct futex_wait *wait, struct lock *lock)
-{
-    struct {
-        unsigned char block[THREAD_BLOCK_BYTES];
-        uint32_t tid;
-    } memory;
-    uint64_t start = wait->address - sizeof(memory.block);
-    if (wait->is_private || !is_tid(wait->expected) || wait->address % 8 ||
-        !process_read(process, start, &memory, sizeof(memory)) || memory.tid != wait->expected ||
-        !arch_thread.find_thread_pointer(memory.block, sizeof(memory.block), start))
+    pid_t tid =
+        libc_tid_of(wait->process, arch_thread.find_thread_pointer(before, size, end - size));
+    if (!tid || (wait->expected != (uint32_t)tid && wait->expected != THREAD_IS_JOINABLE &&
+                 wait->expected != THREAD_IS_EXITING))
         return false;
     lock->kind = LOCK_JOIN;
-    lock->owner = (pid_t)memory.tid;
+    lock->owner = tid;
     return true;
 }
 
@@ -143,10 +46,11 @@ static bool decode_wait(const struct syscall_state *call, struct futex_wait *wai
         .expected = call->arguments[2],
         .is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG,
         .has_timeout = call->arguments[3] != 0,
+        .is_by_wall_clock = call->arguments[1] & FUTEX_CLOCK_REALTIME,
     };
     return name && strcmp(name, "futex") == 0 &&
            (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
-            command == LOCK_PI2);
+            command == FUTEX_COMMAND_LOCK_PI2);
 }
 
 bool lock_is_awaited(const struct syscall_state *call)
@@ -155,21 +59,32 @@ bool lock_is_awaited(const struct syscall_state *call)
     return decode_wait(call, &wait);
 }
 
-struct lock lock_identify(struct process *process, const struct syscall_state *call,
-                          const char *callers)
+bool lock_is_glibc_file(const char *path)
 {
+    static const char *const names[] = {"libc.so.6", "libc-2.", "libpthread.so.0", "libpthread-2.",
+                                        NULL};
+    return path && text_starts_with_any(text_base_name(path), names);
+}
+
+struct lock lock_identify(struct process *process, const struct syscall_state *call,
+                          struct lock_callers callers)
+{
+    /*
+     * Those with the surest marks come first: half of a stream's owner can pass for a mutex's, and
+     * a thread that was woken from a condition variable then waits for its mutex.
+     */
+    static bool (*const readers[])(const struct futex_wait *, struct lock *) = {
+        mutex_read_stream_lock,   mutex_read,  read_join,
+        condition_read,           rwlock_read, semaphore_read,
+        mutex_read_internal_lock,
+    };
     struct futex_wait wait;
     if (!decode_wait(call, &wait))
         return (struct lock){.kind = LOCK_NONE};
+    wait.process = process;
+    wait.callers = callers;
     struct lock lock = {LOCK_FUTEX, wait.address, .has_timeout = wait.has_timeout};
-    /* A thread that was woken from a condition variable then waits for its mutex. */
-    if (read_mutex(process, &wait, callers, &lock))
-        return lock;
-    if (strstr(callers, "pthread_cond_"))
-        lock.kind = LOCK_CONDITION;
-    else if (strstr(callers, "sem_wait") || strstr(callers, "sem_timedwait"))
-        lock.kind = LOCK_SEMAPHORE;
-    else if (!read_join(process, &wait, &lock))
-        read_rwlock(process, &wait, callers, &lock);
+    for (size_t i = 0; i < ARRAY_SIZE(readers) && !readers[i](&wait, &lock);)
+        i++;
     return lock;
 }

@@ -6,6 +6,7 @@
 
 /* glibc has its robust list head within this of the start of the thread's block. */
 #define ROBUST_LIST_REACH 1536
+#define GLIBC_TID_OFFSET 0x2d0
 #define KEY_ARRAY_WORDS 64
 
 uint64_t libc_find_thread_pointer(struct process *process, pid_t tid)
@@ -17,6 +18,19 @@ uint64_t libc_find_thread_pointer(struct process *process, pid_t tid)
         !process_read(process, head - sizeof(block), block, sizeof(block)))
         return 0;
     return arch_thread.find_thread_pointer(block, sizeof(block), head - sizeof(block));
+}
+
+pid_t libc_tid_of(struct process *process, uint64_t thread_pointer)
+{
+    struct {
+        unsigned char head[GLIBC_TID_OFFSET];
+        uint32_t tid;
+    } block;
+    bool is_block = thread_pointer && libc_may_own_thread(thread_pointer) &&
+                    process_read(process, thread_pointer, &block, sizeof(block)) &&
+                    arch_thread.find_thread_pointer(block.head, sizeof(block.head),
+                                                    thread_pointer) == thread_pointer;
+    return is_block && libc_is_tid(block.tid) ? (pid_t)block.tid : 0;
 }
 
 bool libc_find_key(struct process *process, uint64_t thread_pointer, uint64_t value,

@@ -6,6 +6,13 @@
 
 #include "proc/process.h"
 
+#define LIBC_MAX_TID (4 << 20)
+
+static inline bool libc_is_tid(uint32_t number)
+{
+    return number > 0 && number <= LIBC_MAX_TID;
+}
+
 /** A thread as its C library knows it. */
 struct libc_thread {
     pid_t ns_tid;
@@ -15,6 +22,9 @@ struct libc_thread {
 
 /** The thread pointer of @tid, learned without stopping it; 0 unless it is a thread of glibc's. */
 uint64_t libc_find_thread_pointer(struct process *process, pid_t tid);
+
+/** The reverse, as @process sees it; 0 unless @thread_pointer is that of a thread of glibc's. */
+pid_t libc_tid_of(struct process *process, uint64_t thread_pointer);
 
 /** Where each thread keeps its value for one key of pthread_setspecific(). */
 struct libc_key {

@@ -135,6 +135,20 @@ static void add_binary(struct address_space *space, const struct mapped_binary *
     VEC_PUSH(&layout->presences, presence);
 }
 
+/** The kernel leaves a gap between the segments of a loader or a program free for another binary.
+ */
+static void end_before_next_binary(struct address_space *space, struct mapped_binary *binary)
+{
+    const struct mapping *end = space->maps.mappings.items + space->maps.mappings.count;
+    for (const struct mapping *next = binary->first + 1; next < end && next->start < binary->end;
+         next++) {
+        struct mapped_binary other;
+        if (next->inode != binary->first->inode && starts_binary(&space->maps, next) &&
+            mapped_binary_read(space->process, &space->root, &space->maps, next, &other))
+            binary->end = next->start;
+    }
+}
+
 static struct layout scan_mappings(struct address_space *space)
 {
     AUTO_FREE char *program_link = process_read_link(space->process, "exe");
@@ -145,6 +159,7 @@ static struct layout scan_mappings(struct address_space *space)
         if (mapping->start < covered || !starts_binary(&space->maps, mapping) ||
             !mapped_binary_read(space->process, &space->root, &space->maps, mapping, &binary))
             continue;
+        end_before_next_binary(space, &binary);
         add_binary(space, &binary, program_link, &layout);
         covered = binary.end;
     }

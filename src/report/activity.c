@@ -1,35 +1,23 @@
 #include "report/activity.h"
 
+#include "report/libc_frames.h"
 #include "report/measure.h"
-#include "report/shown.h"
 #include "util/text.h"
 #include "util/text_stream.h"
 
 /** The names tell the C library's frames in a static binary. */
 static bool is_c_library(const struct label *label)
 {
-    static const char *const names[] = {"__GI_",      "__libc_",     "__futex_", "__lll_",
-                                        "__pthread_", "___pthread_", "futex_",   "lll_",
-                                        "pthread_",   NULL};
-    return shown_is_c_library(label->module) || text_starts_with_any(label->text, names);
+    static const char *const names[] = {
+        "__GI_", "__libc_",  "__futex_",   "__lll_", "__pthread_",    "___pthread_", "futex_",
+        "lll_",  "pthread_", "__new_sem_", "_L_",    "do_futex_wait", NULL};
+    return libc_frames_is_file(label->module) || text_starts_with_any(label->text, names);
 }
 
 static bool is_wrapper(const struct label *label)
 {
     static const char *const names[] = {"std::", "<std::", "core::", "<core::", "__gthread_", NULL};
     return text_starts_with_any(label->text, names);
-}
-
-const char *activity_public_name(const char *name)
-{
-    static const char *const prefixes[] = {"__GI_", "__libc_", "__new_", "_IO_"};
-    const char *rest = name;
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (text_starts_with(rest, prefixes[i]))
-            rest += strlen(prefixes[i]);
-    }
-    rest += strspn(rest, "_");
-    return *rest ? rest : name;
 }
 
 struct call_path activity_call_path(const struct labels *labels, const struct profile_stack *stack,
@@ -48,10 +36,10 @@ struct call_path activity_call_path(const struct labels *labels, const struct pr
         call = path.count - 1;
     const char *name = all[path.items[call]].text;
     if (in_library)
-        name = activity_public_name(name);
-    /* The C library's syscall() makes any call, so its name says nothing. */
-    struct call_path result = {.call = system_call && strcmp(name, "syscall") == 0 ? system_call
-                                                                                   : name};
+        name = libc_frames_public_name(name);
+    /* The C library's syscall() makes any call, so its name says no more than an address does. */
+    bool says_nothing = strcmp(name, "syscall") == 0 || all[path.items[call]].kind == LABEL_UNNAMED;
+    struct call_path result = {.call = system_call && says_nothing ? system_call : name};
     size_t start = outermost + (stack->incomplete_reason ? 0 : activity_start_depth(labels, &path));
     while (call > outermost + 1 && is_wrapper(&all[path.items[call - 1]]))
         call--;

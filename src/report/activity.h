@@ -25,9 +25,6 @@ char *activity_call_chain(const struct labels *labels, const struct profile_stac
 /** "waiting", "stopped", "in disk sleep" and so on. It is not to be freed. */
 const char *activity_state_words(enum thread_state state);
 
-/** glibc's debug information calls read() "__GI___libc_read". The result points into @name. */
-const char *activity_public_name(const char *name);
-
 /** Whether label @number is the kernel's or a standard library's, which nobody would change. */
 bool activity_is_library(const struct labels *labels, uint32_t number);
 

@@ -2,16 +2,10 @@
 
 #include "profile/merge.h"
 #include "profile/wait_totals.h"
+#include "report/libc_frames.h"
 #include "util/text.h"
 
 typedef VEC(uint32_t) location_path;
-
-bool shown_is_c_library(const char *name)
-{
-    static const char *const prefixes[] = {"libc.so", "libc-2.", "libpthread",
-                                           "ld-musl", "[vdso]",  NULL};
-    return text_starts_with_any(name, prefixes);
-}
 
 /** Whether the frames from @level outwards only start the runtime, or one of its threads. */
 static bool only_start_up(const struct profile *profile, const struct profile_stack *stack,
@@ -23,7 +17,7 @@ static bool only_start_up(const struct profile *profile, const struct profile_st
         const char *path = location->module == PROFILE_NONE
                                ? NULL
                                : profile->catalog->modules.items[location->module].path;
-        if (!location->is_machinery && !(path && shown_is_c_library(text_base_name(path))))
+        if (!location->is_machinery && !(path && libc_frames_is_file(text_base_name(path))))
             return false;
     }
     return true;
@@ -52,7 +46,7 @@ static bool *find_named_threads(const struct profile *profile, enum profile_weig
 
 /** Where none of a thread's own frames are known, those of the runtime are all that there is. */
 static void list_shown(const struct profile *profile, const struct profile_stack *stack,
-                       bool is_named_thread, location_path *path)
+                       const struct libc_frames *libc, bool is_named_thread, location_path *path)
 {
     const uint32_t *locations = profile->stack_locations.items + stack->first_location;
     size_t managed = is_named_thread || has_named_frame(profile, stack)
@@ -64,7 +58,8 @@ static void list_shown(const struct profile *profile, const struct profile_stack
         const struct profile_location *location = profile_stack_location(profile, stack, level);
         bool repeats_unknown = location_is_unknown_managed(location) && path->count &&
                                path->items[path->count - 1] == locations[level];
-        if (!(managed && location->is_machinery) && !repeats_unknown)
+        if (!(managed && location->is_machinery) && !repeats_unknown &&
+            !libc_frames_is_stub(libc, locations, stack->depth, level))
             VEC_PUSH(path, locations[level]);
     }
 }
@@ -73,8 +68,12 @@ struct shown_profile shown_profile_of(const struct profile *whole,
                                       const struct report_options *options)
 {
     struct shown_profile shown = {*whole, false};
+    if (options->native)
+        return shown;
+    AUTO(libc_frames_free) struct libc_frames libc = libc_frames_of(whole->catalog);
+    shown.is_copy = libc_frames_has_stubs(&libc, whole);
     VEC_FOREACH (location, &whole->catalog->locations)
-        shown.is_copy |= !options->native && language_is_managed(location->language);
+        shown.is_copy |= language_is_managed(location->language);
     if (!shown.is_copy)
         return shown;
 
@@ -88,7 +87,7 @@ struct shown_profile shown_profile_of(const struct profile *whole,
     AUTO_FREE uint32_t *new_stack = mem_alloc(whole->stacks.count + 1, sizeof(uint32_t));
     AUTO_VEC location_path path = {0};
     VEC_FOREACH (stack, &whole->stacks) {
-        list_shown(whole, stack, is_named[stack->thread], &path);
+        list_shown(whole, stack, &libc, is_named[stack->thread], &path);
         uint32_t index = profile_find_stack(profile, stack->thread, path.items, path.count,
                                             stack->incomplete_reason);
         merge_stack_weights(profile, &profile->stacks.items[index], stack);
@@ -104,7 +103,7 @@ struct shown_profile shown_profile_of(const struct profile *whole,
     profile->wait_index = (struct hash_index){0};
     VEC_FOREACH (total, &whole->waits) {
         struct profile_wait_total copy = *total;
-        list_shown(whole, &total->owner_stack, false, &path);
+        list_shown(whole, &total->owner_stack, &libc, false, &path);
         copy.stack = new_stack[total->stack];
         copy.owner_stack.depth = path.count;
         wait_totals_add(profile, &copy, path.items);

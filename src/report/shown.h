@@ -1,6 +1,7 @@
 /*
  * A profile as people are shown it. In a stack that has frames of Python, Java and the like, they
  * see those and the native code that those call, but not the runtime's own, unless they ask.
+ * Nor do they see the stubs through which the C library enters the kernel.
  */
 #pragma once
 
@@ -17,6 +18,3 @@ struct shown_profile shown_profile_of(const struct profile *whole,
                                       const struct report_options *options);
 void shown_profile_free(struct shown_profile *shown);
 #define AUTO_SHOWN AUTO(shown_profile_free)
-
-/** Whether @name, which may be NULL, is that of a file of the C library. */
-bool shown_is_c_library(const char *name);

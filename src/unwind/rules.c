@@ -108,6 +108,19 @@ static bool compact_frame(Dwarf_Frame *frame, struct frame_layout *layout)
     return true;
 }
 
+/**
+ * Whether the caller's pc is worked out from the frame's own. Such code is jumped to, and jumps
+ * back to no return address: older glibc waits for a contended lock in it.
+ */
+static bool jumps_back(Dwarf_Frame *frame)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    return !dwarf_frame_register(frame, REGISTER_PC, storage, &ops, &count) && count > 1 &&
+           ops[count - 1].atom == DW_OP_stack_value &&
+           ops[ops[0].atom == DW_OP_call_frame_cfa].atom == DW_OP_breg0 + REGISTER_PC;
+}
+
 static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_rule *rule)
 {
     AUTO_FREE Dwarf_Frame *frame = cfi_find(image_cfi(table->image), address);
@@ -120,6 +133,7 @@ static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_
         rule->kind = RULE_LAYOUT;
     } else {
         rule->kind = RULE_EXPRESSIONS;
+        rule->interrupts |= jumps_back(frame);
         rule->frame = TAKE(frame);
     }
 }

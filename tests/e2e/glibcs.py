@@ -1,13 +1,18 @@
 """Targets that run on other releases of glibc, which .ci/install-glibcs installs."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
-from harness import build
+from harness import build, built
 from runtimes import ROOT as RUNTIMES
 
 ROOT = RUNTIMES.parent / "glibcs"
 # "newest" is that of Debian's next release: 2.43 or later.
 VERSIONS = ["2.17", "2.28", "2.31", "2.34", "system", "2.39", "2.41", "newest"]
+# These two are there again as NAME-full, with their debug files and static libraries.
+FULL_VERSIONS = ["2.41-full", "newest-full"]
 
 
 def installed(version):
@@ -28,15 +33,42 @@ def sysroot_flags(version):
             f"-L{sysroot}/lib64"]
 
 
-def build_for(version, source, *flags, **options):
+def build_for(version, source, *flags, stripped=False, **options):
     """
     Like harness.build(), for a C program that runs on the given release. It is linked against the
-    oldest, so it has to look up newer functions, such as mallinfo2, with dlsym.
+    oldest, so it has to look up newer functions, such as mallinfo2, with dlsym. If `stripped`, it
+    gets a copy of the libraries that has only the exported names.
     """
-    if version == "system":
+    if version == "system" and not stripped:
         return build(source, *flags, "-ldl", **options)
-    directory = libraries(version)
+    directory = _stripped_libraries(version) if stripped else libraries(version)
     # Unlike RUNPATH, the older RPATH also holds for what the libraries need, and preloaded ones.
-    return build(source, *sysroot_flags("2.17"), *flags, "-ldl",
+    return build(source, *([] if version == "system" else sysroot_flags("2.17")), *flags, "-ldl",
                  f"-Wl,--dynamic-linker={directory}/ld-linux-x86-64.so.2",
                  f"-Wl,--disable-new-dtags,-rpath={directory}", **options)
+
+
+def _strip_libraries(source, directory):
+    """Without their build ids and links, no debug file on this machine can give the names back."""
+    directory.mkdir()
+    for name in ("libc.so.6", "libpthread.so.0", "libdl.so.2", "ld-linux-x86-64.so.2"):
+        subprocess.run(["objcopy", "-S", "-R.note.gnu.build-id", "-R.gnu_debuglink", source / name,
+                        directory / name], check=True, stderr=subprocess.DEVNULL)
+
+
+def _stripped_libraries(version):
+    source = Path("/lib/x86_64-linux-gnu") if version == "system" else libraries(version)
+    recipe = (source, (source / "libc.so.6").stat().st_mtime)
+    return built("stripped", recipe, lambda directory: _strip_libraries(source, directory))
+
+
+def build_static_for(version, source, *flags):
+    """For a release that has a sysroot, for one of FULL_VERSIONS, or for the system's."""
+    if version in FULL_VERSIONS:
+        directory = libraries(version)
+        return build(source, "-static", f"-B{directory}", f"-L{directory}", *flags)
+    if version == "system":
+        return build(source, "-static", *flags)
+    # This machine's libgcc wants a function of 2.35 to throw exceptions with, which C does not do.
+    return build(source, "-static", *sysroot_flags(version), "-Wl,--defsym=_dl_find_object=0",
+                 *flags)

@@ -3,12 +3,14 @@
  * is answered with the workers' figures:
  *   NUMBER     allocate in proportion to it
  *   load PATH  replace the backend with this library
+ *   fill       use up the addresses above the gap between the loader's code and its data
  *   replace    worker-1 exits, and "heir", which gets its memory, takes its place
  */
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "alloc_backend.h"
 #include "target.h"
@@ -74,6 +76,10 @@ static void obey(const char *command)
         REQUIRE(!library || dlclose(library) == 0);
         REQUIRE((library = dlopen(command + 5, RTLD_NOW)) != NULL);
         work = (__typeof__(work))dlsym(library, "backend_work");
+    } else if (strcmp(command, "fill") == 0) {
+        char *data = dlsym(RTLD_DEFAULT, "_rtld_global");
+        while ((char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) > data)
+            REQUIRE(data);
 #endif
     } else {
         for (int i = 0; i < WORKERS; i++)

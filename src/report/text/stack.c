@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "report/activity.h"
+#include "report/labels.h"
+#include "report/libc_frames.h"
 #include "report/short_names.h"
-#include "report/shown.h"
 #include "report/text/terminal.h"
 #include "report/wording/wording.h"
 #include "util/text.h"
@@ -130,7 +130,7 @@ static bool is_c_library(const struct profile *profile, const struct profile_sta
 {
     uint32_t module = profile_stack_location(profile, stack, level)->module;
     const char *path = module == PROFILE_NONE ? NULL : profile->catalog->modules.items[module].path;
-    return path && shown_is_c_library(text_base_name(path));
+    return path && libc_frames_is_file(text_base_name(path));
 }
 
 /** The depth of @stack without the C library's frames that start a thread, and the entry point. */
@@ -165,7 +165,7 @@ static void print_folded(const struct printer *printer, const struct profile_sta
     }
     print_locations(printer, locations, 0, first);
     struct profile_frame entry = frames[count - 1];
-    entry.function = entry.function ? activity_public_name(entry.function) : NULL;
+    entry.function = entry.function ? libc_frames_public_name(entry.function) : NULL;
     print_frame(printer, "", profile_stack_location(profile, stack, end - 1), &entry);
     print_locations(printer, locations, end, depth);
 }
