@@ -3,9 +3,10 @@
 
 #include <stdint.h>
 
-#include "util/vec.h"
+#include "elf/ranges.h"
 
-typedef VEC(uint64_t) address_list;
+/** For a while, a sweep takes about this many times the size of the code. */
+#define CODE_SWEEP_MEMORY_FACTOR 20
 
 /**
  * Append to @starts, in order, where functions start in the @size bytes of @code, which lie at

@@ -11,12 +11,10 @@
  */
 #define PART_BYTES MIB
 #define LEAD_BYTES (64 * KIB) /* before a part, for the function that reaches into it */
-#define MAX_SWEPT_BYTES (64 * MIB)
 
 struct swept_code {
     VEC(address_list) parts;
     struct int_map positions; /* in parts, by their start */
-    size_t bytes;
 };
 
 static void *open_swept_code(struct image *image)
@@ -75,9 +73,10 @@ static const address_list *find_part(struct image *image, uint64_t address)
 
     struct swept_code *swept = image_extension(image, &swept_code_kind);
     if (!int_map_get(&swept->positions, start, &position)) {
-        if (swept->bytes > MAX_SWEPT_BYTES)
+        AUTO_DEBUG_TASK task = debug_task_begin(image_file(image)->account, DEBUG_TABLES);
+        if (!mem_has_room(size * CODE_SWEEP_MEMORY_FACTOR) ||
+            !debug_task_may_take(&task, size * CODE_SWEEP_MEMORY_FACTOR))
             return NULL;
-        swept->bytes += size;
         position = swept->parts.count;
         int_map_put(&swept->positions, start, position);
         sweep_range(image, (struct range){start - lead, .end = start + size},

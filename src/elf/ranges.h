@@ -11,6 +11,7 @@ struct range {
 };
 
 typedef VEC(struct range) range_list;
+typedef VEC(uint64_t) address_list;
 
 /** An empty range is ignored. */
 void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value);

@@ -3,7 +3,7 @@
 
 #include "arch/tls.h"
 #include "elf/image.h"
-#include "util/vec.h"
+#include "elf/ranges.h"
 
 struct relocation {
     uint64_t address; /* of the word that the loader fills in */
@@ -18,8 +18,6 @@ struct relocations {
     VEC(struct relocation) entries; /* by address; none is RELOCATION_OTHER */
     uint64_t symbols, strings;      /* where the dynamic tables are */
 };
-
-typedef VEC(uint64_t) address_list;
 
 /** The first program header of @type, or NULL. */
 const GElf_Phdr *image_segment_of_type(const struct image *image, uint32_t type);

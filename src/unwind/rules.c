@@ -192,6 +192,9 @@ static void infer_from_code(struct rule_table *table, uint64_t address, bool is_
         rule->kind = RULE_OUTERMOST;
         return;
     }
+    AUTO_DEBUG_TASK task = debug_task_begin(image_file(table->image)->account, DEBUG_TABLES);
+    if (!debug_task_may_take(&task, 0))
+        return;
     struct layout_choice choice = code_arch.trace_frame(
         &table->code, &(struct function_finder){function_start, table}, address, is_return);
     if (!choice.count)
