@@ -21,6 +21,7 @@ static struct error *load(const struct options *options, const char *path,
     *profile_ret = loaded.profile;
     if (options->thread_filters.count && !loaded.profile->threads.count)
         return error_new(ERROR_EMPTY, "no thread in %s matches --thread", input_name(path));
+    input_tell_caveats(options, loaded.profile);
     input_symbolize(options, loaded.profile);
     return NULL;
 }

@@ -19,3 +19,6 @@ void input_choose_weight(struct options *options, const struct profile *profile)
 
 /** Have @profile reopen with the weight of -m, if that was given and it is saved again. */
 void input_note_mode(const struct options *options, struct profile *profile);
+
+/** Say on standard error what was left out of @profile as it was read, if no output says so. */
+void input_tell_caveats(const struct options *options, const struct profile *profile);

@@ -72,6 +72,7 @@ const struct option_entry option_table[] = {
     {OPTION_COUNT, WATCH, "count", "N", "how many captures to make; default 1"},
     {OPTION_FROM, REPORT | DIFF, "from", "TIME", "only from then: 6.5s from the start, or in UTC"},
     {OPTION_TO, REPORT | DIFF, "to", "TIME", "only until then, such as 2026-03-01T04:12:09Z"},
+    {OPTION_EVENT, REPORT | DIFF, "event", "NAME", "which event of perf script's output to read"},
     {OPTION_TITLE, DRAWS, "title", "TEXT", "the title of a flame graph"},
     {OPTION_REVERSE, DRAWS, "reverse", NULL, "merge stacks from the innermost frame"},
     {OPTION_INVERTED, DRAWS, "inverted", NULL, "draw a flame graph from the top down"},

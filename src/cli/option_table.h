@@ -40,6 +40,7 @@ enum option_key {
     OPTION_COUNT,
     OPTION_FROM,
     OPTION_TO,
+    OPTION_EVENT,
     OPTION_TITLE,
     OPTION_REVERSE,
     OPTION_INVERTED,

@@ -183,6 +183,9 @@ static struct error *apply_value(struct options *options, const struct option_en
     case OPTION_TITLE:
         options->report.title = value;
         break;
+    case OPTION_EVENT:
+        options->event = value;
+        break;
     default:
         return apply_moment(options, option, value);
     }

@@ -32,6 +32,7 @@ struct options {
     condition_list conditions; /* of --fail-on or --when */
     int64_t before_ns, after_ns, captures;
     struct time_point from, to;
+    const char *event; /* of perf's, or NULL */
 
     string_list outputs;
     const struct report_format *format; /* NULL unless -f was given */

@@ -8,6 +8,7 @@
 #include "cli/outputs.h"
 #include "cli/time_range.h"
 #include "profile/merge.h"
+#include "profile/overflow.h"
 #include "report/repeats.h"
 
 struct parts {
@@ -43,6 +44,8 @@ static struct error *load_all(const struct options *options, struct profile **pr
     }
     *profile_ret = profile_merge(parts.all.items, parts.all.count);
     repeats_drop_deadlocks(*profile_ret);
+    if (profile_has_overflowed(*profile_ret))
+        profile_note(*profile_ret, &(struct finding){.kind = FINDING_SUMS_OVERFLOWED});
     return NULL;
 }
 
@@ -83,6 +86,7 @@ int command_report(const struct options *options)
     if (error)
         return message_error(error);
 
+    input_tell_caveats(&settled, profile);
     input_symbolize(&settled, profile);
     input_choose_weight(&settled, profile);
     input_note_mode(&settled, profile);

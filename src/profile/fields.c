@@ -59,6 +59,7 @@ const struct field process_fields[] = {
     {30, FIELD_NUMBER, offsetof(struct profile_process, rss_peak_bytes), MERGE_MAX},
     {31, FIELD_NUMBER, offsetof(struct profile_process, exit_lag_ns), MERGE_LAST},
     {32, FIELD_TEXT, offsetof(struct profile_process, command_line), MERGE_LAST},
+    {33, FIELD_NUMBER, offsetof(struct profile_process, is_foreign), MERGE_MAX},
     {0},
 };
 

@@ -37,7 +37,16 @@ enum finding_kind {
     FINDING_KERNEL_CHAINS_DENIED, /* the kernel frames of running threads */
 
     FINDING_FROZEN,       /* subject: the cgroup's directory */
-    FINDING_FOREIGN_UNIT, /* subject: the type and unit of another tool's values */
+    FINDING_FOREIGN_UNIT, /* subject: the unit of another tool's values; [its samples, if few] */
+
+    /* A file that was read. */
+    FINDING_EVENTS_LEFT_OUT, /* subject: perf's event that was read; detail: the others */
+    FINDING_PERF_LOST,       /* [samples] */
+    FINDING_FILE_CUT_SHORT,  /* also why a stack is incomplete, as are the next three */
+    FINDING_STACK_NOT_RECORDED,
+    FINDING_STACK_PERF_LIMIT,
+    FINDING_STACK_PERF_FAILED,
+    FINDING_SUMS_OVERFLOWED,
 
     /* Why a stack is incomplete. */
     FINDING_STACK_NEEDS_REGISTER,

@@ -187,6 +187,8 @@ static uint32_t merge_thread(struct merger *merger, const struct profile *from,
     uint32_t process = translate(merger->new_process, thread->process);
     key_number(merger, process);
     key_number(merger, thread->tid);
+    /* Another tool's file may have nothing but names to tell them apart. */
+    key_text(merger, process == PROFILE_NONE && !profile_known(thread->tid) ? thread->name : NULL);
     uint32_t index = number_key(&merger->threads, &merger->key);
     if (index == into->threads.count)
         profile_add_thread(into, process);
@@ -472,7 +474,8 @@ static void lay_out_time(struct profile *into, struct profile *const *parts, siz
 static void drop_partial_figures(struct profile *into, struct profile *const *parts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!history_is_known(&parts[i]->history) || !profile_known(parts[i]->start_time_ns)) {
+        if (!history_is_known(&parts[i]->history) ||
+            (count > 1 && !profile_known(parts[i]->start_time_ns))) {
             VEC_FREE(&into->history.samples);
             into->history = (struct history){.resolution_ns = PROFILE_UNKNOWN};
         }

@@ -65,7 +65,7 @@ struct profile_process profile_unknown_process(void)
     process.heap_start_bytes = process.heap_end_bytes = process.live_samples =
         process.probed_calls = process.probe_cost_ns = PROFILE_UNKNOWN;
     process.first_seen_ns = process.last_seen_ns = process.is_chosen = process.has_exited =
-        process.rss_peak_bytes = process.exit_lag_ns = PROFILE_UNKNOWN;
+        process.rss_peak_bytes = process.exit_lag_ns = process.is_foreign = PROFILE_UNKNOWN;
     return process;
 }
 
@@ -164,6 +164,24 @@ size_t profile_managed_depth(const struct profile *profile, const struct profile
            !language_is_managed(profile_stack_location(profile, stack, depth - 1)->language))
         depth--;
     return depth;
+}
+
+bool profile_is_foreign(const struct profile *profile)
+{
+    VEC_FOREACH (process, &profile->processes) {
+        if (process->is_foreign <= 0)
+            return false;
+    }
+    return true;
+}
+
+bool profile_is_partly_foreign(const struct profile *profile)
+{
+    VEC_FOREACH (thread, &profile->threads) {
+        if (profile_thread_is_foreign(profile, thread))
+            return true;
+    }
+    return !profile->processes.count;
 }
 
 bool profile_is_timed_by(const struct profile *profile, enum profile_weight weight)

@@ -32,6 +32,7 @@ struct profile_process {
     int64_t first_seen_ns, last_seen_ns; /* from the start of the profile */
     int64_t exit_lag_ns;           /* how long before last_seen_ns it may have exited unnoticed */
     int64_t is_chosen, has_exited; /* an enum profile_choice; 1 or 0 */
+    int64_t is_foreign;            /* 1 if another tool sampled it, or unknown */
     int64_t cpu_ns; /* by its own clock, so with threads too short-lived to be seen */
     int64_t unseen_children_cpu_ns; /* of descendants that ended without being seen */
     int64_t rss_start_bytes, rss_end_bytes, rss_peak_bytes;
@@ -228,6 +229,20 @@ static inline const char *profile_thread_name(const struct profile_thread *threa
 {
     return thread->runtime_name ?: thread->name;
 }
+
+/** Whether another tool sampled @thread. Nothing then says that its stacks are whole. */
+static inline bool profile_thread_is_foreign(const struct profile *profile,
+                                             const struct profile_thread *thread)
+{
+    return thread->process == PROFILE_NONE ||
+           profile->processes.items[thread->process].is_foreign > 0;
+}
+
+/** Whether we sampled none of its processes ourselves. */
+bool profile_is_foreign(const struct profile *profile);
+
+/** Whether that holds for any of its threads. */
+bool profile_is_partly_foreign(const struct profile *profile);
 
 /** Whether the history holds all of this @weight of the stacks. */
 bool profile_is_timed_by(const struct profile *profile, enum profile_weight weight);

@@ -5,6 +5,8 @@
 #include "util/text.h"
 #include "util/text_stream.h"
 
+#define MAX_SITE_NAME_BYTES (2 * KIB) /* each stack may have a site of its own */
+
 /** The names tell the C library's frames in a static binary. */
 static bool is_c_library(const struct label *label)
 {
@@ -52,9 +54,11 @@ static char *join_path(const struct labels *labels, struct call_path path, size_
 {
     struct text_stream stream;
     FILE *out = text_stream_open(&stream);
-    fputs(path.call, out);
-    for (size_t i = 0; i < MIN(path.callers.count, callers); i++)
-        fprintf(out, " < %s", labels_text(labels, path.callers.items[i]));
+    for (size_t i = 0; i <= MIN(path.callers.count, callers); i++) {
+        AUTO_FREE char *name = label_cut(
+            i ? labels_text(labels, path.callers.items[i - 1]) : path.call, MAX_SITE_NAME_BYTES);
+        fprintf(out, "%s%s", i ? " < " : "", name);
+    }
     VEC_FREE(&path.callers);
     return text_stream_close(&stream);
 }

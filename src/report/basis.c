@@ -16,10 +16,8 @@ static bool is_counted(const struct profile_stack *stack, enum measure measure, 
 static double count_in_stacks(const struct profile *profile, enum measure measure,
                               const bool *chosen)
 {
-    VEC_FOREACH (warning, &profile->warnings) {
-        if ((*warning)->kind == FINDING_FOREIGN_UNIT)
-            return NAN;
-    }
+    if (measure_foreign_unit(profile))
+        return NAN;
     double samples = 0;
     VEC_FOREACH (stack, &profile->stacks) {
         if (!is_counted(stack, measure, chosen))

@@ -12,6 +12,13 @@ static int compare_samples(const void *left, const void *right, void *argument)
                         ?: COMPARE(a, b);
 }
 
+bool chronicle_covers(const struct profile *profile, enum measure measure)
+{
+    if (measure != MEASURE_SAMPLES)
+        return profile_is_timed_by(profile, (enum profile_weight)measure);
+    return history_is_known(&profile->history) && profile->history.samples.count;
+}
+
 struct chronicle chronicle_of(const struct profile *profile, enum measure measure)
 {
     struct chronicle chronicle = {mem_alloc(profile->history.samples.count + 1, sizeof(void *)),
@@ -49,8 +56,11 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b);
 }
 
+/** Another tool's sample may have no wall time, and then claims all of its own. */
 static double density(const struct timed_sample *sample)
 {
+    if (sample->weights[WEIGHT_WALL] <= 0)
+        return 1;
     return measure_sample(MEASURE_WALL, sample) / (double)sample->length_ns;
 }
 

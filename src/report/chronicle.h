@@ -20,6 +20,9 @@ struct chronicle chronicle_of(const struct profile *profile, enum measure measur
 void chronicle_free(struct chronicle *chronicle);
 #define AUTO_CHRONICLE AUTO(chronicle_free)
 
+/** Whether the history of @profile holds all of its @measure. */
+bool chronicle_covers(const struct profile *profile, enum measure measure);
+
 struct sample_sequence chronicle_thread(const struct chronicle *chronicle, uint32_t thread);
 
 /** Some of a sample's time that no other sample of its thread has. */

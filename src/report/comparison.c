@@ -4,6 +4,7 @@
 
 #include "report/emptiness.h"
 #include "report/functions.h"
+#include "report/wording/wording.h"
 
 uint32_t comparison_label(const struct comparison *comparison, int side, uint32_t number)
 {
@@ -64,11 +65,33 @@ static void add_notices(struct comparison *comparison, int i)
     if (doubt)
         notices_add(&comparison->notices, NOTICE_WARNING, BASIS_FINDING,
                     mem_printf("%s: %s", name, doubt));
+    VEC_FOREACH (warning, &side->labels->profile->warnings) {
+        AUTO_FREE char *caveat = measure_is_caveat(*warning) ? wording_of(*warning) : NULL;
+        if (caveat)
+            notices_add(&comparison->notices, NOTICE_WARNING, finding_kind_name((*warning)->kind),
+                        mem_printf("%s: %s", name, caveat));
+    }
     if (side->total <= 0)
         notices_add(&comparison->notices, NOTICE_WARNING, "idle",
                     mem_printf("%s: no sample has any %s, so all that the other profile has is %s",
                                name, measure_name(side->measure),
                                i == DIFF_BEFORE ? "new" : "gone"));
+}
+
+/** Plain samples may be of anything, and so are compared with anything. */
+static void compare_units(struct comparison *comparison)
+{
+    const char *units[DIFF_SIDES];
+    for (int i = 0; i < DIFF_SIDES; i++) {
+        units[i] =
+            measure_name_in(comparison->sides[i].labels->profile, comparison->sides[i].measure);
+        if (units[i] == measure_name(MEASURE_SAMPLES))
+            return;
+    }
+    if (strcmp(units[DIFF_BEFORE], units[DIFF_AFTER]) != 0)
+        notices_add(&comparison->notices, NOTICE_WARNING, "different_units",
+                    mem_printf("shares of %s are compared with shares of %s", units[DIFF_BEFORE],
+                               units[DIFF_AFTER]));
 }
 
 /** An idle profile has no stacks that could lack them. */
@@ -107,6 +130,7 @@ struct error *comparison_make(struct comparison *comparison, const struct diff *
                           basis_of(profile, measure, NULL)};
         add_notices(comparison, i);
     }
+    compare_units(comparison);
     find_changes(comparison);
     return NULL;
 }

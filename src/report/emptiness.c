@@ -71,7 +71,7 @@ static struct error *explain_no_bytes(const struct profile *profile, enum measur
 
 bool emptiness_is_idleness(enum measure measure, const struct profile *profile)
 {
-    if (measure_total(measure, profile) > 0 || !profile->processes.count)
+    if (measure_total(measure, profile) > 0 || profile_is_foreign(profile))
         return false;
     if (measure_is_bytes(measure)) {
         VEC_FOREACH (process, &profile->processes) {
@@ -91,6 +91,9 @@ struct error *emptiness_check(enum measure measure, const struct profile *profil
 {
     if (measure_total(measure, profile) > 0)
         return NULL;
+    if (profile_is_foreign(profile) && measure == MEASURE_WALL)
+        return error_hint(error_new(ERROR_EMPTY, "no stack has any wall time"),
+                          "the tool that made this file did not record it: leave out -m");
     if (measure_is_bytes(measure))
         return explain_no_bytes(profile, measure);
     if (measure == MEASURE_CPU && measure_total(MEASURE_WALL, profile) > 0)

@@ -31,11 +31,12 @@ static void add_function_column(struct table *table, struct basis basis)
     table_add_column(table, heading ?: "FUNCTION", COLUMN_NAME);
 }
 
-/** That main() calls everything is not worth a column. */
+/** That main() calls everything, or that no caller is known, is not worth a column. */
 static bool has_telling_callers(const callers_list *list)
 {
     VEC_FOREACH (callers, list) {
-        if (callers->texts.count && strcmp(callers->texts.items[0], "main") != 0)
+        if (callers->texts.count && strcmp(callers->texts.items[0], "main") != 0 &&
+            strcmp(callers->texts.items[0], "[truncated]") != 0)
             return true;
     }
     return false;

@@ -76,9 +76,31 @@ char *thread_title(const struct profile_thread *thread)
                       thread->tid);
 }
 
+char *label_cut(const char *text, size_t most_bytes)
+{
+    if (strnlen(text, most_bytes + 1) <= most_bytes)
+        return mem_strdup(text);
+    size_t kept = most_bytes - strlen("..");
+    while (kept && (text[kept] & 0xc0) == 0x80)
+        kept--;
+    return mem_printf("%.*s..", (int)kept, text);
+}
+
+/** A hash of the whole keeps apart two names that differ only in what is cut off. */
+static char *printable_within_limit(const char *text)
+{
+    const size_t hash_room = 16;
+    AUTO_FREE char *start = label_cut(text, LABEL_MAX_BYTES + hash_room);
+    AUTO_FREE char *printable = text_printable(start);
+    if (strlen(printable) <= LABEL_MAX_BYTES)
+        return TAKE(printable);
+    AUTO_FREE char *cut = label_cut(printable, LABEL_MAX_BYTES - hash_room);
+    return mem_printf("%s%016" PRIx64, cut, hash_bytes(0, text, strlen(text)));
+}
+
 static const char *intern_printable(struct labels *labels, const char *text)
 {
-    AUTO_FREE char *printable = text ? text_printable(text) : NULL;
+    AUTO_FREE char *printable = text ? printable_within_limit(text) : NULL;
     return string_pool_add(&labels->texts, printable);
 }
 

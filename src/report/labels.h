@@ -10,6 +10,9 @@
 /** What FlameGraph's tools put behind the name of a kernel frame. */
 #define LABEL_KERNEL_MARK "_[k]"
 
+/** A longer text is cut, and ends with two dots and a hash. */
+#define LABEL_MAX_BYTES (128 * KIB)
+
 enum label_kind {
     LABEL_FUNCTION,
     LABEL_INLINED,
@@ -74,6 +77,9 @@ uint32_t labels_add(struct labels *labels, const struct label *label);
 
 /** Likewise for a LABEL_MARKER. */
 uint32_t labels_add_marker(struct labels *labels, const char *text);
+
+/** A copy of @text, which the caller frees, cut with two dots if it has over @most_bytes. */
+char *label_cut(const char *text, size_t most_bytes);
 
 /** The label of the innermost frame of @stack. */
 uint32_t labels_leaf(const struct labels *labels, const struct profile_stack *stack);

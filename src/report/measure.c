@@ -68,6 +68,37 @@ struct short_text measure_text(enum measure measure, double amount)
     return out;
 }
 
+const char *measure_foreign_unit(const struct profile *profile)
+{
+    VEC_FOREACH (warning, &profile->warnings) {
+        if ((*warning)->kind == FINDING_FOREIGN_UNIT)
+            return (*warning)->subject ?: "counts";
+    }
+    return NULL;
+}
+
+const char *measure_name_in(const struct profile *profile, enum measure measure)
+{
+    const char *unit = measure == MEASURE_SAMPLES ? measure_foreign_unit(profile) : NULL;
+    return unit ?: measure_name(measure);
+}
+
+char *measure_text_with(const char *unit, enum measure measure, double amount)
+{
+    const int most_bytes = 64;
+    if (!unit || measure != MEASURE_SAMPLES)
+        return mem_strdup(measure_text(measure, amount).text);
+    if (amount >= 1e17)
+        return mem_printf("%.3g %.*s", amount, most_bytes, unit);
+    return mem_printf("%s %.*s", text_count(round_to_int64(amount)).text, most_bytes, unit);
+}
+
+bool measure_is_caveat(const struct finding *finding)
+{
+    return finding->kind == FINDING_EVENTS_LEFT_OUT || finding->kind == FINDING_PERF_LOST ||
+           finding->kind == FINDING_FILE_CUT_SHORT || finding->kind == FINDING_SUMS_OVERFLOWED;
+}
+
 struct short_text percent_text(double part, double whole)
 {
     double percent = whole > 0 ? 100 * part / whole : 0;

@@ -38,6 +38,18 @@ const char *measure_unit(enum measure measure); /* "nanoseconds", "bytes" or "sa
 /** "1.2 s", "14 MiB" or "1,471 samples". */
 struct short_text measure_text(enum measure measure, double amount);
 
+/** What the counts of @profile are, such as "cycles:P", if they are not samples; or NULL. */
+const char *measure_foreign_unit(const struct profile *profile);
+
+/** Like measure_name(), but that unit if @measure stands for it. It is not yet printable. */
+const char *measure_name_in(const struct profile *profile, enum measure measure);
+
+/** Like measure_text(), in the foreign @unit unless that is NULL. The caller frees it. */
+char *measure_text_with(const char *unit, enum measure measure, double amount);
+
+/** Whether @finding says that the weights are not all that their file has, or not what it has. */
+bool measure_is_caveat(const struct finding *finding);
+
 /** @part as a share of @whole: "41%", "2.5%", "<0.1%" or "0%". */
 struct short_text percent_text(double part, double whole);
 

@@ -56,7 +56,7 @@ uint32_t paths_shared_length(const struct paths *paths, const struct path *a, co
 
 struct sort_context {
     const struct paths *paths;
-    const struct labels *labels;
+    const uint32_t *ranks; /* of the labels by their texts, which may be long to compare */
 };
 
 static int compare_paths(const void *left, const void *right, void *opaque)
@@ -66,8 +66,27 @@ static int compare_paths(const void *left, const void *right, void *opaque)
     uint32_t shared = paths_shared_length(context->paths, a, b);
     if (shared == a->length || shared == b->length)
         return COMPARE(a->length, b->length);
-    return strcmp(labels_marked_text(context->labels, paths_steps(context->paths, a)[shared]),
-                  labels_marked_text(context->labels, paths_steps(context->paths, b)[shared]));
+    return COMPARE(context->ranks[paths_steps(context->paths, a)[shared]],
+                   context->ranks[paths_steps(context->paths, b)[shared]]);
+}
+
+static int compare_labels(const void *left, const void *right, void *labels)
+{
+    return strcmp(labels_marked_text(labels, *(const uint32_t *)left),
+                  labels_marked_text(labels, *(const uint32_t *)right));
+}
+
+/** The caller frees the array. */
+static uint32_t *rank_labels(const struct labels *labels)
+{
+    AUTO_FREE uint32_t *order = mem_alloc(labels->all.count, sizeof(uint32_t));
+    uint32_t *ranks = mem_alloc(labels->all.count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < labels->all.count; i++)
+        order[i] = i;
+    qsort_r(order, labels->all.count, sizeof(uint32_t), compare_labels, (void *)labels);
+    for (uint32_t i = 0; i < labels->all.count; i++)
+        ranks[order[i]] = i;
+    return ranks;
 }
 
 void paths_collect(struct paths *paths, const struct labels *labels, enum measure measure,
@@ -89,7 +108,8 @@ void paths_collect(struct paths *paths, const struct labels *labels, enum measur
 void paths_sort(struct paths *paths, const struct labels *labels)
 {
     hash_index_free(&paths->index);
-    struct sort_context context = {paths, labels};
+    AUTO_FREE uint32_t *ranks = rank_labels(labels);
+    struct sort_context context = {paths, ranks};
     if (paths->all.count)
         qsort_r(paths->all.items, paths->all.count, sizeof(struct path), compare_paths, &context);
 }

@@ -6,6 +6,7 @@
 #include "report/emptiness.h"
 #include "report/memory.h"
 #include "report/process_table.h"
+#include "report/share_table.h"
 #include "report/system_time.h"
 #include "report/thread_table.h"
 #include "report/wait_table.h"
@@ -65,15 +66,17 @@ static char *describe_figures(const struct profile *profile, const struct usage 
     if (profile->duration_ns > 0)
         say(&text, "  ", "%s", text_duration(profile->duration_ns).text);
     double weight = measure_total(measure, profile);
-    if (profile->processes.count)
+    AUTO_FREE char *amount = measure_text_with(measure_foreign_unit(profile), measure, weight);
+    bool is_foreign = profile_is_foreign(profile);
+    if (!is_foreign)
         say(&text, "  ", "%s thread%s", text_count(total->threads).text,
             text_plural(total->threads));
     else if (measure == MEASURE_SAMPLES)
-        say(&text, "  ", "%s", measure_text(measure, weight).text);
-    else
-        say(&text, "  ", "%s: %s", measure_name(measure), measure_text(measure, weight).text);
+        say(&text, "  ", "%s", amount);
+    else if (profile_has_weight(profile, (enum profile_weight)measure))
+        say(&text, "  ", "%s: %s", measure_name(measure), amount);
     AUTO_FREE char *cpu = system_time_cpu_text(total);
-    if (!isnan(total->cores))
+    if (!isnan(total->cores) && !is_foreign)
         say(&text, "  ", "%s", cpu);
     AUTO_FREE char *memory = memory_figures(total);
     if (memory)
@@ -156,15 +159,19 @@ static char *describe_quality(const struct profile *profile, enum measure shown)
     enum measure measure = blocks > 0 ? shown : MEASURE_SAMPLES;
     struct sample_totals totals = sample_totals(profile, measure);
     sentence text = {0};
+    const char *unit = measure_foreign_unit(profile);
+    AUTO_FREE char *counted = measure_text_with(unit, measure, totals.samples);
     if (blocks > 0)
         say(&text, "", "%s sampled block%s", text_count(blocks).text, text_plural(blocks));
+    else if (unit)
+        say(&text, "", "%s", counted);
     else
         say_samples(&text, basis_of(profile, shown, NULL), totals.samples);
     AUTO_FREE char *reason = wording_of(commonest_reason(profile, measure));
     if (totals.incomplete > 0)
         say(&text, ", ", "%s of stacks truncated (%s)",
             percent_text(totals.incomplete, totals.samples).text, reason);
-    else if (!profile->processes.count)
+    else if (profile_is_partly_foreign(profile))
         say(&text, " ", "in %s stack%s", text_count(profile->stacks.count).text,
             text_plural(profile->stacks.count));
     else if (totals.samples > 0 && !reason)
@@ -187,6 +194,8 @@ static bool bears_on(const struct notice *notice, enum measure measure)
     switch (notice->finding ? notice->finding->kind : FINDING_TEXT) {
     case FINDING_SITES_UNREADABLE: /* it is said of the missing sites, where they are missed */
         return false;
+    case FINDING_FOREIGN_UNIT: /* the figures have it, but not how few samples they are from */
+        return notice->finding->values[0] > 0;
     case FINDING_SITES_UNCOLLECTED:
     case FINDING_SITES_UNFOLLOWED:
         return measure == MEASURE_LIVE;
@@ -236,9 +245,13 @@ void summary_build(struct summary *summary, const struct labels *labels, enum me
         .quality = describe_quality(profile, measure),
         .probes = describe_probes(profile),
     };
-    if (profile->processes.count > 1 && !thread_table_stands_for_processes(profile, measure))
+    bool is_foreign = profile_is_foreign(profile);
+    if (!is_foreign && profile->processes.count > 1 &&
+        !thread_table_stands_for_processes(profile, measure))
         process_table_list(&summary->processes, labels, usages, &total, measure);
-    if (profile->processes.count)
+    if (is_foreign)
+        share_table_list(&summary->threads, labels, measure);
+    else
         thread_table_list(&summary->threads, labels, &total, site_bytes, measure);
     if (measure == MEASURE_WALL)
         wait_table_list(&summary->waits, labels);

@@ -25,11 +25,9 @@ struct thread_listing {
     const struct resting_place *rests; /* of each thread */
 };
 
-/** Where the threads of @rows spend most of their weight, or NULL if they have none. */
-static char *mostly_in(const struct thread_listing *listing, const struct usage_row *rows,
-                       size_t count, enum measure measure)
+char *thread_table_mostly_in(const struct labels *labels, const struct usage_row *rows,
+                             size_t count, enum measure measure)
 {
-    const struct labels *labels = listing->labels;
     AUTO_FREE bool *chosen = mem_alloc(labels->profile->threads.count, sizeof(bool));
     for (size_t i = 0; i < count; i++)
         chosen[rows[i].index] = true;
@@ -100,7 +98,8 @@ static void add_thread_row(const struct thread_listing *listing, uint32_t index,
 static void add_busy_row(const struct thread_listing *listing, const struct usage_row *rows,
                          size_t count, const struct usage *usage, const char *group)
 {
-    AUTO_FREE char *activity = mostly_in(listing, rows, count, listing->place_measure);
+    AUTO_FREE char *activity =
+        thread_table_mostly_in(listing->labels, rows, count, listing->place_measure);
     bool has_rest = count == 1 && !measure_is_bytes(listing->place_measure);
     add_thread_row(listing, rows->index, usage, group,
                    activity

@@ -31,12 +31,11 @@ struct short_text times_utc_text(int64_t time_ns)
 
 struct error *times_require(const struct profile *profile, enum error_kind kind)
 {
-    if (history_is_known(&profile->history) && profile_known(profile->start_time_ns) &&
-        profile_known(profile->duration_ns))
+    if (history_is_known(&profile->history) && profile_known(profile->duration_ns))
         return NULL;
     return error_hint(error_new(kind, "its samples have no times"),
-                      "a dump has none, nor has another tool's file, one from an earlier "
-                      "attach-prof, or a merge with such a file: record again");
+                      "a dump has none, nor has a folded file, another tool's pprof, one from an "
+                      "earlier attach-prof, or a merge with an undated file: record again");
 }
 
 static bool names_utc(const char *zone)

@@ -1,78 +1,20 @@
 /* Folded stacks, as people really save them. */
-#include <ctype.h>
+#include "store/folded_read.h"
 
 #include "report/labels.h"
-#include "store/folded_read.h"
 #include "util/text.h"
 
-#define MAX_COUNT 1e19
-#define QUOTED_BYTES 40
-
-struct slice {
-    const char *start, *end;
-};
+#define MAX_COUNT 1e30 /* of a line, and of all together */
 
 struct folded_reader {
     struct profile *profile;
     struct int_map locations; /* by the address of the interned name */
     VEC(uint32_t) stack;
     size_t frames;
+    double total;
     bool has_single_count; /* on some line, so this is no differential file */
+    bool has_narrow_gap;   /* some line lacks FOLDED_WIDE_GAP */
 };
-
-typedef VEC(char) text_buffer;
-
-static void append_utf8(text_buffer *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    VEC_PUSH(out, (char)(leads[more] | code >> 6 * more));
-    while (more--)
-        VEC_PUSH(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
-}
-
-/* Not iconv(), which loads modules and so does not work in a static binary. */
-static struct error *decode_utf16(const uint8_t *bytes, size_t size, text_buffer *out)
-{
-    if (size % 2)
-        return error_new(ERROR_FAILURE, "at byte %zu: the UTF-16 text is cut short", size);
-    int high = bytes[0] == 0xff;
-    for (size_t i = 0; i < size; i += 2) {
-        uint32_t code = bytes[i + high] << 8 | bytes[i + !high];
-        uint32_t next = i + 2 < size ? bytes[i + 2 + high] << 8 | bytes[i + 2 + !high] : 0;
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            i += 2;
-        }
-        append_utf8(out, code);
-    }
-    return NULL;
-}
-
-static bool slice_starts_with(struct slice slice, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return (size_t)(slice.end - slice.start) >= length && memcmp(slice.start, prefix, length) == 0;
-}
-
-static struct slice trim(struct slice slice)
-{
-    while (slice.start < slice.end && isspace((unsigned char)*slice.start))
-        slice.start++;
-    while (slice.start < slice.end && isspace((unsigned char)slice.end[-1]))
-        slice.end--;
-    return slice;
-}
-
-/** Cut the last word off the trimmed @line. */
-static struct slice take_last_word(struct slice *line)
-{
-    struct slice word = {line->end, line->end};
-    while (word.start > line->start && !isspace((unsigned char)word.start[-1]))
-        word.start--;
-    *line = trim((struct slice){line->start, word.start});
-    return word;
-}
 
 static bool parse_count(struct slice word, double *count_ret)
 {
@@ -128,74 +70,71 @@ static struct error *add_stack(struct folded_reader *reader, struct slice names,
         const char *end = separator;
         separator = memrchr(names.start, ';', end - names.start);
         struct slice name = {separator ? separator + 1 : names.start, end};
+        TRY(read_check_name(slice_length(name)));
         VEC_PUSH(&reader->stack, locate_name(reader, name));
     }
     TRY(read_check_limit(profile->catalog->locations.count, READ_MAX_ENTRIES, "functions"));
-    TRY(read_check_stack(profile, reader->stack.items, reader->stack.count, &reader->frames));
     static const struct finding marked = {.kind = FINDING_STACK_MARKED};
+    size_t known = profile->stacks.count;
     uint32_t stack = profile_find_stack(profile, 0, reader->stack.items, reader->stack.count,
                                         is_truncated ? &marked : NULL);
     profile->stacks.items[stack].samples += count;
-    return NULL;
+    reader->total += count;
+    if (reader->total > MAX_COUNT)
+        return error_new(ERROR_FAILURE, "the counts add up to more than %g", MAX_COUNT);
+    return stack < known ? NULL
+                         : read_check_stack(profile, reader->stack.items, reader->stack.count,
+                                            &reader->frames);
+}
+
+bool folded_ends_in_count(struct slice names)
+{
+    double count;
+    return parse_count(slice_take_last_word(&names), &count) && slice_length(names);
 }
 
 static struct error *read_line(struct folded_reader *reader, struct slice line)
 {
-    /* Files that were joined with cat have a byte order mark at the start of each part. */
-    if (slice_starts_with(line, "\xef\xbb\xbf"))
-        line.start += 3;
-    line = trim(line);
-    if (line.start == line.end || *line.start == '#')
+    line = slice_trim(line);
+    if (*line.start == '#')
         return NULL;
-    if (memchr(line.start, '\0', line.end - line.start))
+    if (memchr(line.start, '\0', slice_length(line)))
         return error_new(ERROR_FAILURE, "it holds a NUL byte");
 
-    double count, earlier_count;
-    struct slice word = take_last_word(&line);
+    double count;
+    struct slice word = slice_take_last_word(&line);
     if (!parse_count(word, &count))
         return error_new(ERROR_FAILURE, "it ends in \"%.*s\", not in a count from 0 to %g",
-                         (int)MIN(word.end - word.start, QUOTED_BYTES), word.start, MAX_COUNT);
-    if (line.start == line.end)
+                         SLICE_QUOTED(word), MAX_COUNT);
+    if (!slice_length(line))
         return error_new(ERROR_FAILURE, "there is a count but no stack");
-    struct slice rest = line;
-    if (!reader->has_single_count)
-        reader->has_single_count =
-            !parse_count(take_last_word(&rest), &earlier_count) || rest.start == rest.end;
+    reader->has_single_count = reader->has_single_count || !folded_ends_in_count(line);
+    reader->has_narrow_gap |= !slice_is((struct slice){line.end, word.start}, FOLDED_WIDE_GAP);
     return add_stack(reader, line, count);
 }
 
 static struct error *read_lines(struct folded_reader *reader, struct slice text)
 {
-    if (!text.start || text.start == text.end)
-        return error_new(ERROR_FAILURE, "it is empty");
-    size_t number = 1;
-    char ending = memchr(text.start, '\n', text.end - text.start) ? '\n' : '\r';
-    for (const char *start = text.start; start < text.end; number++) {
-        const char *end = memchr(start, ending, text.end - start) ?: text.end;
-        struct error *error = read_line(reader, (struct slice){start, end});
+    struct lines lines = lines_of(text);
+    for (struct slice line; lines_next(&lines, &line);) {
+        struct error *error = read_line(reader, line);
         if (error)
-            return error_context(error, "line %zu", number);
-        start = end + (end < text.end);
+            return error_context(error, "line %zu", lines.number);
     }
     if (!reader->profile->stacks.count)
         return error_new(ERROR_FAILURE, "it holds no stacks");
-    if (!reader->has_single_count)
+    if (!reader->has_single_count && reader->has_narrow_gap)
         return error_hint(
             error_new(ERROR_FAILURE, "every line has two counts: this is a differential file"),
-            "give the two files that it was made from to attach-prof diff");
+            "give the two files that it was made from to attach-prof diff; or, if the first count "
+            "belongs to the name, put two spaces before the second");
     return NULL;
 }
 
-struct error *folded_read(const char *bytes, size_t size, struct loaded_profile *loaded)
+struct error *folded_read(struct slice text, struct profile *profile)
 {
-    struct slice text = {bytes, bytes + size};
-    AUTO_VEC text_buffer decoded = {0};
-    if (slice_starts_with(text, "\xff\xfe") || slice_starts_with(text, "\xfe\xff")) {
-        TRY(decode_utf16((const uint8_t *)bytes, size, &decoded));
-        text = (struct slice){decoded.items, decoded.items + decoded.count};
-    }
-    struct folded_reader reader = {.profile = loaded->profile};
-    profile_add_thread(reader.profile, PROFILE_NONE);
+    struct folded_reader reader = {.profile = profile};
+    profile_add_thread(profile, PROFILE_NONE);
     struct error *error = read_lines(&reader, text);
     int_map_free(&reader.locations);
     VEC_FREE(&reader.stack);

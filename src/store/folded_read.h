@@ -1,6 +1,19 @@
 #pragma once
 
 #include "store/input.h"
+#include "store/lines.h"
 
-/** Fill the empty profile of @loaded. */
-struct error *folded_read(const char *bytes, size_t size, struct loaded_profile *loaded);
+/**
+ * Before every count, this says that "step 2  4" is a name and a count. With one space it is how
+ * difffolded.pl gives two counts. flamegraph.pl reads both in the same way.
+ */
+#define FOLDED_WIDE_GAP "  "
+
+/** A first line for the rare file that would otherwise look like the output of `perf script`. */
+#define FOLDED_HEADING "# folded stacks"
+
+/** Whether the last of these @names ends in a word that could be a count. */
+bool folded_ends_in_count(struct slice names);
+
+/** Fill the empty @profile. */
+struct error *folded_read(struct slice text, struct profile *profile);

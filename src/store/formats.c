@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "report/bulk.h"
 #include "report/json/diff.h"
 #include "report/json/profile.h"
 #include "report/json/speedscope.h"
@@ -70,6 +71,8 @@ struct error *report_write(FILE *out, report_writer *write, const struct profile
     if (format->has_all_frames)
         return write(out, profile, options);
     AUTO_SHOWN struct shown_profile shown = shown_profile_of(profile, options);
+    if (write == report_write_text && profile->trigger.condition && !options->is_brief)
+        TRY(bulk_check_dump(&shown.profile));
     return write(out, &shown.profile, options);
 }
 

@@ -9,6 +9,11 @@ struct error *read_check_limit(size_t count, size_t limit, const char *what)
     return error_new(ERROR_FAILURE, "more than the limit of %s %s", text_count(limit).text, what);
 }
 
+struct error *read_check_name(size_t length)
+{
+    return read_check_limit(length, READ_MAX_NAME_BYTES, "bytes in one name");
+}
+
 struct error *read_check_stack(const struct profile *profile, const uint32_t *locations,
                                size_t depth, size_t *frames)
 {

@@ -8,6 +8,7 @@
 #include "util/clock.h"
 
 #define MAX_SAMPLE_TYPES 256
+#define MAX_RECORD_BYTES (32 * MIB) /* far more than the deepest stack takes */
 #define NO_COLUMN SIZE_MAX
 
 struct sample_type {
@@ -23,7 +24,7 @@ struct decoder {
     struct int_map function_ids, mapping_ids, location_ids;
     const char *default_type;
     size_t columns[MEASURE_COUNT];
-    int64_t scales[WEIGHT_COUNT];
+    int64_t scales[WEIGHT_COUNT], totals[WEIGHT_COUNT];
     pb_numbers ids, values;
     VEC(uint32_t) stack;
     size_t frames;
@@ -76,6 +77,8 @@ static void take_string(struct decoder *decoder, struct pb_reader text)
 {
     if (!decoder->strings.count && text.at != text.end)
         pb_fail(&text, "the first string is not empty");
+    if (!pb_check(&text, read_check_name(text.end - text.at)))
+        return;
     VEC_PUSH(&decoder->strings, string_pool_add_bytes(&decoder->profile->catalog->strings,
                                                       (const char *)text.at, text.end - text.at));
 }
@@ -166,6 +169,9 @@ static void add_values(struct decoder *decoder, struct profile_stack *stack,
             stack->samples += (double)value;
         else if (__builtin_mul_overflow(value, decoder->scales[measure], &value))
             pb_fail(place, "a value is too large");
+        else if (__builtin_add_overflow(decoder->totals[measure], value, &decoder->totals[measure]))
+            pb_fail(place, "the values of %s add up to more than 63 bits hold",
+                    measure_name(measure));
         else
             profile_accumulate(&stack->weights[measure], value);
     }
@@ -233,8 +239,8 @@ static size_t find_column(const struct decoder *decoder, const char *name, const
     return NO_COLUMN;
 }
 
-/** Returns the unit if the profile has none of our weights, so that its values become counts. */
-static const char *choose_columns(struct decoder *decoder)
+/** If the profile has none of our weights, its values become counts. */
+static void choose_columns(struct decoder *decoder)
 {
     static const struct {
         const char *name, *unit;
@@ -258,7 +264,7 @@ static const char *choose_columns(struct decoder *decoder)
     }
     if (has_weight) {
         decoder->columns[MEASURE_SAMPLES] = find_column(decoder, "samples", "count");
-        return NULL;
+        return;
     }
 
     size_t column = find_column(decoder, decoder->default_type ?: "", NULL);
@@ -266,7 +272,6 @@ static const char *choose_columns(struct decoder *decoder)
     const struct sample_type *type = &decoder->types.items[column];
     AUTO_FREE char *unit = mem_printf("%s/%s", type->name, type->unit);
     profile_note(decoder->profile, &(struct finding){FINDING_FOREIGN_UNIT, .subject = unit});
-    return profile_intern(decoder->profile, unit);
 }
 
 static void decoder_free(struct decoder *decoder)
@@ -283,23 +288,23 @@ static void decoder_free(struct decoder *decoder)
     int_map_free(&decoder->location_ids);
 }
 
-static void read_foreign(struct pb_reader file, struct loaded_profile *loaded)
+static void read_foreign(struct pb_reader file, struct profile *profile)
 {
-    AUTO(decoder_free) struct decoder decoder = {.profile = loaded->profile};
+    AUTO(decoder_free) struct decoder decoder = {.profile = profile};
     profile_add_thread(decoder.profile, PROFILE_NONE);
     take_each(&decoder, file, PPROF_STRING, take_string);
     take_each(&decoder, file, PPROF_SAMPLE_TYPE, take_sample_type);
     take_header(&decoder, file);
     if (!decoder.types.count)
         return;
-    loaded->unit = choose_columns(&decoder);
+    choose_columns(&decoder);
     take_each(&decoder, file, PPROF_MAPPING, take_mapping);
     take_each(&decoder, file, PPROF_FUNCTION, take_function);
     take_each(&decoder, file, PPROF_LOCATION, take_location);
     take_each(&decoder, file, PPROF_SAMPLE, take_sample);
 }
 
-struct error *pprof_read(const uint8_t *bytes, size_t size, struct loaded_profile *loaded)
+struct error *pprof_read(const uint8_t *bytes, size_t size, struct profile *profile)
 {
     struct pb_input input = {bytes, NULL};
     struct pb_reader file = {&input, bytes, bytes + size}, rest = file, recording = {0};
@@ -311,8 +316,28 @@ struct error *pprof_read(const uint8_t *bytes, size_t size, struct loaded_profil
         recording = pb_content(&field);
     }
     if (recording.input)
-        saved_decode(recording, loaded->profile);
+        saved_decode(recording, profile);
     else
-        read_foreign(file, loaded);
+        read_foreign(file, profile);
     return input.error;
+}
+
+bool pprof_starts_recording(const uint8_t *bytes, size_t size)
+{
+    struct pb_input input = {bytes, NULL};
+    struct pb_reader rest = {&input, bytes, bytes + size};
+    bool is_found = false;
+    for (struct pb_field field; !is_found && pb_next_start(&rest, &field) <= READ_MAX_BYTES;) {
+        is_found = field.number == PPROF_RECORDING;
+        rest = is_found ? field.content : rest;
+    }
+    uint64_t largest = 0;
+    for (struct pb_field field; is_found && !input.error && rest.at < rest.end;) {
+        uint64_t length = pb_next_start(&rest, &field);
+        /* The start may end anywhere, even within a number. */
+        largest = input.error ? largest : MAX(largest, length);
+    }
+    bool is_whole = !input.error || rest.at == rest.end;
+    error_free(input.error);
+    return is_found && is_whole && largest <= MAX_RECORD_BYTES;
 }

@@ -2,5 +2,8 @@
 
 #include "store/input.h"
 
-/** Fill the empty profile of @loaded, and name its unit if that is foreign. */
-struct error *pprof_read(const uint8_t *bytes, size_t size, struct loaded_profile *loaded);
+/** Fill the empty @profile. */
+struct error *pprof_read(const uint8_t *bytes, size_t size, struct profile *profile);
+
+/** Whether a file that starts with @bytes holds a recording of ours, in records of a sane size. */
+bool pprof_starts_recording(const uint8_t *bytes, size_t size);

@@ -7,6 +7,7 @@
 #include "report/notices.h"
 #include "store/input.h"
 #include "store/pprof.h"
+#include "store/program.h"
 #include "store/saved.h"
 #include "util/clock.h"
 #include "util/gzip.h"
@@ -70,16 +71,31 @@ static void put_header(struct encoder *encoder, const struct report_options *opt
 }
 
 /** Addresses are the module's own, so each mapping begins at 0. */
-static void put_mappings(struct encoder *encoder)
+static void put_mapping(struct encoder *encoder, size_t index, const struct profile_module *module)
 {
     pb_buffer *entry = &encoder->entry;
-    VEC_FOREACH (module, &encoder->profile->catalog->modules) {
-        pb_put_number(entry, ENTRY_ID, module - encoder->profile->catalog->modules.items + 1);
-        pb_put_number(entry, MAPPING_LIMIT, INT64_MAX);
-        pb_put_number(entry, MAPPING_FILE, string_index(encoder, module->path));
-        pb_put_number(entry, MAPPING_BUILD_ID, string_index(encoder, module->build_id));
-        pb_put_number(entry, MAPPING_HAS_FUNCTIONS, 1);
-        pb_put_nested(&encoder->out, PPROF_MAPPING, entry);
+    pb_put_number(entry, ENTRY_ID, index + 1);
+    pb_put_number(entry, MAPPING_LIMIT, INT64_MAX);
+    pb_put_number(entry, MAPPING_FILE, string_index(encoder, module->path));
+    pb_put_number(entry, MAPPING_BUILD_ID, string_index(encoder, module->build_id));
+    pb_put_number(entry, MAPPING_HAS_FUNCTIONS, 1);
+    pb_put_nested(&encoder->out, PPROF_MAPPING, entry);
+}
+
+/** The first is the program's. If that is in no stack, the name of the process stands for it. */
+static void put_mappings(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    const struct profile_module *modules = profile->catalog->modules.items;
+    size_t count = profile->catalog->modules.count, program = program_module_of(profile);
+    const char *name = profile->processes.count ? profile->processes.items[0].name : NULL;
+    if (program != PROFILE_NONE)
+        put_mapping(encoder, program, &modules[program]);
+    else if (count)
+        put_mapping(encoder, count, &(struct profile_module){.path = name});
+    for (size_t i = 0; i < count; i++) {
+        if (i != program)
+            put_mapping(encoder, i, &modules[i]);
     }
 }
 

@@ -103,6 +103,16 @@ bool pb_next(struct pb_reader *reader, struct pb_field *field_ret)
     return !reader->input->error;
 }
 
+uint64_t pb_next_start(struct pb_reader *reader, struct pb_field *field_ret)
+{
+    if (reader->at == reader->end || (*reader->at & 7) != WIRE_BYTES)
+        return pb_next(reader, field_ret) ? 0 : UINT64_MAX;
+    *field_ret = (struct pb_field){take_varint(reader) >> 3, .has_content = true};
+    uint64_t length = take_varint(reader);
+    field_ret->content = take_bytes(reader, MIN(length, (uint64_t)(reader->end - reader->at)));
+    return reader->input->error ? UINT64_MAX : length;
+}
+
 uint64_t pb_number(const struct pb_field *field)
 {
     if (field->has_content)

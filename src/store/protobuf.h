@@ -52,6 +52,12 @@ struct pb_field {
 /** Read the next field. False at the end of the message, and after an error. */
 bool pb_next(struct pb_reader *reader, struct pb_field *field_ret);
 
+/**
+ * Likewise in the start of a message, where the content is as much as there is. Returns the length
+ * that it should have, or UINT64_MAX in place of false.
+ */
+uint64_t pb_next_start(struct pb_reader *reader, struct pb_field *field_ret);
+
 /** The value of @field, or its content. The wrong kind of field is an error. */
 uint64_t pb_number(const struct pb_field *field);
 struct pb_reader pb_content(const struct pb_field *field);

@@ -88,6 +88,12 @@ static void drop_namespace(char *word, size_t excess)
     memmove(word + 1, dot, strlen(dot) + 1);
 }
 
+static int word_width(const char *text)
+{
+    AUTO_FREE char *word = mem_strndup(text, strcspn(text, " "));
+    return text_width(word);
+}
+
 char *text_fit(const char *text, int width)
 {
     if (text_width(text) <= width)
@@ -96,8 +102,11 @@ char *text_fit(const char *text, int width)
     if (text_width(no_parameters) <= width)
         return TAKE(no_parameters);
     AUTO_FREE char *bare = collapse_brackets(no_parameters, '<', '>');
-    for (char *word = bare; *word && text_width(bare) > width; word += strspn(word, " ")) {
-        drop_namespace(word, text_width(bare) - width);
+    int excess = text_width(bare) - width;
+    for (char *word = bare; *word && excess > 0; word += strspn(word, " ")) {
+        int before = word_width(word);
+        drop_namespace(word, excess);
+        excess -= before - word_width(word);
         word += strcspn(word, " ");
     }
     if (text_width(bare) <= width)

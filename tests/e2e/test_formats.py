@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import SOURCE, TARGETS, Target, build, need, run, shares
-from profiles import (HOSTILE, SECOND, Profile, counts, field, go_totals, hostile, report,
-                      report_json, shop)
+from harness import SOURCE, TARGETS, Target, build, functions, need, run, shares
+from profiles import (HOSTILE, SECOND, Profile, counts, field, go_totals, hostile, message,
+                      report, report_json, shop)
 
 EXTENSIONS = ["txt", "json", "folded", "svg", "html", "speedscope.json", "pb.gz"]
 WITH_TIMES = [*EXTENSIONS, "trace.json"]
@@ -49,6 +49,35 @@ def test_go_sees_our_totals(recorded, column):
     ours = our_totals(recorded / "live.pb.gz", f"{column}_ns")
     assert ours["sixty"]
     assert ours.items() <= go_totals(recorded / "live.pb.gz", column, "ns").items()
+
+
+def first_mapping(path):
+    need("go")
+    raw = subprocess.check_output(["go", "tool", "pprof", "-raw", "-symbolize=none", path],
+                                  text=True)
+    return raw.partition("\nMappings\n")[2].split()[2]
+
+
+def test_the_program_is_the_first_mapping(recorded, tmp_path):
+    assert first_mapping(recorded / "live.pb.gz") == str(build("split.c", "-g"))
+    # A library, JIT code and a helper come first, and the kernel has cut the program's name.
+    profile = Profile()
+    profile.modules = [message(path) for path in [
+        "/lib/libc.so.6", "/tmp/perf-100.map", "/opt/helper", "/opt/a-rather-long-named-server"]]
+    profile.process("a-rather-long-n")
+    profile.thread("worker", 101)
+    profile.stack(["start_thread", "work"], cpu=SECOND)
+    report(profile.save(tmp_path / "p"), "-o", tmp_path / "p.pb.gz")
+    assert first_mapping(tmp_path / "p.pb.gz") == "/opt/a-rather-long-named-server"
+    del profile.modules[1:]
+    report(profile.save(tmp_path / "p"), "-o", tmp_path / "p.pb.gz")
+    assert first_mapping(tmp_path / "p.pb.gz") == "a-rather-long-n"
+
+
+def test_a_program_that_has_renamed_itself_is_still_first(tmp_path):
+    with Target(build("titled.c"), "a new title", "renamed") as target:
+        run("dump", "-p", target.pid, "-o", tmp_path / "p.pb.gz")
+    assert first_mapping(tmp_path / "p.pb.gz") == str(build("titled.c"))
 
 
 def test_we_see_gos_totals_and_keep_its_units_apart(tmp_path):
@@ -138,20 +167,40 @@ def test_folded_files_as_people_save_them(content):
     assert report("-f", "folded", input=content, encoding=None).decode() == FOLDED
 
 
+@pytest.mark.parametrize("stacks", [
+    [["main", "step 1"], ["main", "step 2"]], [["step 1"]], [["main", " 7"]],
+    [["a 1e3"], ["b 0.5"]], [[" "]], [[" lead", "trail "]], [["\ufeff"]], [["#1"]],
+    [["heap profile: 1: 2 [3: 4] @ heap/2"]],
+    [["app 12 1.000000: cycles: 4005d0 main (/opt/app)"]], [["a", "n" * (2 << 20)]]],
+    ids=lambda stacks: ascii(stacks)[:30])
+def test_a_folded_file_that_we_wrote_reads_back(tmp_path, stacks):
+    profile = Profile()
+    profile.process()
+    profile.thread("main", 100)
+    for number, stack in enumerate(stacks, 1):
+        profile.stack(stack, cpu=number * 1000)
+    written = report(profile.save(tmp_path / "p"), "-f", "folded")
+    assert report("-", "-f", "folded", input=written) == written
+    again = report_json("-", input=written)["stacks"]
+    assert [(stack["samples"], len(stack["frames"])) for stack in again] == [
+        (number, len(stack)) for number, stack in enumerate(stacks, 1)]
+    if re.fullmatch(r"step \d", stacks[0][-1]):
+        assert [functions(stack)[::-1] for stack in again] == stacks
+
+
 @pytest.mark.parametrize("content, words", [
     (lambda: b"", "empty"), (lambda: b"a 1\nb\n", "line 2"), (lambda: b"a 1\n\nb -1", "line 3"),
     (lambda: b"a nan", "line 1"), (lambda: b"a 1\n7", "no stack"), (lambda: b"a 1\nb\0 1", "NUL"),
     (lambda: b"a;b 1 2\nc 3 4\n", "differential"), (lambda: b'{\n"a": 1}', "cannot be read back"),
     (lambda: gzip.compress(b"a 1\n" * 99)[:-9], "cut short"), (lambda: b"\x32\0\x12\x09", "byte 4"),
-    (lambda: b"f;" * 100_000 + b"f 1", "limit of 100,000 frames"),
-    (lambda: gzip.compress(bytes(1 << 24)) * 65, "limit of 1.0 GiB")])
+    (lambda: b"f;" * 1_000_000 + b"f 1", "limit of 1,000,000 frames")])
 def test_a_damaged_file_is_named_with_the_place(tmp_path, content, words):
     (tmp_path / "bad").write_bytes(content())
     message = run("report", "bad", cwd=tmp_path, status=1).stderr
     assert "cannot read bad: " in message and words in message
 
 
-def test_the_largest_file_and_the_deepest_stack(tmp_path):
+def test_the_largest_file_and_a_very_deep_stack(tmp_path):
     with open(tmp_path / "huge", "wb") as sparse:
         sparse.truncate((1 << 30) + 1)
     assert "limit of 1.0 GiB" in run("report", tmp_path / "huge", status=1).stderr

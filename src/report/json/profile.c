@@ -1,6 +1,7 @@
 /* The JSON report. It is written entry by entry, so that it needs little memory at any size. */
 #include "report/json/profile.h"
 
+#include "report/bulk.h"
 #include "report/json/waits.h"
 #include "report/labels.h"
 #include "report/measure.h"
@@ -95,7 +96,7 @@ static json_t *stack_fields_json(const struct profile *profile, const struct pro
     json_t *object = owned_object(profile, thread->process);
     set(object, "tid", json_known(thread->tid));
     /* A foreign file does not say whether its stacks are whole. */
-    bool foreign = thread->process == PROFILE_NONE && !stack->incomplete_reason;
+    bool foreign = profile_thread_is_foreign(profile, thread) && !stack->incomplete_reason;
     set(object, "complete", foreign ? json_null() : json_boolean(!stack->incomplete_reason));
     set(object, "incomplete_reason", json_finding(stack->incomplete_reason));
     set(object, "samples", json_amount(stack->samples));
@@ -139,7 +140,8 @@ static json_t *quality_json(const struct profile *profile)
     json_t *object = json_object();
     set(object, "samples", json_amount(totals.samples));
     set(object, "incomplete_stacks",
-        profile->processes.count ? json_integer(round_to_int64(totals.incomplete)) : json_null());
+        profile_is_partly_foreign(profile) ? json_null()
+                                           : json_integer(round_to_int64(totals.incomplete)));
     set(object, "unnamed_frames", json_integer(round_to_int64(totals.unnamed_frames)));
     set(object, "missed_ticks", json_known(quality->missed_ticks));
     set(object, "stops", json_known(quality->stops));
@@ -231,6 +233,7 @@ static json_t *trigger_json(const struct profile *profile)
 struct error *report_write_json(FILE *out, const struct profile *profile,
                                 const struct report_options *options)
 {
+    TRY(bulk_check_stacks(profile));
     fprintf(out, "{\n  \"schema_version\": %d", JSON_SCHEMA_VERSION);
     write_field(out, "duration_ns", json_known(profile->duration_ns));
     write_field(out, "start_time", json_time(profile->start_time_ns));

@@ -1,10 +1,13 @@
 /* speedscope's file format: one sampled profile for each thread that has weight. */
 #include "report/json/speedscope.h"
 
+#include "report/bulk.h"
 #include "report/chronicle.h"
 #include "report/emptiness.h"
 #include "report/json/value.h"
 #include "report/summary.h"
+
+#define MAX_FRAMES 200000000 /* about 1 GB, which is more than the viewer loads */
 
 struct weighed_stack {
     uint32_t stack;
@@ -63,7 +66,7 @@ static void append(struct thread_stacks *threads, const struct profile *profile,
 static void list_stacks(struct thread_stacks *threads, const struct profile *profile,
                         enum measure measure)
 {
-    if (measure == MEASURE_SAMPLES || !profile_is_timed_by(profile, (enum profile_weight)measure)) {
+    if (!chronicle_covers(profile, measure)) {
         for (size_t i = 0; i < profile->stacks.count; i++)
             append(threads, profile, i, measure_stack(measure, &profile->stacks.items[i]));
         return;
@@ -77,17 +80,50 @@ static void list_stacks(struct thread_stacks *threads, const struct profile *pro
     }
 }
 
-static void write_threads(FILE *out, const struct labels *labels, enum measure measure)
+/** Each sample spells out its stack. */
+static struct error *check_size(const struct labels *labels, const struct thread_stacks *threads)
 {
     const struct profile *profile = labels->profile;
-    AUTO_FREE struct thread_stacks *threads = mem_alloc(profile->threads.count, sizeof(*threads));
-    list_stacks(threads, profile, measure);
+    AUTO_FREE size_t *depths = mem_alloc(profile->stacks.count + 1, sizeof(size_t));
+    AUTO_VEC label_path path = {0};
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        path.count = 0;
+        labels_append_stack(labels, &profile->stacks.items[i], &path);
+        depths[i] = path.count;
+    }
+    size_t frames = 0;
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        VEC_FOREACH (entry, &threads[i].stacks)
+            frames += depths[entry->stack];
+    }
+    return frames > MAX_FRAMES ? bulk_refuse_timeline(text_count(MAX_FRAMES).text, " frames")
+                               : NULL;
+}
+
+static void write_threads(FILE *out, const struct labels *labels, enum measure measure,
+                          struct thread_stacks *threads)
+{
+    const struct profile *profile = labels->profile;
     qsort(threads, profile->threads.count, sizeof(*threads), compare_threads);
     for (size_t i = 0; i < profile->threads.count && threads[i].stacks.count; i++) {
         fputs(i ? ",\n" : "\n", out);
         write_thread(out, labels, measure, &threads[i]);
-        VEC_FREE(&threads[i].stacks);
     }
+}
+
+static void write_start(FILE *out, const struct labels *labels, const char *title)
+{
+    AUTO_FREE char *subject = summary_subject(labels->profile);
+    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+          "\"exporter\":\"attach-prof\",\"activeProfileIndex\":0,\"name\":",
+          out);
+    json_write(out, json_text(title ?: subject));
+    fputs(",\"shared\":{\"frames\":[", out);
+    VEC_FOREACH (label, &labels->all) {
+        fputs(label == labels->all.items ? "\n" : ",\n", out);
+        json_write(out, json_pack("{ss ss*}", "name", label->text, "file", label->module));
+    }
+    fputs("]},\"profiles\":[", out);
 }
 
 struct error *report_write_speedscope(FILE *out, const struct profile *profile,
@@ -96,19 +132,15 @@ struct error *report_write_speedscope(FILE *out, const struct profile *profile,
     enum measure measure = measure_choose(profile, options->weight);
     TRY(emptiness_check(measure, profile));
     AUTO_LABELS struct labels *labels = labels_new(profile, options);
-    AUTO_FREE char *subject = summary_subject(profile);
-
-    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-          "\"exporter\":\"attach-prof\",\"activeProfileIndex\":0,\"name\":",
-          out);
-    json_write(out, json_text(options->title ?: subject));
-    fputs(",\"shared\":{\"frames\":[", out);
-    VEC_FOREACH (label, &labels->all) {
-        fputs(label == labels->all.items ? "\n" : ",\n", out);
-        json_write(out, json_pack("{ss ss*}", "name", label->text, "file", label->module));
+    AUTO_FREE struct thread_stacks *threads = mem_alloc(profile->threads.count, sizeof(*threads));
+    list_stacks(threads, profile, measure);
+    struct error *error = check_size(labels, threads);
+    if (!error) {
+        write_start(out, labels, options->title);
+        write_threads(out, labels, measure, threads);
+        fputs("]}\n", out);
     }
-    fputs("]},\"profiles\":[", out);
-    write_threads(out, labels, measure);
-    fputs("]}\n", out);
-    return NULL;
+    for (size_t i = 0; i < profile->threads.count; i++)
+        VEC_FREE(&threads[i].stacks);
+    return error;
 }

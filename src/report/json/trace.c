@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "report/bulk.h"
 #include "report/chronicle.h"
 #include "report/json/value.h"
 #include "report/summary.h"
@@ -10,11 +11,16 @@
 #define FIRST_SPARE_ID (1 << 22) /* no pid is that high */
 /* Ticks can find a thread running between two samples of its clock. The calls in both go on. */
 #define BRIDGED_TICKS 10
+#define MAX_BYTES (4 * GIB)
+#define MAX_STEPS 500000000 /* frames that are compared with those of the sample before */
+#define EVENT_BYTES 60      /* without its name, roughly */
 
 struct trace {
-    FILE *out;
+    FILE *out; /* NULL while its size is worked out */
+    size_t bytes, steps;
     struct labels *labels;
     char **names;     /* of the labels, in JSON, as they are needed */
+    size_t *lengths;  /* of those */
     int64_t pid, tid; /* of the thread being written */
     label_path open;  /* its slices that have begun */
     int64_t until_ns; /* how far they reach */
@@ -52,6 +58,8 @@ static void begin_event(const struct trace *trace, char phase, int64_t time_ns)
 
 static void write_name(const struct trace *trace, const char *what, const char *name)
 {
+    if (!trace->out)
+        return;
     AUTO_FREE char *printable = text_printable(name ?: "");
     begin_event(trace, 'M', 0);
     fprintf(trace->out, "\"%s\",\"args\":{\"name\":", what);
@@ -64,7 +72,11 @@ static void write_slice_edge(struct trace *trace, char phase, uint32_t label, in
     if (!trace->names[label]) {
         json_auto_t *name = json_text(labels_marked_text(trace->labels, label));
         trace->names[label] = json_dumps(name, JSON_DUMP_FLAGS);
+        trace->lengths[label] = strlen(trace->names[label]);
     }
+    trace->bytes += EVENT_BYTES + trace->lengths[label];
+    if (!trace->out)
+        return;
     begin_event(trace, phase, time_ns);
     fprintf(trace->out, "%s}", trace->names[label]);
 }
@@ -81,6 +93,7 @@ static void write_turn(struct trace *trace, const struct turn *turn, label_path 
     const struct profile *profile = trace->labels->profile;
     path->count = 0;
     labels_append_stack(trace->labels, &profile->stacks.items[turn->sample->stack], path);
+    trace->steps += path->count;
     if (turn->sample->state != THREAD_RUNNING)
         VEC_PUSH(path, trace->of_state[turn->sample->state]);
 
@@ -97,8 +110,26 @@ static void write_turn(struct trace *trace, const struct turn *turn, label_path 
     trace->until_ns = turn->to_ns;
 }
 
+static struct error *check_size(const struct trace *trace)
+{
+    if (trace->bytes > MAX_BYTES)
+        return bulk_refuse_timeline(text_bytes(MAX_BYTES).text, "");
+    if (trace->steps > MAX_STEPS)
+        return bulk_refuse_timeline(text_count(MAX_STEPS).text, " frames");
+    return NULL;
+}
+
+/** Another tool's file has no waits, and may have only counts. */
+static enum measure measure_of_turns(const struct profile *profile)
+{
+    return profile_has_weight(profile, WEIGHT_WALL) ? MEASURE_WALL
+                                                    : measure_choose(profile, WEIGHT_CPU);
+}
+
 static struct error *write_threads(struct trace *trace)
 {
+    trace->bytes = trace->steps = 0;
+    trace->until_ns = 0;
     const struct profile *profile = trace->labels->profile;
     AUTO(id_space_free) struct id_space pids = {0}, tids = {0};
     AUTO_FREE int64_t *pid_of = mem_alloc(profile->processes.count + 1, sizeof(int64_t));
@@ -111,7 +142,7 @@ static struct error *write_threads(struct trace *trace)
                        : labels_text(trace->labels, trace->labels->of_process[i]));
     }
 
-    AUTO_CHRONICLE struct chronicle chronicle = chronicle_of(profile, MEASURE_WALL);
+    AUTO_CHRONICLE struct chronicle chronicle = chronicle_of(profile, measure_of_turns(profile));
     AUTO_VEC turn_list turns = {0};
     AUTO_VEC label_path path = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
@@ -124,9 +155,12 @@ static struct error *write_threads(struct trace *trace)
         AUTO_FREE char *title = thread_title(thread);
         write_name(trace, "thread_name",
                    trace->tid == thread->tid ? profile_thread_name(thread) : title);
-        VEC_FOREACH (turn, &turns)
+        VEC_FOREACH (turn, &turns) {
             write_turn(trace, turn, &path);
+            TRY(check_size(trace));
+        }
         close_slices(trace, 0);
+        TRY(check_size(trace));
     }
     return NULL;
 }
@@ -147,6 +181,22 @@ static void write_marks(struct trace *trace)
     }
 }
 
+static struct error *write_document(struct trace *trace, const char *title)
+{
+    const struct profile *profile = trace->labels->profile;
+    AUTO_FREE char *subject = summary_subject(profile);
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n"
+          "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"attach-prof\",\"args\":",
+          trace->out);
+    json_write(trace->out, json_pack("{so ss}", "title", json_text(title ?: subject), "start_time",
+                                     times_utc_text(profile->start_time_ns).text));
+    fputc('}', trace->out);
+    TRY(write_threads(trace));
+    write_marks(trace);
+    fputs("\n]}\n", trace->out);
+    return NULL;
+}
+
 struct error *report_write_trace(FILE *out, const struct profile *profile,
                                  const struct report_options *options)
 {
@@ -154,23 +204,17 @@ struct error *report_write_trace(FILE *out, const struct profile *profile,
     if (!profile->history.samples.count)
         return error_hint(error_new(ERROR_EMPTY, "there are no samples"), "record for longer");
     AUTO_LABELS struct labels *labels = labels_new(profile, options);
-    struct trace trace = {out, .labels = labels};
+    struct trace trace = {.labels = labels};
     for (enum thread_state state = 0; state <= THREAD_EXITED; state++) {
         AUTO_FREE char *marker = mem_printf("[%s]", thread_state_name(state) ?: "waiting");
         trace.of_state[state] = labels_add_marker(labels, marker);
     }
     AUTO_FREE char **names = trace.names = mem_alloc(labels->all.count, sizeof(char *));
+    AUTO_FREE size_t *lengths = trace.lengths = mem_alloc(labels->all.count, sizeof(size_t));
 
-    AUTO_FREE char *subject = summary_subject(profile);
-    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n"
-          "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"attach-prof\",\"args\":",
-          out);
-    json_write(out, json_pack("{so ss}", "title", json_text(options->title ?: subject),
-                              "start_time", times_utc_text(profile->start_time_ns).text));
-    fputc('}', out);
     struct error *error = write_threads(&trace);
-    write_marks(&trace);
-    fputs("\n]}\n", out);
+    trace.out = out;
+    error = error ?: write_document(&trace, options->title);
     for (size_t i = 0; i < labels->all.count; i++)
         free(names[i]);
     VEC_FREE(&trace.open);

@@ -13,10 +13,11 @@ static void print_side(FILE *out, const struct comparison *comparison, int i,
     const struct side *side = &comparison->sides[i];
     const struct profile *profile = side->labels->profile;
     bool has_count = side->measure != MEASURE_SAMPLES && side->basis.samples > 0;
+    AUTO_FREE char *total =
+        measure_text_with(measure_foreign_unit(profile), side->measure, side->total);
     AUTO_FREE char *text =
         mem_printf("%s: %s%s%s%s%s", comparison->diff->names[i],
-                   side->total > 0 ? measure_text(side->measure, side->total).text : "nothing",
-                   profile->duration_ns > 0 ? " in " : "",
+                   side->total > 0 ? total : "nothing", profile->duration_ns > 0 ? " in " : "",
                    profile->duration_ns > 0 ? text_duration(profile->duration_ns).text : "",
                    has_count ? ", from " : "", has_count ? basis_text(side->basis).text : "");
     terminal_paragraph(out, options, TERMINAL_BOLD, i == DIFF_BEFORE ? "before  " : "after   ",
@@ -58,7 +59,9 @@ void diff_write_text(FILE *out, const struct comparison *comparison,
         print_side(out, comparison, i, options);
     VEC_FOREACH (notice, &comparison->notices.all)
         terminal_paragraph(out, options, TERMINAL_YELLOW, "note: ", notice->text);
-    const char *measure = measure_name(comparison->sides[DIFF_AFTER].measure);
+    const struct side *after = &comparison->sides[DIFF_AFTER];
+    AUTO_FREE char *measure =
+        text_printable(measure_name_in(after->labels->profile, after->measure));
     if (!table_row_count(&table)) {
         fprintf(out, "\nno function's share of %s changed\n", measure);
         return;

@@ -1,8 +1,8 @@
 // The charts over time in the HTML report. Each has SVG `paths` in which a column is 1 wide, and
 // says with `describe` what a column holds.
 /* global CPU, SECOND, STATES, WALL, amountText, countText, counterSeries, isTimed, mostlyIn,
-   percentText, sampleSeries, sum, svgElement, weigh */
-/* exported byteRateText, counterChart, laneChart, overviewChart, peakOf */
+   profile, percentText, sampleSeries, sum, svgElement, weigh */
+/* exported countRateText, byteRateText, counterChart, laneChart, overviewChart, peakOf */
 'use strict';
 
 const LOWEST_MATCH = 0.12; // of a chart's height, so that the least of them can be seen
@@ -16,6 +16,7 @@ const MATCH_BAND = [ 0.88, 0.12 ];
 const peakOf = rates => rates.reduce((a, b) => Math.max(a, b), 0);
 const coresText = rate => rate < 0.1 ? percentText(rate, 1) : `${Math.round(100 * rate)}%`;
 const byteRateText = rate => `${amountText(rate * SECOND, 'bytes')}/s`;
+const countRateText = (rate, {unit}) => `${amountText(rate * SECOND, unit)} a second`;
 
 // A bar for each column, from `floors` up by `rates`, where `peak` fills the `band`.
 function bars(className, rates, peak, [ bottom, height ], floors = null)
@@ -56,14 +57,16 @@ function describeSamples(columns, threads, series, measure, index)
 {
     if (!series.known[index])
         return [ 'not sampled' ];
-    const lines = [ `${coresText(series.cpu[index])} CPU` ];
+    const lines = [ CPU ? `${coresText(series.cpu[index])} CPU`
+                        : countRateText(series.weight[index], measure) ];
     if (!isTimed)
         return lines;
-    lines.push(statesText(series.states, index, threads.length > 1));
+    if (!profile.isForeign)
+        lines.push(statesText(series.states, index, threads.length > 1));
     if (measure.unit === 'bytes' && measure.isTimed)
         lines.push(`${byteRateText(series.weight[index])} of ${measure.name}`);
     const placeBy = one =>
-        one.isTimed && mostlyIn(threads, weigh(threads, one, columns.spanOf(index)));
+        one && one.isTimed && mostlyIn(threads, weigh(threads, one, columns.spanOf(index)));
     return lines.concat(placeBy(measure) || placeBy(WALL) || []);
 }
 
@@ -88,6 +91,8 @@ function overviewArea(series, measure, threadCount)
     };
     if (measure === CPU || !measure.isTimed)
         return area('CPU', 'cpu', series.cpu, coresText);
+    if (!CPU)
+        return area('Events', 'cpu', series.weight, rate => countRateText(rate, measure));
     if (measure !== WALL) {
         const name = measure.key === 'leak' ? 'Allocation of the live bytes' : 'Sampled allocation';
         return area(name, 'alloc', series.weight, byteRateText);
@@ -124,7 +129,8 @@ function stateShares(states)
     return new Map(Array.from(states, ([ state, rates ]) => [state, shares(rates)]));
 }
 
-function laneChart(columns, thread, measure, isMatched)
+// `countPeak` is the rate that fills the lane of a file that has only counts.
+function laneChart(columns, thread, measure, isMatched, countPeak)
 {
     const series = sampleSeries(columns, [ thread ], measure, isMatched);
     return {
@@ -132,7 +138,8 @@ function laneChart(columns, thread, measure, isMatched)
         known : series.known,
         paths : [
             marks('known', series.known, WHOLE_HEIGHT),
-            bars('cpu', series.cpu, 1, isTimed ? ABOVE_STATE_BAND : WHOLE_HEIGHT),
+            CPU ? bars('cpu', series.cpu, 1, isTimed ? ABOVE_STATE_BAND : WHOLE_HEIGHT)
+                : bars('cpu', series.weight, countPeak, WHOLE_HEIGHT),
             ...stackedStates(stateShares(series.states), 1, STATE_BAND),
             marks('matched', series.matched, MATCH_BAND)
         ],

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "report/bulk.h"
 #include "report/json/value.h"
 #include "report/summary.h"
 #include "report/text/dump.h"
@@ -60,6 +61,13 @@ static void write_notices(FILE *out, const struct notices *notices, enum notice_
 static void write_dump(FILE *out, const struct profile *profile,
                        const struct report_options *options)
 {
+    AUTO_ERROR struct error *excess = bulk_check_dump(profile);
+    if (excess) {
+        fputs("<p class=\"notice\">Every thread's stack is left out: ", out);
+        markup_write(out, excess->message);
+        fputs("</p>\n", out);
+        return;
+    }
     struct report_options plain = *options;
     plain.color = false;
     plain.columns = 0;

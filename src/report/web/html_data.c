@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "report/activity.h"
+#include "report/chronicle.h"
 #include "report/json/value.h"
 #include "report/usage.h"
 #include "report/web/svg.h"
@@ -114,13 +115,15 @@ static json_t *measures_json(const struct profile *profile, const struct html_me
     for (enum measure measure = measures->first; measure <= measures->last; measure++) {
         enum profile_weight weight = (enum profile_weight)measure;
         bool is_weight = measure != MEASURE_SAMPLES;
-        bool is_timed = is_weight && measure_total(measure, profile) > 0 &&
-                        profile_is_timed_by(profile, weight);
+        bool is_timed = measure_total(measure, profile) > 0 && chronicle_covers(profile, measure);
+        const char *unit = is_weight ? NULL : measure_foreign_unit(profile);
         json_array_append_new(
-            array, json_pack("{ss ss ss si sb sb}", "name", measure_name(measure), "key",
-                             is_weight ? profile_mode_name(weight) : "samples", "unit",
-                             measure_unit(measure), "hue", flame_graph_hue(measure), "isOffered",
-                             html_offers(measures, profile, measure), "isTimed", is_timed));
+            array,
+            json_pack("{so ss so si sb sb}", "name", printable_json(unit ?: measure_name(measure)),
+                      "key", is_weight ? profile_mode_name(weight) : "samples", "unit",
+                      printable_json(unit ?: measure_unit(measure)), "hue",
+                      flame_graph_hue(measure), "isOffered",
+                      html_offers(measures, profile, measure), "isTimed", is_timed));
     }
     return array;
 }
@@ -296,12 +299,12 @@ void html_data_write(FILE *out, struct labels *labels, const struct html_measure
     for (size_t i = 0; i < profile->threads.count; i++)
         json_array_append_new(threads, thread_json(labels, i, &axis_ns));
     json_auto_t *data = json_pack(
-        "{so si sb sb sb so so so so so so}", "measures", measures_json(profile, measures),
+        "{so si sb sb sb sb so so so so so so}", "measures", measures_json(profile, measures),
         "measure", measures->shown - measures->first, "reverse", options->reverse, "inverted",
-        options->inverted, "byThread", options->per_thread, "time",
-        time_json(profile, notices, axis_ns), "processes", processes_json(labels), "threads",
-        threads, "deadlocked", deadlocked_json(profile), "labels", labels_json(labels), "elsewhere",
-        elsewhere.list);
+        options->inverted, "byThread", options->per_thread, "isForeign",
+        profile_is_foreign(profile), "time", time_json(profile, notices, axis_ns), "processes",
+        processes_json(labels), "threads", threads, "deadlocked", deadlocked_json(profile),
+        "labels", labels_json(labels), "elsewhere", elsewhere.list);
     json_dump_callback(data, write_without_markup, out, JSON_COMPACT | JSON_EMBED);
     fputs("}</script>\n", out);
 }

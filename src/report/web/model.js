@@ -13,6 +13,7 @@ const wholeSpan = {
 const isTimed = profile.time.resolution !== null;
 
 profile.measures.forEach((measure, index) => Object.assign(measure, {index}));
+// Neither exists in a file that has only counts.
 const [CPU, WALL] = [ 'cpu', 'wall' ].map(key => profile.measures.find(one => one.key === key));
 
 // A key stands for a thread or a process in the URL. Ids recur on other hosts.
@@ -60,7 +61,7 @@ function unpackSamples()
             stack,
             state : profile.time.states[row[3]],
             count : row[4],
-            weights : profile.measures.map((_, i) => row[5 + i] || 0),
+            weights : CPU ? profile.measures.map((_, i) => row[5 + i] || 0) : [ row[4] ],
         });
     }
     delete profile.samples;

@@ -93,10 +93,12 @@ function threadSeries(columns, thread, measure, isMatched)
     for (const sample of thread.samples) {
         const amount = measure.isTimed ? sample.weights[measure.index] : 0;
         columns.add(series.known, sample, 1);
-        columns.add(series.cpu, sample, sample.weights[CPU.index]);
         columns.add(series.weight, sample, amount);
         if (isMatched && isMatched[sample.stack.index])
             columns.add(series.matched, sample, amount);
+        if (!CPU)
+            continue;
+        columns.add(series.cpu, sample, sample.weights[CPU.index]);
         if (series.states.has(sample.state))
             columns.add(series.states.get(sample.state), sample, sample.weights[WALL.index]);
     }

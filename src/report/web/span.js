@@ -18,6 +18,8 @@ function basisText({measure, total, samples, isSampled})
         return 'in which nothing was sampled';
     if (!samples)
         return `with no sample of ${total ? 'its own' : measure.name}`;
+    if (measure.key === 'samples' && measure.unit !== 'samples')
+        return `with ${amountText(total, measure.unit)}`;
     if (samples < FEW_SAMPLES)
         return `with only ${countText(samples, noun)}: shares are rough`;
     return `with ${countText(samples, noun)}`;

@@ -1,6 +1,7 @@
 /* The picture is complete without its script, which adds hover, zoom and search. */
 #include "report/web/svg.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "report/basis.h"
@@ -18,10 +19,26 @@
 #define CHARACTER 7.25
 #define NARROWEST 0.05
 #define MAX_BOXES 200000
+#define MAX_NAME_BYTES (32 * MIB) /* in all boxes together, or else the longest names are cut */
+#define UNCUT_NAME_BYTES 128
 
 struct box {
     uint32_t label, depth; /* the root has no label */
     double start, weight, growth;
+};
+
+/** What is written for a label. A recursion has the same one in many boxes of the same width. */
+struct caption {
+    char *name, *fitted;
+    int room; /* that it was fitted to */
+};
+
+struct painter {
+    const struct flame_graph *graph;
+    const char *unit; /* a foreign one, or NULL */
+    double total, most_growth;
+    size_t name_limit;
+    struct caption *captions; /* by label, and then that of the root */
 };
 
 struct open_box {
@@ -37,19 +54,22 @@ struct layout {
     uint32_t *drawn; /* for each path, how many of its steps have a box */
 };
 
+static void write_escaped(FILE *out, const char *printable)
+{
+    for (const char *at = printable; *at; at++) {
+        size_t length = strcspn(at, "<>&");
+        fwrite(at, 1, length, out);
+        at += length;
+        if (!*at)
+            break;
+        fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", out);
+    }
+}
+
 void markup_write(FILE *out, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text);
-    for (const char *at = printable; *at; at++) {
-        const char *entity = *at == '<'   ? "&lt;"
-                             : *at == '>' ? "&gt;"
-                             : *at == '&' ? "&amp;"
-                                          : NULL;
-        if (entity)
-            fputs(entity, out);
-        else
-            fputc(*at, out);
-    }
+    write_escaped(out, printable);
 }
 
 /** Close the @open boxes from @depth up at @end, and keep those that are wide enough. */
@@ -111,18 +131,20 @@ bool flame_graph_language_hue(const struct labels *labels, const struct label *l
     return hues[label->language] || labels->has_languages;
 }
 
-static void write_fill(FILE *out, const struct flame_graph *graph, const struct box *box,
-                       const struct label *label, double most_growth)
+static void write_fill(FILE *out, const struct painter *painter, const struct box *box,
+                       const struct label *label)
 {
+    const struct flame_graph *graph = painter->graph;
     if (graph->is_comparison) {
-        int pale = 238 - (int)(125 * sqrt(fabs(box->growth) / most_growth));
+        int pale = 238 - (int)(125 * sqrt(fabs(box->growth) / painter->most_growth));
         int strong = pale == 238 ? pale : 255;
         bool grew = box->growth > 0;
         fprintf(out, "#%02x%02x%02x", grew ? strong : pale, pale, grew ? pale : strong);
         return;
     }
-    bool in_library = label->module && strstr(label->module, ".so");
-    unsigned hash = hash_bytes(0, label->text, strlen(label->text));
+    bool in_library = label->module &&
+                      memmem(label->module, strnlen(label->module, NAME_MAX), ".so", strlen(".so"));
+    unsigned hash = hash_bytes(0, label->text, strnlen(label->text, painter->name_limit));
     unsigned saturation = label->kind == LABEL_MARKER ? 0 : label->kind == LABEL_UNNAMED ? 18 : 85;
     unsigned hue;
     if (!flame_graph_language_hue(graph->labels, label, &hue))
@@ -133,40 +155,64 @@ static void write_fill(FILE *out, const struct flame_graph *graph, const struct 
             (is_pale ? 75 : 64) + (hash >> 8) % 8);
 }
 
-static void write_figures(FILE *out, const struct flame_graph *graph, const struct box *box,
-                          double total)
+static void write_figures(FILE *out, const struct painter *painter, const struct box *box)
 {
-    if (graph->is_comparison)
+    if (painter->graph->is_comparison) {
         fprintf(out, " (%.2f%% before, %.2f%% after)", fabs(100 * (box->weight - box->growth / 2)),
                 fabs(100 * (box->weight + box->growth / 2)));
-    else
-        fprintf(out, " (%s, %.2f%%)", measure_text(graph->measure, box->weight).text,
-                100 * box->weight / total);
+        return;
+    }
+    AUTO_FREE char *amount = measure_text_with(painter->unit, painter->graph->measure, box->weight);
+    fputs(" (", out);
+    markup_write(out, amount);
+    fprintf(out, ", %.2f%%)", 100 * box->weight / painter->total);
 }
 
-static void write_box(FILE *out, const struct flame_graph *graph, const struct box *box, int y,
-                      double total, double most_growth)
+static void write_box(FILE *out, const struct painter *painter, const struct box *box, int y)
 {
     static const struct label root = {.text = "all", .kind = LABEL_MARKER};
-    const struct label *label =
-        box->label == PROFILE_NONE ? &root : &graph->labels->all.items[box->label];
-    double x = MARGIN + (WIDTH - 2 * MARGIN) * (box->start / total);
-    double width = (WIDTH - 2 * MARGIN) * (box->weight / total);
+    const struct labels *labels = painter->graph->labels;
+    bool is_root = box->label == PROFILE_NONE;
+    const struct label *label = is_root ? &root : &labels->all.items[box->label];
+    struct caption *caption = &painter->captions[is_root ? labels->all.count : box->label];
+    caption->name = caption->name ?: label_cut(label->text, painter->name_limit);
+    double start = box->start / painter->total, share = box->weight / painter->total;
+    double x = MARGIN + (WIDTH - 2 * MARGIN) * start, width = (WIDTH - 2 * MARGIN) * share;
 
-    fprintf(out, "<g data-box=\"%u %.9f %.9f\"><title>", box->depth, box->start / total,
-            box->weight / total);
-    markup_write(out, label->text);
-    write_figures(out, graph, box, total);
+    fprintf(out, "<g data-box=\"%u %.9f %.9f\"><title>", box->depth, start, share);
+    write_escaped(out, caption->name);
+    write_figures(out, painter, box);
     fprintf(out, "</title><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"", x, y,
             width, ROW - 1);
-    write_fill(out, graph, box, label, most_growth);
+    write_fill(out, painter, box, label);
     fprintf(out, "\"/><text x=\"%.2f\" y=\"%d\">", x + 3, y + ROW - 5);
     int room = (int)((width - 6) / CHARACTER);
-    if (room >= 3) {
-        AUTO_FREE char *fitted = text_fit(label->text, room);
-        markup_write(out, fitted);
+    if (room >= 3 && room != caption->room) {
+        free(caption->fitted);
+        caption->fitted = text_fit(caption->name, room);
+        caption->room = room;
     }
+    if (room >= 3)
+        write_escaped(out, caption->fitted);
     fputs("</text></g>\n", out);
+}
+
+/** The most bytes that a name may have in a box. LABEL_MAX_BYTES if none has to be cut. */
+static size_t limit_names(const struct labels *labels, const struct layout *layout)
+{
+    AUTO_FREE size_t *lengths = mem_alloc(labels->all.count, sizeof(size_t));
+    for (size_t i = 0; i < labels->all.count; i++)
+        lengths[i] = strlen(labels_text(labels, i));
+    for (size_t limit = LABEL_MAX_BYTES;; limit /= 2) {
+        size_t bytes = 0, longest = 0;
+        VEC_FOREACH (box, &layout->boxes) {
+            size_t length = box->label == PROFILE_NONE ? 0 : lengths[box->label];
+            bytes += MIN(length, limit);
+            longest = MAX(longest, length);
+        }
+        if (bytes <= MAX_NAME_BYTES || limit <= UNCUT_NAME_BYTES)
+            return longest > limit ? limit : LABEL_MAX_BYTES;
+    }
 }
 
 /**
@@ -211,8 +257,9 @@ static void write_narrow_frames(FILE *out, const struct flame_graph *graph, cons
     fputs("</metadata>\n", out);
 }
 
-static void write_header(FILE *out, const struct flame_graph *graph, int height)
+static void write_header(FILE *out, const struct painter *painter, int height)
 {
+    const struct flame_graph *graph = painter->graph;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
@@ -229,6 +276,8 @@ static void write_header(FILE *out, const struct flame_graph *graph, int height)
     markup_write(out, graph->title);
     fprintf(out, "</text>\n<text id=\"subtitle\" x=\"%d\" y=\"46\">", MARGIN);
     markup_write(out, graph->subtitle);
+    if (painter->name_limit < LABEL_MAX_BYTES)
+        fprintf(out, "  |  names are cut at %zu bytes", painter->name_limit);
     fprintf(out,
             "</text>\n<text id=\"search\" class=\"control\" x=\"100%%\" dx=\"-%d\" y=\"26\" "
             "role=\"button\"/>\n"
@@ -262,16 +311,27 @@ void flame_graph_write(FILE *out, const struct flame_graph *graph)
     } while (layout.boxes.count > most);
 
     uint32_t deepest = 0;
-    double most_growth = 0.05; /* so that noise stays pale */
+    size_t caption_count = graph->labels->all.count + 1;
+    AUTO_FREE struct caption *captions = mem_alloc(caption_count, sizeof(*captions));
+    struct painter painter = {graph,
+                              measure_foreign_unit(graph->labels->profile),
+                              total,
+                              0.05, /* so that noise stays pale */
+                              limit_names(graph->labels, &layout),
+                              captions};
     VEC_FOREACH (box, &layout.boxes) {
         deepest = MAX(deepest, box->depth);
-        most_growth = MAX(most_growth, fabs(box->growth));
+        painter.most_growth = MAX(painter.most_growth, fabs(box->growth));
     }
-    write_header(out, graph, HEADER + (int)(deepest + 1) * ROW + FOOTER);
+    write_header(out, &painter, HEADER + (int)(deepest + 1) * ROW + FOOTER);
     fputs("<g id=\"frames\">\n", out);
     VEC_FOREACH (box, &layout.boxes) {
         int row = (int)(graph->inverted ? box->depth : deepest - box->depth);
-        write_box(out, graph, box, HEADER + row * ROW, total, most_growth);
+        write_box(out, &painter, box, HEADER + row * ROW);
+    }
+    for (size_t i = 0; i < caption_count; i++) {
+        free(captions[i].name);
+        free(captions[i].fitted);
     }
     fputs("</g>\n", out);
     VEC_FREE(&layout.boxes);
@@ -292,7 +352,7 @@ struct error *report_write_svg(FILE *out, const struct profile *profile,
     summary_build(&summary, labels, measure);
     AUTO_FREE char *doubt = basis_warning(basis_of(profile, measure, NULL));
     AUTO_FREE char *subtitle =
-        mem_printf("Width is %s%s  |  %s%s%s", measure_name(measure),
+        mem_printf("Width is %s%s  |  %s%s%s", measure_name_in(profile, measure),
                    options->reverse ? ", merged from the innermost frame" : "", summary.figures,
                    doubt ? "  |  " : "", doubt ?: "");
     struct flame_graph graph = {

@@ -23,6 +23,8 @@ function amountText(amount, unit = 'nanoseconds')
 {
     if (unit === 'samples')
         return countText(amount, 'sample');
+    if (unit !== 'bytes' && unit !== 'nanoseconds')
+        return `${Math.round(amount).toLocaleString('en')} ${unit}`;
     const [step, names] = unit === 'bytes' ? [ 1024, [ 'B', 'KiB', 'MiB', 'GiB', 'TiB' ] ]
                                            : [ 1000, [ 'ns', 'us', 'ms', 's' ] ];
     let power = 0;

@@ -43,7 +43,9 @@ function spanColumns(kind, {span, measure, cpu, wall, shown})
             [ 'PID', 'number', row => id(row.task && row.task.process) ],
         [ isThreads ? 'TID' : 'PID', 'number', row => id(row.task) ],
         [ kind.toUpperCase(), '', row => row.task ? row.task.name || '' : row.name ],
-        [ 'CPU', 'number', row => percentText(cores(row.threads), 1) ],
+        profile.isForeign
+            ? [ 'SHARE', 'number', row => percentText(weightOf(row.threads, shown), shown.total) ]
+            : [ 'CPU', 'number', row => percentText(cores(row.threads), 1) ],
         isBytes &&
             [
                 measure.key === 'leak' ? 'LIVE' : 'ALLOCATED', 'number',
@@ -93,7 +95,7 @@ function spanTable(kind, groups, whole, figures)
 
 function spanTables(whole, {measure, task}, span)
 {
-    const [cpu, wall] = [ CPU, WALL ].map(one => weigh(profile.threads, one, span));
+    const [cpu, wall] = [ CPU, WALL ].map(one => weigh(profile.threads, one || measure, span));
     const shown = [ cpu, wall ][measure.index] || weigh(profile.threads, measure, span);
     const figures = {span, measure, task, cpu, wall, shown};
     const processes = new Map(profile.processes.map(task => [task, {task, threads : []}]));

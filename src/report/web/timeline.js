@@ -1,7 +1,7 @@
 // The timeline of the HTML report: a chart of all the chosen threads, and a lane for each.
 /* global CPU, Columns, STATES, axisOf, bucketsOf, button, byId, byteRateText, clamp, countText,
-   counterChart, counterSeries, element, eventLines, isTimed, laneChart, overviewChart, peakOf,
-   secondsText, shareIn, sum, svgElement, utcText, wholeSpan */
+   countRateText, sampleSeries, counterChart, counterSeries, element, eventLines, isTimed,
+   laneChart, overviewChart, peakOf, secondsText, shareIn, sum, svgElement, utcText, wholeSpan */
 /* exported Timeline */
 'use strict';
 
@@ -35,8 +35,9 @@ function rankThreads(threads, axis, measure, isMatched)
     const matching =
         ranking(thread => isMatched && sampled(thread, sample => isMatched[sample.stack.index] *
                                                                  sample.weights[measure.index]));
-    const byCpu = ranking(thread => counted(thread, 'cpu') +
-                                    sampled(thread, sample => sample.weights[CPU.index]));
+    const byCpu =
+        ranking(thread => counted(thread, 'cpu') +
+                          sampled(thread, sample => sample.weights[(CPU || measure).index]));
     const byAlloc = ranking(thread => counted(thread, 'alloc'));
     const inTurn = threads.flatMap((_, i) => [byCpu[i], byAlloc[i]]).filter(Boolean);
     const others = threads.filter(thread => thread.samples.length);
@@ -113,7 +114,12 @@ class Timeline
         const columns = new Columns(this.axis, pixels / COLUMN_PIXELS);
         const allocPeak =
             peakOf(shown.map(one => peakOf(counterSeries(columns, [ one ], 'alloc'))));
-        const charts = shown.map(one => laneChart(columns, one, this.measure, this.isMatched));
+        const countsOf = one => sampleSeries(columns, [ one ], this.measure, null).weight;
+        const countPeak = CPU ? 0 : peakOf(shown.map(one => peakOf(countsOf(one))));
+        const fullLane =
+            CPU ? 'CPU, up to 100%' : `up to ${countRateText(countPeak, this.measure)}`;
+        const charts =
+            shown.map(one => laneChart(columns, one, this.measure, this.isMatched, countPeak));
         const lanes = document.createDocumentFragment();
         shown.forEach((thread, i) => {
             const name = button('lane-name', thread.title, () => this.chooseThread(thread));
@@ -127,7 +133,7 @@ class Timeline
         byId('lanes-axis').replaceChildren(axisOf(this.axis, pixels).ticks);
         byId('lanes-legend')
             .replaceChildren(
-                ...legend(charts, [ 'cpu', 'CPU, up to 100%' ],
+                ...legend(charts, [ 'cpu', fullLane ],
                           allocPeak && [ 'alloc', `allocation, up to ${byteRateText(allocPeak)}` ],
                           isTimed && this.isMatched && [ 'matched', 'matches the search' ],
                           isTimed && [ 'unknown', 'not sampled' ]));

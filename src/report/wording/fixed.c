@@ -3,6 +3,13 @@
 const char *wording_of_kind(enum finding_kind kind)
 {
     static const char *const words[FINDING_KIND_COUNT] = {
+        [FINDING_FILE_CUT_SHORT] = "the file ends in the middle of a sample",
+        [FINDING_STACK_NOT_RECORDED] = "the file has no callers: use perf record -g",
+        [FINDING_STACK_PERF_LIMIT] = "perf stops at 127 frames",
+        [FINDING_STACK_PERF_FAILED] = "perf could not unwind further",
+        [FINDING_SUMS_OVERFLOWED] =
+            "some sums are more than 63 bits hold, so totals and shares may be wrong",
+
         [FINDING_STACK_NEEDS_REGISTER] = "a frame needs a register that is unknown without a stop",
         [FINDING_STACK_NEEDS_BYTES] = "the stack goes on beyond what was copied",
         [FINDING_STACK_BEYOND_CLOCK] =

@@ -88,8 +88,18 @@ char *wording_of_recording(const struct finding *finding)
         return mem_printf("the cgroup %s is frozen, as by docker pause: no thread in it can run",
                           wording_fact(finding->subject));
     case FINDING_FOREIGN_UNIT:
+        if (values[0] > 0)
+            return mem_printf("the file has only %s sample%s, so the shares of %s are rough",
+                              text_count(values[0]).text, text_plural(values[0]),
+                              wording_fact(finding->subject));
         return mem_printf("what is shown as samples is the file's %s",
                           wording_fact(finding->subject));
+    case FINDING_EVENTS_LEFT_OUT:
+        return mem_printf("only the event %s is shown; --event chooses another: %s",
+                          wording_fact(finding->subject), wording_fact(finding->detail));
+    case FINDING_PERF_LOST:
+        return mem_printf("perf lost %s sample%s", text_count(values[0]).text,
+                          text_plural(values[0]));
     default:
         return NULL;
     }
