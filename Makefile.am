@@ -56,9 +56,9 @@ dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/html.md \
-	docs/incidents.md docs/install.md docs/languages.md docs/memory.md docs/performance.md \
-	docs/recording.proto docs/report.png docs/sampling.md docs/symbols.md docs/time.md \
-	docs/importing.md docs/waiting.md
+	docs/importing.md docs/incidents.md docs/install.md docs/languages.md docs/memory.md \
+	docs/performance.md docs/recording.proto docs/report.png docs/sampling.md docs/stacks.md \
+	docs/symbols.md docs/time.md docs/waiting.md
 
 dist_bashcompletion_DATA = contrib/completion/attach-prof
 dist_zshcompletion_DATA = contrib/completion/_attach-prof
