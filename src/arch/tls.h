@@ -29,6 +29,12 @@ struct context_access {
     uint64_t context_offset; /* in that object */
 };
 
+/** How code reaches a thread-local variable that is at a fixed distance from the thread pointer. */
+struct variable_access {
+    int64_t offset;          /* that distance, if it is in the code */
+    uint64_t offset_address; /* or else where the loader puts it */
+};
+
 struct tls_architecture {
     enum relocation_kind (*classify_relocation)(uint32_t type);
 
@@ -48,6 +54,10 @@ struct tls_architecture {
     /** Understand such a function, which sums the words of that context. @code is at @address. */
     bool (*decode_context_access)(const unsigned char *code, size_t size, uint64_t address,
                                   struct context_access *access_ret);
+
+    /** Understand the first access to such a variable in @code, which is at @address. */
+    bool (*decode_variable_access)(const unsigned char *code, size_t size, uint64_t address,
+                                   struct variable_access *access_ret);
 };
 
 extern const struct tls_architecture tls_architecture;

@@ -1,12 +1,10 @@
 #include "modules/address_space.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 
-#include "modules/invoked_name.h"
+#include "modules/moved_code.h"
 #include "proc/proc_text.h"
 #include "util/clock.h"
-#include "util/search.h"
-#include "util/text.h"
 
 /** How often we look for signs of a change, and how often we reread without any. */
 #define POLL_INTERVAL_NS (80 * NS_PER_MS)
@@ -23,17 +21,6 @@
 #define PROBATION_NS (250 * NS_PER_MS)
 #define MAX_VACATED_RANGES 256
 
-/** What tells whether a loaded module is still there, and since when it has been. */
-struct presence {
-    struct build_id build_id;
-    uint64_t build_id_address;
-    uint64_t first_mapping_end;
-    ino_t inode;
-    int64_t first_seen_ns, last_seen_ns;
-    int64_t certain_from_ns;
-    bool contested; /* another module has had some of these addresses */
-};
-
 /** Addresses that a module has left. */
 struct vacated_range {
     uint64_t start, end;
@@ -41,16 +28,13 @@ struct vacated_range {
     bool was_brief, was_contested;
 };
 
-struct layout {
-    VEC(struct loaded_module) modules;
-    VEC(struct presence) presences; /* one for each module */
-};
-
 struct address_space {
     struct process *process;
     struct module_cache *cache;
     struct root root;
     struct maps maps;
+    struct pages pages;
+    struct process_view view; /* of those four */
     struct layout layout;
     VEC(struct vacated_range) vacated; /* the latest last */
     uint64_t id, version;
@@ -60,110 +44,11 @@ struct address_space {
     bool unsettled;      /* the loader may have been at work during the last read */
 };
 
-static bool starts_binary(const struct maps *maps, const struct mapping *first)
-{
-    if (first->offset || !first->readable)
-        return false;
-    if (!first->inode)
-        return strcmp(first->path, "[vdso]") == 0;
-    /* Only files with code are touched: reading a mapped device could have effects. */
-    const struct mapping *end = maps->mappings.items + maps->mappings.count;
-    for (const struct mapping *next = first; next < MIN(end, first + 16); next++) {
-        if (next->executable && next->inode == first->inode && next->device == first->device)
-            return true;
-    }
-    return false;
-}
-
-/** The index in the present layout of the module that @binary still is, or -1. */
-static ssize_t find_unchanged(const struct address_space *space, const struct mapped_binary *binary)
-{
-    const struct loaded_module *loaded = address_space_find(space, binary->first->start);
-    if (!loaded || loaded->start != binary->first->start || loaded->end != binary->end)
-        return -1;
-    ssize_t index = loaded - space->layout.modules.items;
-    const struct presence *presence = &space->layout.presences.items[index];
-    if (presence->inode != binary->first->inode ||
-        !build_id_equal(&presence->build_id, &binary->headers.build_id))
-        return -1;
-    const struct image *image = loaded->module->image;
-    return presence->build_id.size || !image || elf_file_is_intact(image_file(image)) ? index : -1;
-}
-
-/** Whether @link, read from /proc, is the path of @mapping. */
-static bool names_mapping(const char *link, const struct mapping *mapping)
-{
-    if (!link || !text_starts_with(link, mapping->path))
-        return false;
-    const char *rest = link + strlen(mapping->path);
-    return !*rest || strcmp(rest, " (deleted)") == 0;
-}
-
 static void note_seen(struct presence *presence, int64_t now_ns)
 {
     if (presence->contested && now_ns - presence->last_seen_ns > CONTESTED_GAP_NS)
         presence->certain_from_ns = MAX(presence->certain_from_ns, now_ns);
     presence->last_seen_ns = now_ns;
-}
-
-static void add_binary(struct address_space *space, const struct mapped_binary *binary,
-                       const char *program_link, struct layout *layout)
-{
-    const struct mapping *first = binary->first;
-    ssize_t old = find_unchanged(space, binary);
-    if (old >= 0) {
-        module_retain(VEC_PUSH(&layout->modules, space->layout.modules.items[old])->module);
-        struct presence *presence =
-            VEC_PUSH(&layout->presences, space->layout.presences.items[old]);
-        presence->first_mapping_end = first->end;
-        note_seen(presence, space->read_ns);
-        return;
-    }
-    struct presence presence = {
-        .build_id = binary->headers.build_id,
-        .build_id_address = first->start + binary->headers.build_id_position,
-        .first_mapping_end = first->end,
-        .inode = first->inode,
-        .first_seen_ns = space->read_ns,
-        .last_seen_ns = space->read_ns,
-    };
-    bool is_program = names_mapping(program_link, first);
-    AUTO_FREE char *alias = is_program ? invoked_name_find(&space->root, first->path) : NULL;
-    struct loaded_module loaded = {module_cache_get(space->cache, binary, alias), first->start,
-                                   binary->end, binary->bias, is_program};
-    VEC_PUSH(&layout->modules, loaded);
-    VEC_PUSH(&layout->presences, presence);
-}
-
-/** The kernel leaves a gap between the segments of a loader or a program free for another binary.
- */
-static void end_before_next_binary(struct address_space *space, struct mapped_binary *binary)
-{
-    const struct mapping *end = space->maps.mappings.items + space->maps.mappings.count;
-    for (const struct mapping *next = binary->first + 1; next < end && next->start < binary->end;
-         next++) {
-        struct mapped_binary other;
-        if (next->inode != binary->first->inode && starts_binary(&space->maps, next) &&
-            mapped_binary_read(space->process, &space->root, &space->maps, next, &other))
-            binary->end = next->start;
-    }
-}
-
-static struct layout scan_mappings(struct address_space *space)
-{
-    AUTO_FREE char *program_link = process_read_link(space->process, "exe");
-    struct layout layout = {0};
-    uint64_t covered = 0;
-    VEC_FOREACH (mapping, &space->maps.mappings) {
-        struct mapped_binary binary;
-        if (mapping->start < covered || !starts_binary(&space->maps, mapping) ||
-            !mapped_binary_read(space->process, &space->root, &space->maps, mapping, &binary))
-            continue;
-        end_before_next_binary(space, &binary);
-        add_binary(space, &binary, program_link, &layout);
-        covered = binary.end;
-    }
-    return layout;
 }
 
 static bool layout_has(const struct layout *layout, const struct loaded_module *wanted)
@@ -201,35 +86,27 @@ static void settle_in(const struct address_space *space, const struct loaded_mod
     }
 }
 
-static void layout_free(struct layout *layout, struct module_cache *cache)
-{
-    VEC_FOREACH (loaded, &layout->modules)
-        module_cache_release(cache, loaded->module);
-    VEC_FREE(&layout->modules);
-    VEC_FREE(&layout->presences);
-}
-
 static void adopt_layout(struct address_space *space, struct layout *layout)
 {
-    bool changed = layout->modules.count != space->layout.modules.count;
     for (size_t i = 0; i < space->layout.modules.count; i++) {
-        if (!layout_has(layout, &space->layout.modules.items[i])) {
+        if (!layout_has(layout, &space->layout.modules.items[i]))
             note_vacated(space, i);
-            changed = true;
-        }
     }
     for (size_t i = 0; i < layout->modules.count; i++) {
         if (layout->presences.items[i].first_seen_ns == space->read_ns)
             settle_in(space, &layout->modules.items[i], &layout->presences.items[i]);
+        else
+            note_seen(&layout->presences.items[i], space->read_ns);
     }
 
     struct layout old = space->layout;
-    if (changed) {
+    if (!layout_equal(layout, &old)) {
         space->layout = *layout;
         space->version = module_cache_next_serial(space->cache);
     } else {
         /* Callers may keep pointers to the loaded modules until the version changes. */
         space->layout.presences = layout->presences;
+        space->layout.search_turn = layout->search_turn;
         old.modules = layout->modules;
     }
     layout_free(&old, space->cache);
@@ -241,6 +118,19 @@ static bool is_alive(struct address_space *space)
     return link;
 }
 
+static size_t count_foreign(const struct layout *layout)
+{
+    size_t count = 0;
+    VEC_FOREACH (presence, &layout->presences)
+        count += presence->foreign.count;
+    return count;
+}
+
+static bool is_poorer(const struct layout *layout, const struct layout *old)
+{
+    return layout->modules.count < old->modules.count || count_foreign(layout) > count_foreign(old);
+}
+
 static void reread(struct address_space *space)
 {
     space->read_ns = clock_now_ns();
@@ -250,9 +140,11 @@ static void reread(struct address_space *space)
     AUTO_ERROR struct error *error = maps_read(space->process, &space->maps);
     space->read_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 
-    struct layout layout = error ? (struct layout){0} : scan_mappings(space);
+    const struct layout_scan scan = {&space->view, space->cache, &space->layout, &old_maps,
+                                     space->read_ns};
+    struct layout layout = error ? (struct layout){0} : layout_scan(&scan);
     /* What a dying process shows is a part at best. */
-    if (error || (layout.modules.count < space->layout.modules.count && !is_alive(space))) {
+    if (error || (is_poorer(&layout, &space->layout) && !is_alive(space))) {
         layout_free(&layout, space->cache);
         maps_free(&space->maps);
         space->maps = old_maps;
@@ -279,6 +171,8 @@ struct address_space *address_space_new(struct process *process, struct module_c
     space->cache = cache;
     space->id = space->version = module_cache_next_serial(cache);
     root_open(process, &space->root);
+    pages_init(&space->pages, process);
+    space->view = (struct process_view){process, &space->root, &space->maps, &space->pages};
     space->library_kib = read_library_kib(space);
     space->unsettled = true;
     reread(space);
@@ -293,36 +187,9 @@ void address_space_free(struct address_space *space)
     layout_free(&space->layout, space->cache);
     VEC_FREE(&space->vacated);
     maps_free(&space->maps);
+    pages_close(&space->pages);
     root_close(&space->root);
     free(space);
-}
-
-static bool is_still_mapped(struct address_space *space, size_t index)
-{
-    const struct loaded_module *loaded = &space->layout.modules.items[index];
-    const struct presence *presence = &space->layout.presences.items[index];
-    if (!presence->inode)
-        return true;
-    if (presence->build_id.size) {
-        struct build_id id = {.size = presence->build_id.size};
-        return process_read(space->process, presence->build_id_address, id.bytes, id.size) &&
-               build_id_equal(&id, &presence->build_id);
-    }
-    /* Anyone who may read the mappings may read this link, if not follow it. */
-    AUTO_FREE char *name =
-        mem_printf("map_files/%" PRIx64 "-%" PRIx64, loaded->start, presence->first_mapping_end);
-    AUTO_FREE char *link = process_read_link(space->process, name);
-    const struct mapping *mapping = maps_find(&space->maps, loaded->start);
-    const struct image *image = loaded->module->image;
-    if (!mapping || !names_mapping(link, mapping))
-        return false;
-    if (!image)
-        return true;
-    /* A file put in its place has the same link, but the one that we hold has lost its name. */
-    struct stat status;
-    const struct elf_file *file = image_file(image);
-    return elf_file_is_intact(file) && fstat(file->fd, &status) == 0 &&
-           (status.st_nlink || mapping->deleted);
 }
 
 void address_space_confirm(struct address_space *space, size_t index, int64_t time_ns)
@@ -331,7 +198,7 @@ void address_space_confirm(struct address_space *space, size_t index, int64_t ti
     if (MAX(presence->last_seen_ns, space->read_ns) >= time_ns)
         return;
     int64_t now_ns = clock_now_ns();
-    if (is_still_mapped(space, index))
+    if (layout_is_still_mapped(&space->layout, index, &space->view))
         note_seen(presence, now_ns);
     else
         reread(space);
@@ -340,8 +207,22 @@ void address_space_confirm(struct address_space *space, size_t index, int64_t ti
 bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns)
 {
     const struct presence *presence = &space->layout.presences.items[index];
+    if (presence->suspect_address)
+        return false;
     return !presence->contested ||
            (time_ns >= presence->certain_from_ns && time_ns <= presence->last_seen_ns);
+}
+
+/** Whether module @index has had the code at @address moved into @inode since the last reading. */
+static bool was_just_moved(struct address_space *space, size_t index, uint64_t address,
+                           uint64_t inode)
+{
+    const struct loaded_module *loaded = &space->layout.modules.items[index];
+    AUTO_CLOSE int maps_fd = process_open_entry(space->process, "maps", O_RDONLY);
+    return loaded->module->image && maps_query_inode(maps_fd, address) == inode &&
+           layout_is_still_mapped(&space->layout, index, &space->view) &&
+           moved_code_compare_page(&space->view, image_file(loaded->module->image), loaded->bias,
+                                   address) == CODE_ALIKE;
 }
 
 void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
@@ -349,10 +230,18 @@ void address_space_witness(struct address_space *space, uint64_t address, uint64
 {
     const struct mapping *mapping = maps_find(&space->maps, address);
     const struct loaded_module *loaded = address_space_find(space, address);
-    if (!inode || !mapping || !loaded || inode == mapping->inode)
+    if (!mapping || !loaded)
         return;
-    struct presence *presence =
-        &space->layout.presences.items[loaded - space->layout.modules.items];
+    size_t index = loaded - space->layout.modules.items;
+    struct presence *presence = &space->layout.presences.items[index];
+    layout_check_code(&space->layout, index, &space->view, address);
+    space->unsettled |= presence->suspect_address != 0;
+    if (!inode || inode == mapping->inode || inode == presence->inode)
+        return;
+    if (was_just_moved(space, index, address, inode)) {
+        space->unsettled = true;
+        return;
+    }
     /* Unless this module came later, another was there between two checks, and may be again. */
     int64_t probation_ns = time_ns < presence->first_seen_ns ? 0 : PROBATION_NS;
     presence->contested = true;
@@ -414,7 +303,7 @@ const struct loaded_module *address_space_modules(const struct address_space *sp
 
 const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address)
 {
-    return FIND_RANGE(&space->layout.modules, address);
+    return layout_find(&space->layout, address);
 }
 
 const struct maps *address_space_maps(const struct address_space *space)

@@ -1,20 +1,12 @@
 /*
  * modules/ finds the files behind mappings. An address space (here) keeps up with the binaries that
- * one process has mapped. The cache opens each of them once for all processes: locate.h finds the
- * very file that is mapped, and debug_files.h what goes with it.
+ * one process has mapped, as a layout. That includes those which are not where a file put them
+ * (displaced.h, moved_code.h). The cache opens each of them once for all processes: locate.h finds
+ * the very file that is mapped, and debug_files.h what goes with it.
  */
 #pragma once
 
-#include "modules/module_cache.h"
-#include "proc/maps.h"
-
-/** A module in one process. */
-struct loaded_module {
-    struct module *module;
-    uint64_t start, end;
-    uint64_t bias; /* an address in the process less the ELF address */
-    bool is_program;
-};
+#include "modules/layout.h"
 
 /** Lasts until the process calls exec. */
 struct address_space;
@@ -57,7 +49,7 @@ void address_space_confirm(struct address_space *space, size_t index, int64_t ti
 /** False if at @time_ns the addresses of loaded module @index may have been another's. */
 bool address_space_was_loaded(const struct address_space *space, size_t index, int64_t time_ns);
 
-/** Take into account that at @time_ns the file with @inode, if not 0, was mapped at @address. */
+/** Take into account that at @time_ns code ran at @address, from the file with @inode if not 0. */
 void address_space_witness(struct address_space *space, uint64_t address, uint64_t inode,
                            int64_t time_ns);
 

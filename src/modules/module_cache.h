@@ -17,9 +17,14 @@ struct module {
     struct debug_origin debug;
     struct debug_account account; /* of all its files */
 
+    bool has_no_file; /* it was copied into memory, so no privilege would open one */
+
     size_t users;
+    char *mapped_path; /* with the next four, what it was first met as */
     dev_t device;
     ino_t inode;
+    uint64_t offset, fingerprint;
+    uint64_t copied_bytes;
 };
 
 /** What people call it. */
@@ -46,9 +51,10 @@ struct module *const *module_cache_modules(const struct module_cache *cache, siz
 /**
  * The module for @binary, opened with its debug files if it is new. The caller is a user of it.
  * Each @alias, which may be NULL, gets its own: busybox's `sleep` must not be called `sh`.
+ * @program_path is NULL unless it is the program of its process.
  */
 struct module *module_cache_get(struct module_cache *cache, const struct mapped_binary *binary,
-                                const char *alias);
+                                const char *program_path, const char *alias);
 
 /** Become a user of @module, which keeps its files open. */
 void module_retain(struct module *module);

@@ -110,6 +110,10 @@ int allocator_open_file(struct address_space *space, const struct loaded_module 
 struct error *allocator_check_code(struct process *process, const struct loaded_module *module,
                                    const struct probe_plan *plan)
 {
+    /* A probe goes into a file, at an offset: here it would miss the code, or hit other code. */
+    if (module->is_displaced)
+        return error_new(ERROR_FAILURE, "the code of malloc in %s is not mapped from its own file",
+                         module->module->path);
     VEC_FOREACH (point, &plan->points) {
         uint8_t running[MAX_INSTRUCTION_BYTES], stored[MAX_INSTRUCTION_BYTES] = {0};
         if (!process_read(process, module->bias + point->address, running, point->length))

@@ -31,6 +31,13 @@ static void unescape_newlines(char *path)
     }
 }
 
+char *maps_path_of_link(char *link)
+{
+    if (link && text_ends_with(link, DELETED))
+        link[strlen(link) - strlen(DELETED)] = '\0';
+    return link;
+}
+
 static bool parse_line(char *line, struct mapping *mapping)
 {
     if (!take_number(&line, 16, '-', &mapping->start) ||
@@ -50,9 +57,7 @@ static bool parse_line(char *line, struct mapping *mapping)
 
     line += strspn(line, " ");
     mapping->deleted = text_ends_with(line, DELETED);
-    if (mapping->deleted)
-        line[strlen(line) - strlen(DELETED)] = '\0';
-    unescape_newlines(line);
+    unescape_newlines(maps_path_of_link(line));
     mapping->path = line;
     return mapping->start < mapping->end;
 }

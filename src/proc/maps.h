@@ -24,6 +24,9 @@ struct error *maps_read(struct process *process, struct maps *maps);
 /** Replace @maps with those in @text, which it takes over. Skips lines that make no sense. */
 void maps_parse(char *text, struct maps *maps);
 
+/** Cut " (deleted)" off @link, which is one of /proc or NULL, as in a mapping. Returns @link. */
+char *maps_path_of_link(char *link);
+
 /** The mapping that holds @address, or NULL. */
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 

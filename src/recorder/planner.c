@@ -7,12 +7,13 @@
 #define MAX_RETRIES (5 * PLAN_MAX_PIECES)
 
 bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes,
-                          struct readers *readers)
+                          const struct address_space *space, struct readers *readers)
 {
     struct capture_plan plan = {.follows_frame_pointer = planner->met_other_stack};
+    planner->awaits_runtime = false;
     RUNTIME_FOREACH (runtime, runtimes) {
-        if (runtime->plan)
-            runtime->plan(&plan);
+        if (runtime->plan && !runtime->plan(space, &plan))
+            planner->awaits_runtime = true;
     }
     if (readers)
         readers_plan(readers, &plan);

@@ -9,6 +9,7 @@ struct planner {
     struct capture_plan plan; /* for the threads that have none of their own */
     uint32_t last_serial;
     bool met_other_stack;
+    bool awaits_runtime; /* one could not yet say what it needs */
 };
 
 /** For one thread of it. A zeroed one has no plan of its own. */
@@ -32,7 +33,7 @@ struct walk_outcome {
 
 /** Plan for these runtimes and @readers, if any. Returns whether the program's plan is new. */
 bool planner_set_runtimes(struct planner *planner, const struct runtime_list *runtimes,
-                          struct readers *readers);
+                          const struct address_space *space, struct readers *readers);
 
 /** Learn from @outcome what every thread needs. Returns whether the program's plan is new. */
 bool planner_revise_program(struct planner *planner, const struct walk_outcome *outcome);

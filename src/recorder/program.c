@@ -32,7 +32,8 @@ static void send_plan(const struct program *program, pid_t tid, const struct cap
 static void plan_for_runtimes(struct program *program)
 {
     uint64_t version = address_space_version(program->space);
-    if (!readers_update(program->readers, clock_now_ns()) && version == program->planned_version)
+    if (!readers_update(program->readers, clock_now_ns()) && version == program->planned_version &&
+        !program->planner.awaits_runtime)
         return;
     program->planned_version = version;
     struct runtime_list runtimes = runtimes_in_space(program->space);
@@ -41,7 +42,7 @@ static void plan_for_runtimes(struct program *program)
         if (runtime->locks.are_semaphores)
             program->ownerless_locks = runtime->name;
     }
-    if (planner_set_runtimes(&program->planner, &runtimes, program->readers))
+    if (planner_set_runtimes(&program->planner, &runtimes, program->space, program->readers))
         send_plan(program, 0, &program->planner.plan);
 }
 

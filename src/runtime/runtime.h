@@ -38,13 +38,15 @@ struct runtime {
     /** Whether the binary @image is, or contains, this runtime. Never go by a file's name. */
     bool (*is_in)(struct image *image);
 
-    /** Add what its frames need to the plan for each thread of a process. */
-    void (*plan)(struct capture_plan *plan);
+    /** Add what its frames need to the plan for each thread. False to be asked again later. */
+    bool (*plan)(const struct address_space *space, struct capture_plan *plan);
 
     /* For a runtime whose binaries have tables of their own, which stripping leaves in. */
     const struct unwind_hooks *unwind;
     /** Append the calls at @address, the innermost inlined one first. False if it has none. */
     bool (*name_frames)(struct image *image, uint64_t address, source_frames *frames);
+    /** What cannot be read of the tables of @image, as a sentence for the user; or NULL. */
+    const char *(*describe_gap)(struct image *image);
     enum language language;            /* of those calls */
     goroutine_lister *list_goroutines; /* for a dump */
 

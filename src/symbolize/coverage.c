@@ -14,7 +14,8 @@ static bool is_vdso(const struct module *module)
 
 static bool is_from_memory(const struct module *module)
 {
-    return module->origin == FILE_NOT_FOUND || module->origin == FILE_IN_MEMORY;
+    return module->origin == FILE_NOT_FOUND ||
+           (module->origin == FILE_IN_MEMORY && !module->has_no_file);
 }
 
 static bool has_symbols(const struct module *module)

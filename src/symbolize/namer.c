@@ -4,6 +4,7 @@
 
 #include "modules/debuginfod.h"
 #include "runtime/perf_map.h"
+#include "runtime/table.h"
 #include "symbolize/coverage.h"
 #include "symbolize/left_out.h"
 #include "symbolize/symbolizer.h"
@@ -359,6 +360,13 @@ static void warn_of_unusable_files(struct profile *profile, const struct named_m
         profile_note(profile, &(struct finding){FINDING_DWARF_UNREADABLE,
                                                 .subject = module_display_name(module),
                                                 .detail = error->message, .fix = error->hint});
+    const struct runtime *runtime = module->image ? runtime_that_compiled(module->image) : NULL;
+    const char *gap =
+        runtime && runtime->describe_gap ? runtime->describe_gap(module->image) : NULL;
+    if (gap)
+        profile_note(profile,
+                     &(struct finding){FINDING_RUNTIME_CAVEAT,
+                                       .subject = module_display_name(module), .detail = gap});
     profile_note(profile, coverage_debug_file_advice(&profile->catalog->findings, module));
 }
 

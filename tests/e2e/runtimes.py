@@ -12,7 +12,7 @@ from harness import TARGETS, built, need
 
 ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof" / "runtimes"
 DOTNET_VERSIONS = [8, 9, 10]
-GO_VERSIONS = ["system", "1.26"]
+GO_VERSIONS = ["system", "1.26", "1.27"]
 JAVA_VERSIONS = [8, 11, 17, 21, 25]
 JEMALLOC_VERSIONS = ["5.2.1", "system", "5.3.1"]
 NODE_VERSIONS = ["system", 18, 20, 22, 24]
@@ -25,7 +25,7 @@ DOTNET_SETTINGS = [
 
 
 def installed(name):
-    """The prefix of a runtime from conda-forge. Skips without it."""
+    """The prefix of a runtime that .ci/install-runtimes provides. Skips without it."""
     if not (ROOT / name / ".installed").exists():
         pytest.skip(f"{name} is not installed: run .ci/install-runtimes")
     return ROOT / name

@@ -101,7 +101,7 @@ def test_a_leak_is_answered_by_the_first_screen(gophers):
 
 
 @pytest.mark.parametrize("version, flags", [
-    ("system", STRIPPED), ("1.26", STRIPPED), ("1.26", ("-buildmode=pie",))])
+    ("system", STRIPPED), ("1.26", STRIPPED), ("1.26", ("-buildmode=pie",)), ("1.27", STRIPPED)])
 def test_states_stacks_and_counts_are_those_of_the_runtime(gophers, version, flags):
     target = gophers(100, *flags, version=version)
     truth = by_the_runtime(target)
@@ -233,13 +233,11 @@ def test_a_file_with_impossible_goroutines_is_refused(tmp_path, group):
     assert "out of range" in run("report", path, status=1).stderr
 
 
-@pytest.mark.parametrize("old, new, why", [
-    (b"atomicstatus", b"somethingnew", "this build of Go does not describe their records"),
-    (b".gopclntab\0", b".something\0", "its table of functions is missing")])
-def test_a_dump_says_why_it_cannot_list_them(start, tmp_path, old, new, why):
+def test_a_dump_says_why_it_cannot_list_them(start, tmp_path):
+    why = "this build of Go does not describe their records"
     program = build_go("goroutines.go", *STRIPPED)
     disguised = tmp_path / "disguised"
-    disguised.write_bytes(program.read_bytes().replace(old, new))
+    disguised.write_bytes(program.read_bytes().replace(b"atomicstatus", b"somethingnew"))
     disguised.chmod(0o755)
     target = start(disguised, 1)
     assert (f"note: the goroutines of process {target.pid} are not listed: {why}"

@@ -60,7 +60,7 @@ static struct capture_plan save_modules(FILE *file, pid_t pid)
     }
     struct planner planner = {0};
     struct runtime_list runtimes = runtimes_in_space(space);
-    planner_set_runtimes(&planner, &runtimes, NULL);
+    planner_set_runtimes(&planner, &runtimes, space, NULL);
     address_space_free(space);
     module_cache_free(cache);
     return planner.plan;

@@ -1,4 +1,5 @@
-/* Go's memory profile and its goroutines, against models of how its runtime keeps them. */
+/* Go's table, memory profile and goroutines, against models of how it keeps them. */
+#include "../fuzz/go_binary.h"
 #include "../fuzz/go_model.h"
 #include "runtime/go/buckets.h"
 #include "unit.h"
@@ -200,9 +201,41 @@ START_TEST(damaged_records_give_no_stack_that_passes_for_whole)
     }
 }
 
+START_TEST(the_table_is_read_wherever_its_parts_lie)
+{
+    for (uint64_t seed = 1; seed <= 200; seed++) {
+        struct go_binary binary;
+        int32_t g_slot = go_binary_make(&binary, seed);
+        struct go_reading reading = go_binary_read(&binary);
+        ck_assert_str_eq(reading.calls, "main.inlined main.outer ");
+        ck_assert_int_eq(reading.g_slot, g_slot);
+        ck_assert(!reading.has_gap);
+
+        memset(&binary.module[MODEL_FIRST_LATER_WORD], 0, GO_MODULE_LATER_WORDS * sizeof(uint64_t));
+        binary.relocations[MODEL_FUNCDATA_RELOCATION].r_addend = 0;
+        reading = go_binary_read(&binary);
+        ck_assert_str_eq(reading.calls, "main.outer ");
+        ck_assert(reading.has_gap);
+    }
+}
+
+START_TEST(a_damaged_binary_of_go_s_is_survived)
+{
+    size_t named = 0, rounds = 5000;
+    for (uint64_t round = 0, seed = 1; round < rounds; round++) {
+        struct go_binary binary;
+        go_binary_make(&binary, round + 1);
+        for (int i = 0; i < 6; i++)
+            ((uint8_t *)&binary)[random_below(&seed, sizeof(binary))] = random_next(&seed);
+        named += *go_binary_read(&binary).calls != '\0';
+    }
+    ck_assert(named > 0 && named < rounds);
+}
+
 UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout,
           garbage_from_a_slow_marking_is_not_kept, impossible_counts_are_refused,
           goroutines_are_grouped_wherever_their_fields_lie,
           a_stack_is_never_pieced_together_from_two_moments,
           beyond_the_limits_goroutines_are_still_counted,
-          damaged_records_give_no_stack_that_passes_for_whole)
+          damaged_records_give_no_stack_that_passes_for_whole,
+          the_table_is_read_wherever_its_parts_lie, a_damaged_binary_of_go_s_is_survived)

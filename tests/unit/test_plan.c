@@ -70,7 +70,7 @@ static void lay_out(struct go_thread *go, int curg_word, bool is_on_g0)
 static struct snapshot copy_go(const struct go_thread *go, uint64_t sp)
 {
     struct capture_plan plan = {0};
-    go_records_plan(&plan);
+    go_records_plan(&plan, GO_USUAL_G_SLOT);
     return copy(&plan, sp, ADDRESS(&go->m[M_TLS + 1]));
 }
 

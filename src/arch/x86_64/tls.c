@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "arch/x86_64/decode.h"
 #include "util/macros.h"
 
 /* Both libcs begin a thread's block with its own address and that of its vector. */
@@ -15,6 +16,7 @@
 #define MAX_STATIC_TLS_BYTES (INT64_C(1) << 32)
 
 enum {
+    PREFIX_FS = 0x64,
     REX_W = 0x48,
     REX_R = 0x04,
     REX_B = 0x01,
@@ -22,8 +24,10 @@ enum {
     OP_SUB = 0x2b,
     OP_IMMEDIATE_32 = 0x81,
     OP_IMMEDIATE_8 = 0x83,
+    OP_STORE = 0x89,
     OP_MOV = 0x8b,
     OP_LEA = 0x8d,
+    OP_MOV_IMMEDIATE = 0xc7,
     OP_CALL = 0xe8,
     MODRM_ADD_TO_RDI = 0xc7,
     RAX = 0,
@@ -197,6 +201,35 @@ static bool decode_context_access(const unsigned char *code, size_t size, uint64
     return decode_context_sum(code + at, size - at, load.target, &access_ret->context_offset);
 }
 
+/** Match `%fs:distance`, or `%fs:(%register)` right after that register was given the distance. */
+static bool decode_variable_access(const unsigned char *code, size_t size, uint64_t address,
+                                   struct variable_access *access_ret)
+{
+    int holder = X86_NO_REGISTER;
+    struct x86_instruction now;
+    for (size_t at = 0; at < size && x86_decode(code + at, size - at, &now); at += now.length) {
+        bool is_plain = now.map == X86_MAP_PRIMARY && now.wide;
+        if (code[at] == PREFIX_FS) {
+            if (!is_plain || (now.opcode != OP_MOV && now.opcode != OP_STORE))
+                return false;
+            if (now.base != X86_NO_REGISTER)
+                return now.base == holder && !now.displacement;
+            *access_ret = (struct variable_access){.offset = now.displacement};
+            return is_static_offset(now.displacement);
+        }
+        holder = X86_NO_REGISTER;
+        if (is_plain && now.opcode == OP_MOV_IMMEDIATE) {
+            holder = now.rm;
+            *access_ret = (struct variable_access){.offset = now.immediate};
+        } else if (is_plain && now.opcode == OP_MOV && now.base == X86_RIP) {
+            holder = now.reg;
+            *access_ret = (struct variable_access){.offset_address = address + at + now.length +
+                                                                     now.displacement};
+        }
+    }
+    return false;
+}
+
 const struct tls_architecture tls_architecture = {
     .classify_relocation = classify_relocation,
     .program_block_offset = program_block_offset,
@@ -204,4 +237,5 @@ const struct tls_architecture tls_architecture = {
     .parse_thread_block = parse_thread_block,
     .decode_field_address = decode_field_address,
     .decode_context_access = decode_context_access,
+    .decode_variable_access = decode_variable_access,
 };

@@ -5,10 +5,6 @@
 /* The frames of Go's entry code lie above the end that it records. */
 #define STACK_SLACK_BYTES 256
 
-#if defined(__x86_64__)
-#define G_SLOT_OFFSET (-8) /* from the thread pointer to the pointer to the present g */
-#endif
-
 /* Words at the start of runtime.g, which the runtime's assembly code relies on. */
 enum {
     G_STACK_START = 0,
@@ -44,10 +40,9 @@ static void add_stack(struct capture_plan *plan, struct plan_read g, bool is_lef
                                              STACK_SLACK_BYTES, is_left, G_SAVED_SP});
 }
 
-void go_records_plan(struct capture_plan *plan)
+void go_records_plan(struct capture_plan *plan, int32_t g_slot)
 {
-    plan_read_id slot =
-        plan_add_read(plan, (struct plan_read){.offset = G_SLOT_OFFSET, .words = 1});
+    plan_read_id slot = plan_add_read(plan, (struct plan_read){.offset = g_slot, .words = 1});
     plan_read_id present = plan_add_read(plan, (struct plan_read){.from = slot, .words = G_WORDS});
     const struct plan_read m = {.from = present, .from_word = G_M, .words = M_WORDS};
 

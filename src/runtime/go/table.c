@@ -2,12 +2,15 @@
 
 #include <ctype.h>
 
+#include "runtime/go/module_data.h"
 #include "util/bytes.h"
 #include "util/text.h"
 
 #define MAX_SEARCHED_BYTES (64 * KIB) /* of one function */
 #define FIRST_FUNCTIONS 8192          /* among which are the runtime's, some of them wrappers */
 #define MAX_OPERANDS 256
+#define WITNESS_TREES 32
+#define NO_TREE UINT32_MAX
 
 enum {
     FLAG_TOP_FRAME = 1,
@@ -16,18 +19,6 @@ enum {
 enum {
     PCDATA_INLINE_INDEX = 2,
     FUNCDATA_INLINE_TREE = 3
-};
-
-/** The table's header, in 8-byte words. */
-enum {
-    HEADER_FUNCTION_COUNT = 1,
-    HEADER_TEXT = 3,
-    HEADER_NAMES,
-    HEADER_UNITS,
-    HEADER_FILES,
-    HEADER_VALUES,
-    HEADER_FUNCTIONS,
-    HEADER_WORDS,
 };
 
 /** Byte offsets in a function's record, runtime._func. */
@@ -40,24 +31,16 @@ enum {
     FUNCTION_UNIT = 32,
 };
 
-/** Words of runtime.moduledata. */
-enum {
-    MODULE_NAMES = 1,
-    MODULE_TEXT = 22,
-    MODULE_WORDS = 41
-};
-
 /** What differs between versions. */
 struct format {
     uint32_t magic;
     size_t function_size; /* its last four bytes are an id, flags, padding and a funcdata count */
     size_t call_size, call_id, call_name, call_parent_pc; /* runtime.inlinedCall */
-    size_t module_funcdata;
 };
 
 static const struct format formats[] = {
-    {0xfffffff0, 40, 20, 2, 12, 16, 38}, /* Go 1.18 */
-    {0xfffffff1, 44, 16, 0, 4, 8, 40},   /* Go 1.20 */
+    {GO_MAGIC_1_18, 40, 20, 2, 12, 16},
+    {GO_MAGIC_1_20, 44, 16, 0, 4, 8},
 };
 
 struct go_table {
@@ -65,7 +48,7 @@ struct go_table {
     const struct format *format;
     uint8_t *bytes; /* followed by a NUL */
     size_t size;
-    uint64_t header[HEADER_WORDS];
+    uint64_t header[GO_HEADER_WORDS];
     uint64_t text;
     uint64_t funcdata;  /* the address from which inline trees are found, or 0 */
     uint8_t wrapper_id; /* that of the functions that the compiler makes up, or 0 */
@@ -96,30 +79,10 @@ static const char *read_string(const struct go_table *table, int part, uint32_t 
     return (const char *)table->bytes + at;
 }
 
-/** The runtime's record of the binary has no symbol when stripped, but starts with known words. */
-static void read_module_data(struct go_table *table, uint64_t address)
-{
-    const struct elf_headers *headers = &table->file->headers;
-    for (size_t i = 0; i < headers->segment_count && !table->funcdata; i++) {
-        const GElf_Phdr *segment = &headers->segments[i];
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
-            continue;
-        AUTO_FREE uint8_t *data = elf_file_load(table->file, segment->p_offset, segment->p_filesz);
-        uint64_t start[] = {address, [MODULE_NAMES] = address + table->header[HEADER_NAMES]};
-        const uint8_t *found = data ? memmem(data, segment->p_filesz, start, sizeof(start)) : NULL;
-        uint64_t words[MODULE_WORDS];
-        if (!found || segment->p_filesz - (found - data) < sizeof(words))
-            continue;
-        memcpy(words, found, sizeof(words));
-        table->text = words[MODULE_TEXT];
-        table->funcdata = words[table->format->module_funcdata];
-    }
-}
-
 /** The index is pairs of an entry and a record's offset, and then the end of the last function. */
 static struct function function_at(const struct go_table *table, size_t position)
 {
-    uint64_t index = table->header[HEADER_FUNCTIONS], pair = index + position * 8;
+    uint64_t index = table->header[GO_HEADER_FUNCTIONS], pair = index + position * 8;
     return (struct function){index + read_u32(table, pair + 4), table->text + read_u32(table, pair),
                              table->text + read_u32(table, pair + 8)};
 }
@@ -132,7 +95,7 @@ static uint8_t function_id(const struct go_table *table, const struct function *
 /** Ids are renumbered in many releases, but that of wrappers is always the highest. */
 static void find_wrapper_id(struct go_table *table)
 {
-    for (size_t i = 0; i < MIN(table->header[HEADER_FUNCTION_COUNT], FIRST_FUNCTIONS); i++) {
+    for (size_t i = 0; i < MIN(table->header[GO_HEADER_FUNCTION_COUNT], FIRST_FUNCTIONS); i++) {
         struct function function = function_at(table, i);
         table->wrapper_id = MAX(table->wrapper_id, function_id(table, &function));
     }
@@ -146,65 +109,81 @@ static void free_table(void *opaque)
 }
 DEFINE_CLEANUP(struct go_table *, free_table)
 
-static const struct format *find_format(uint64_t first_word)
+struct inlined_call {
+    uint32_t name, parent_pc; /* offsets, among the names and from the function's entry */
+    uint8_t id;
+};
+
+/** Where the function's tree of inlined calls is, counting from `funcdata`; or NO_TREE. */
+static uint32_t tree_offset(const struct go_table *table, const struct function *function)
 {
-    /* After the magic number come two zeros, and the sizes of an instruction and of a pointer. */
-    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-        if (formats[i].magic == (uint32_t)first_word && !(uint16_t)(first_word >> 32) &&
-            first_word >> 56 == sizeof(uint64_t))
-            return &formats[i];
-    }
-    return NULL;
+    uint64_t arrays = function->record + table->format->function_size;
+    if (read_number(table, arrays - 1, 1) <= FUNCDATA_INLINE_TREE)
+        return NO_TREE;
+    uint64_t pcdata_count = read_u32(table, function->record + FUNCTION_PCDATA_COUNT);
+    return read_u32(table, arrays + (pcdata_count + FUNCDATA_INLINE_TREE) * 4);
 }
 
-/** Before Go 1.26, a PIE or library that C's linker made has the table amid other data. */
-static bool search_table(const struct elf_file *file, GElf_Shdr *section)
+/** False unless the call @index of the function has a name, and a place in that function. */
+static bool read_call(const struct go_table *table, uint64_t funcdata,
+                      const struct function *function, int32_t index, struct inlined_call *call_ret)
 {
-    if (!elf_file_section(file, ".data.rel.ro", section))
+    const struct format *format = table->format;
+    uint32_t tree = tree_offset(table, function), words[5];
+    if (!funcdata || tree == NO_TREE ||
+        elf_file_read_address(table->file, funcdata + tree + index * format->call_size, words,
+                              format->call_size) != format->call_size)
         return false;
-    AUTO_FREE uint64_t *words = elf_file_load(file, section->sh_offset, section->sh_size);
-    for (size_t at = 0; words && at + HEADER_WORDS * sizeof(*words) <= section->sh_size;
-         at += sizeof(*words)) {
-        const uint64_t *header = words + at / sizeof(*words);
-        if (!find_format(header[0]) || header[HEADER_NAMES] >= header[HEADER_FUNCTIONS] ||
-            header[HEADER_FUNCTIONS] >= section->sh_size - at)
-            continue;
-        section->sh_addr += at;
-        section->sh_offset += at;
-        section->sh_size -= at;
-        return true;
-    }
-    return false;
+    *call_ret =
+        (struct inlined_call){words[format->call_name / 4], words[format->call_parent_pc / 4],
+                              ((const uint8_t *)words)[format->call_id]};
+    return call_ret->parent_pc < function->end - function->entry &&
+           read_string(table, GO_HEADER_NAMES, call_ret->name);
 }
 
-bool go_table_is_expected(struct image *image)
+/** Whether the first trees make sense if they count from @funcdata. Mere zeros do not. */
+static bool leads_to_trees(const struct go_table *table, uint64_t funcdata)
 {
-    GElf_Shdr section;
-    return elf_file_section(image_file(image), ".go.buildinfo", &section);
+    size_t trees = 0, named = 0,
+           count = MIN(table->header[GO_HEADER_FUNCTION_COUNT], FIRST_FUNCTIONS);
+    for (size_t i = 0; i < count && trees < WITNESS_TREES; i++) {
+        struct function function = function_at(table, i);
+        struct inlined_call call;
+        if (tree_offset(table, &function) == NO_TREE)
+            continue;
+        if (!read_call(table, funcdata, &function, 0, &call))
+            return false;
+        trees++;
+        named += call.name != 0;
+    }
+    return !trees || named > trees / 2;
 }
 
 static void *open_table(struct image *image)
 {
-    const struct elf_file *file = image_file(image);
-    GElf_Shdr section;
-    if (!elf_file_section(file, ".gopclntab", &section) &&
-        !elf_file_section(file, ".data.rel.ro.gopclntab", &section) &&
-        !(go_table_is_expected(image) && search_table(file, &section)))
+    struct go_module_data data;
+    if (!go_module_data_find(image, &data))
         return NULL;
     AUTO(free_tablep) struct go_table *table = MEM_NEW(struct go_table);
-    table->file = file;
-    table->size = section.sh_size;
-    table->bytes = elf_file_load(file, section.sh_offset, section.sh_size);
-    if (!table->bytes || table->size < sizeof(table->header))
+    table->file = image_file(image);
+    table->size = data.table_size;
+    table->text = data.text;
+    table->bytes = elf_file_load_address(table->file, data.table, data.table_size);
+    memcpy(table->header, data.header, sizeof(table->header));
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i].magic == (uint32_t)data.header[0])
+            table->format = &formats[i];
+    }
+    if (!table->bytes || table->size < sizeof(table->header) ||
+        table->header[GO_HEADER_FUNCTION_COUNT] > table->size)
         return NULL;
-    memcpy(table->header, table->bytes, sizeof(table->header));
-    table->format = find_format(table->header[0]);
-    if (!table->format || table->header[HEADER_FUNCTION_COUNT] > table->size)
-        return NULL;
-    table->text = table->header[HEADER_TEXT];
-    read_module_data(table, section.sh_addr);
+    /* The record's field `gofunc` has moved in Go 1.20 and 1.27, so each place is tried. */
+    for (size_t i = 0; i < GO_MODULE_LATER_WORDS && !table->funcdata; i++) {
+        if (leads_to_trees(table, data.later_words[i]))
+            table->funcdata = data.later_words[i];
+    }
     find_wrapper_id(table);
-    return table->text ? TAKE(table) : NULL;
+    return TAKE(table);
 }
 
 const struct go_table *go_table_of(struct image *image)
@@ -213,10 +192,15 @@ const struct go_table *go_table_of(struct image *image)
     return image_extension(image, &extension);
 }
 
+bool go_table_has_inlined_calls(const struct go_table *table)
+{
+    return table->funcdata;
+}
+
 static bool find_function(const struct go_table *table, uint64_t address,
                           struct function *function_ret)
 {
-    size_t low = 0, high = table ? table->header[HEADER_FUNCTION_COUNT] : 0;
+    size_t low = 0, high = table ? table->header[GO_HEADER_FUNCTION_COUNT] : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         *function_ret = function_at(table, middle);
@@ -236,7 +220,7 @@ static int32_t find_value(const struct go_table *table, const struct function *f
 {
     uint32_t offset = read_u32(table, function->record + field);
     struct bytes runs =
-        bytes_from(table->bytes, table->size, table->header[HEADER_VALUES] + offset);
+        bytes_from(table->bytes, table->size, table->header[GO_HEADER_VALUES] + offset);
     uint64_t instruction_size = table->bytes[6];
     uint32_t value = UINT32_MAX;
     for (uint64_t pc = function->entry; offset && !runs.overrun;) {
@@ -253,7 +237,7 @@ static int32_t find_value(const struct go_table *table, const struct function *f
 
 static const char *function_name(const struct go_table *table, const struct function *function)
 {
-    return read_string(table, HEADER_NAMES, read_u32(table, function->record + FUNCTION_NAME));
+    return read_string(table, GO_HEADER_NAMES, read_u32(table, function->record + FUNCTION_NAME));
 }
 
 /** Which of the function's inlined calls @address is in, or -1. */
@@ -325,30 +309,20 @@ static struct source_frame locate_source(const struct go_table *table,
     if (file < 0 || line < 0)
         return (struct source_frame){0};
     uint64_t slot = (uint64_t)read_u32(table, function->record + FUNCTION_UNIT) + file;
-    uint32_t name = read_u32(table, table->header[HEADER_UNITS] + slot * 4);
-    return (struct source_frame){.file = read_string(table, HEADER_FILES, name), .line = line};
+    uint32_t name = read_u32(table, table->header[GO_HEADER_UNITS] + slot * 4);
+    return (struct source_frame){.file = read_string(table, GO_HEADER_FILES, name), .line = line};
 }
 
 /** Name the inlined call @index, and give an address that has the position of its call. */
 static const char *read_inlined_call(const struct go_table *table, const struct function *function,
                                      int32_t index, uint64_t *address_ret, uint8_t *id_ret)
 {
-    const struct format *format = table->format;
-    uint64_t arrays = function->record + format->function_size;
-    if (!table->funcdata || read_number(table, arrays - 1, 1) <= FUNCDATA_INLINE_TREE)
+    struct inlined_call call;
+    if (!read_call(table, table->funcdata, function, index, &call))
         return NULL;
-    uint64_t pcdata_count = read_u32(table, function->record + FUNCTION_PCDATA_COUNT);
-    uint64_t tree =
-        table->funcdata + read_u32(table, arrays + (pcdata_count + FUNCDATA_INLINE_TREE) * 4);
-    uint32_t call[5];
-    if (elf_file_read_address(table->file, tree + index * format->call_size, call,
-                              format->call_size) != format->call_size)
-        return NULL;
-    *id_ret = ((const uint8_t *)call)[format->call_id];
-    *address_ret = function->entry + call[format->call_parent_pc / 4];
-    return *address_ret < function->end
-               ? read_string(table, HEADER_NAMES, call[format->call_name / 4])
-               : NULL;
+    *id_ret = call.id;
+    *address_ret = function->entry + call.parent_pc;
+    return read_string(table, GO_HEADER_NAMES, call.name);
 }
 
 bool go_table_frames(const struct go_table *table, uint64_t address, source_frames *frames)
@@ -379,6 +353,18 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
     return true;
 }
 
+bool go_table_find_name(const struct go_table *table, const char *name, struct range *code_ret)
+{
+    for (size_t i = 0; table && i < table->header[GO_HEADER_FUNCTION_COUNT]; i++) {
+        struct function function = function_at(table, i);
+        if (strcmp(function_name(table, &function) ?: "", name) == 0) {
+            *code_ret = (struct range){.start = function.entry, .end = function.end};
+            return true;
+        }
+    }
+    return false;
+}
+
 struct operand_search {
     const struct elf_headers *headers;
     uint32_t flags; /* that the segment must have */
@@ -407,17 +393,13 @@ static void add_operand(void *opaque, uint64_t address)
 static void list_operands(struct image *image, const char *name, uint32_t flags,
                           address_list *found)
 {
-    const struct go_table *table = go_table_of(image);
-    for (size_t i = 0; table && i < table->header[HEADER_FUNCTION_COUNT]; i++) {
-        struct function function = function_at(table, i);
-        if (strcmp(function_name(table, &function) ?: "", name) != 0)
-            continue;
-        struct code_reader code = image_code(image);
-        code_arch.visit_operands(
-            &code, function.entry, MIN(function.end, function.entry + MAX_SEARCHED_BYTES),
-            add_operand, &(struct operand_search){&table->file->headers, flags, found});
+    struct range function;
+    if (!go_table_find_name(go_table_of(image), name, &function))
         return;
-    }
+    struct code_reader code = image_code(image);
+    code_arch.visit_operands(&code, function.start,
+                             MIN(function.end, function.start + MAX_SEARCHED_BYTES), add_operand,
+                             &(struct operand_search){&image_file(image)->headers, flags, found});
 }
 
 void go_table_list_operands(struct image *image, const char *name, address_list *addresses)

@@ -1,6 +1,7 @@
 /* Go's own table of functions, lines and frame sizes (.gopclntab), which stripping leaves in. */
 #pragma once
 
+#include "elf/ranges.h"
 #include "elf/relocations.h"
 #include "elf/source_frame.h"
 
@@ -20,14 +21,17 @@ bool go_function_is_runtime(const struct go_function *function);
 /** Whether the runtime only makes it look as if the code that it interrupted had called this. */
 bool go_function_interrupts(const struct go_function *function);
 
-/** Whether Go's linker had a part in @image, whether or not its table can be read. */
-bool go_table_is_expected(struct image *image);
-
 /**
  * The table of a binary from Go 1.18 or later, which is kept with @image; or NULL, in which the
  * functions below find nothing.
  */
 const struct go_table *go_table_of(struct image *image);
+
+/** False if its inlined calls are kept in a way that we do not know. @table must not be NULL. */
+bool go_table_has_inlined_calls(const struct go_table *table);
+
+/** Find the code of the function @name. This goes through all of them. */
+bool go_table_find_name(const struct go_table *table, const char *name, struct range *code_ret);
 
 bool go_table_function(const struct go_table *table, uint64_t address,
                        struct go_function *function_ret);
