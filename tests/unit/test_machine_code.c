@@ -23,6 +23,14 @@ static char *find_libc(void)
     return mem_printf("/proc/%d/exe", getpid());
 }
 
+static struct image *open_libc(void)
+{
+    AUTO_FREE char *path = find_libc();
+    struct image *image = NULL;
+    ck_assert(!image_open(open(path, O_RDONLY | O_CLOEXEC), &image));
+    return image;
+}
+
 START_TEST(instruction_lengths_are_objdump_s)
 {
     AUTO_FREE char *path = find_libc();
@@ -109,9 +117,7 @@ static void compare_call_sites(struct comparison *comparison, const struct range
 
 START_TEST(frame_sizes_are_those_of_the_cfi)
 {
-    AUTO_FREE char *path = find_libc();
-    AUTO(image_freep) struct image *image = NULL;
-    ck_assert(!image_open(open(path, O_RDONLY), &image));
+    AUTO(image_freep) struct image *image = open_libc();
     AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
     AUTO_VEC range_list functions = {0};
     fde_index_read(image_file(image), &functions);
@@ -173,9 +179,7 @@ static void try_function(struct blind_trial *trial, const struct range *function
 
 START_TEST(functions_and_frames_are_found_with_no_table_at_all)
 {
-    AUTO_FREE char *path = find_libc();
-    AUTO(image_freep) struct image *image = NULL;
-    ck_assert(!image_open(open(path, O_RDONLY), &image));
+    AUTO(image_freep) struct image *image = open_libc();
     AUTO(rule_table_freep) struct rule_table *rules = runtime_rule_table_new(image);
     AUTO_VEC range_list functions = {0};
     fde_index_read(image_file(image), &functions);
