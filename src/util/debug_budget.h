@@ -63,7 +63,7 @@ struct debug_task {
 
 struct debug_task debug_task_begin(struct debug_account *account, enum debug_data data);
 void debug_task_end(const struct debug_task *task);
-#define AUTO_DEBUG_TASK __attribute__((cleanup(debug_task_end))) const struct debug_task
+#define AUTO_DEBUG_TASK __attribute__((cleanup(debug_task_end), unused)) const struct debug_task
 
 /** Whether @task may go on, and take @bytes more memory. If not, its account remembers why. */
 bool debug_task_may_take(const struct debug_task *task, size_t bytes);

@@ -210,7 +210,8 @@ struct error *report_write_trace(FILE *out, const struct profile *profile,
         trace.of_state[state] = labels_add_marker(labels, marker);
     }
     AUTO_FREE char **names = trace.names = mem_alloc(labels->all.count, sizeof(char *));
-    AUTO_FREE size_t *lengths = trace.lengths = mem_alloc(labels->all.count, sizeof(size_t));
+    AUTO_FREE size_t *lengths = mem_alloc(labels->all.count, sizeof(size_t));
+    trace.lengths = lengths;
 
     struct error *error = write_threads(&trace);
     trace.out = out;
