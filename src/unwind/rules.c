@@ -188,10 +188,7 @@ static bool is_in_entry_point(struct rule_table *table, uint64_t address)
 static void infer_from_code(struct rule_table *table, uint64_t address, bool is_return,
                             struct unwind_rule *rule)
 {
-    if (is_return && is_in_entry_point(table, address)) {
-        rule->kind = RULE_OUTERMOST;
-        return;
-    }
+    rule->awaits_inference = false;
     AUTO_DEBUG_TASK task = debug_task_begin(image_file(table->image)->account, DEBUG_TABLES);
     if (!debug_task_may_take(&task, 0))
         return;
@@ -257,14 +254,15 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
 
     apply_cfi(table, address - is_return, &rule);
     rule.is_plausible |= rule.kind == RULE_OUTERMOST || rule.interrupts;
-    if (rule.kind == RULE_NONE && rule.is_plausible)
-        infer_from_code(table, address, is_return, &rule);
-    else if (!is_return && has_left_its_stack(table, address, &rule))
+    rule.awaits_inference = rule.kind == RULE_NONE && rule.is_plausible;
+    if (rule.awaits_inference && is_return && is_in_entry_point(table, address))
+        return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true};
+    if (!is_return && has_left_its_stack(table, address, &rule))
         infer_in_switch(table, address, &rule);
     return rule;
 }
 
-struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return)
+static struct unwind_rule *find_rule(struct rule_table *table, uint64_t address, bool is_return)
 {
     uint64_t position;
     if (!int_map_get(&table->positions, site_key(address, is_return), &position)) {
@@ -273,7 +271,20 @@ struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, b
         VEC_PUSH(&table->rules, rule);
         int_map_put(&table->positions, site_key(address, is_return), position);
     }
-    return table->rules.items[position];
+    return &table->rules.items[position];
+}
+
+struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return)
+{
+    return *find_rule(table, address, is_return);
+}
+
+struct unwind_rule rule_table_infer(struct rule_table *table, uint64_t address, bool is_return)
+{
+    struct unwind_rule *rule = find_rule(table, address, is_return);
+    if (rule->awaits_inference)
+        infer_from_code(table, address, is_return, rule);
+    return *rule;
 }
 
 static uint64_t measure_fp_distance(struct rule_table *table, uint64_t address, bool is_return)

@@ -16,6 +16,9 @@ const struct unwind_hooks *rule_table_hooks(const struct rule_table *table);
 /** The rule for the pc or return address @address. */
 struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return);
 
+/** Likewise, after reading the machine code if the rule `awaits_inference`. */
+struct unwind_rule rule_table_infer(struct rule_table *table, uint64_t address, bool is_return);
+
 /** All the layouts for a rule that `has_alternatives`, its own first. */
 struct layout_choice rule_table_choice(const struct rule_table *table, uint64_t address,
                                        bool is_return);

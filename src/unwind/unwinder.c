@@ -15,7 +15,6 @@ struct site {
     uint64_t version;
     uint64_t expires; /* the number of the last walk for which it holds */
     bool is_return;
-    bool has_rule; /* JIT code is read only when its frame pointer will not do */
     struct code_region region;
     struct unwind_rule rule;
 };
@@ -67,11 +66,11 @@ static struct site *fill_site(struct walker *walker, struct site *site, uint64_t
         walker->unwinder->walk.met_unknown_code = true;
         return NULL;
     }
-    *site = (struct site){address, map->version, UINT64_MAX, is_return, region.rules, region, {0}};
+    *site = (struct site){address, map->version, UINT64_MAX, is_return, region, {0}};
     if (region.rules) {
         site->rule = rule_table_find(region.rules, address - region.bias, is_return);
     } else {
-        site->rule.is_plausible = true;
+        site->rule.is_plausible = site->rule.awaits_inference = true;
         site->expires = walker->unwinder->walk_number + JIT_RULE_LIFETIME_WALKS;
     }
     return site;
@@ -293,9 +292,12 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
 
 static struct outcome try_code(struct walker *walker, struct site *site)
 {
-    if (!site->has_rule) {
-        site->rule = rule_from_code(&walker->map->code, site->address, site->is_return);
-        site->has_rule = true;
+    const struct code_region *region = &site->region;
+    if (site->rule.awaits_inference) {
+        site->rule =
+            region->rules
+                ? rule_table_infer(region->rules, site->address - region->bias, site->is_return)
+                : rule_from_code(&walker->map->code, site->address, site->is_return);
         *site_slot(walker, site->address) = *site;
     }
     if (site->rule.kind != RULE_INFERRED)
@@ -304,7 +306,7 @@ static struct outcome try_code(struct walker *walker, struct site *site)
     if (first.goes_on || !site->rule.has_alternatives)
         return first;
     struct layout_choice choice =
-        rule_table_choice(site->region.rules, site->address - site->region.bias, site->is_return);
+        rule_table_choice(region->rules, site->address - region->bias, site->is_return);
     for (size_t i = 1; i < choice.count; i++) {
         struct outcome outcome = try_layout(walker, site, &choice.layouts[i]);
         if (outcome.goes_on)

@@ -57,7 +57,7 @@ static inline size_t exercise_binary(const void *bytes, size_t size)
     size_t named = 0;
     for (int i = 0; i < EXERCISE_ADDRESSES; i++) {
         uint64_t address = exercise_code_address(image, &seed);
-        rule_table_find(rules, address, i % 2);
+        rule_table_infer(rules, address, i % 2);
         rule_table_fp_distance(rules, address, i % 2, &distance);
         uint32_t location = catalog_locate(profile->catalog, 0, address, i % 2);
         symbolizer_name(symbolizer, profile->catalog, location);
