@@ -23,6 +23,7 @@ struct unwind_rule {
     bool was_planted; /* a return address that no call pushed: it is named as it is, not less one */
     bool is_function_start; /* plausible only because a function starts there */
     bool may_switch_stacks;
+    bool has_stale_fp;     /* the frame pointer is still that of a context that has been left */
     bool awaits_inference; /* which takes long, and a runtime may know the frame anyway */
     bool has_alternatives; /* to an inferred layout */
     bool interrupts;       /* the caller's address is a pc, not a return address */

@@ -233,7 +233,7 @@ static void infer_in_switch(struct rule_table *table, uint64_t address, struct u
 {
     rule->kind = RULE_NONE;
     infer_from_code(table, address, false, rule);
-    rule->may_switch_stacks = true;
+    rule->may_switch_stacks = rule->has_stale_fp = true;
     if (rule->kind != RULE_NONE)
         return;
     rule->kind = RULE_INFERRED;

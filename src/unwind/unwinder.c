@@ -6,6 +6,10 @@
 #define CACHED_SITES 4096
 #define MAX_STACK_SWITCHES 64
 
+/** Linux puts no stack outside these. */
+#define LOWEST_STACK (64 * KIB)
+#define HIGHEST_STACK (UINT64_C(1) << 56)
+
 /** JIT code is replaced without notice, so what was worked out from it is kept only briefly. */
 #define JIT_RULE_LIFETIME_WALKS 1024
 
@@ -219,8 +223,9 @@ static struct outcome end_after(const struct walker *walker, enum step_result fa
     bool overshot =
         layout && layout->cfa_register == REGISTER_SP && !layout->loads_cfa &&
         snapshot_ends_whole_above(memory->snapshot, walker->registers.value[REGISTER_SP]);
-    return overshot ? end_with(WALK_DAMAGED)
-                    : (struct outcome){false, WALK_LEFT_STACK, memory->missed_address};
+    bool is_wild = memory->missed_address < LOWEST_STACK || memory->missed_address >= HIGHEST_STACK;
+    return overshot || is_wild ? end_with(WALK_DAMAGED)
+                               : (struct outcome){false, WALK_LEFT_STACK, memory->missed_address};
 }
 
 /** Check the registers that a step from @callee_sp gave, and make their frame the present one. */
@@ -275,8 +280,10 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     struct registers before = walker->registers;
     walker->memory.wanted_more = false;
     enum step_result result = step_by_any_layout(walker, layout);
-    if (result != STEP_DONE)
-        return end_after(walker, result, layout);
+    if (result != STEP_DONE) {
+        struct outcome failure = end_after(walker, result, layout);
+        return failure.end == WALK_DAMAGED ? end_with(WALK_NO_RULE) : failure;
+    }
     uint64_t sp = before.value[REGISTER_SP];
     struct outcome outcome = {0};
     /* Where a binary's code restores the stack pointer from elsewhere, it may change stacks. */
@@ -328,7 +335,7 @@ static struct outcome step_without_cfi(struct walker *walker)
                       (!is_jit || !site.is_return || site.region.may_omit_frame_pointer);
     struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
     walker->had_choice |= by_code.goes_on;
-    if (by_code.goes_on || site.rule.may_switch_stacks)
+    if (by_code.goes_on || site.rule.has_stale_fp)
         return by_code;
     struct outcome by_pointer = try_layout(walker, &site, &code_arch.frame_pointer_layout);
     if (by_pointer.goes_on)
