@@ -66,6 +66,15 @@ static struct known_piece *find_room(struct stack_pieces *pieces)
     return oldest->used_at == pieces->walks ? NULL : oldest;
 }
 
+/** Pieces tend to be alike, and each size that proves too small costs a sample. */
+static size_t likely_size(const struct stack_pieces *pieces, const struct built_stack *built)
+{
+    size_t size = MAX(FIRST_PIECE_BYTES, GROWTH * built->used_bytes);
+    for (size_t i = 0; i < pieces->count; i++)
+        size = MAX(size, pieces->items[i].planned.size);
+    return MIN(size, SNAPSHOT_MAX_STACK_BYTES);
+}
+
 static bool add_missing(struct stack_pieces *pieces, const struct snapshot *snapshot,
                         const struct built_stack *built)
 {
@@ -85,11 +94,11 @@ static bool add_missing(struct stack_pieces *pieces, const struct snapshot *snap
                                   SNAPSHOT_MAX_STACK_BYTES);
         return true;
     }
+    size_t size = likely_size(pieces, built);
     /* More of the first range is a matter of the plan's limit. */
     if (stack_range_falls_short(snapshot, 0, address) || !(piece = find_room(pieces)))
         return false;
-    *piece = (struct known_piece){{address - address % PIECE_ALIGNMENT, FIRST_PIECE_BYTES},
-                                  pieces->walks};
+    *piece = (struct known_piece){{address - address % PIECE_ALIGNMENT, size}, pieces->walks};
     return true;
 }
 
