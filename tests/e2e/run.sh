@@ -10,8 +10,7 @@ files=("${files[@]/#/$source/}")
 
 workers=()
 if "$PYTHON" -c 'import xdist' 2>/dev/null; then
-    # Much of a test's time is spent waiting for a recording to end.
-    workers=(-n $(($(nproc) * 3 / 2)))
+    workers=(-n "$(nproc)")
 else
     echo "pytest-xdist is not installed, so every test runs alone"
 fi

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -177,7 +178,9 @@ def test_frees_are_seen_while_the_tool_is_held_up(start):
         target.ask("hold")
         recording.process.send_signal(signal.SIGSTOP)
         wait_until(lambda: is_stopped(recording.process.pid))
-        wait_until(lambda: not samples_are_taken(), "the lease to lapse")
+        # A round may go without a sample before that, too.
+        wait_until(lambda: time.monotonic_ns() - max(shared.heartbeats()) > 1e9
+                   and not samples_are_taken(), "the lease to lapse")
         target.ask("release")
         recording.process.send_signal(signal.SIGCONT)
         report = recording.stop()
