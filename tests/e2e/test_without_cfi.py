@@ -34,7 +34,8 @@ def step_through(target, rounds, steps):
 
 @pytest.mark.parametrize("command, rounds, least", [
     pytest.param(lambda: [stripped(build("handmade.c")), 2], 1, 90, id="assembly"),
-    pytest.param(lambda: [build("fibers.cc", "-lboost_context", compiler="g++")], 1, 20, id="boost"),
+    pytest.param(lambda: [build("fibers.cc", "-lboost_context", compiler="g++")], 1, 20,
+                 id="boost"),
     *(pytest.param(lambda version=version: [build_for(version, "swapper.c")], 1, 40,
                    id=f"swapcontext-{version}") for version in ("2.17", "system", "2.39"))])
 def test_each_instruction_has_its_true_callers(start, command, rounds, least):
@@ -82,7 +83,8 @@ def sampled_functions(start, saved, binary, *arguments, least):
 
 
 def test_a_function_without_name_or_cfi_is_one_row(start, tmp_path):
-    true, rows = sampled_functions(start, tmp_path / "a.pb.gz", build("handmade.c"), 100000, least=6)
+    true, rows = sampled_functions(start, tmp_path / "a.pb.gz", build("handmade.c"), 100000,
+                                   least=6)
     assert rows == true
 
 

@@ -221,8 +221,8 @@ static bool has_same_caller(const struct frame_layout *a, const struct frame_lay
 
 static void offer(struct layout_choice *choice, bool is_known, const struct frame_layout *layout)
 {
-    for (size_t i = 0; i < choice->count; i++)
-        is_known &= !has_same_caller(&choice->layouts[i], layout);
+    for (size_t i = 0; is_known && i < choice->count; i++)
+        is_known = !has_same_caller(&choice->layouts[i], layout);
     if (is_known)
         choice->layouts[choice->count++] = *layout;
 }
