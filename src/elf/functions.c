@@ -3,7 +3,6 @@
 #include "elf/code_sweep.h"
 #include "util/cleanup.h"
 #include "util/hash.h"
-#include "util/search.h"
 
 /*
  * The code between two functions that have CFI is swept when it is first asked about, a part at a
@@ -89,7 +88,5 @@ uint64_t functions_start(struct image *image, uint64_t address)
 {
     uint64_t start = functions_declared_start(image, address);
     const address_list *starts = start ? NULL : find_part(image, address);
-    size_t count =
-        starts ? search_count_up_to(starts->items, starts->count, sizeof(start), 0, address) : 0;
-    return count ? starts->items[count - 1] : start;
+    return starts ? addresses_last_up_to(starts, address) : start;
 }

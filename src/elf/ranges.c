@@ -2,6 +2,13 @@
 
 #include "util/search.h"
 
+uint64_t addresses_last_up_to(const address_list *addresses, uint64_t address)
+{
+    size_t count =
+        search_count_up_to(addresses->items, addresses->count, sizeof(address), 0, address);
+    return count ? addresses->items[count - 1] : 0;
+}
+
 void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value)
 {
     if (start < end)

@@ -13,6 +13,9 @@ struct range {
 typedef VEC(struct range) range_list;
 typedef VEC(uint64_t) address_list;
 
+/** The greatest of the sorted @addresses that is at most @address, or 0. */
+uint64_t addresses_last_up_to(const address_list *addresses, uint64_t address);
+
 /** An empty range is ignored. */
 void ranges_add(range_list *ranges, uint64_t start, uint64_t end, uint64_t value);
 

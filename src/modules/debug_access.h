@@ -6,6 +6,8 @@
 
 #include "elf/file.h"
 
+#define DEBUG_SYSTEM_DIRECTORY "/usr/lib/debug"
+
 struct debug_candidate {
     int root_fd; /* as for root_resolve() */
     const char *path;

@@ -10,11 +10,8 @@
 #include "util/shortage.h"
 #include "util/text.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define MAX_LISTED_FILES 4096
 #define MAX_LINK_BYTES (PATH_MAX + BUILD_ID_MAX_BYTES)
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 /** One search for one file. */
 struct hunt {
@@ -139,7 +136,7 @@ static void try_namespace(struct hunt *hunt, int root_fd, const char *place, con
 {
     hunt->root_fd = root_fd;
     hunt->place = place;
-    try_tree(hunt, SYSTEM_DIRECTORY, path);
+    try_tree(hunt, DEBUG_SYSTEM_DIRECTORY, path);
     if (!hunt->name)
         return;
     hunt->is_beside_binary = true;
@@ -170,13 +167,13 @@ static void try_directory(struct hunt *hunt, const char *directory)
     hunt->place = "debug_dir";
     try_tree(hunt, directory, hunt->binary_path);
     /* An unpacked debug package. */
-    AUTO_FREE char *unpacked = mem_printf("%s" SYSTEM_DIRECTORY, directory);
+    AUTO_FREE char *unpacked = mem_printf("%s" DEBUG_SYSTEM_DIRECTORY, directory);
     try_tree(hunt, unpacked, hunt->binary_path);
     if (hunt->name) {
         try_path(hunt, true, "%s/%s", directory, text_base_name(hunt->name));
         try_path(hunt, false, "%s/%s", directory, hunt->name);
-        if (text_starts_with(hunt->name, SYSTEM_DIRECTORY "/"))
-            try_path(hunt, false, "%s%s", directory, hunt->name + strlen(SYSTEM_DIRECTORY));
+        if (text_starts_with(hunt->name, DEBUG_SYSTEM_DIRECTORY "/"))
+            try_path(hunt, false, "%s%s", directory, hunt->name + strlen(DEBUG_SYSTEM_DIRECTORY));
     }
     if (!hunt->build_id)
         return;

@@ -8,10 +8,7 @@
 #include "util/shortage.h"
 #include "util/text.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define MAX_LISTED_FILES 4096
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 struct finder {
     struct split_finder base;
@@ -66,7 +63,7 @@ static void try_namespace(struct hunt *hunt, const char *path, const char *debug
     const char *name = hunt->request->name, *directory = hunt->request->directory;
     if (!name) {
         try_path(hunt, "%s.dwp", path);
-        try_path(hunt, SYSTEM_DIRECTORY "%s.dwp", path);
+        try_path(hunt, DEBUG_SYSTEM_DIRECTORY "%s.dwp", path);
         if (debug_path)
             try_path(hunt, "%s.dwp", debug_path);
         if (debug_path && text_ends_with(debug_path, ".debug"))
@@ -89,7 +86,7 @@ static void try_directory(struct hunt *hunt, const char *directory, const char *
     }
     try_path(hunt, "%s/%s.dwp", directory, text_base_name(path));
     try_path(hunt, "%s%s.dwp", directory, path);
-    try_path(hunt, "%s" SYSTEM_DIRECTORY "%s.dwp", directory, path);
+    try_path(hunt, "%s" DEBUG_SYSTEM_DIRECTORY "%s.dwp", directory, path);
     AUTO(closedirp) DIR *listing = opendir(directory);
     if (!listing)
         shortage_note(errno);

@@ -10,8 +10,6 @@
 #include "util/file.h"
 #include "util/shortage.h"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 struct error *process_open(pid_t pid, struct process *process_ret)
 {
     char path[32];

@@ -17,11 +17,12 @@ static bool holds(const struct plan_piece *piece, uint64_t address)
 /** The range that was copied for @piece, or the count of ranges if there is none. */
 static size_t range_of(const struct snapshot *snapshot, const struct plan_piece *piece)
 {
-    size_t i = snapshot->range_count;
-    while (--i && !(piece->start - snapshot->ranges[i].start <= snapshot->ranges[i].size &&
-                    piece->start - snapshot->ranges[i].start < PIECE_ALIGNMENT))
-        ;
-    return i ?: snapshot->range_count;
+    for (size_t i = snapshot->range_count; i-- > 1;) {
+        uint64_t offset = piece->start - snapshot->ranges[i].start;
+        if (offset <= snapshot->ranges[i].size && offset < PIECE_ALIGNMENT)
+            return i;
+    }
+    return snapshot->range_count;
 }
 
 static bool drop_unused(struct stack_pieces *pieces, const struct snapshot *snapshot,

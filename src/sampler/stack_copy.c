@@ -26,7 +26,7 @@ struct stack_copier {
     struct snapshot *snapshot;
     struct stack_range ahead;
     struct chase chase;
-    size_t guessed_range; /* the one to which the frame pointer led, or 0 */
+    bool followed_frame_pointer; /* to the second range */
 
     unsigned char ahead_buffer[STACK_AHEAD_BYTES];
     struct range_buffer {
@@ -131,6 +131,12 @@ static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
     add_range(copier, sp, above, room->bytes);
 }
 
+/** Whether a read without a stop, which gives no frame pointer, would lack range @index. */
+static bool takes_a_stop(const struct stack_copier *copier, size_t index)
+{
+    return index == 1 && copier->followed_frame_pointer;
+}
+
 /** Whether a range that a read without a stop gives too has all that there is of @piece. */
 static bool is_copied(const struct stack_copier *copier, const struct plan_piece *piece)
 {
@@ -138,7 +144,7 @@ static bool is_copied(const struct stack_copier *copier, const struct plan_piece
     for (size_t i = 0; i < snapshot->range_count; i++) {
         const struct stack_range *range = &snapshot->ranges[i];
         uint64_t offset = piece->start - range->start;
-        if ((!i || i != copier->guessed_range) && offset < range->size &&
+        if (!takes_a_stop(copier, i) && offset < range->size &&
             (snapshot->whole_ranges >> i & 1 || piece->size <= range->size - offset))
             return true;
     }
@@ -226,7 +232,7 @@ static void copy_second_range(struct stack_copier *copier)
     if (frame) {
         bool is_planned = chase_stack_end(&copier->chase, frame);
         copy_range(copier, frame, is_planned ? SNAPSHOT_MAX_STACK_BYTES : OTHER_STACK_BYTES);
-        copier->guessed_range = 1;
+        copier->followed_frame_pointer = true;
     }
 }
 
@@ -236,7 +242,7 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     copier->source = source;
     copier->snapshot = snapshot;
     copier->ahead = ahead;
-    copier->guessed_range = 0;
+    copier->followed_frame_pointer = false;
     if (source.plan->read_count && !source.usual->blocks)
         source.usual->blocks = MEM_NEW(struct usual_blocks);
     chase_begin(&copier->chase, source.plan, &copier->source.process, source.usual->blocks,
@@ -268,7 +274,7 @@ uint64_t stack_copy_hash(const struct stack_copier *copier, const struct snapsho
     const uint64_t *registers = snapshot->registers.value;
     uint64_t hash = hash_mix(registers[REGISTER_PC], registers[REGISTER_SP]);
     for (size_t i = 0; i < snapshot->range_count; i++) {
-        if (!i || i != copier->guessed_range)
+        if (!takes_a_stop(copier, i))
             hash = hash_bytes(hash, snapshot->ranges[i].bytes, snapshot->ranges[i].size);
     }
     /* An interpreter comes back to the same native stack from any number of its own. */

@@ -136,38 +136,28 @@ static inline void restore_registers(struct walker *walker, const struct frame_l
     }
 }
 
-/** Like the other steps, it changes the registers only if it succeeds. */
-static inline enum step_result step_by_layout(struct walker *walker,
-                                              const struct frame_layout *layout)
-{
-    struct registers *registers = &walker->registers;
-    if (!registers_has(registers, layout->cfa_register))
-        return STEP_NEEDS_REGISTER;
-    if (walker->assumed_popped >> layout->cfa_register & 1)
-        begin_hypothesis(walker);
-    uint64_t cfa = registers->value[layout->cfa_register] + layout->cfa_offset, value;
-    if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &value))
-        return STEP_UNREADABLE;
-    restore_registers(walker, layout, cfa, value);
-    return STEP_DONE;
-}
-
-/** Likewise, with the forms that only machine code gives. */
-static enum step_result step_by_any_layout(struct walker *walker, const struct frame_layout *layout)
+/**
+ * Like the other steps, it changes the registers only if it succeeds. @is_inferred allows the forms
+ * that only machine code gives, and is a constant so that steps by CFI do not pay for them.
+ */
+__attribute__((always_inline)) static inline enum step_result
+step_by_layout(struct walker *walker, const struct frame_layout *layout, bool is_inferred)
 {
     const struct registers *registers = &walker->registers;
+    bool by_register = is_inferred && layout->returns_by_register;
     if (!registers_has(registers, layout->cfa_register) ||
-        (layout->returns_by_register && !registers_has(registers, layout->return_register)))
+        (by_register && !registers_has(registers, layout->return_register)))
         return STEP_NEEDS_REGISTER;
     if (walker->assumed_popped >> layout->cfa_register & 1)
         begin_hypothesis(walker);
-    uint64_t cfa = registers->value[layout->cfa_register];
-    uint64_t return_address = registers->value[layout->return_register];
-    if (layout->loads_cfa && !stack_memory_read(&walker->memory, cfa + layout->cfa_slot, &cfa))
+    uint64_t cfa = registers->value[layout->cfa_register], return_address;
+    if (is_inferred && layout->loads_cfa &&
+        !stack_memory_read(&walker->memory, cfa + layout->cfa_slot, &cfa))
         return STEP_UNREADABLE;
     cfa += layout->cfa_offset;
-    if (!layout->returns_by_register &&
-        !stack_memory_read(&walker->memory, cfa + layout->return_offset, &return_address))
+    if (by_register)
+        return_address = registers->value[layout->return_register];
+    else if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &return_address))
         return STEP_UNREADABLE;
     restore_registers(walker, layout, cfa, return_address);
     return STEP_DONE;
@@ -190,7 +180,7 @@ static enum step_result step_out_of_signal(struct walker *walker)
 static inline enum step_result step_by_rule(struct walker *walker, const struct unwind_rule *rule)
 {
     if (rule->kind == RULE_LAYOUT)
-        return step_by_layout(walker, &rule->layout);
+        return step_by_layout(walker, &rule->layout, false);
     if (rule->kind == RULE_SIGNAL_RETURN)
         return step_out_of_signal(walker);
     return expression_step(rule->frame, &walker->memory, &walker->registers);
@@ -279,7 +269,7 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
         infer_frame_pointer(walker, site);
     struct registers before = walker->registers;
     walker->memory.wanted_more = false;
-    enum step_result result = step_by_any_layout(walker, layout);
+    enum step_result result = step_by_layout(walker, layout, true);
     if (result != STEP_DONE) {
         struct outcome failure = end_after(walker, result, layout);
         return failure.end == WALK_DAMAGED ? end_with(WALK_NO_RULE) : failure;
@@ -363,7 +353,7 @@ RARE static struct outcome step_by_runtime(struct walker *walker)
     registers->known = 0;
     registers_set(registers, REGISTER_SP, caller.sp);
     registers_set(registers, REGISTER_PC, caller.pc);
-    if (caller.kind == CALLER_ABOVE && step_by_layout(walker, &rule.layout) != STEP_DONE)
+    if (caller.kind == CALLER_ABOVE && step_by_layout(walker, &rule.layout, false) != STEP_DONE)
         return end_with(WALK_LEFT_STACK);
     struct outcome outcome = enter_caller(walker, sp, true);
     if (outcome.goes_on && caller.required_marks & ~walker->site->rule.marks)

@@ -1,6 +1,7 @@
 /* Scope-bound ownership: a variable marked AUTO_* is released when it goes out of scope. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -47,3 +48,5 @@ static inline int take_fd(int *owner)
     *owner = -1;
     return fd;
 }
+
+DEFINE_CLEANUP(DIR *, closedir)

@@ -12,7 +12,6 @@
 #include "unwind/unwinder.h"
 #include "util/file.h"
 #include "util/random.h"
-#include "util/search.h"
 
 #define EXERCISE_ADDRESSES 24
 #define EXERCISE_STACK UINT64_C(0x7f0000000000)
@@ -127,9 +126,7 @@ static inline size_t exercise_stack(struct exercise_memory *memory, uint64_t pc,
 
 static inline uint64_t exercise_function_start(void *source, uint64_t address)
 {
-    const address_list *starts = source;
-    size_t count = search_count_up_to(starts->items, starts->count, sizeof(address), 0, address);
-    return count ? starts->items[count - 1] : 0;
+    return addresses_last_up_to(source, address);
 }
 
 static inline void exercise_code(const uint8_t *bytes, size_t size)

@@ -8,7 +8,6 @@
 #include "proc/maps.h"
 #include "runtime/table.h"
 #include "unit.h"
-#include "util/search.h"
 #include "util/text.h"
 
 static char *find_libc(void)
@@ -132,9 +131,7 @@ END_TEST
 
 static uint64_t swept_start(void *source, uint64_t address)
 {
-    const address_list *starts = source;
-    size_t count = search_count_up_to(starts->items, starts->count, sizeof(address), 0, address);
-    return count ? starts->items[count - 1] : 0;
+    return addresses_last_up_to(source, address);
 }
 
 struct blind_trial {
