@@ -7,8 +7,10 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_CANONICAL_HOST
-AS_CASE([$host], [x86_64-*linux*], [],
-        [AC_MSG_ERROR([attach-prof runs on x86-64 Linux only, not on $host])])
+AS_CASE([$host], [x86_64-*linux* | aarch64-*linux*], [],
+        [AC_MSG_ERROR([attach-prof runs on x86-64 and aarch64 Linux only, not on $host])])
+AM_CONDITIONAL([ARCH_X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([ARCH_AARCH64], [test "$host_cpu" = aarch64])
 
 AC_PROG_CC
 AM_PROG_AR
