@@ -29,9 +29,13 @@ QEMU = "qemu-system-x86_64"
 
 
 def kernel_image(version):
-    fetch = SOURCE / "tests" / "guest" / "fetch-kernel"
-    return built(f"vmlinuz-{version}", SUITES[version],
-                 lambda output: subprocess.run([fetch, SUITES[version], output], check=True))
+    def fetch(output):
+        with tempfile.TemporaryDirectory() as directory:
+            subprocess.run([SOURCE / "contrib" / "unpack-debian", "-f", "linux-(image|binary)-",
+                            directory, SUITES[version], "linux-image-cloud-amd64"], check=True)
+            shutil.copyfile(next(p for p in Path(directory).rglob("vmlinuz*") if p.is_file()), output)
+
+    return built(f"vmlinuz-{version}", SUITES[version], fetch)
 
 
 def libraries_of(path):
