@@ -5,7 +5,7 @@
 
 #include "arch/registers.h"
 
-#define FRAME_MAX_SAVED 8
+#define FRAME_MAX_SAVED 11
 
 /**
  * A frame in the usual form. Its canonical frame address (CFA), which is the caller's stack
@@ -20,10 +20,13 @@ struct frame_layout {
     uint8_t saved_register[FRAME_MAX_SAVED];
     int16_t saved_offset[FRAME_MAX_SAVED];
 
-    /* Only trace_frame() and trace_from_entry() give these two forms. */
-    bool loads_cfa; /* the offset is added to the word that lies `cfa_slot` from the register */
+    /* Without a link register, only trace_frame() and trace_from_entry() give this form. */
     bool returns_by_register; /* the return address is in `return_register`, not at its offset */
     uint8_t return_register;
+
+    /* These are never in CFI or a runtime's tables. */
+    bool is_cfa_a_bound; /* the caller's stack pointer may be higher */
+    bool loads_cfa; /* the offset is added to the word that lies `cfa_slot` from the register */
     int32_t cfa_slot;
 };
 
@@ -88,13 +91,17 @@ struct code_instruction {
     int64_t fp_slot;         /* this far from where the stack pointer was */
 };
 
-struct code_arch {
-    uint32_t callee_saved;            /* bit N: a call preserves register N */
+struct plt_section {
+    uint64_t start, alignment, entry_size; /* as its header has them */
+};
+
+struct machine_code {
+    uint64_t callee_saved;            /* bit N: a call preserves register N */
     struct frame_layout entry_layout; /* at the first instruction of a function */
     struct frame_layout frame_pointer_layout;
 
     /** Where each register lies, from the stack pointer, when a signal handler has returned. */
-    uint16_t signal_context_offset[REGISTER_COUNT];
+    uint16_t signal_context_offset[REGISTER_MAX_COUNT];
 
     enum return_site (*classify_return)(const struct code_reader *code, uint64_t address);
 
@@ -103,7 +110,8 @@ struct code_arch {
 
     /** The address of the pointer through which the PLT entry at @address jumps, or 0. */
     uint64_t (*plt_slot)(const struct code_reader *code, uint64_t address);
-    size_t plt_entry_size;
+    uint64_t (*plt_entry_start)(const struct code_reader *code, const struct plt_section *section,
+                                uint64_t address);
 
     /** False if the @size @bytes do not start with a valid instruction. */
     bool (*describe)(const uint8_t *bytes, size_t size, struct code_instruction *instruction_ret);
@@ -129,9 +137,20 @@ struct code_arch {
     struct layout_choice (*trace_frame)(const struct code_reader *code,
                                         const struct function_finder *functions, uint64_t address,
                                         bool after_call);
+
+    /** If not NULL: correct what CFI says of the pc @address, where compilers leave it inexact. */
+    void (*correct_layout)(const struct code_reader *code, uint64_t address,
+                           struct frame_layout *layout);
 };
 
-extern const struct code_arch code_arch;
+/* All are in every build, since a profile may be named on another machine than it came from. */
+extern const struct machine_code x86_64_code, aarch64_code;
+
+/** That of this machine. */
+#define code_arch HOST_CODE_ARCH
+
+/** That of a binary with @e_machine in its header, or NULL. */
+const struct machine_code *code_arch_of(unsigned e_machine);
 
 /** Note that the caller's @number lies at @offset from the CFA. False if the form cannot say so. */
 static inline bool frame_layout_save(struct frame_layout *layout, unsigned number, int64_t offset)

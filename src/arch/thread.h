@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/types.h>
 #include <sys/user.h>
 
 #include "arch/registers.h"
@@ -9,11 +10,27 @@
 /** The general registers, as PTRACE_GETREGSET gives them. */
 typedef struct user_regs_struct raw_registers;
 
-/** What a stop does to a system call. */
-enum syscall_trait {
-    SYSCALL_WAITS = 1 << 0,       /* it is a way to wait for something */
-    SYSCALL_LEAKS_EINTR = 1 << 1, /* a stop can make it fail with EINTR; repeating it is safe */
-    SYSCALL_RESUMES = 1 << 2,     /* it carries on after a stop as if there had been none */
+/** The code around the pc that confirm_call() looks at. */
+#define CALL_CODE_BEFORE 4
+#define CALL_CODE_BYTES 8
+
+/** Stands for an argument that the call's result has overwritten for good. */
+#define SYSCALL_LOST_ARGUMENT UINT64_MAX
+
+/** A thread in a ptrace stop, and how the tracer lets us reach it. */
+struct tracee {
+    pid_t tid;
+    bool (*get)(pid_t tid, int set, void *registers, size_t size);
+    bool (*put)(pid_t tid, int set, const void *registers, size_t size);
+    bool (*read_call)(pid_t tid, struct syscall_state *call_ret); /* as /proc shows it */
+};
+
+struct stopped_state {
+    raw_registers raw;
+    struct registers registers; /* in a call, with the pc after it */
+    uint64_t thread_pointer;
+    struct syscall_state call;
+    int64_t call_result; /* one of the ERESTART codes if the call is to restart */
 };
 
 /** A handler's frame on an alternate signal stack. */
@@ -30,13 +47,26 @@ struct arch_thread {
     uint64_t perf_register_mask;
     unsigned perf_registers[REGISTER_COUNT];
 
-    void (*decode)(const raw_registers *raw, struct registers *registers_ret,
-                   struct syscall_state *syscall_ret, uint64_t *thread_pointer_ret);
-    int64_t (*syscall_result)(const raw_registers *raw);
-    void (*set_syscall_result)(raw_registers *raw, int64_t result);
+    /** False if the thread was killed meanwhile, or runs 32-bit code. */
+    bool (*read_state)(const struct tracee *tracee, struct stopped_state *state_ret);
 
-    /** The syscall_trait bits of call @number. */
-    unsigned (*syscall_traits)(int64_t number);
+    /**
+     * NULL where the kernel tells of the call. Elsewhere read_state() only guesses it, and this
+     * settles it by the @code around the pc. Even then an EINTR may be an older one, which the
+     * return from a signal handler has just restored, and the first argument is then meaningless.
+     */
+    void (*confirm_call)(const struct tracee *tracee, const uint8_t code[static CALL_CODE_BYTES],
+                         struct stopped_state *state);
+
+    /** Beside that: whether the @bytes below the stack pointer hold a signal frame with @state. */
+    bool (*has_signal_frame)(const unsigned char *bytes, size_t size,
+                             const struct stopped_state *state);
+
+    /**
+     * Have the thread make its call again. With confirm_call() it does so even if a signal handler
+     * runs first, and otherwise the call then fails with EINTR.
+     */
+    void (*repeat_call)(const struct tracee *tracee, struct stopped_state *state);
 
     /** The thread pointer, from the bytes at @start that lead up to its robust list head, or 0. */
     uint64_t (*find_thread_pointer)(const unsigned char *bytes, size_t size, uint64_t start);

@@ -5,7 +5,6 @@
  */
 #include "elf/code_sweep.h"
 
-#include "arch/code.h"
 #include "util/cleanup.h"
 #include "util/hash.h"
 #include "util/search.h"
@@ -47,6 +46,7 @@ struct extent {
 };
 
 struct sweep {
+    const struct machine_code *machine;
     VEC(struct node) nodes;
     struct int_map never_return; /* addresses that are called */
     VEC(struct visit) queue;
@@ -68,7 +68,7 @@ static void decode(struct sweep *sweep, const uint8_t *code, uint32_t size, uint
 {
     for (uint32_t at = 0; at < size;) {
         struct code_instruction instruction;
-        if (!code_arch.describe(code + at, size - at, &instruction))
+        if (!sweep->machine->describe(code + at, size - at, &instruction))
             instruction = (struct code_instruction){1, CODE_STOPS, .is_padding = true};
         bool has_target = instruction.flow != CODE_GOES_ON && instruction.flow != CODE_RETURNS &&
                           instruction.flow != CODE_STOPS && !instruction.is_indirect;
@@ -152,7 +152,7 @@ static void examine(struct sweep *sweep, const struct node *node, int32_t depth,
     extent->leaves |= node->flow == CODE_RETURNS;
     if (node->flow == CODE_CALLS) {
         extent->is_misaligned |=
-            is_known && (depth + code_arch.entry_layout.cfa_offset) % STACK_ALIGNMENT;
+            is_known && (depth + sweep->machine->entry_layout.cfa_offset) % STACK_ALIGNMENT;
     } else if (node->flow == CODE_STOPS && node->is_indirect) {
         if (!extent->has_switch || !is_known ||
             (extent->switch_depth != UNKNOWN_DEPTH && depth > extent->switch_depth))
@@ -225,10 +225,10 @@ static bool is_inner(struct sweep *sweep, uint32_t index)
            (sweep->extent.may_go_on && (trial.joins || (trial.is_misaligned && !trial.leaves)));
 }
 
-void code_sweep(const uint8_t *code, uint32_t size, uint64_t address, const address_list *entries,
-                address_list *starts)
+void code_sweep(const struct machine_code *machine, const uint8_t *code, uint32_t size,
+                uint64_t address, const address_list *entries, address_list *starts)
 {
-    AUTO(sweep_free) struct sweep sweep = {0};
+    AUTO(sweep_free) struct sweep sweep = {.machine = machine};
     decode(&sweep, code, size, address);
     VEC_FOREACH (entry, entries)
         mark_entry(&sweep, *entry);

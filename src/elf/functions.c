@@ -54,14 +54,14 @@ static void sweep_range(struct image *image, struct range range, address_list *s
     }
     AUTO_FREE uint8_t *code = mem_resize(NULL, range.end - range.start, 1);
     size_t size = image_read(image, range.start, code, range.end - range.start);
-    code_sweep(code, size, range.start, &entries, starts);
+    code_sweep(image_machine(image), code, size, range.start, &entries, starts);
 }
 
 /** The starts of the functions around @address, or NULL. */
 static const address_list *find_part(struct image *image, uint64_t address)
 {
     const GElf_Phdr *segment = headers_segment_at(&image_file(image)->headers, address);
-    if (!segment || !(segment->p_flags & PF_X))
+    if (!segment || !(segment->p_flags & PF_X) || !image_machine(image))
         return NULL;
     struct range gap = cfi_gap_around(image_cfi(image), address);
     gap.start = MAX(gap.start, segment->p_vaddr);

@@ -200,6 +200,11 @@ struct code_reader image_code(struct image *image)
     return (struct code_reader){read_code, image};
 }
 
+const struct machine_code *image_machine(const struct image *image)
+{
+    return code_arch_of(image->file->headers.file.e_machine);
+}
+
 struct cfi *image_cfi(struct image *image)
 {
     if (!image->cfi)

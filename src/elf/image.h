@@ -53,6 +53,9 @@ const struct symbol_table *image_dynamic_symbols(struct image *image);
 /** Reads as image_read() does. */
 struct code_reader image_code(struct image *image);
 
+/** How to read that code, which need not be this machine's. NULL if we cannot. */
+const struct machine_code *image_machine(const struct image *image);
+
 struct cfi *image_cfi(struct image *image);
 
 /** Something that other code works out from an image once, and keeps with it. */

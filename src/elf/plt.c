@@ -1,19 +1,17 @@
 #include "elf/plt.h"
 
-static bool find_entry_start(const struct elf_file *file, uint64_t address, uint64_t *start_ret)
+static bool find_section(const struct elf_file *file, uint64_t address,
+                         struct plt_section *section_ret)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        GElf_Shdr section;
-        if (!elf_file_section(file, names[i], &section) ||
-            address - section.sh_addr >= section.sh_size)
-            continue;
-        /* Without lazy binding entries are half the size, and only some linkers say so. */
-        uint64_t size = code_arch.plt_entry_size;
-        if (section.sh_entsize == size / 2 || section.sh_addralign == size / 2)
-            size /= 2;
-        *start_ret = address - (address - section.sh_addr) % size;
-        return true;
+        GElf_Shdr header;
+        if (elf_file_section(file, names[i], &header) &&
+            address - header.sh_addr < header.sh_size) {
+            *section_ret =
+                (struct plt_section){header.sh_addr, header.sh_addralign, header.sh_entsize};
+            return true;
+        }
     }
     return false;
 }
@@ -53,10 +51,13 @@ static const char *find_target(struct image *image, const char *section_name, ui
 bool plt_find(struct image *image, uint64_t address, struct plt_entry *entry_ret)
 {
     *entry_ret = (struct plt_entry){0};
-    if (!find_entry_start(image_file(image), address, &entry_ret->start))
+    const struct machine_code *machine = image_machine(image);
+    struct plt_section section;
+    if (!machine || !find_section(image_file(image), address, &section))
         return false;
     struct code_reader code = image_code(image);
-    uint64_t slot = code_arch.plt_slot(&code, entry_ret->start);
+    entry_ret->start = machine->plt_entry_start(&code, &section, address);
+    uint64_t slot = machine->plt_slot(&code, entry_ret->start);
     if (slot)
         entry_ret->target = find_target(image, ".rela.plt", slot);
     if (slot && !entry_ret->target)

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "arch/probes.h"
 #include "probe/assembler.h"
 #include "probe/attachment.h"
 #include "probe/permission.h"
@@ -81,6 +82,8 @@ void permission_raise_memory_limit(void)
 
 struct error *permission_check(void)
 {
+    if (!probe_arch.find_points)
+        return refuse("they are not supported on this architecture", "use --probe on x86-64");
     if (!is_administrator() && geteuid() != 0)
         return refuse("that takes root", "run with sudo");
     if (!is_administrator())

@@ -114,6 +114,8 @@ bool proc_parse_status(const char *text, struct proc_status *status_ret)
         .forced_switches = proc_status_last_number(text, "nonvoluntary_ctxt_switches", -1),
         .blocked_signals = status_mask(text, "SigBlk", UINT64_MAX),
         .caught_signals = status_mask(text, "SigCgt", 0),
+        .pending_signals = status_mask(text, "SigPnd", 0),
+        .shared_signals = status_mask(text, "ShdPnd", 0),
         .queued_signals = strtoull(queue, &slash, 10),
         .has_seccomp = proc_status_last_number(text, "Seccomp", 0) != 0,
     };

@@ -76,7 +76,8 @@ bool proc_parse_syscall(const char *text, struct syscall_state *syscall_ret, uin
 struct proc_status {
     int64_t voluntary_switches, forced_switches;
     uint64_t blocked_signals, caught_signals;
-    uint64_t queued_signals, signal_limit; /* of its user */
+    uint64_t pending_signals, shared_signals; /* sent to the thread, and to its process */
+    uint64_t queued_signals, signal_limit;    /* of its user */
     bool has_seccomp;
 };
 

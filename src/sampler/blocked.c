@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "sampler/fragile.h"
+#include "arch/syscalls.h"
 #include "sampler/guard.h"
 #include "sampler/kernel_stack.h"
 #include "sampler/stop.h"
@@ -80,10 +80,10 @@ static bool can_stop_unnoticed(struct sampler_thread *thread)
     if (thread->stat.state != 'S' || !thread_files_read_call(thread, &now))
         return false;
     /* Repeating the call instead would put off a timeout that has been running for long. */
-    if (fragile_resumes_as_another(&now.syscall) &&
+    if (syscall_resumes_as_another(&now.syscall) &&
         (!thread_files_read_status(thread) || thread->status.has_seccomp))
         return false;
-    return arch_thread.syscall_traits(now.syscall.number) & SYSCALL_RESUMES ||
+    return syscall_traits(now.syscall.number) & SYSCALL_RESUMES ||
            reads_a_pipe(thread, &now.syscall);
 }
 

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "arch/thread.h"
 #include "util/macros.h"
 
 #define NR_IO_URING_ENTER 426 /* on every architecture */
@@ -140,9 +139,9 @@ bool fragile_may_be_disturbed(const struct snapshot *snapshot, int64_t result,
 bool fragile_may_lose_work(const struct syscall_state *call, int64_t result)
 {
     /* A transfer restarts only before its first byte, and a fork before it has copied anything. */
-    return call->number != SYSCALL_NONE && fragile_is_restart(result) &&
+    return call->number != SYSCALL_NONE && syscall_is_restart(result) &&
            result != -ERESTARTNOINTR && call->number != SYS_fcntl && !transfer_of(call) &&
-           !(arch_thread.syscall_traits(call->number) & SYSCALL_WAITS);
+           !(syscall_traits(call->number) & SYSCALL_WAITS);
 }
 
 bool fragile_is_batch(const struct syscall_state *call)
@@ -154,18 +153,4 @@ bool fragile_is_batch(const struct syscall_state *call)
     return transfer->way == BATCH
                ? (uint32_t)call->arguments[transfer->size] > 1 && !(flags & MSG_WAITFORONE)
                : transfer->way == TAKES && flags & MSG_WAITALL;
-}
-
-bool fragile_resumes_as_another(const struct syscall_state *call)
-{
-    switch (call->number) {
-    case SYS_futex:
-        return call->arguments[3]; /* a timeout */
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_poll:
-        return true;
-    default:
-        return false;
-    }
 }

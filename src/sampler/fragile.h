@@ -5,20 +5,8 @@
  */
 #pragma once
 
+#include "arch/syscalls.h"
 #include "sample/snapshot.h"
-
-/* Results inside the kernel, which a tracer sees in a call that is about to restart. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR = 513,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-};
-
-static inline bool fragile_is_restart(int64_t result)
-{
-    return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
-}
 
 enum descriptor_kind {
     DESCRIPTOR_UNKNOWN,
@@ -40,6 +28,3 @@ bool fragile_may_lose_work(const struct syscall_state *call, int64_t result);
 
 /** Whether a thread that waits in @call has one of these calls among its habits. */
 bool fragile_is_batch(const struct syscall_state *call);
-
-/** Whether @call would resume after a stop as restart_syscall(), which a sandbox may forbid. */
-bool fragile_resumes_as_another(const struct syscall_state *call);

@@ -204,8 +204,10 @@ bool stop_begin(struct session *session, const struct due_stop *due)
                               .on_our_core = thread->stat.cpu == sched_getcpu()});
     bool is_seized = thread->is_stopping;
     /* Beside other stops we could not let go at once, so one that has gone to sleep is woken. */
-    if (stop && is_still(thread, stop->contended && !due->by_trigger ? 0 : 'R'))
+    if (stop && is_still(thread, stop->contended && !due->by_trigger ? 0 : 'R')) {
+        stop->blocked_signals = thread->stat.blocked_signals;
         ask(session, thread, stop, patience_for(thread, stop));
+    }
     return is_seized;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "sampler/guard.h"
+#include "sampler/repair.h"
 #include "sampler/thread_files.h"
 #include "sampler/trigger.h"
 
@@ -128,6 +129,21 @@ static bool copy_by_errand(struct session *session, struct copy_job *job, struct
     return true;
 }
 
+/** False if reading @code stalled; that is then in use until the errand is over. */
+static bool settle_call(struct session *session, bool by_errand, const struct pending_stop *asked,
+                        struct tracer_event *event, struct call_code *code)
+{
+    bool reads = repair_needs_code() && !session->stops.is_stalled, has_stalled = false;
+    if (reads && by_errand) {
+        errand_begin(&session->stops.errand, repair_read_code, code);
+        has_stalled = !errand_await(&session->stops.errand);
+    } else if (reads) {
+        repair_read_code(code);
+    }
+    repair_call(event, reads && !has_stalled ? code : NULL, asked->blocked_signals);
+    return !has_stalled;
+}
+
 /** Returns whether the stop is the doing of a trigger that is still open. */
 static bool settle_trigger(const struct trigger_pace *pace, struct sampler_thread *thread,
                            const struct pending_stop *asked, struct tracer_event *event)
@@ -182,15 +198,17 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     if (thread && !asked->on_our_core && !by_errand && !session->stops.is_stalled)
         ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
     bool has_registers = tracer_read_registers(event);
+    struct call_code code = repair_code_of(event);
+    bool has_stalled = has_registers && !settle_call(session, by_errand, asked, event, &code);
     bool has_fired = settle_trigger(&session->stops.pace, thread, asked, event);
     if (!has_registers || !thread) {
         tracer_release(event);
         return;
     }
 
-    struct snapshot snapshot = {0};
-    arch_thread.decode(&event->registers, &snapshot.registers, &snapshot.syscall,
-                       &snapshot.thread_pointer);
+    struct snapshot snapshot = {.registers = event->state.registers,
+                                .syscall = event->state.call,
+                                .thread_pointer = event->state.thread_pointer};
     struct stop_facts stop = {
         .asked = *asked,
         .stopped_ns = stopped_ns,
@@ -200,13 +218,13 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
         .is_real_time = session->priority.is_real_time,
         .job_control = event->job_control,
         .call = snapshot.syscall.number,
-        .call_result = arch_thread.syscall_result(&event->registers),
+        .call_result = event->state.call_result,
         .interrupted = event->interrupted,
         .trigger_ns = -1,
     };
     struct copy_job job = {session->copier, thread_stack_source(thread), {0}};
-    bool wants_copy = !session->stops.is_stalled && (has_fired || !asked->trigger_signal);
-    bool has_stalled = false;
+    bool wants_copy =
+        !session->stops.is_stalled && !has_stalled && (has_fired || !asked->trigger_signal);
     if (wants_copy && by_errand)
         has_stalled = !copy_by_errand(session, &job, &snapshot);
     else if (wants_copy)

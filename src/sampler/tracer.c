@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "proc/proc_text.h"
-#include "sampler/fragile.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -86,47 +85,6 @@ bool tracer_interrupt(pid_t tid)
     return ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
 }
 
-static bool is_stop_signal(int signal)
-{
-    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
-
-static bool may_be_in_sandbox(pid_t tid)
-{
-    char path[48], text[PROC_STATUS_SIZE];
-    struct proc_status status;
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/status", tid, tid);
-    return file_read_start(AT_FDCWD, path, text, sizeof(text)) <= 0 ||
-           !proc_parse_status(text, &status) || status.has_seccomp;
-}
-
-/*
- * After any stop the kernel fails some calls with EINTR, and goes on with others by way of
- * restart_syscall(), for which a seccomp filter may kill the process. ERESTARTNOHAND repeats the
- * call itself instead, and still turns into EINTR if a signal handler runs.
- */
-static void restart_broken_call(struct tracer_event *event)
-{
-    struct registers registers;
-    struct syscall_state call;
-    uint64_t thread_pointer;
-    arch_thread.decode(&event->registers, &registers, &call, &thread_pointer);
-    if (call.number == SYSCALL_NONE)
-        return;
-
-    int64_t result = arch_thread.syscall_result(&event->registers);
-    event->interrupted = result == -EINTR || fragile_is_restart(result);
-    bool is_broken = result == -EINTR
-                         ? arch_thread.syscall_traits(call.number) & SYSCALL_LEAKS_EINTR
-                         : result == -ERESTART_RESTARTBLOCK && call.number != SYS_restart_syscall &&
-                               !is_stop_signal(event->signal) && may_be_in_sandbox(event->tid);
-    if (is_broken && !event->job_control) {
-        struct iovec set = {&event->registers, sizeof(event->registers)};
-        arch_thread.set_syscall_result(&event->registers, -ERESTARTNOHAND);
-        ptrace(PTRACE_SETREGSET, event->tid, NT_PRSTATUS, &set);
-    }
-}
-
 bool tracer_poll(struct tracer_event *event_ret)
 {
     /*
@@ -144,10 +102,42 @@ bool tracer_poll(struct tracer_event *event_ret)
 
     event_ret->kind = TRACER_STOPPED;
     if (info.si_status >> 8 == PTRACE_EVENT_STOP)
-        event_ret->job_control = is_stop_signal(info.si_status & 0xff);
+        event_ret->job_control = tracer_is_stop_signal(info.si_status & 0xff);
     else
         event_ret->signal = info.si_status;
     return true;
+}
+
+static bool get_registers(pid_t tid, int set, void *registers, size_t size)
+{
+    struct iovec buffer = {registers, size};
+    return !ptrace(PTRACE_GETREGSET, tid, (void *)(intptr_t)set, &buffer) && buffer.iov_len == size;
+}
+
+static bool put_registers(pid_t tid, int set, const void *registers, size_t size)
+{
+    struct iovec buffer = {(void *)registers, size};
+    return !ptrace(PTRACE_SETREGSET, tid, (void *)(intptr_t)set, &buffer);
+}
+
+bool tracer_read_file(pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+    return file_read_start(AT_FDCWD, path, text, size) > 0;
+}
+
+static bool read_call(pid_t tid, struct syscall_state *call_ret)
+{
+    char text[256];
+    uint64_t sp, pc;
+    return tracer_read_file(tid, "syscall", text, sizeof(text)) &&
+           proc_parse_syscall(text, call_ret, &sp, &pc);
+}
+
+struct tracee tracer_tracee(pid_t tid)
+{
+    return (struct tracee){tid, get_registers, put_registers, read_call};
 }
 
 bool tracer_read_registers(struct tracer_event *event)
@@ -155,12 +145,18 @@ bool tracer_read_registers(struct tracer_event *event)
     siginfo_t info;
     event->is_from_descriptor = event->signal && !ptrace(PTRACE_GETSIGINFO, event->tid, 0, &info) &&
                                 (info.si_code == POLL_IN || info.si_code == POLL_HUP);
-    struct iovec set = {&event->registers, sizeof(event->registers)};
-    if (ptrace(PTRACE_GETREGSET, event->tid, NT_PRSTATUS, &set) ||
-        set.iov_len != sizeof(event->registers))
-        return false;
-    restart_broken_call(event);
-    return true;
+    struct tracee tracee = tracer_tracee(event->tid);
+    return arch_thread.read_state(&tracee, &event->state);
+}
+
+bool tracer_read_mask(pid_t tid, uint64_t *mask_ret)
+{
+    return !ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof(*mask_ret), mask_ret);
+}
+
+void tracer_set_mask(pid_t tid, uint64_t mask)
+{
+    ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof(mask), &mask);
 }
 
 void tracer_release(const struct tracer_event *event)

@@ -31,7 +31,7 @@ struct tracer_event {
     bool is_from_descriptor; /* that signal is one that O_ASYNC raised, as for a trigger */
     bool job_control;        /* its process is stopped, and will stay so */
     bool interrupted;        /* the stop broke off a system call, which will restart */
-    raw_registers registers;
+    struct stopped_state state;
 };
 
 struct error *tracer_open(struct tracer *tracer);
@@ -51,11 +51,26 @@ bool tracer_interrupt(pid_t tid);
 bool tracer_poll(struct tracer_event *event_ret);
 
 /**
- * Fill in the rest of @event, and repair a call that the stop broke. Every stop needs
- * this before its release. False if the thread was killed meanwhile, or runs 32-bit code.
+ * Fill in the rest of @event. Every stop needs this and then repair.h before its release. False if
+ * the thread was killed meanwhile, or runs 32-bit code.
  */
 bool tracer_read_registers(struct tracer_event *event);
 void tracer_release(const struct tracer_event *event);
+
+/* Of a thread that is stopped. */
+struct tracee tracer_tracee(pid_t tid);
+bool tracer_read_file(pid_t tid, const char *name, char *text, size_t size);
+
+/** The signals that it blocks once its call is over, which may have a mask of its own. */
+bool tracer_read_mask(pid_t tid, uint64_t *mask_ret);
+
+/** Takes effect at once, in place of the call's mask. */
+void tracer_set_mask(pid_t tid, uint64_t mask);
+
+static inline bool tracer_is_stop_signal(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
 
 /** Collect @tid, which has exited, and return its status as a shell would give it. */
 int tracer_reap(pid_t tid);

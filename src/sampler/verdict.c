@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/thread.h"
+#include "arch/syscalls.h"
 #include "sampler/trigger_pace.h"
 #include "util/macros.h"
 
@@ -57,7 +57,7 @@ int64_t verdict_clock_period_ns(int frequency_hz, double max_overhead)
 
 static bool may_have_waited(const struct stop_facts *stop)
 {
-    return stop->interrupted || arch_thread.syscall_traits(stop->call) & SYSCALL_WAITS;
+    return stop->interrupted || syscall_traits(stop->call) & SYSCALL_WAITS;
 }
 
 /** A call that the stop broke off had nothing to return: the thread was asleep or about to be. */

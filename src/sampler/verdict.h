@@ -24,7 +24,8 @@ struct pending_stop {
     int64_t tick;      /* the count of ticks at the time */
     int64_t period_ns; /* what the sample will stand for */
     struct proc_schedstat at_tick, at_interrupt;
-    int trigger_signal; /* 0 for an interrupt */
+    uint64_t blocked_signals; /* as seen after the seize, if at all */
+    int trigger_signal;       /* 0 for an interrupt */
     int64_t trigger_period_ns;
     int64_t give_up_ns; /* when to stop waiting for it; 0 for never */
     bool is_given_up;   /* it is only seized, which the end of the tracing thread will undo */

@@ -53,9 +53,9 @@ static bool extends_to(struct image *image, const struct image_symbol *symbol, u
         return start == symbol->address;
     struct code_reader code = image_code(image);
     struct entry_trace trace;
-    return image_has_full_symbols(image) &&
+    return image_machine(image) && image_has_full_symbols(image) &&
            ((address - symbol->address <= MAX_UNSIZED_FUNCTION_BYTES &&
-             code_arch.trace_from_entry(&code, symbol->address, address, &trace)) ||
+             image_machine(image)->trace_from_entry(&code, symbol->address, address, &trace)) ||
             functions_start(image, address - is_return) == symbol->address);
 }
 

@@ -184,6 +184,13 @@ static enum step_result recover(Dwarf_Frame *frame, const struct expression_cont
     return stack_memory_read(context->memory, *value_ret, value_ret) ? STEP_DONE : STEP_UNREADABLE;
 }
 
+static bool is_unchanged(Dwarf_Frame *frame, unsigned number)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    return !dwarf_frame_register(frame, (int)number, storage, &ops, &count) && !count;
+}
+
 enum step_result expression_step(Dwarf_Frame *frame, struct stack_memory *memory,
                                  struct registers *registers)
 {
@@ -199,15 +206,21 @@ enum step_result expression_step(Dwarf_Frame *frame, struct stack_memory *memory
         return result;
     context.cfa = value;
 
+    unsigned column = dwarf_frame_info(frame, NULL, NULL, NULL);
     struct registers caller = {0};
     registers_set(&caller, REGISTER_SP, context.cfa);
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         result = recover(frame, &context, number, &value);
         if (result == STEP_DONE)
             registers_set(&caller, number, value);
-        else if (number == REGISTER_PC)
+        else if (number == column && !is_unchanged(frame, column))
             return result;
     }
+    /* A leaf leaves its return address in the link register. */
+    const struct registers *holder = registers_has(&caller, column) ? &caller : registers;
+    if (!registers_has(holder, column))
+        return STEP_NEEDS_REGISTER;
+    registers_set(&caller, REGISTER_PC, return_address_strip(holder->value[column]));
     *registers = caller;
     return STEP_DONE;
 }

@@ -60,7 +60,8 @@ static uint64_t site_key(uint64_t address, bool is_return)
 
 /** Where CFI says that the caller's value of a register is. */
 enum whereabouts {
-    NOT_SAVED,
+    UNDEFINED,
+    UNCHANGED,
     AT_OFFSET,
     ELSEWHERE,
 };
@@ -72,7 +73,7 @@ static enum whereabouts find_register(Dwarf_Frame *frame, unsigned number, int64
     if (dwarf_frame_register(frame, (int)number, storage, &ops, &count))
         return ELSEWHERE;
     if (!count)
-        return NOT_SAVED;
+        return ops ? UNDEFINED : UNCHANGED;
     if (ops[0].atom != DW_OP_call_frame_cfa || count > 2 ||
         (count == 2 && ops[1].atom != DW_OP_plus_uconst))
         return ELSEWHERE;
@@ -80,14 +81,15 @@ static enum whereabouts find_register(Dwarf_Frame *frame, unsigned number, int64
     return AT_OFFSET;
 }
 
-static bool compact_frame(Dwarf_Frame *frame, struct frame_layout *layout)
+static bool compact_frame(Dwarf_Frame *frame, unsigned column, struct frame_layout *layout)
 {
     Dwarf_Op *cfa;
     size_t count;
-    int64_t offset;
+    int64_t offset = 0;
+    enum whereabouts return_address = find_register(frame, column, &offset);
     if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
         cfa->number >= REGISTER_COUNT || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
-        find_register(frame, REGISTER_PC, &offset) != AT_OFFSET || offset != (int16_t)offset)
+        return_address == ELSEWHERE || offset != (int16_t)offset)
         return false;
     int64_t unused;
     if (find_register(frame, REGISTER_SP, &unused) == AT_OFFSET)
@@ -96,7 +98,9 @@ static bool compact_frame(Dwarf_Frame *frame, struct frame_layout *layout)
     *layout = (struct frame_layout){.cfa_register = cfa->number,
                                     .cfa_offset = (int32_t)cfa->number2,
                                     .return_offset = (int16_t)offset,
-                                    .kept = code_arch.callee_saved};
+                                    .kept = code_arch.callee_saved,
+                                    .returns_by_register = return_address != AT_OFFSET,
+                                    .return_register = column};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         if (!(code_arch.callee_saved >> number & 1))
             continue;
@@ -124,12 +128,18 @@ static bool jumps_back(Dwarf_Frame *frame)
 static void apply_cfi(struct rule_table *table, uint64_t address, struct unwind_rule *rule)
 {
     AUTO_FREE Dwarf_Frame *frame = cfi_find(image_cfi(table->image), address);
-    if (!frame || dwarf_frame_info(frame, NULL, NULL, &rule->interrupts) != REGISTER_PC)
+    if (!frame)
         return;
+    unsigned column = dwarf_frame_info(frame, NULL, NULL, &rule->interrupts);
+    if (HAS_LINK_REGISTER ? column > REGISTER_RETURN : column != REGISTER_RETURN)
+        return;
+    /* A column of the code's own choice is undefined until a rule for it says otherwise. */
     int64_t offset;
-    if (find_register(frame, REGISTER_PC, &offset) == NOT_SAVED) {
+    enum whereabouts where = find_register(frame, column, &offset);
+    if (column == REGISTER_RETURN &&
+        (where == UNDEFINED || (where == UNCHANGED && !HAS_LINK_REGISTER))) {
         rule->kind = RULE_OUTERMOST;
-    } else if (compact_frame(frame, &rule->layout)) {
+    } else if (compact_frame(frame, column, &rule->layout)) {
         rule->kind = RULE_LAYOUT;
     } else {
         rule->kind = RULE_EXPRESSIONS;
@@ -180,7 +190,7 @@ static bool is_in_entry_point(struct rule_table *table, uint64_t address)
         !code_arch.trace_from_entry(&table->code, entry, address, &trace))
         return false;
     /* Unlike a function, that code calls with no frame, or after aligning the stack for good. */
-    return !trace.has_layout || trace.layout.loads_cfa ||
+    return !trace.has_layout || trace.layout.loads_cfa || trace.layout.returns_by_register ||
            (trace.layout.cfa_register != REGISTER_SP && trace.layout.cfa_register != REGISTER_FP) ||
            trace.layout.cfa_offset == code_arch.entry_layout.cfa_offset;
 }
@@ -234,7 +244,7 @@ static void infer_in_switch(struct rule_table *table, uint64_t address, struct u
     rule->kind = RULE_NONE;
     infer_from_code(table, address, false, rule);
     rule->may_switch_stacks = rule->has_stale_fp = true;
-    if (rule->kind != RULE_NONE)
+    if (rule->kind != RULE_NONE || HAS_LINK_REGISTER)
         return;
     rule->kind = RULE_INFERRED;
     rule->layout = (struct frame_layout){.cfa_register = REGISTER_SP,
@@ -259,6 +269,8 @@ static struct unwind_rule make_rule(struct rule_table *table, uint64_t address, 
         return (struct unwind_rule){RULE_OUTERMOST, .is_plausible = true};
     if (!is_return && has_left_its_stack(table, address, &rule))
         infer_in_switch(table, address, &rule);
+    else if (!is_return && rule.kind == RULE_LAYOUT && code_arch.correct_layout)
+        code_arch.correct_layout(&table->code, address, &rule.layout);
     return rule;
 }
 
@@ -298,10 +310,14 @@ static uint64_t measure_fp_distance(struct rule_table *table, uint64_t address, 
 
     /* No path leads into a switch's case or a cold part, but its way out may give the size. */
     struct frame_layout layout;
-    int32_t above_fp = code_arch.frame_pointer_layout.cfa_offset;
     if (code_arch.trace_to_return(code, address, is_return, &layout) &&
-        layout.cfa_register == REGISTER_SP && layout.cfa_offset >= above_fp)
-        return layout.cfa_offset - above_fp;
+        layout.cfa_register == REGISTER_SP && !layout.returns_by_register) {
+        /* The frame pointer is saved just below the return address, and points there. */
+        int64_t distance =
+            (int64_t)layout.cfa_offset + layout.return_offset - (int)sizeof(uint64_t);
+        if (distance >= 0)
+            return distance;
+    }
 
     bool traced = start && !reached && code_arch.trace_prologue(code, start, &trace);
     return traced && trace.has_fp_distance ? (uint64_t)trace.fp_distance : NO_DISTANCE;

@@ -125,7 +125,7 @@ static inline void restore_registers(struct walker *walker, const struct frame_l
     uint64_t known_before = registers->known, value;
     registers->known &= layout->kept;
     walker->assumed_popped &= layout->kept;
-    registers_set(registers, REGISTER_PC, return_address);
+    registers_set(registers, REGISTER_PC, return_address_strip(return_address));
     registers_set(registers, REGISTER_SP, cfa);
     for (unsigned i = 0; i < layout->saved_count; i++) {
         uint64_t slot = cfa + layout->saved_offset[i];
@@ -144,7 +144,7 @@ __attribute__((always_inline)) static inline enum step_result
 step_by_layout(struct walker *walker, const struct frame_layout *layout, bool is_inferred)
 {
     const struct registers *registers = &walker->registers;
-    bool by_register = is_inferred && layout->returns_by_register;
+    bool by_register = (is_inferred || HAS_LINK_REGISTER) && layout->returns_by_register;
     if (!registers_has(registers, layout->cfa_register) ||
         (by_register && !registers_has(registers, layout->return_register)))
         return STEP_NEEDS_REGISTER;
@@ -160,12 +160,16 @@ step_by_layout(struct walker *walker, const struct frame_layout *layout, bool is
     else if (!stack_memory_read(&walker->memory, cfa + layout->return_offset, &return_address))
         return STEP_UNREADABLE;
     restore_registers(walker, layout, cfa, return_address);
+    if (is_inferred && layout->is_cfa_a_bound)
+        walker->registers.known &= ~(UINT64_C(1) << REGISTER_SP);
     return STEP_DONE;
 }
 
 static enum step_result step_out_of_signal(struct walker *walker)
 {
     struct registers interrupted = {0};
+    if (!registers_has(&walker->registers, REGISTER_SP))
+        return STEP_NEEDS_REGISTER;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         uint64_t value, offset = code_arch.signal_context_offset[number];
         if (!stack_memory_read(&walker->memory, walker->registers.value[REGISTER_SP] + offset,
@@ -202,7 +206,7 @@ static inline struct outcome end_with(enum walk_end end)
 static struct outcome end_after(const struct walker *walker, enum step_result failure,
                                 const struct frame_layout *layout)
 {
-    if (failure == STEP_NEEDS_REGISTER)
+    if (failure == STEP_NEEDS_REGISTER && registers_has(&walker->registers, REGISTER_SP))
         return end_with(WALK_NEEDS_REGISTER);
     if (failure != STEP_UNREADABLE)
         return end_with(WALK_NO_RULE);
@@ -236,7 +240,8 @@ static bool infer_frame_pointer(struct walker *walker, const struct site *site)
 {
     struct registers *registers = &walker->registers;
     uint64_t distance;
-    if (registers_has(registers, REGISTER_FP) || !site->region.rules ||
+    if (registers_has(registers, REGISTER_FP) || !registers_has(registers, REGISTER_SP) ||
+        !site->region.rules ||
         !rule_table_fp_distance(site->region.rules, site->address - site->region.bias,
                                 site->is_return, &distance))
         return false;
@@ -244,6 +249,19 @@ static bool infer_frame_pointer(struct walker *walker, const struct site *site)
     walker->inferred_register = true;
     begin_hypothesis(walker);
     return true;
+}
+
+/** The reverse, after a step by the frame pointer that has left only a bound for the other. */
+static void infer_stack_pointer(struct walker *walker)
+{
+    const struct site *site = walker->site;
+    struct registers *registers = &walker->registers;
+    uint64_t distance;
+    if (registers_has(registers, REGISTER_FP) && site->region.rules &&
+        rule_table_fp_distance(site->region.rules, site->address - site->region.bias,
+                               site->is_return, &distance) &&
+        registers->value[REGISTER_FP] - distance >= registers->value[REGISTER_SP])
+        registers_set(registers, REGISTER_SP, registers->value[REGISTER_FP] - distance);
 }
 
 static inline struct outcome step_exactly(struct walker *walker)
@@ -277,9 +295,11 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     uint64_t sp = before.value[REGISTER_SP];
     struct outcome outcome = {0};
     /* Where a binary's code restores the stack pointer from elsewhere, it may change stacks. */
-    if (walker->registers.value[REGISTER_SP] > sp ||
+    if (walker->registers.value[REGISTER_SP] + layout->returns_by_register > sp ||
         (site->region.rules && layout != &code_arch.frame_pointer_layout))
         outcome = enter_caller(walker, sp, true);
+    if (outcome.goes_on && layout->is_cfa_a_bound)
+        infer_stack_pointer(walker);
     /* Any function pointer on the stack would pass for the end of a coroutine. */
     if (outcome.goes_on && !walker->site->rule.is_function_start)
         return outcome;

@@ -140,7 +140,7 @@ static inline void exercise_code(const uint8_t *bytes, size_t size)
     code_arch.trace_from_entry(&code, 0, size / 2, &trace);
     code_arch.trace_prologue(&code, 0, &trace);
     AUTO_VEC address_list starts = {0};
-    code_sweep(bytes, size, 0, &(address_list){0}, &starts);
+    code_sweep(&code_arch, bytes, size, 0, &(address_list){0}, &starts);
     for (size_t i = 0; i < starts.count; i++) {
         if (starts.items[i] >= size || (i && starts.items[i] <= starts.items[i - 1]))
             abort();

@@ -10,9 +10,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "arch/thread.h"
 #include "proc/maps.h"
 #include "runtime/table.h"
+#include "sampler/tracer.h"
 #include "target.h"
 #include "unwind/unwinder.h"
 #include "util/hash.h"
@@ -131,10 +131,9 @@ static void drop_ended_calls(struct stepper *stepper, const struct registers *no
 static void step_once(struct stepper *stepper)
 {
     pid_t pid = stepper->process.pid;
-    raw_registers raw;
-    struct snapshot snapshot = {0};
-    REQUIRE(ptrace(PTRACE_GETREGS, pid, NULL, &raw) == 0);
-    arch_thread.decode(&raw, &snapshot.registers, &snapshot.syscall, &snapshot.thread_pointer);
+    struct tracer_event event = {.tid = pid};
+    REQUIRE(tracer_read_registers(&event));
+    struct snapshot snapshot = {.registers = event.state.registers};
     drop_ended_calls(stepper, &snapshot.registers);
 
     uint64_t pc = snapshot.registers.value[REGISTER_PC], unused;

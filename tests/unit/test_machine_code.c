@@ -185,7 +185,7 @@ START_TEST(functions_and_frames_are_found_with_no_table_at_all)
     AUTO_FREE uint8_t *bytes = elf_file_load(image_file(image), text.sh_offset, text.sh_size);
 
     struct blind_trial trial = {.code = image_code(image), .rules = rules};
-    code_sweep(bytes, text.sh_size, text.sh_addr, &(address_list){0}, &trial.starts);
+    code_sweep(&code_arch, bytes, text.sh_size, text.sh_addr, &(address_list){0}, &trial.starts);
     VEC_FOREACH (function, &functions) {
         if (function->start - text.sh_addr < text.sh_size)
             try_function(&trial, function);

@@ -8,6 +8,7 @@
 
 #define LONGEST_CALL 7
 #define LONGEST_SWITCH 1024
+#define PLT_ENTRY 16
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 enum {
@@ -143,6 +144,15 @@ static uint64_t plt_slot(const struct code_reader *code, uint64_t address)
     return address + at + 6 + distance;
 }
 
+/** Without lazy binding entries are half the size, and only some linkers say so. */
+static uint64_t plt_entry_start(const struct code_reader *code, const struct plt_section *section,
+                                uint64_t address)
+{
+    (void)code;
+    bool is_short = section->entry_size == PLT_ENTRY / 2 || section->alignment == PLT_ENTRY / 2;
+    return address - (address - section->start) % (is_short ? PLT_ENTRY / 2 : PLT_ENTRY);
+}
+
 static void visit_operands(const struct code_reader *code, uint64_t start, uint64_t end,
                            void (*visit)(void *context, uint64_t address), void *context)
 {
@@ -158,7 +168,7 @@ static void visit_operands(const struct code_reader *code, uint64_t start, uint6
     }
 }
 
-const struct code_arch code_arch = {
+const struct machine_code x86_64_code = {
     .callee_saved = CALLEE_SAVED,
     .entry_layout = {.cfa_register = RSP,
                      .cfa_offset = 8,
@@ -188,7 +198,7 @@ const struct code_arch code_arch = {
     .classify_return = classify_return,
     .may_replace_sp = may_replace_sp,
     .plt_slot = plt_slot,
-    .plt_entry_size = 16,
+    .plt_entry_start = plt_entry_start,
     .describe = x86_describe,
     .visit_operands = visit_operands,
     .trace_to_return = x86_trace_to_return,

@@ -1,7 +1,5 @@
 #include "arch/syscalls.h"
 
-#include <stddef.h>
-
 #include "util/macros.h"
 
 /* clang-format off */
@@ -58,17 +56,7 @@ static const char *const names[] = {
     [322] = "execveat", "userfaultfd", "membarrier", "mlock2", "copy_file_range", "preadv2",
     [328] = "pwritev2", "pkey_mprotect", "pkey_alloc", "pkey_free", "statx", "io_pgetevents",
     [334] = "rseq",
-    [424] = "pidfd_send_signal", "io_uring_setup", "io_uring_enter", "io_uring_register",
-    [428] = "open_tree", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "pidfd_open",
-    [435] = "clone3", "close_range", "openat2", "pidfd_getfd", "faccessat2", "process_madvise",
-    [441] = "epoll_pwait2", "mount_setattr", "quotactl_fd", "landlock_create_ruleset",
-    [445] = "landlock_add_rule", "landlock_restrict_self", "memfd_secret", "process_mrelease",
-    [449] = "futex_waitv", "set_mempolicy_home_node", "cachestat", "fchmodat2", "map_shadow_stack",
-    [454] = "futex_wake", "futex_wait", "futex_requeue",
 };
 /* clang-format on */
 
-const char *syscall_name(int64_t number)
-{
-    return (uint64_t)number < ARRAY_SIZE(names) ? names[number] : NULL;
-}
+const struct syscall_names arch_syscall_names = {names, ARRAY_SIZE(names)};

@@ -36,10 +36,10 @@ static bool has_called_without_frame(const struct x86_path *path)
 /** Nothing can be assumed of the other registers in generated code. */
 static bool reduce_to_sp_and_fp(struct frame_layout *layout)
 {
-    layout->kept &= UINT32_C(1) << REGISTER_FP;
-    layout->saved_count = layout->saved_count && layout->saved_register[0] == REGISTER_FP;
-    return !layout->loads_cfa && (layout->cfa_register == REGISTER_SP ||
-                                  (layout->cfa_register == REGISTER_FP && layout->cfa_offset > 0));
+    layout->kept &= UINT32_C(1) << X86_DWARF_FP;
+    layout->saved_count = layout->saved_count && layout->saved_register[0] == X86_DWARF_FP;
+    return !layout->loads_cfa && (layout->cfa_register == X86_DWARF_SP ||
+                                  (layout->cfa_register == X86_DWARF_FP && layout->cfa_offset > 0));
 }
 
 static bool find_layout(const struct x86_search *search, struct frame_layout *layout_ret)
@@ -234,7 +234,7 @@ struct layout_choice x86_trace_frame(const struct code_reader *code,
     struct layout_choice choice = {0};
     struct exit exit = find_exit(code, functions, address, after_call);
     offer(&choice, exit.kind == EXIT_RETURN, &exit.layout);
-    if (choice.count && !exit.layout.loads_cfa && exit.layout.cfa_register == REGISTER_SP)
+    if (choice.count && !exit.layout.loads_cfa && exit.layout.cfa_register == X86_DWARF_SP)
         return choice;
 
     struct frame_layout arrived;

@@ -1,13 +1,16 @@
-/* Works out frames from machine code. See struct code_arch for what each function does. */
+/* Works out frames from machine code. See struct machine_code for what each function does. */
 #pragma once
 
 #include "arch/code.h"
 
+#define X86_DWARF_FP 6
+#define X86_DWARF_SP 7
+
 /** After "push %rbp; mov %rsp,%rbp". */
 #define X86_FRAME_POINTER_LAYOUT                                                                   \
     {                                                                                              \
-        .cfa_register = REGISTER_FP, .cfa_offset = 16, .return_offset = -8, .saved_count = 1,      \
-        .saved_register = {REGISTER_FP}, .saved_offset = {                                         \
+        .cfa_register = X86_DWARF_FP, .cfa_offset = 16, .return_offset = -8, .saved_count = 1,     \
+        .saved_register = {X86_DWARF_FP}, .saved_offset = {                                        \
             -16                                                                                    \
         }                                                                                          \
     }

@@ -1,0 +1,154 @@
+/*
+ * This kernel prepares a call's restart before the stop, and then forgets that there was a call. So
+ * only the code tells of one: the pc is at the svc of a call that is to restart, and after that of
+ * one that is over. The result of that one has replaced its first argument.
+ */
+#include "arch/thread.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include "arch/aarch64/decode.h"
+#include "arch/syscalls.h"
+
+#define CALL_NUMBER 8 /* the register */
+#define NR_CLONE3 435
+
+/** The processor drops the top byte of the pc as it returns from the kernel. */
+#define PC_TAG (UINT64_C(1) << 56)
+
+/** The first word after the general registers of a signal frame. */
+#define FLOAT_CONTEXT_MAGIC 0x46508001
+#define CONTEXT_BYTES (offsetof(ucontext_t, uc_mcontext.__reserved) + sizeof(uint64_t))
+
+static bool read_state(const struct tracee *tracee, struct stopped_state *state_ret)
+{
+    raw_registers *raw = &state_ret->raw;
+    if (!tracee->get(tracee->tid, NT_PRSTATUS, raw, sizeof(*raw)) ||
+        !tracee->get(tracee->tid, NT_ARM_TLS, &state_ret->thread_pointer, sizeof(uint64_t)))
+        return false;
+    struct registers *registers = &state_ret->registers;
+    memcpy(registers->value, raw->regs, sizeof(raw->regs));
+    registers->value[REGISTER_SP] = raw->sp;
+    registers->value[REGISTER_PC] = raw->pc & ~PC_TAG;
+    registers->known = (UINT64_C(1) << REGISTER_COUNT) - 1;
+    int number = (int)raw->regs[CALL_NUMBER];
+    state_ret->call.number = number < 0 ? SYSCALL_NONE : number;
+    memcpy(state_ret->call.arguments, raw->regs, sizeof(state_ret->call.arguments));
+    state_ret->call_result = (int64_t)raw->regs[0];
+    return true;
+}
+
+/**
+ * The kernel still has it, and /proc shows it while the thread has the number of a call. Should we
+ * die meanwhile, that number matters only beside a result that asks for a restart.
+ */
+static uint64_t recover_first_argument(const struct tracee *tracee,
+                                       const struct stopped_state *state)
+{
+    int number = (int)state->call.number, none = SYSCALL_NONE;
+    struct syscall_state shown;
+    if (syscall_is_restart((int32_t)state->call_result) ||
+        !tracee->put(tracee->tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
+        return SYSCALL_LOST_ARGUMENT;
+    bool is_shown = tracee->read_call(tracee->tid, &shown) && shown.number == number;
+    tracee->put(tracee->tid, NT_ARM_SYSTEM_CALL, &none, sizeof(none));
+    return is_shown ? shown.arguments[0] : SYSCALL_LOST_ARGUMENT;
+}
+
+/** Which code the kernel had for the restart, it does not say. */
+static int64_t restart_code(const struct syscall_state *call)
+{
+    if (syscall_resumes_as_another(call))
+        return -ERESTART_RESTARTBLOCK;
+    bool starts_over = call->number == SYS_clone || call->number == NR_CLONE3 ||
+                       call->number == SYS_execve || call->number == SYS_execveat;
+    return starts_over ? -ERESTARTNOINTR : -ERESTARTSYS;
+}
+
+static void confirm_call(const struct tracee *tracee, const uint8_t code[static CALL_CODE_BYTES],
+                         struct stopped_state *state)
+{
+    uint32_t words[2];
+    memcpy(words, code, sizeof(words));
+    if (words[1] == A64_SVC && state->call.number != SYS_rt_sigreturn) {
+        state->registers.value[REGISTER_PC] += A64_LENGTH;
+        state->call_result = restart_code(&state->call);
+    } else if (words[0] == A64_SVC && !syscall_is_restart(state->call_result)) {
+        state->call.arguments[0] = recover_first_argument(tracee, state);
+    } else {
+        state->call.number = SYSCALL_NONE;
+    }
+}
+
+/** The kernel switches to restart_syscall() only if the pc is just as it has set it. */
+static void repeat_call(const struct tracee *tracee, struct stopped_state *state)
+{
+    state->raw.regs[0] = state->call.arguments[0];
+    state->raw.pc = state->registers.value[REGISTER_PC] - A64_LENGTH;
+    if (state->call_result != -EINTR)
+        state->raw.pc |= PC_TAG;
+    tracee->put(tracee->tid, NT_PRSTATUS, &state->raw, sizeof(state->raw));
+}
+
+static uint64_t word_at(const unsigned char *bytes, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, bytes + offset, sizeof(word));
+    return word;
+}
+
+static bool is_signal_context(const unsigned char *bytes)
+{
+    return (uint32_t)word_at(bytes, offsetof(ucontext_t, uc_mcontext.__reserved)) ==
+               FLOAT_CONTEXT_MAGIC &&
+           !word_at(bytes, offsetof(ucontext_t, uc_link));
+}
+
+static bool has_signal_frame(const unsigned char *bytes, size_t size,
+                             const struct stopped_state *state)
+{
+    for (size_t at = size % 16; at + CONTEXT_BYTES <= size; at += 16) {
+        if (is_signal_context(bytes + at) &&
+            memcmp(bytes + at + offsetof(ucontext_t, uc_mcontext.regs), state->registers.value,
+                   sizeof(state->registers.value)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64_t start,
+                                 struct alternate_stack *stack_ret)
+{
+    for (size_t at = -start % 16; at + CONTEXT_BYTES <= size; at += 16) {
+        const unsigned char *context = bytes + at;
+        if (!is_signal_context(context))
+            continue;
+        uint64_t base = word_at(context, offsetof(ucontext_t, uc_stack.ss_sp));
+        uint64_t length = word_at(context, offsetof(ucontext_t, uc_stack.ss_size));
+        uint64_t sp = word_at(context, offsetof(ucontext_t, uc_mcontext.sp));
+        if (start + arch_thread.red_zone - base < length && start + at - base < length &&
+            sp - base >= length) {
+            *stack_ret = (struct alternate_stack){base + length, sp};
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct arch_thread arch_thread = {
+    .red_zone = 16, /* the ABI has none, but Go keeps the caller's frame pointer there */
+    .argument_registers = {0, 1, 2, 3, 4, 5},
+    .perf_register_mask = (UINT64_C(1) << REGISTER_COUNT) - 1,
+    .perf_registers = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                       17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
+    .read_state = read_state,
+    .confirm_call = confirm_call,
+    .has_signal_frame = has_signal_frame,
+    .repeat_call = repeat_call,
+    .find_alternate_stack = find_alternate_stack,
+};

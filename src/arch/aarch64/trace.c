@@ -1,0 +1,243 @@
+#include "arch/aarch64/trace.h"
+
+#include "arch/aarch64/search.h"
+#include "util/cleanup.h"
+#include "util/macros.h"
+
+#define MAX_FUNCTION_BYTES (256 * KIB)
+
+/** How many instructions a search may follow. */
+#define STEPS_TO_RETURN 2000
+#define STEPS_FROM_ENTRY 20000
+#define LONGEST_PROLOGUE 16 /* or epilogue */
+
+/** How a path has left its function, from the least to the most certain. */
+enum exit_kind {
+    EXIT_NONE,
+    EXIT_STUB, /* through a register that stubs and tail calls use, and switches may */
+    EXIT_RETURN,
+};
+
+static enum exit_kind judge_exit(const struct a64_search *search, struct frame_layout *layout_ret)
+{
+    const struct a64_instruction *instruction = &search->instruction;
+    if (instruction->operation == A64_RETURN)
+        return a64_layout_before_exit(&search->state, instruction->base, layout_ret) ? EXIT_RETURN
+                                                                                     : EXIT_NONE;
+    if (instruction->operation != A64_JUMP || instruction->base == A64_NONE ||
+        !a64_layout_before_exit(&search->state, A64_LR, layout_ret))
+        return EXIT_NONE;
+    if (!layout_ret->returns_by_register)
+        return EXIT_RETURN; /* a tail call after an epilogue */
+    return instruction->base == A64_IP0 || instruction->base == A64_IP1 ? EXIT_STUB : EXIT_NONE;
+}
+
+static enum exit_kind find_exit(const struct code_reader *code,
+                                const struct function_finder *functions, uint64_t address,
+                                bool after_call, struct frame_layout *layout_ret)
+{
+    AUTO(a64_search_free) struct a64_search search;
+    a64_search_start(&search, code, address, STEPS_TO_RETURN);
+    search.functions = functions;
+    if (after_call && !a64_search_may_resume(&search, address))
+        return EXIT_NONE;
+    if (after_call)
+        search.state.registers[A64_LR].kind = A64_UNKNOWN;
+    search.state.has_called = after_call;
+    enum exit_kind best = EXIT_NONE;
+    while (best != EXIT_RETURN && a64_search_advance(&search)) {
+        struct frame_layout layout;
+        enum exit_kind kind = judge_exit(&search, &layout);
+        if (kind > best) {
+            best = kind;
+            *layout_ret = layout;
+        }
+        a64_search_execute(&search);
+    }
+    return best;
+}
+
+bool a64_trace_to_return(const struct code_reader *code, uint64_t address, bool after_call,
+                         struct frame_layout *layout_ret)
+{
+    if (find_exit(code, NULL, address, after_call, layout_ret) != EXIT_RETURN)
+        return false;
+    /* Nothing can be assumed of the other registers in generated code. */
+    layout_ret->kept &= 1U << A64_FP;
+    layout_ret->saved_count = layout_ret->saved_count && layout_ret->saved_register[0] == A64_FP;
+    return layout_ret->cfa_register == A64_SP || layout_ret->cfa_register == A64_FP;
+}
+
+/** The paths from a function's entry, and what is needed to take up the cases of its switches. */
+struct arrival {
+    struct a64_search search;
+    bool has_switch, has_arrived;
+    struct a64_state at_switch; /* the deepest of its indirect jumps; a tail call has no frame */
+    struct a64_state at_goal;
+    VEC(uint64_t) dead_ends; /* the addresses after instructions that do not fall through */
+};
+
+static void arrival_free(struct arrival *arrival)
+{
+    a64_search_free(&arrival->search);
+    VEC_FREE(&arrival->dead_ends);
+}
+
+static void note_dead_end(struct arrival *arrival)
+{
+    const struct a64_search *search = &arrival->search;
+    const struct a64_instruction *instruction = &search->instruction;
+    if (instruction->operation < A64_JUMP || instruction->operation == A64_BRANCH)
+        return;
+    VEC_PUSH(&arrival->dead_ends, search->state.address + A64_LENGTH);
+    if (instruction->operation != A64_JUMP || instruction->base == A64_NONE)
+        return;
+    struct a64_value sp = search->state.registers[A64_SP];
+    struct a64_value deepest = arrival->at_switch.registers[A64_SP];
+    if (!arrival->has_switch ||
+        (deepest.kind == A64_FIRST &&
+         (sp.kind != A64_FIRST || (int64_t)(sp.offset - deepest.offset) < 0)))
+        arrival->at_switch = search->state;
+    arrival->has_switch = true;
+}
+
+/** Code of the function to which no jump leads is taken for a case. */
+static bool take_up_case(struct arrival *arrival)
+{
+    struct a64_search *search = &arrival->search;
+    const struct function_finder *functions = search->functions;
+    while (functions && arrival->has_switch && arrival->dead_ends.count && search->steps_left) {
+        uint64_t address = arrival->dead_ends.items[--arrival->dead_ends.count];
+        if (functions->start(functions->source, address) != search->lowest)
+            continue;
+        search->state = arrival->at_switch;
+        search->state.address = address;
+        /* It may be a dead end in more senses, so it says nothing of the stack pointer. */
+        search->is_following = search->is_after_call = true;
+        if (a64_search_advance(search))
+            return true;
+    }
+    return false;
+}
+
+static bool find_arrival(const struct code_reader *code, const struct function_finder *functions,
+                         uint64_t entry, uint64_t address, struct entry_trace *trace_ret)
+{
+    AUTO(arrival_free) struct arrival arrival = {0};
+    struct a64_search *search = &arrival.search;
+    a64_search_start(search, code, entry, STEPS_FROM_ENTRY);
+    search->functions = functions;
+    search->lowest = entry;
+    search->highest = entry + MAX_FUNCTION_BYTES;
+    while (a64_search_advance(search) || (!arrival.has_arrived && take_up_case(&arrival))) {
+        if (search->state.address == address) {
+            arrival.at_goal = search->state;
+            arrival.has_arrived = true;
+        }
+        note_dead_end(&arrival);
+        a64_search_execute(search);
+    }
+    if (arrival.has_arrived)
+        *trace_ret = a64_layout_since_entry(&arrival.at_goal, search->sp_varies);
+    return arrival.has_arrived;
+}
+
+bool a64_trace_from_entry(const struct code_reader *code, uint64_t entry, uint64_t address,
+                          struct entry_trace *trace_ret)
+{
+    return find_arrival(code, NULL, entry, address, trace_ret);
+}
+
+bool a64_trace_prologue(const struct code_reader *code, uint64_t entry,
+                        struct entry_trace *trace_ret)
+{
+    AUTO(a64_search_free) struct a64_search search;
+    a64_search_start(&search, code, entry, STEPS_TO_RETURN);
+    for (; a64_search_advance(&search); a64_search_execute(&search)) {
+        if (search.instruction.operation == A64_CALL) {
+            *trace_ret = a64_layout_since_entry(&search.state, false);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct layout_choice a64_trace_frame(const struct code_reader *code,
+                                     const struct function_finder *functions, uint64_t address,
+                                     bool after_call)
+{
+    struct frame_layout leaving;
+    enum exit_kind exit = find_exit(code, functions, address, after_call, &leaving);
+    if (exit == EXIT_RETURN)
+        return (struct layout_choice){1, {leaving}};
+
+    /* What follows a call that never returns may be reached in another state, so go to the call. */
+    uint64_t goal = after_call ? address - A64_LENGTH : address;
+    uint64_t entry = functions->start(functions->source, goal);
+    struct entry_trace trace;
+    if (entry && find_arrival(code, functions, entry, goal, &trace))
+        return (struct layout_choice){trace.has_layout &&
+                                          !(after_call && trace.layout.returns_by_register &&
+                                            trace.layout.return_register == A64_LR),
+                                      {trace.layout}};
+    return exit == EXIT_STUB ? (struct layout_choice){1, {leaving}} : (struct layout_choice){0};
+}
+
+/** Where the straight code that ends at @address begins, and whether it loads a frame record. */
+static uint64_t look_back(const struct code_reader *code, uint64_t address, bool *has_popped_ret)
+{
+    uint32_t word;
+    for (int i = 0; i < LONGEST_PROLOGUE && a64_fetch(code, address - A64_LENGTH, &word); i++) {
+        struct a64_instruction before = a64_decode(word, address - A64_LENGTH);
+        if (a64_changes_flow(&before))
+            break;
+        *has_popped_ret |= before.operation == A64_LOAD && before.base == A64_SP &&
+                           before.target == A64_FP && before.second == A64_LR;
+        address -= A64_LENGTH;
+    }
+    return address;
+}
+
+/** Execute up to the address @end, or to a change of flow, which is returned. */
+static struct a64_instruction run_straight(const struct code_reader *code, struct a64_state *state,
+                                           uint64_t end)
+{
+    uint32_t word;
+    while (state->address != end && a64_fetch(code, state->address, &word)) {
+        struct a64_instruction instruction = a64_decode(word, state->address);
+        if (a64_changes_flow(&instruction))
+            return instruction;
+        a64_execute(state, &instruction);
+    }
+    return (struct a64_instruction){A64_OTHER};
+}
+
+/*
+ * Before LLVM 15, the CFI describes a prologue only once it is over, and an epilogue not at all. A
+ * walk by it would skip the caller.
+ */
+void a64_correct_layout(const struct code_reader *code, uint64_t address,
+                        struct frame_layout *layout)
+{
+    bool has_popped = false;
+    uint64_t start = look_back(code, address, &has_popped);
+    struct a64_state state;
+    struct frame_layout proven;
+    a64_start(&state, address);
+    struct a64_instruction last =
+        run_straight(code, &state, address + A64_LENGTH * (uint64_t)LONGEST_PROLOGUE);
+    if (last.operation == A64_RETURN || (last.operation == A64_JUMP && has_popped)) {
+        unsigned link = last.operation == A64_RETURN ? last.base : A64_LR;
+        if (a64_layout_before_exit(&state, link, &proven) && proven.cfa_register == A64_SP) {
+            *layout = proven;
+            return;
+        }
+    }
+    if (!layout->returns_by_register || layout->cfa_register != A64_SP || layout->cfa_offset)
+        return;
+    a64_start(&state, start);
+    run_straight(code, &state, address);
+    struct entry_trace trace = a64_layout_since_entry(&state, false);
+    if (trace.has_layout && trace.layout.cfa_offset > 0)
+        *layout = trace.layout;
+}
