@@ -68,9 +68,6 @@ struct arch_thread {
      */
     void (*repeat_call)(const struct tracee *tracee, struct stopped_state *state);
 
-    /** The thread pointer, from the bytes at @start that lead up to its robust list head, or 0. */
-    uint64_t (*find_thread_pointer)(const unsigned char *bytes, size_t size, uint64_t start);
-
     /** Search the copy of a stack at @start for the signal frame that switched to that stack. */
     bool (*find_alternate_stack)(const unsigned char *bytes, size_t size, uint64_t start,
                                  struct alternate_stack *stack_ret);

@@ -1,9 +1,9 @@
-/* Thread-local storage as this architecture lays it out, and as its machine code reaches it. */
+/* Thread-local storage as an architecture lays it out, and as its machine code reaches it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <elf.h>
+
+#include "arch/thread_block.h"
 
 enum relocation_kind {
     RELOCATION_OTHER,
@@ -11,15 +11,6 @@ enum relocation_kind {
     RELOCATION_TLS_OFFSET,     /* a variable's distance from the thread pointer */
     RELOCATION_TLS_MODULE,     /* an index in the thread's vector of blocks, then an offset */
     RELOCATION_TLS_DESCRIPTOR, /* a function, then its argument: either of the above */
-};
-
-/** Enough of the memory at a thread pointer for parse_thread_block(). */
-#define THREAD_BLOCK_BYTES 1024
-
-/** What libc keeps at a thread pointer. */
-struct thread_block {
-    uint64_t vector; /* the dynamic thread vector: where each module's variables are */
-    bool is_glibc;   /* or else musl */
 };
 
 /** How a function gets from a thread-local variable to a context in the thread's object. */
@@ -35,21 +26,23 @@ struct variable_access {
     uint64_t offset_address; /* or else where the loader puts it */
 };
 
-struct tls_architecture {
+struct tls_layout {
     enum relocation_kind (*classify_relocation)(uint32_t type);
 
     /** From the thread pointer to the block of the executable, given its PT_TLS header. */
     int64_t (*program_block_offset)(uint64_t address, uint64_t size, uint64_t alignment);
 
-    /** Whether @value can be a distance from the thread pointer, and so is not an address. */
+    /** Whether @value can be a distance from the thread pointer. */
     bool (*is_static_offset)(uint64_t value);
 
-    /** False unless @bytes, read at @thread_pointer, are those of the live thread @tid. */
-    bool (*parse_thread_block)(const unsigned char *bytes, size_t size, uint64_t thread_pointer,
-                               int32_t tid, struct thread_block *block_ret);
+    /** Whether the argument of the descriptor in @words is such a distance, and not an address. */
+    bool (*is_static_descriptor)(const struct memory_reader *memory,
+                                 const uint64_t words[static 2]);
 
     /** The constant that the function in @code adds to its first argument. */
     bool (*decode_field_address)(const unsigned char *code, size_t size, uint64_t *offset_ret);
+
+    /* These two may be NULL. */
 
     /** Understand such a function, which sums the words of that context. @code is at @address. */
     bool (*decode_context_access)(const unsigned char *code, size_t size, uint64_t address,
@@ -60,4 +53,17 @@ struct tls_architecture {
                                    struct variable_access *access_ret);
 };
 
-extern const struct tls_architecture tls_architecture;
+extern const struct tls_layout x86_64_tls, aarch64_tls;
+
+/** That of this machine. */
+#if defined(__x86_64__)
+#define tls_architecture x86_64_tls
+#else
+#define tls_architecture aarch64_tls
+#endif
+
+/** That of a binary for @machine, or NULL. */
+static inline const struct tls_layout *tls_architecture_of(unsigned machine)
+{
+    return machine == EM_X86_64 ? &x86_64_tls : machine == EM_AARCH64 ? &aarch64_tls : NULL;
+}

@@ -15,6 +15,10 @@ const GElf_Phdr *image_segment_of_type(const struct image *image, uint32_t type)
 
 static void read_table(struct relocations *relocations, uint64_t address, uint64_t size)
 {
+    const struct tls_layout *machine =
+        tls_architecture_of(image_file(relocations->image)->headers.file.e_machine);
+    if (!machine)
+        return;
     Elf64_Rela chunk[1024];
     for (uint64_t left = MIN(size / sizeof(*chunk), MAX_RELOCATIONS); left;) {
         size_t wanted = MIN(left, ARRAY_SIZE(chunk)) * sizeof(*chunk);
@@ -24,7 +28,7 @@ static void read_table(struct relocations *relocations, uint64_t address, uint64
         for (size_t i = 0; i < count; i++) {
             struct relocation relocation = {
                 .address = chunk[i].r_offset,
-                .kind = tls_architecture.classify_relocation(ELF64_R_TYPE(chunk[i].r_info)),
+                .kind = machine->classify_relocation(ELF64_R_TYPE(chunk[i].r_info)),
                 .symbol = ELF64_R_SYM(chunk[i].r_info),
                 .addend = chunk[i].r_addend,
             };

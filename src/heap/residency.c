@@ -5,7 +5,6 @@
 
 #define MIN_STACK_BYTES (16 * KIB)
 #define MAX_GUARD_BYTES MIB
-#define THREAD_BLOCK_REACH 2048
 
 struct attribution {
     const struct residency_request *request;
@@ -44,7 +43,7 @@ static bool cut_stack(const struct attribution *attribution, struct memory_regio
     const struct page_source *memory = &request->pages->source;
     const struct heap_thread *thread = thread_in(attribution, region);
     if (thread) {
-        uint64_t end = roundup(thread->thread_pointer + THREAD_BLOCK_REACH, memory->page_size);
+        uint64_t end = heap_threads_stack_end(memory, thread);
         /* A program can give a thread any memory for a stack. Where that begins, nothing says. */
         if (end < region->end && !follows_guard(&request->smaps->maps, region->start) &&
             !heap_threads_find_block(memory, region->end))

@@ -3,24 +3,40 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "arch/thread.h"
+#include "arch/thread_block.h"
 #include "elf/relocations.h"
 #include "util/hash.h"
 
 #define WORD sizeof(uint64_t)
-/* A thread's block is smaller than this, and has the head of its robust list. */
-#define BLOCK_REACH 4096
 #define MAX_TLS_BYTES (64 * KIB)
 
-uint64_t heap_threads_find_block(const struct page_source *memory, uint64_t end)
+static size_t read_pages(void *source, uint64_t address, void *buffer, size_t size)
 {
-    unsigned char bytes[BLOCK_REACH];
-    page_source_read(memory, end - sizeof(bytes), bytes, sizeof(bytes));
-    return arch_thread.find_thread_pointer(bytes, sizeof(bytes), end - sizeof(bytes));
+    page_source_read(source, address, buffer, size);
+    return size;
+}
+
+static struct memory_reader reader_of(const struct page_source *source)
+{
+    return (struct memory_reader){read_pages, (void *)source};
+}
+
+uint64_t heap_threads_find_block(const struct page_source *source, uint64_t end)
+{
+    struct memory_reader memory = reader_of(source);
+    return arch_thread_blocks.pointer_by_stack_end(&memory, end);
+}
+
+uint64_t heap_threads_stack_end(const struct page_source *source, const struct heap_thread *thread)
+{
+    struct memory_reader memory = reader_of(source);
+    return roundup(arch_thread_blocks.stack_end_of(&memory, thread->thread_pointer),
+                   source->page_size);
 }
 
 void heap_threads_list(struct pages *pages, heap_thread_list *threads)
 {
+    struct memory_reader memory = reader_of(&pages->source);
     AUTO_VEC pid_list tids = {0};
     process_list_threads(pages->process, &tids);
     VEC_FOREACH (tid, &tids) {
@@ -33,7 +49,7 @@ void heap_threads_list(struct pages *pages, heap_thread_list *threads)
         uint64_t head = 0;
         size_t head_size;
         if (syscall(SYS_get_robust_list, *tid, &head, &head_size) == 0 && head)
-            thread->thread_pointer = heap_threads_find_block(&pages->source, head);
+            thread->thread_pointer = arch_thread_blocks.pointer_by_robust_list(&memory, head);
     }
 }
 

@@ -25,4 +25,8 @@ void heap_threads_find_arenas(heap_thread_list *threads, const struct loaded_mod
 
 /** The thread pointer of the block that glibc keeps at the top of a stack that ends at @end, or 0.
  */
-uint64_t heap_threads_find_block(const struct page_source *memory, uint64_t end);
+uint64_t heap_threads_find_block(const struct page_source *source, uint64_t end);
+
+/** Where the pages of the stack of @thread end. It is not the main one, and its pointer is known.
+ */
+uint64_t heap_threads_stack_end(const struct page_source *source, const struct heap_thread *thread);

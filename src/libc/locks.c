@@ -1,11 +1,8 @@
 #include "libc/locks.h"
 
 #include "arch/syscalls.h"
-#include "arch/thread.h"
 #include "libc/futex_wait.h"
 #include "util/text.h"
-
-#define JOIN_WORD_REACH 2048 /* less than the size of a thread's block, and more than is needed */
 
 /* From 2.43 on, what a joiner waits to see changed. Before, that was the thread's id. */
 enum {
@@ -16,18 +13,11 @@ enum {
 /** A thread is joined by waiting for the kernel to clear a word in its block. */
 static bool read_join(const struct futex_wait *wait, struct lock *lock)
 {
-    unsigned char before[JOIN_WORD_REACH];
-    uint64_t end = wait->address & ~UINT64_C(7);
     if (wait->is_private || !libc_is_tid(wait->expected))
         return false;
-    /* What lies before the block need not be mapped. */
-    size_t size = sizeof(before);
-    if (!process_read(wait->process, end - size, before, size))
-        size /= 2;
-    if (size < sizeof(before) && !process_read(wait->process, end - size, before, size))
-        return false;
+    struct memory_reader memory = libc_memory(wait->process);
     pid_t tid =
-        libc_tid_of(wait->process, arch_thread.find_thread_pointer(before, size, end - size));
+        libc_tid_of(wait->process, arch_thread_blocks.handle_by_join_word(&memory, wait->address));
     if (!tid || (wait->expected != (uint32_t)tid && wait->expected != THREAD_IS_JOINABLE &&
                  wait->expected != THREAD_IS_EXITING))
         return false;

@@ -7,7 +7,7 @@ struct glibc_mutex {
     uint64_t robust_list[2];
 };
 
-/* _IO_lock_t. Its owner is a thread pointer. */
+/* _IO_lock_t. Its owner is a pthread_t. */
 struct glibc_stream_lock {
     uint32_t lock, count;
     uint64_t owner;

@@ -78,13 +78,22 @@ struct error *tls_variable_init(struct tls_variable *variable, struct address_sp
     return NULL;
 }
 
+static bool holds_distance(const struct tls_variable *variable, const uint64_t words[static 2])
+{
+    struct memory_reader memory = libc_memory(address_space_process(variable->space));
+    if (variable->kind == RELOCATION_TLS_DESCRIPTOR)
+        return tls_architecture.is_static_descriptor(&memory, words);
+    /* Until the loader has been there, the slot may hold the offset in the block. */
+    return variable->kind == RELOCATION_TLS_OFFSET && tls_architecture.is_static_offset(words[0]) &&
+           (variable->is_named || words[0] != variable->slot_offset);
+}
+
 /** Take in the @words that the loader wrote. */
 static bool interpret_slot(struct tls_variable *variable, uint64_t words[static 2])
 {
     uint64_t from_slot = variable->offset - variable->slot_offset;
     uint64_t value = variable->kind == RELOCATION_TLS_DESCRIPTOR ? words[1] : words[0];
-    variable->is_fixed =
-        variable->kind != RELOCATION_TLS_MODULE && tls_architecture.is_static_offset(value);
+    variable->is_fixed = holds_distance(variable, words);
     if (variable->is_fixed || variable->kind == RELOCATION_TLS_OFFSET) {
         variable->distance = value + from_slot;
         return variable->is_fixed;
@@ -125,15 +134,6 @@ struct error *tls_variable_prepare(struct tls_variable *variable)
     return NULL;
 }
 
-static bool read_thread_block(struct process *process, const struct libc_thread *thread,
-                              struct thread_block *block_ret)
-{
-    unsigned char bytes[THREAD_BLOCK_BYTES];
-    size_t size = process_read_some(process, thread->thread_pointer, bytes, sizeof(bytes));
-    return tls_architecture.parse_thread_block(bytes, size, thread->thread_pointer, thread->ns_tid,
-                                               block_ret);
-}
-
 /** Find the block of the variable's module in a thread's vector: 0 if it has none yet. */
 static bool find_block(const struct tls_variable *variable, const struct thread_block *thread,
                        uint64_t *block_ret)
@@ -169,7 +169,7 @@ bool tls_variable_read(const struct tls_variable *variable, const struct libc_th
     if (!base)
         return false;
     if (!variable->is_fixed &&
-        !(read_thread_block(process, thread, &before) && find_block(variable, &before, &base)))
+        !(libc_read_block(process, thread, &before) && find_block(variable, &before, &base)))
         return false;
 
     if (!base)
@@ -177,6 +177,6 @@ bool tls_variable_read(const struct tls_variable *variable, const struct libc_th
     else if (!process_read(process, base + variable->distance, buffer, size))
         return false;
     /* Checked last: libc hands an exited thread's memory to the next one before we hear of it. */
-    return read_thread_block(process, thread, &after) &&
+    return libc_read_block(process, thread, &after) &&
            (variable->is_fixed || after.vector == before.vector);
 }

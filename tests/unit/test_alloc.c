@@ -79,19 +79,18 @@ static const unsigned char context_code[] = {
 START_TEST(only_the_whole_sum_of_a_context_is_understood)
 {
     struct context_access access;
-    ck_assert(
-        tls_architecture.decode_context_access(context_code, sizeof(context_code), 0x500, &access));
+    ck_assert(x86_64_tls.decode_context_access(context_code, sizeof(context_code), 0x500, &access));
     ck_assert_uint_eq(access.tls_index, 0x500 + 12 + 0x1000);
     ck_assert_uint_eq(access.context_offset, 0x58);
 
     for (size_t size = 1; size < sizeof(context_code); size++) {
         AUTO_FREE unsigned char *cut = memcpy(mem_alloc(size, 1), context_code, size);
-        ck_assert(!tls_architecture.decode_context_access(cut, size, 0, &access));
+        ck_assert(!x86_64_tls.decode_context_access(cut, size, 0, &access));
     }
     unsigned char moved[sizeof(context_code)];
     memcpy(moved, context_code, sizeof(moved));
     moved[sizeof(moved) - 1] = 0x50;
-    ck_assert(!tls_architecture.decode_context_access(moved, sizeof(moved), 0, &access));
+    ck_assert(!x86_64_tls.decode_context_access(moved, sizeof(moved), 0, &access));
 }
 END_TEST
 
@@ -110,7 +109,7 @@ START_TEST(a_field_address_is_found_in_each_form)
     };
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
         uint64_t offset = 0;
-        bool found = tls_architecture.decode_field_address(forms[i].code, 8, &offset);
+        bool found = x86_64_tls.decode_field_address(forms[i].code, 8, &offset);
         ck_assert(found == (forms[i].offset != 0) && offset == forms[i].offset);
     }
 }

@@ -43,18 +43,6 @@ static uint64_t word_at(const unsigned char *bytes, size_t offset)
     return word;
 }
 
-/* The ABI has the first word of the thread block hold its own address; glibc has the third too. */
-static uint64_t find_thread_pointer(const unsigned char *bytes, size_t size, uint64_t start)
-{
-    for (size_t end = size; end >= 24; end -= 8) {
-        uint64_t address = start + end - 24;
-        if (address % 64 == 0 && word_at(bytes, end - 24) == address &&
-            word_at(bytes, end - 8) == address)
-            return address;
-    }
-    return 0;
-}
-
 static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64_t start,
                                  struct alternate_stack *stack_ret)
 {
@@ -83,6 +71,5 @@ const struct arch_thread arch_thread = {
     .perf_registers = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15},
     .read_state = read_state,
     .repeat_call = repeat_call,
-    .find_thread_pointer = find_thread_pointer,
     .find_alternate_stack = find_alternate_stack,
 };

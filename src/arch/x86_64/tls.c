@@ -1,17 +1,9 @@
 #include "arch/tls.h"
 
-#include <elf.h>
 #include <string.h>
 
 #include "arch/x86_64/decode.h"
 #include "util/macros.h"
-
-/* Both libcs begin a thread's block with its own address and that of its vector. */
-#define VECTOR_OFFSET 8
-#define GLIBC_SELF_OFFSET 16
-#define GLIBC_TID_OFFSET 0x2d0
-#define MUSL_TID_OFFSET 0x30
-#define OLD_MUSL_TID_OFFSET 0x38 /* before 1.2.2 */
 
 #define MAX_STATIC_TLS_BYTES (INT64_C(1) << 32)
 
@@ -64,11 +56,10 @@ static bool is_static_offset(uint64_t value)
     return (int64_t)value < 0 && (int64_t)value > -MAX_STATIC_TLS_BYTES;
 }
 
-static uint64_t word_at(const unsigned char *bytes)
+static bool is_static_descriptor(const struct memory_reader *memory, const uint64_t words[static 2])
 {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
-    return word;
+    (void)memory;
+    return is_static_offset(words[1]);
 }
 
 static int32_t int32_at(const unsigned char *bytes)
@@ -76,19 +67,6 @@ static int32_t int32_at(const unsigned char *bytes)
     int32_t value;
     memcpy(&value, bytes, sizeof(value));
     return value;
-}
-
-static bool parse_thread_block(const unsigned char *bytes, size_t size, uint64_t thread_pointer,
-                               int32_t tid, struct thread_block *block_ret)
-{
-    if (size < OLD_MUSL_TID_OFFSET + sizeof(tid) || word_at(bytes) != thread_pointer)
-        return false;
-    block_ret->vector = word_at(bytes + VECTOR_OFFSET);
-    block_ret->is_glibc = size >= GLIBC_TID_OFFSET + sizeof(tid) &&
-                          word_at(bytes + GLIBC_SELF_OFFSET) == thread_pointer &&
-                          int32_at(bytes + GLIBC_TID_OFFSET) == tid;
-    return block_ret->is_glibc || int32_at(bytes + MUSL_TID_OFFSET) == tid ||
-           int32_at(bytes + OLD_MUSL_TID_OFFSET) == tid;
 }
 
 /** A 64-bit instruction of the form `opcode displacement(%base), %target`. */
@@ -230,11 +208,11 @@ static bool decode_variable_access(const unsigned char *code, size_t size, uint6
     return false;
 }
 
-const struct tls_architecture tls_architecture = {
+const struct tls_layout x86_64_tls = {
     .classify_relocation = classify_relocation,
     .program_block_offset = program_block_offset,
     .is_static_offset = is_static_offset,
-    .parse_thread_block = parse_thread_block,
+    .is_static_descriptor = is_static_descriptor,
     .decode_field_address = decode_field_address,
     .decode_context_access = decode_context_access,
     .decode_variable_access = decode_variable_access,
