@@ -5,13 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, TOOL, Target, need_root
+from harness import AS_NOBODY, MACHINE, TOOL, Target, need_root
 
 
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "alone: needs the machine to itself, because it measures shares, rates or "
         "pauses, counts on the tool keeping up with its target, or takes every core")
+    config.addinivalue_line(
+        "markers", "machine(name): is about x86_64 or aarch64, and does not exist on the other")
+
+
+def pytest_collection_modifyitems(items):
+    """A test for another machine is left out and not skipped, since in CI nothing may skip."""
+    items[:] = [item for item in items
+                if all(marker.args == (MACHINE,) for marker in item.iter_markers("machine"))]
 
 
 def pytest_runtest_setup(item):

@@ -1,18 +1,25 @@
 """
-Debian's own kernels under QEMU's software emulation, with no disk and no network.
+Debian's own kernels under QEMU's software emulation, with no network.
 
-A guest has BusyBox, the static binary as `attach-prof`, and the files that it was given, each at
-the path that it has here and with its libraries. They are in its PATH too. To run a command in one,
-or with no command to get its shell:
+A guest has BusyBox, `attach-prof`, and the files that it was given, each at the path that it has
+here. They are in its PATH too. To run a command in one, or with no command to get its shell:
 
     python3 tests/e2e/guest.py 6.1 -f ./server -c 'server & attach-prof -p $! -d 2s'
+
+An x86-64 guest has no disk: the tool is the static one, and files come with their libraries.
+An aarch64 guest has a disk with Debian's packages, the tool as `contrib/setup static aarch64`
+builds it, the source tree, and compilers that run on the host. So it can run tests too:
+
+    python3 tests/e2e/guest.py -m aarch64 -p redis-server -- test_stacks.py -k redis
 
 Emulation stretches time unevenly: judge harm and stacks there, and never speed.
 """
 
 import argparse
+import base64
 import itertools
 import json
+import os
 import re
 import shlex
 import shutil
@@ -20,22 +27,18 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
-from harness import SOURCE, STATIC, TIMEOUT, Target, build, built, need
+import guest_compilers
+from guest_disks import ARCHITECTURES, SUITES, conda_prefix, debian_root, disk_of, kernel
+from harness import BUILD, CACHE, MACHINE, SOURCE, STATIC, TIMEOUT, Target, build, need
 
-SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "newest": "trixie-backports"}
-QEMU = "qemu-system-x86_64"
-
-
-def kernel_image(version):
-    def fetch(output):
-        with tempfile.TemporaryDirectory() as directory:
-            subprocess.run([SOURCE / "contrib" / "unpack-debian", "-f", "linux-(image|binary)-",
-                            directory, SUITES[version], "linux-image-cloud-amd64"], check=True)
-            shutil.copyfile(next(p for p in Path(directory).rglob("vmlinuz*") if p.is_file()), output)
-
-    return built(f"vmlinuz-{version}", SUITES[version], fetch)
+SCRIPTS = SOURCE / "tests" / "guest"
+AARCH64_BUILD = Path(os.environ.get("ATTACH_PROF_AARCH64_BUILD")
+                     or (BUILD if MACHINE == "aarch64" else BUILD / "aarch64")).resolve()
+TEST_SETTINGS = ["ATTACH_PROF_NO_SKIPS", "DAMAGE_ROUNDS", "DIFFERENTIAL_MOMENTS", "TORTURE",
+                 "TORTURE_SEED"]
 
 
 def libraries_of(path):
@@ -43,20 +46,26 @@ def libraries_of(path):
     return [Path(name) for name in re.findall(r"(/\S+) \(0x", listing)]
 
 
-def write_initramfs(directory, files):
-    need("busybox", "cpio")
-    root = directory / "root"
-    (root / "programs").mkdir(parents=True)
-    busybox = Path(shutil.which("busybox"))
-    programs = {"attach-prof": STATIC, "busybox": busybox, "anchor": build("anchor.c")}
-    programs.update((Path(path).name, Path(path).absolute()) for path in files)
+def put(root, path, source=None):
+    """Copy a file or a directory to that path under the root. By default it is our own."""
+    copy, source = root / Path(path).relative_to("/"), Path(source or path)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, copy, dirs_exist_ok=True)
+    else:
+        shutil.copyfile(source, copy)
+
+
+def put_programs(root, programs):
+    """Copy each program to its path, and give it a name in the PATH."""
+    (root / "programs").mkdir(parents=True, exist_ok=True)
     for name, program in programs.items():
         (root / "programs" / name).symlink_to(program)
-        for path in (program, *libraries_of(program)):
-            copy = root / path.relative_to("/")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-    shutil.copyfile(SOURCE / "tests" / "guest" / "init", root / "init")
+        put(root, program)
+
+
+def write_initramfs(root):
+    need("cpio")
     paths = [root, *root.rglob("*")]
     for path in paths:
         if not path.is_symlink():
@@ -64,38 +73,145 @@ def write_initramfs(directory, files):
     subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", "../initramfs"],
                    input="".join(f"{path.relative_to(root)}\n" for path in paths), text=True,
                    cwd=root, check=True)
-    return directory / "initramfs"
+    return root.with_name("initramfs")
 
 
-def qemu_command(version, initramfs, role):
-    """The role is the argument of tests/guest/init."""
-    need(QEMU)
-    preemption = "preempt=full " if version == "newest" else ""
+def by_name(files):
+    return {Path(path).name: Path(path).absolute() for path in files}
+
+
+class X86System:
+    """What an x86-64 guest is made of: an initramfs alone."""
+
+    machine, console, tool = "x86_64", "ttyS0", STATIC
     # What is turned off is slow to emulate. With ERMS the kernel would copy byte by byte.
-    return [QEMU, "-accel", "tcg", "-cpu", "max,-erms,-la57", "-smp", "2", "-m", "1024",
-            "-nodefaults", "-display", "none", "-no-reboot", "-kernel", kernel_image(version),
-            "-initrd", initramfs, "-append",
-            "console=ttyS0 quiet panic=-1 maxcpus=1 no_timer_check mitigations=off "
-            f"{preemption}-- {role}"]
+    hardware = ["-cpu", "max,-erms,-la57", "-m", "1024"]
+
+    def __init__(self, files=()):
+        self.files = by_name(files)
+
+    def prepare(self, root, version, line):
+        """Fill the initramfs. Returns further options of QEMU, and the sockets that they name."""
+        need("busybox")
+        programs = {"attach-prof": STATIC, "busybox": Path(shutil.which("busybox")),
+                    "anchor": build("anchor.c"), **self.files}
+        put_programs(root, programs)
+        for program in programs.values():
+            for library in libraries_of(program):
+                put(root, library)
+        put(root, "/init", SCRIPTS / "init")
+        return ["-chardev", f"socket,id=line,fd={line.fileno()}", "-serial", "chardev:line"], []
+
+
+class Aarch64System:
+    """
+    What an aarch64 guest is made of: a root of Debian's packages, and our files over it.
+
+    `runtimes` has a package of conda-forge for each name that runtimes.installed() is to find.
+    `directories` has one of ours for each place in the guest. Each becomes a disk, made once.
+    """
+
+    machine, console = "aarch64", "ttyAMA0"
+    # This has pointer authentication, by a cheap hash, and BTI. Vectors are slow to emulate, and
+    # Linux 5.10 does not boot with LPA2.
+    hardware = ["-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off,lpa2=off", "-m", "2048"]
+
+    def __init__(self, files=(), packages=(), suite="bookworm", runtimes=(), directories=()):
+        self.files = by_name(files)
+        self.root = debian_root(suite, packages)
+        self.disks = {"/": self.root, **dict(directories)}
+        for name, package in dict(runtimes).items():
+            place = CACHE / "runtimes" / name
+            self.disks[place] = conda_prefix(package, place)
+        self.disks = {place: disk_of(Path(path).resolve()) for place, path in self.disks.items()}
+        self.static_only = suite == "bullseye"  # its glibc is older than the one that we link
+        self.scratch = self.tool = None
+
+    def put_files(self, root):
+        products = {name: AARCH64_BUILD / name
+                    for name in ("attach-prof", "attach-prof-static", "libattach-prof.so")}
+        if self.static_only:
+            products["attach-prof"] = products["attach-prof-static"]
+        for name, path in products.items():
+            if path.exists():
+                put(root, self.tool.with_name(name), path)
+        for name in "contrib", "docs", "man", "src/preload", "tests":
+            put(root, SOURCE / name)
+        anchor = build("anchor.c", "-static", compiler=f"{guest_compilers.TRIPLET}-gcc")
+        put_programs(root, {"anchor": anchor, **self.files})
+        (root / "programs/attach-prof").symlink_to(self.tool)
+        put(root, "/programs/busybox", self.root / "bin/busybox")
+        put(root, "/init", SCRIPTS / "init")
+        for path in guest_compilers.compilers_for(self.root):
+            put(root, path, SCRIPTS / "compile")
+        for stamp in CACHE.glob("runtimes/go-*/.installed"):
+            put(root, stamp)
+
+    def prepare(self, root, version, line):
+        self.scratch = root.with_name("x")  # short, since the path of a socket has a limit
+        self.tool = self.scratch / "build" / "attach-prof"
+        self.put_files(root / "files")
+        put(root, "/busybox", self.root / "bin/busybox")
+        put(root, "/init", SCRIPTS / "mount-root")
+        put(root, "/modules", kernel(self.machine, version) / "modules")
+        (root / "disks").mkdir()
+        options = []
+        for number, (place, image) in enumerate(self.disks.items()):
+            (root / "disks" / f"{number:02}").write_text(str(place))
+            options += ["-drive", f"if=none,id=disk{number},format=raw,snapshot=on,file={image}",
+                        "-device", f"virtio-blk-device,drive=disk{number},serial={number:02}"]
+        ours, theirs = socket.socketpair()
+        threading.Thread(target=guest_compilers.serve, args=(ours, self.root, self.scratch),
+                         daemon=True).start()
+        options += ["-device", "virtio-serial-device"]
+        for name, backend in [("line", f"socket,fd={line.fileno()}"),
+                              ("compilers", f"socket,fd={theirs.fileno()}"),
+                              ("output", "file,path=/dev/stdout,append=on")]:
+            options += ["-chardev", f"{backend},id={name}",
+                        "-device", f"virtserialport,chardev={name},name={name}"]
+        settings = {"GUEST_SCRATCH": self.scratch, "ATTACH_PROF_BUILD": self.tool.parent,
+                    "TMPDIR": self.scratch / "tmp", "XDG_CACHE_HOME": CACHE.parent,
+                    "HOME": "/root", "LANG": "C.UTF-8"}
+        (root / "files/environment").write_text("".join(
+            f"export {name}={shlex.quote(str(value))}\n" for name, value in settings.items()))
+        return options, [theirs]
+
+
+SYSTEMS = {system.machine: system for system in (X86System, Aarch64System)}
+
+
+def start_qemu(system, version, directory, role, console, **popen):
+    """Returns the process and the line to the guest. The role is tests/guest/init's argument."""
+    qemu = f"qemu-system-{system.machine}"
+    need(qemu)
+    line, far_end = socket.socketpair()
+    options, sockets = system.prepare(directory / "root", version, far_end)
+    preemption = "preempt=full " if version == "newest" else ""
+    process = subprocess.Popen(
+        ["setpriv", "--pdeathsig", "KILL", qemu, "-accel", "tcg", *system.hardware, "-smp", "2",
+         "-nodefaults", "-display", "none", "-no-reboot",
+         "-kernel", kernel(system.machine, version) / "vmlinuz",
+         "-initrd", write_initramfs(directory / "root"), "-append",
+         f"console={system.console} quiet panic=-1 maxcpus=1 no_timer_check mitigations=off "
+         f"{preemption}-- {role}",
+         "-chardev", f"{console},id=console", "-serial", "chardev:console", *options],
+        pass_fds=[end.fileno() for end in (far_end, *sockets)], **popen)
+    for end in far_end, *sockets:
+        end.close()
+    return process, line
 
 
 class Guest:
     """A booted guest that runs shell commands as root. As a context it ends with a power cut."""
 
-    tool = STATIC
-
-    def __init__(self, version, files=()):
+    def __init__(self, version, system):
         self.version = version
         self.directory = tempfile.TemporaryDirectory()
         self.console = Path(self.directory.name, "console")
         self.serial_numbers = itertools.count()
-        command = qemu_command(version, write_initramfs(self.console.parent, files), "serve")
-        self.line, far_end = socket.socketpair()
-        with far_end:
-            self.qemu = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *command, "-serial", f"file:{self.console}",
-                 "-chardev", f"socket,id=line,fd={far_end.fileno()}", "-serial", "chardev:line"],
-                stdin=subprocess.DEVNULL, pass_fds=[far_end.fileno()])
+        self.qemu, self.line = start_qemu(system, version, self.console.parent, "serve",
+                                          f"file,path={self.console}", stdin=subprocess.DEVNULL)
+        self.tool = system.tool
         self.receive("the boot", 3 * TIMEOUT)
 
     def receive(self, what, timeout):
@@ -120,6 +236,21 @@ class Guest:
         result = self.receive(script, timeout)
         assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
         return result
+
+    def fetch(self, path):
+        """The content of a file."""
+        return base64.b64decode(self.shell(f"base64 {path}").stdout)
+
+    def pytest(self, *arguments, timeout=None):
+        """Run pytest in tests/e2e of an aarch64 guest, with our output, and return its status."""
+        settings = [f"{name}={os.environ[name]}" for name in TEST_SETTINGS if name in os.environ]
+        command = ["/usr/bin/env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *settings, "python3", "-m",
+                   "pytest", "-p", "no:cacheprovider", "--strict-markers", "-v", "-ra",
+                   "--tb=short", *arguments]
+        sys.stdout.flush()
+        return self.shell(f"""
+            cd {shlex.quote(str(SOURCE))}/tests/e2e
+            {shlex.join(command)} >/dev/output 2>&1""", None, timeout).returncode
 
     def start(self, *command, **options):
         return GuestTarget(self, *command, **options)
@@ -205,24 +336,55 @@ class GuestRecording(GuestTarget):
         return self.wait()
 
 
-def main():
+def parse_arguments():
+    def pair(text):
+        return text.split(":", 1)
+
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("version", choices=SUITES)
+    parser.add_argument("version", choices=SUITES, nargs="?", default="6.1")
+    parser.add_argument("-m", "--machine", choices=ARCHITECTURES, default=MACHINE)
     parser.add_argument("-f", "--file", action="append", default=[], help="repeatable")
     parser.add_argument("-c", "--command")
-    options = parser.parse_args()
-    if options.command is None:
+    parser.add_argument("-g", "--get", action="append", default=[], metavar="FILE",
+                        help="afterwards, copy this from the guest into the current directory")
+    arm = parser.add_argument_group("for aarch64; what follows -- is for pytest")
+    arm.add_argument("-s", "--suite", default="bookworm")
+    arm.add_argument("-p", "--package", action="append", default=[], help="repeatable")
+    arm.add_argument("-r", "--runtime", action="append", default=[], type=pair,
+                     metavar="NAME:PACKAGE", help="from conda-forge, as in jdk-21:openjdk=21")
+    arm.add_argument("-d", "--directory", action="append", default=[], type=pair,
+                     metavar="PLACE:DIRECTORY", help="a large one of ours, as a disk")
+    words = sys.argv[1:]
+    end = words.index("--") if "--" in words else len(words)
+    return parser.parse_args(words[:end], argparse.Namespace(tests=words[end + 1:]))
+
+
+def main():
+    options = parse_arguments()
+    if options.machine == "aarch64":
+        system = Aarch64System(options.file, options.package, options.suite, options.runtime,
+                               options.directory)
+    else:
+        system = X86System(options.file)
+    if options.command is None and not options.tests:
         with tempfile.TemporaryDirectory() as directory:
-            initramfs = write_initramfs(Path(directory), options.file)
-            return subprocess.call([*qemu_command(options.version, initramfs, "interact"),
-                                    "-chardev", "stdio,id=console,signal=off",
-                                    "-serial", "chardev:console"])
-    with Guest(options.version, options.file) as guest:
-        result = guest.shell(options.command, status=None, timeout=None)
-    sys.stdout.write(result.stdout)
-    sys.stderr.write(result.stderr)
-    return result.returncode
+            qemu, line = start_qemu(system, options.version, Path(directory), "interact",
+                                    "stdio,signal=off")
+            with line:
+                return qemu.wait()
+    with Guest(options.version, system) as guest:
+        status = 0
+        if options.command:
+            result = guest.shell(options.command, status=None, timeout=None)
+            sys.stdout.write(result.stdout)
+            sys.stderr.write(result.stderr)
+            status = result.returncode
+        if options.tests:
+            status = status or guest.pytest(*options.tests)
+        for path in options.get:
+            Path(Path(path).name).write_bytes(guest.fetch(path))
+    return status
 
 
 if __name__ == "__main__":

@@ -9,13 +9,12 @@ import signal
 import struct
 import subprocess
 
-from harness import (TIMEOUT, TOOL, Recording, Target, build, functions, need_events, wait_until,
-                     without_events)
+from harness import (TIMEOUT, TOOL, Recording, Target, build, call_number, functions, need_events,
+                     wait_until, without_events)
 
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
 CRASHER_HEAP_BYTES = 32 << 20
-PTRACE = 101
 # They can be stopped wherever they are, so the guards have no reason to leave them alone.
 HARMLESS_ROWS = {"nonblocking_socket", "pread_small"}
 
@@ -50,8 +49,8 @@ def tool_in(situation, machine):
         return (machine.tool,)
     assert situation == "no-stop"
     # LeakSanitizer has a use for ptrace of its own.
-    return ("env", "ASAN_OPTIONS=detect_leaks=0", build("without.c"), PTRACE, machine.tool,
-            "--no-stop")
+    return ("env", "ASAN_OPTIONS=detect_leaks=0", build("without.c"), call_number("ptrace"),
+            machine.tool, "--no-stop")
 
 
 def recording_in(situation, machine, pid):

@@ -3,9 +3,12 @@
 import collections
 import contextlib
 import fcntl
+import functools
 import hashlib
 import json
 import os
+import platform
+import re
 import select
 import shutil
 import signal
@@ -21,7 +24,11 @@ BUILD = Path(os.environ.get("ATTACH_PROF_BUILD", SOURCE / "build")).resolve()
 TOOL = BUILD / "attach-prof"
 STATIC = BUILD / "attach-prof-static"
 PRELOAD = BUILD / "libattach-prof.so"
-TIMEOUT = 60
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attach-prof"
+MACHINE = platform.machine()
+# Emulation stretches time, and unevenly.
+EMULATED = "GUEST_SCRATCH" in os.environ
+TIMEOUT = 180 if EMULATED else 60
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 CORES = os.sched_getaffinity(0)
 ONE_CORE = ("taskset", "-c", min(CORES))
@@ -48,20 +55,35 @@ def need_events():
         need_root()
 
 
+@functools.cache
+def call_number(name):
+    """The number of a system call on this machine, or None if it lacks the call."""
+    def make(output):
+        source = output.with_name("calls.h")
+        source.write_text("#include <sys/syscall.h>\n")
+        subprocess.run(["gcc", "-E", "-dM", "-o", output, source], check=True)
+
+    need("gcc")
+    macros = dict(re.findall(r"#define (\w+) (.+)", built("calls", MACHINE, make).read_text()))
+    value = f"__NR_{name}"
+    while value in macros:
+        value = macros[value]
+    return int(value) if value.isdigit() else None
+
+
 def without_events(*tool):
     """For `tool=`: the tool as in a container, whose seccomp filter forbids perf events."""
-    perf_event_open = 298
-    return (build("without.c"), perf_event_open, *(tool or [TOOL]))
+    return (build("without.c"), call_number("perf_event_open"), *(tool or [TOOL]))
 
 
-def built(name, recipe, make):
+def built(name, recipe, make, store=BUILD / "test-targets"):
     """
     The path of the file or directory that make(path) creates, once for each recipe.
 
     Tests that run in parallel wait for one another here. To build twice would replace a program
     that is already running, and the tool would see its file as deleted.
     """
-    directory = BUILD / "test-targets" / hashlib.sha1(repr(recipe).encode()).hexdigest()[:12]
+    directory = store / hashlib.sha1(repr(recipe).encode()).hexdigest()[:12]
     directory.mkdir(parents=True, exist_ok=True)
     output, partial = directory / name, directory / f"{name}.{os.getpid()}"
     with open(directory / "lock", "w") as lock:

@@ -13,10 +13,10 @@ import shutil
 
 import pytest
 
-from guest import SUITES, Guest
+from guest import SUITES, SYSTEMS, Guest
 from harm import (LONG, Table, assert_undisturbed, check_core_dump, check_sandbox, check_table,
                   scaled, tool_in)
-from harness import AS_NOBODY, build, functions, stacks_of, wait_until
+from harness import AS_NOBODY, MACHINE, build, functions, stacks_of, wait_until
 from leaks import live_bytes
 from probing import assert_family, bytes_by_site
 
@@ -38,7 +38,8 @@ def boot(request):
 
     def running_guest():
         if not guests or not guests[-1].is_up():
-            guests.append(Guest(request.param, [NOBODY[0], *map(build, TARGETS)]))
+            system = SYSTEMS[MACHINE]([NOBODY[0], *map(build, TARGETS)])
+            guests.append(Guest(request.param, system))
             release = guests[-1].shell("uname -r").stdout
             assert request.param == "newest" or release.startswith(f"{request.param}.")
         return guests[-1]
