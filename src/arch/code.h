@@ -99,6 +99,7 @@ struct machine_code {
     uint64_t callee_saved;            /* bit N: a call preserves register N */
     struct frame_layout entry_layout; /* at the first instruction of a function */
     struct frame_layout frame_pointer_layout;
+    size_t call_length; /* with a link register: that of every call */
 
     /** Where each register lies, from the stack pointer, when a signal handler has returned. */
     uint16_t signal_context_offset[REGISTER_MAX_COUNT];

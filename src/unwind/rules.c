@@ -53,6 +53,11 @@ const struct unwind_hooks *rule_table_hooks(const struct rule_table *table)
     return table->hooks;
 }
 
+const struct code_reader *rule_table_code(const struct rule_table *table)
+{
+    return &table->code;
+}
+
 static uint64_t site_key(uint64_t address, bool is_return)
 {
     return address << 1 | is_return;
@@ -153,10 +158,14 @@ static uint64_t runtime_function_start(const struct rule_table *table, uint64_t 
     return table->hooks ? table->hooks->function_start(table->image, address) : 0;
 }
 
-static uint64_t function_start(void *opaque, uint64_t address)
+uint64_t rule_table_function_start(struct rule_table *table, uint64_t address)
 {
-    struct rule_table *table = opaque;
     return runtime_function_start(table, address) ?: functions_start(table->image, address);
+}
+
+static uint64_t function_start(void *table, uint64_t address)
+{
+    return rule_table_function_start(table, address);
 }
 
 /** Only tables count here: after each jump or return, stray bytes would pass for a function. */

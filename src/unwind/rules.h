@@ -12,6 +12,10 @@ void rule_table_free(struct rule_table *table);
 DEFINE_CLEANUP(struct rule_table *, rule_table_free)
 
 const struct unwind_hooks *rule_table_hooks(const struct rule_table *table);
+const struct code_reader *rule_table_code(const struct rule_table *table);
+
+/** Where the function that holds @address starts, or 0. */
+uint64_t rule_table_function_start(struct rule_table *table, uint64_t address);
 
 /** The rule for the pc or return address @address. */
 struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return);

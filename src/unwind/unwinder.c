@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/expression.h"
+#include "unwind/leaf.h"
 #include "util/hash.h"
 
 #define CACHED_SITES 4096
@@ -28,6 +29,7 @@ struct unwinder {
     uint64_t walk_number;
     struct walk walk;
     step_locations locations;
+    struct leaf_memo leaves;
 };
 
 /** One walk in progress. */
@@ -58,6 +60,7 @@ void unwinder_free(struct unwinder *unwinder)
         return;
     VEC_FREE(&unwinder->walk.frames);
     VEC_FREE(&unwinder->locations);
+    leaf_memo_free(&unwinder->leaves);
     free(unwinder);
 }
 
@@ -251,7 +254,28 @@ static bool infer_frame_pointer(struct walker *walker, const struct site *site)
     return true;
 }
 
-/** The reverse, after a step by the frame pointer that has left only a bound for the other. */
+/** Likewise for the link register, in which a leaf keeps its return address. */
+static bool infer_return_address(struct walker *walker, const struct site *site,
+                                 const struct frame_layout *layout)
+{
+    struct registers *registers = &walker->registers;
+    if (!HAS_LINK_REGISTER || !layout->returns_by_register || layout->cfa_register != REGISTER_SP ||
+        registers_has(registers, layout->return_register) ||
+        walker->unwinder->walk.frames.count > 1)
+        return false;
+    /* The pc follows the call in which it waits, and that may be the end of its function. */
+    uint64_t address =
+        leaf_find_return(&walker->unwinder->leaves, walker->map, walker->memory.snapshot,
+                         site->address - 1, registers->value[REGISTER_SP] + layout->cfa_offset);
+    if (!address)
+        return false;
+    registers_set(registers, layout->return_register, address);
+    walker->inferred_register = true;
+    begin_hypothesis(walker);
+    return true;
+}
+
+/** And for the stack pointer, after a step by the frame pointer that has left only a bound. */
 static void infer_stack_pointer(struct walker *walker)
 {
     const struct site *site = walker->site;
@@ -269,7 +293,9 @@ static inline struct outcome step_exactly(struct walker *walker)
     const struct unwind_rule *rule = &walker->site->rule;
     uint64_t sp = walker->registers.value[REGISTER_SP];
     enum step_result result = step_by_rule(walker, rule);
-    if (result == STEP_NEEDS_REGISTER && infer_frame_pointer(walker, walker->site))
+    if (result == STEP_NEEDS_REGISTER &&
+        ((rule->kind == RULE_LAYOUT && infer_return_address(walker, walker->site, &rule->layout)) ||
+         infer_frame_pointer(walker, walker->site)))
         result = step_by_rule(walker, rule);
     if (result != STEP_DONE)
         return end_after(walker, result, rule->kind == RULE_LAYOUT ? &rule->layout : NULL);
@@ -279,12 +305,22 @@ static inline struct outcome step_exactly(struct walker *walker)
     return enter_caller(walker, sp, !rule->interrupts);
 }
 
+/** A program's entry point clears both registers of the record, and may jump on and not call. */
+static bool has_reached_root(const struct walker *walker, const struct site *site,
+                             const struct frame_layout *layout)
+{
+    const struct registers *registers = &walker->registers;
+    return site->region.rules && !layout->is_cfa_a_bound && !registers->value[REGISTER_PC] &&
+           registers_has(registers, REGISTER_FP) && !registers->value[REGISTER_FP];
+}
+
 /** Step by a layout that may be wrong, and leave the registers alone if it evidently is. */
 static struct outcome try_layout(struct walker *walker, const struct site *site,
                                  const struct frame_layout *layout)
 {
     if (layout->cfa_register == REGISTER_FP)
         infer_frame_pointer(walker, site);
+    infer_return_address(walker, site, layout);
     struct registers before = walker->registers;
     walker->memory.wanted_more = false;
     enum step_result result = step_by_layout(walker, layout, true);
@@ -294,6 +330,8 @@ static struct outcome try_layout(struct walker *walker, const struct site *site,
     }
     uint64_t sp = before.value[REGISTER_SP];
     struct outcome outcome = {0};
+    if (HAS_LINK_REGISTER && has_reached_root(walker, site, layout))
+        return end_with(WALK_COMPLETE);
     /* Where a binary's code restores the stack pointer from elsewhere, it may change stacks. */
     if (walker->registers.value[REGISTER_SP] + layout->returns_by_register > sp ||
         (site->region.rules && layout != &code_arch.frame_pointer_layout))
@@ -345,7 +383,10 @@ static struct outcome step_without_cfi(struct walker *walker)
                       (!is_jit || !site.is_return || site.region.may_omit_frame_pointer);
     struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
     walker->had_choice |= by_code.goes_on;
-    if (by_code.goes_on || site.rule.has_stale_fp)
+    /* The frame pointer of a leaf is its caller's. */
+    if (by_code.goes_on || site.rule.has_stale_fp ||
+        (HAS_LINK_REGISTER && site.rule.kind == RULE_INFERRED &&
+         site.rule.layout.returns_by_register))
         return by_code;
     struct outcome by_pointer = try_layout(walker, &site, &code_arch.frame_pointer_layout);
     if (by_pointer.goes_on)

@@ -167,6 +167,7 @@ const struct machine_code aarch64_code = {
                              .saved_count = 1,
                              .saved_register = {A64_FP},
                              .saved_offset = {-16}},
+    .call_length = A64_LENGTH,
     .signal_context_offset = {CONTEXT_SLOTS_8(0), CONTEXT_SLOTS_8(8), CONTEXT_SLOTS_8(16),
                               CONTEXT_SLOTS_8(24), CONTEXT_SLOT(32)},
     .classify_return = classify_return,
