@@ -263,10 +263,9 @@ static bool infer_return_address(struct walker *walker, const struct site *site,
         registers_has(registers, layout->return_register) ||
         walker->unwinder->walk.frames.count > 1)
         return false;
-    /* The pc follows the call in which it waits, and that may be the end of its function. */
     uint64_t address =
         leaf_find_return(&walker->unwinder->leaves, walker->map, walker->memory.snapshot,
-                         site->address - 1, registers->value[REGISTER_SP] + layout->cfa_offset);
+                         site->address, registers->value[REGISTER_SP] + layout->cfa_offset);
     if (!address)
         return false;
     registers_set(registers, layout->return_register, address);

@@ -129,23 +129,34 @@ static inline uint64_t exercise_function_start(void *source, uint64_t address)
     return addresses_last_up_to(source, address);
 }
 
-static inline void exercise_code(const uint8_t *bytes, size_t size)
+static inline void exercise_machine(const struct machine_code *machine,
+                                    struct exercise_memory *memory)
 {
-    struct exercise_memory memory = {bytes, size, NULL, false};
-    struct code_reader code = {exercise_read, &memory};
-    struct entry_trace trace;
-    code_arch.classify_return(&code, size / 2);
-    code_arch.plt_slot(&code, 0);
-    code_arch.trace_to_return(&code, 0, size % 2, &trace.layout);
-    code_arch.trace_from_entry(&code, 0, size / 2, &trace);
-    code_arch.trace_prologue(&code, 0, &trace);
+    struct code_reader code = {exercise_read, memory};
+    size_t size = memory->size;
+    uint64_t middle = size / 8 * 4;
+    struct entry_trace trace = {.layout = machine->entry_layout};
+    if (machine->correct_layout)
+        machine->correct_layout(&code, middle, &trace.layout);
+    machine->classify_return(&code, middle);
+    machine->plt_slot(&code, machine->plt_entry_start(&code, &(struct plt_section){0}, middle));
+    machine->trace_to_return(&code, 0, size % 2, &trace.layout);
+    machine->trace_from_entry(&code, 0, middle, &trace);
+    machine->trace_prologue(&code, 0, &trace);
     AUTO_VEC address_list starts = {0};
-    code_sweep(&code_arch, bytes, size, 0, &(address_list){0}, &starts);
+    code_sweep(machine, memory->bytes, size, 0, &(address_list){0}, &starts);
     for (size_t i = 0; i < starts.count; i++) {
         if (starts.items[i] >= size || (i && starts.items[i] <= starts.items[i - 1]))
             abort();
     }
-    code_arch.trace_frame(&code, &(struct function_finder){exercise_function_start, &starts},
-                          size / 2, size % 2);
+    machine->trace_frame(&code, &(struct function_finder){exercise_function_start, &starts}, middle,
+                         size % 2);
+}
+
+static inline void exercise_code(const uint8_t *bytes, size_t size)
+{
+    struct exercise_memory memory = {bytes, size, NULL, false};
+    exercise_machine(&x86_64_code, &memory);
+    exercise_machine(&aarch64_code, &memory);
     exercise_stack(&memory, 0, size % 2);
 }

@@ -120,6 +120,16 @@ static bool take_up_case(struct arrival *arrival)
     return false;
 }
 
+/** No function throws its return address away. This is a landing pad or a case within one. */
+static bool calls_without_frame(const struct a64_search *search)
+{
+    if (search->instruction.operation != A64_CALL || search->state.has_called)
+        return false;
+    struct entry_trace trace = a64_layout_since_entry(&search->state, false);
+    return trace.has_layout && trace.layout.returns_by_register &&
+           trace.layout.return_register == A64_LR;
+}
+
 static bool find_arrival(const struct code_reader *code, const struct function_finder *functions,
                          uint64_t entry, uint64_t address, struct entry_trace *trace_ret)
 {
@@ -134,6 +144,8 @@ static bool find_arrival(const struct code_reader *code, const struct function_f
             arrival.at_goal = search->state;
             arrival.has_arrived = true;
         }
+        if (functions && calls_without_frame(search))
+            return false;
         note_dead_end(&arrival);
         a64_search_execute(search);
     }
@@ -176,10 +188,7 @@ struct layout_choice a64_trace_frame(const struct code_reader *code,
     uint64_t entry = functions->start(functions->source, goal);
     struct entry_trace trace;
     if (entry && find_arrival(code, functions, entry, goal, &trace))
-        return (struct layout_choice){trace.has_layout &&
-                                          !(after_call && trace.layout.returns_by_register &&
-                                            trace.layout.return_register == A64_LR),
-                                      {trace.layout}};
+        return (struct layout_choice){trace.has_layout, {trace.layout}};
     return exit == EXIT_STUB ? (struct layout_choice){1, {leaving}} : (struct layout_choice){0};
 }
 
