@@ -43,8 +43,8 @@ static void check_runtimes(struct checkup *checkup, struct address_space *space)
                      string_pool_add(&checkup->findings.strings, status->version),
                      status->trouble ? NULL : reader->gives, reader->plan != NULL,
                      status->trouble ? finding_pool_add(&checkup->findings, &trouble) : NULL});
-        /* Then a perf map has nothing to add. */
-        if (!status->trouble && checkup->jit.runtime == status->runtime->name)
+        /* Then a perf map has nothing to add, or the trouble has already said how to get one. */
+        if ((!status->trouble || reader->fallback) && checkup->jit.runtime == status->runtime->name)
             checkup->jit.fix = NULL;
     }
 }

@@ -41,6 +41,10 @@ struct frame_reader {
     enum language language;
     const char *gives; /* for `check`, as in "functions, files and lines" */
 
+    /** On a machine for which there is no reader: what users get instead. It then has no callbacks.
+     */
+    const char *fallback;
+
     /** Reads nothing yet. The result is passed to the others, and `close` frees it. */
     void *(*open)(struct reader_context *context);
     void (*close)(void *reader);

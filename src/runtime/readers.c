@@ -1,5 +1,6 @@
 #include "runtime/readers.h"
 
+#include "runtime/perf_map_file.h"
 #include "util/clock.h"
 
 #define FIRST_RETRY_NS (2 * NS_PER_MS)
@@ -36,7 +37,8 @@ void readers_free(struct readers *readers)
 {
     VEC_FOREACH (each, &readers->all) {
         struct open_reader *reader = *each;
-        reader->kind->close(reader->state);
+        if (!reader->kind->fallback)
+            reader->kind->close(reader->state);
         module_cache_release(address_space_cache(readers->space), reader->context.module.module);
         error_free(reader->trouble);
         free(reader);
@@ -71,7 +73,8 @@ static void open_reader(struct readers *readers, const struct runtime *runtime,
                     ""},
         .opened_ns = now_ns,
     };
-    reader->state = reader->kind->open(&reader->context);
+    if (!reader->kind->fallback)
+        reader->state = reader->kind->open(&reader->context);
 }
 
 static void open_new_readers(struct readers *readers, int64_t now_ns)
@@ -89,12 +92,23 @@ static void open_new_readers(struct readers *readers, int64_t now_ns)
     }
 }
 
+static struct error *explain_fallback(const struct open_reader *reader)
+{
+    struct error *error = error_new(ERROR_FAILURE, "%s", reader->kind->fallback);
+    AUTO(perf_map_file_freep) struct perf_map_file *map = perf_map_file_new(reader->context.space);
+    if (perf_map_file_refresh(map))
+        return error;
+    AUTO_FREE char *fix = reader->runtime->jit->map_fix(map->pid);
+    return error_hint(error, "%s", fix);
+}
+
 static void prepare(struct readers *readers, struct open_reader *reader, int64_t now_ns)
 {
     int64_t start_ns = clock_now_ns();
     remote_begin(readers->remote);
     error_free(reader->trouble);
-    reader->trouble = reader->kind->prepare(reader->state);
+    reader->trouble =
+        reader->kind->fallback ? explain_fallback(reader) : reader->kind->prepare(reader->state);
     reader->is_ready = !reader->trouble;
     if (reader->is_ready)
         VEC_PUSH(&readers->ready, reader);
@@ -215,9 +229,9 @@ size_t readers_list(const struct readers *readers,
     for (size_t i = 0; i < readers->all.count; i++) {
         const struct open_reader *reader = readers->all.items[i];
         const char *version = reader->context.version;
-        statuses[i] =
-            (struct reader_status){reader->runtime, *version ? version : NULL, reader->trouble,
-                                   reader->tried_ns - reader->opened_ns > START_UP_NS};
+        statuses[i] = (struct reader_status){
+            reader->runtime, *version ? version : NULL, reader->trouble,
+            reader->kind->fallback || reader->tried_ns - reader->opened_ns > START_UP_NS};
     }
     return readers->all.count;
 }
@@ -225,6 +239,8 @@ size_t readers_list(const struct readers *readers,
 struct finding readers_trouble(const struct reader_status *status)
 {
     const struct error *trouble = status->trouble;
-    return (struct finding){FINDING_RUNTIME_UNREADABLE, .subject = status->runtime->name,
-                            .detail = trouble->message, .fix = trouble->hint};
+    enum finding_kind kind =
+        status->runtime->reader->fallback ? FINDING_RUNTIME_CAVEAT : FINDING_RUNTIME_UNREADABLE;
+    return (struct finding){kind, .subject = status->runtime->name, .detail = trouble->message,
+                            .fix = trouble->hint};
 }

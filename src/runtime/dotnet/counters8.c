@@ -45,6 +45,9 @@ static struct error *open_module(const struct alloc_target *target,
 {
     if (!is_runtime_without_descriptor(module->module->image))
         return NULL;
+    if (!tls_architecture.decode_context_access)
+        return error_new(ERROR_FAILURE,
+                         "on this machine, only those of .NET 9 and later can be read");
     AUTO(relocations_free) struct relocations relocations = relocations_read(module->module->image);
     struct context_access access;
     if (!find_access(&relocations, &access))
