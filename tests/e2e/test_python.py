@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from binaries import in_container, output_of
-from harness import (TARGETS, TOOL, Recording, Target, build, functions, need, need_events,
-                     need_root, record, run, wait_until, without_events)
+from harness import (TARGETS, TOOL, Recording, Target, build, call_number, functions, need,
+                     need_events, need_root, record, run, wait_until, without_events)
 from incidents import check
 from languages import (busiest_stacks, check_split, check_survives_damage, dump, frames_in,
                        names_in, stack_of)
@@ -32,7 +32,7 @@ def settled(target, pid=None):
     """Wait until the main thread, too, is blocked."""
     def is_reading():
         with open(f"/proc/{pid or target.pid}/syscall") as call:
-            return call.read().startswith("0 0x0 ")
+            return call.read().startswith(f"{call_number('read')} 0x0 ")
 
     wait_until(is_reading)
     return target

@@ -89,9 +89,12 @@ def stack(frame):
         frame = frame.f_back
 
 
+READ_CALLS = {"x86_64": "0", "aarch64": "63"}
+
+
 def is_blocked(thread):
     with open(f"/proc/thread-self/../{thread.native_id}/syscall") as call:
-        return call.read().startswith(f"0 {never:#x} ")
+        return call.read().split()[:2] == [READ_CALLS[os.uname().machine], hex(never)]
 
 
 threads = [threading.Thread(target=work, name=name, daemon=True) for name, work in WORK.items()]

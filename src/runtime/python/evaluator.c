@@ -19,7 +19,8 @@ static bool is_cold_part(struct python_evaluator *evaluator, struct image *image
     struct unwind_rule hot = rule_table_find(evaluator->rules, middle, false);
     return own.kind == RULE_LAYOUT && hot.kind == RULE_LAYOUT &&
            own.layout.cfa_register == REGISTER_SP && hot.layout.cfa_register == REGISTER_SP &&
-           own.layout.cfa_offset == hot.layout.cfa_offset;
+           own.layout.cfa_offset == hot.layout.cfa_offset &&
+           own.layout.cfa_offset != code_arch.entry_layout.cfa_offset;
 }
 
 bool python_evaluator_has(struct python_evaluator *evaluator, const struct frame *frame)

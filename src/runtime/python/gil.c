@@ -1,10 +1,12 @@
 #include "runtime/python/gil.h"
 
+#include <pthread.h>
+
 #define MAX_INTERPRETERS 64
 
 /* From its holder on: a flag, a count, and twice a condition variable with its mutex. */
 #define GIL_IS_LOCKED 8
-#define GIL_BYTES (24 + 2 * (48 + 40))
+#define GIL_BYTES (24 + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t)))
 
 static bool holds_futex(const struct python_layout *layout, uint64_t gil, uint64_t futex)
 {
@@ -40,7 +42,7 @@ bool python_gil_refine(struct python_threads *threads, const struct libc_thread 
     if (remote_int32(heap.remote, holder_at + GIL_IS_LOCKED) == 1)
         ident =
             remote_word(heap.remote, remote_word(heap.remote, holder_at) + heap.layout->thread_id);
-    pid_t owner = python_threads_tid(threads, waiter, ident);
+    pid_t owner = libc_tid_by_example(heap.remote->process, waiter, ident);
     /* Its timed waits only serve to ask the holder to let go, so they are no timeout. */
     *lock =
         (struct lock){LOCK_RUNTIME, gil, owner == waiter->ns_tid ? 0 : owner, .noun = "the GIL"};

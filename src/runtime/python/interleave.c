@@ -1,7 +1,5 @@
 #include "runtime/python/interleave.h"
 
-#include "runtime/python/threads.h"
-
 #define OWNED_BY_EVALUATOR 3 /* or more: an entry frame, which lies on the machine's stack */
 
 /** The frames that one call of the evaluator runs. */
@@ -56,7 +54,7 @@ static bool list_runs(struct python_stacks *stacks, const struct snapshot *snaps
 {
     const struct snapshot_extra *list = snapshot_find_extra(snapshot, EXTRA_LIST_NODES);
     struct python_thread thread;
-    if (!list || !python_thread_of(stacks->codes.heap.layout, snapshot, &thread))
+    if (!list || !python_thread_of(stacks->threads, snapshot, &thread))
         return false;
     python_codes_begin(&stacks->codes, snapshot);
     struct python_frame frame = {0};

@@ -3,9 +3,11 @@
 
 #include "runtime/python/codes.h"
 #include "runtime/python/evaluator.h"
+#include "runtime/python/threads.h"
 
 /** Set the first fields of `codes` and `evaluator`; the rest start zeroed. */
 struct python_stacks {
+    const struct python_threads *threads;
     struct python_codes codes;
     struct python_evaluator evaluator;
 

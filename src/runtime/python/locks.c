@@ -151,7 +151,7 @@ static pid_t rlock_owner(struct python_threads *threads, const struct libc_threa
 {
     struct python_heap heap = threads->heap;
     uint64_t ident = remote_word(heap.remote, rlock + heap.layout->header + RLOCK_OWNER);
-    pid_t owner = python_threads_tid(threads, waiter, ident);
+    pid_t owner = libc_tid_by_example(heap.remote->process, waiter, ident);
     /* It has got the lock since it was seen waiting. */
     return owner == waiter->ns_tid ? 0 : owner;
 }

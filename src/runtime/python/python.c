@@ -27,6 +27,7 @@ static void *open_reader(struct reader_context *context)
     reader->context = context;
     reader->threads.heap = (struct python_heap){context->remote, &reader->layout};
     reader->stacks.codes = (struct python_codes){reader->threads.heap, .names = &context->names};
+    reader->stacks.threads = &reader->threads;
     reader->stacks.evaluator.context = context;
     reader->locks.threads = &reader->threads;
     return reader;
@@ -64,8 +65,8 @@ static int64_t holds_global_lock(void *opaque, const struct snapshot *snapshot)
 {
     struct python_reader *reader = opaque;
     struct python_thread thread;
-    return python_thread_of(&reader->layout, snapshot, &thread) ? thread.holds_gil
-                                                                : PROFILE_UNKNOWN;
+    return python_thread_of(&reader->threads, snapshot, &thread) ? thread.holds_gil
+                                                                 : PROFILE_UNKNOWN;
 }
 
 static char *thread_name(void *opaque, const struct libc_thread *thread)

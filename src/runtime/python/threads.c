@@ -104,9 +104,15 @@ void python_threads_plan(const struct python_threads *threads, struct capture_pl
     plan_set_list(plan, frames);
 }
 
-bool python_thread_of(const struct python_layout *layout, const struct snapshot *snapshot,
+static uint64_t ident_of(const struct python_threads *threads, uint64_t thread_pointer)
+{
+    return thread_pointer + threads->key.handle;
+}
+
+bool python_thread_of(const struct python_threads *threads, const struct snapshot *snapshot,
                       struct python_thread *thread_ret)
 {
+    const struct python_layout *layout = threads->heap.layout;
     uint64_t address, state[PLAN_MAX_READ_WORDS], gil[2];
     if (!snapshot_read_extra(snapshot, STATE_ADDRESS_TAG, &address, sizeof(address)) ||
         !snapshot_read_extra(snapshot, STATE_TAG, state, state_words(layout) * WORD))
@@ -116,7 +122,7 @@ bool python_thread_of(const struct python_layout *layout, const struct snapshot 
         .holds_gil = snapshot_read_extra(snapshot, GIL_TAG, gil, sizeof(gil)) &&
                      gil[0] == address && (uint32_t)gil[1] == 1,
     };
-    return state[layout->thread_id / WORD] == snapshot->thread_pointer;
+    return state[layout->thread_id / WORD] == ident_of(threads, snapshot->thread_pointer);
 }
 
 /** A program may import `threading` late or never, and may have thousands of modules. */
@@ -137,7 +143,8 @@ char *python_threads_name(struct python_threads *threads, uint64_t thread_pointe
 {
     if (!threads->active)
         find_active_threads(threads);
-    uint64_t object = python_dict_by_number(threads->heap, threads->active, thread_pointer);
+    uint64_t object =
+        python_dict_by_number(threads->heap, threads->active, ident_of(threads, thread_pointer));
     return object ? python_string(threads->heap, python_attribute(threads->heap, object, "_name"))
                   : NULL;
 }
@@ -148,28 +155,12 @@ uint64_t python_threads_code(const struct python_threads *threads, uint64_t thre
     const struct python_layout *layout = threads->heap.layout;
     uint64_t values = remote_word(remote, thread_pointer + threads->key.values);
     uint64_t state = remote_word(remote, values + threads->key.offset);
-    if (!state || remote_word(remote, state + layout->thread_id) != thread_pointer)
+    if (!state ||
+        remote_word(remote, state + layout->thread_id) != ident_of(threads, thread_pointer))
         return 0;
     bool is_in_cframe = layout->minor == 11 || layout->minor == 12;
     uint64_t record = is_in_cframe ? remote_word(remote, state + layout->cframe) : state;
     uint64_t frame = remote_word(remote, record + layout->frame);
     uint64_t code = remote_word(remote, frame + layout->code) & ~REFERENCE_TAG;
     return remote_word(remote, code + layout->header + PYTHON_TYPE) == layout->code_type ? code : 0;
-}
-
-pid_t python_threads_tid(struct python_threads *threads, const struct libc_thread *example,
-                         uint64_t ident)
-{
-    /* glibc's place, and then musl's from 1.2.2 and before. */
-    static const uint32_t places[] = {0x2d0, 48, 56};
-    struct remote *remote = threads->heap.remote;
-    for (size_t i = 0; i < ARRAY_SIZE(places) && !threads->tid_offset; i++) {
-        if (remote_int32(remote, example->thread_pointer + places[i]) == example->ns_tid)
-            threads->tid_offset = places[i];
-    }
-    /* A block begins with its own address, and loses the id when its thread ends. */
-    if (!ident || !threads->tid_offset || remote_word(remote, ident) != ident)
-        return 0;
-    pid_t tid = remote_int32(remote, ident + threads->tid_offset);
-    return MAX(tid, 0);
 }

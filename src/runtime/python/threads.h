@@ -8,7 +8,6 @@ struct python_threads {
     struct libc_key key; /* under which each thread keeps its state */
     uint64_t active;     /* the dictionary of threading.Thread objects by id, once it is found */
     int64_t next_search_ns;
-    uint32_t tid_offset; /* in the C library's block for a thread, once it is found */
 };
 
 /** Fails until the interpreter has started. */
@@ -24,7 +23,7 @@ struct python_thread {
 };
 
 /** False unless @snapshot has the state of its own thread. */
-bool python_thread_of(const struct python_layout *layout, const struct snapshot *snapshot,
+bool python_thread_of(const struct python_threads *threads, const struct snapshot *snapshot,
                       struct python_thread *thread_ret);
 
 /** What the module `threading` calls it, which the caller frees, or NULL. */
@@ -32,10 +31,3 @@ char *python_threads_name(struct python_threads *threads, uint64_t thread_pointe
 
 /** The code object of the innermost frame of a thread that is blocked, or 0. */
 uint64_t python_threads_code(const struct python_threads *threads, uint64_t thread_pointer);
-
-/**
- * The id in its own namespace of the live thread that threading.get_ident() calls @ident, or 0.
- * @example is any thread of the process, which shows where the C library keeps that.
- */
-pid_t python_threads_tid(struct python_threads *threads, const struct libc_thread *example,
-                         uint64_t ident);
