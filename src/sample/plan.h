@@ -44,7 +44,7 @@ struct plan_read {
     struct plan_check checks[PLAN_MAX_CHECKS];
     bool holds_thread_pointer; /* one more check: the thread pointer points into these words */
     uint32_t tag;              /* if not 0, the words come back as an extra of the snapshot */
-    uint64_t address;          /* the pointer without `from`; 0 for the thread pointer */
+    uint64_t address;          /* the pointer without `from`; 0 for the base of the plan */
 };
 
 /** A stack whose bounds are in a record. The first of a plan that holds an address counts. */
@@ -99,6 +99,15 @@ struct capture_plan {
     bool runs_signal_handlers;  /* all the time, so a sandbox must allow what one needs */
     bool is_chosen;             /* by --thread, for a name that the kernel does not have */
     uint8_t reader_count;       /* with one more, a resting thread is worth walking again */
+    uint8_t bytes_below_sp;     /* that its code uses, if that is more than the red zone */
+
+    /*
+     * The base of the chase is the thread pointer, unless this names a register. A snapshot that
+     * lacks that uses the address at which the stand-in was last read for its thread.
+     */
+    uint8_t base_register;
+    plan_read_id base_stand_in;
+
     uint8_t read_count, stack_count, piece_count;
     struct plan_read reads[PLAN_MAX_READS];
     struct plan_stack stacks[PLAN_MAX_STACKS];

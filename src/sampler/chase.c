@@ -1,10 +1,10 @@
 #include "sampler/chase.h"
 
 void chase_begin(struct chase *chase, const struct capture_plan *plan, struct process *process,
-                 struct usual_blocks *usual, uint64_t thread_pointer)
+                 struct usual_blocks *usual, uint64_t base)
 {
     chase->plan = plan;
-    chase->thread_pointer = thread_pointer;
+    chase->base = base;
     chase->tried = chase->passed = 0;
     if (plan->read_count)
         block_cache_fill(&chase->cache, process, usual);
@@ -38,14 +38,13 @@ static bool passes_checks(struct chase *chase, size_t index)
             chase->addresses[is_own ? index : check->address_of - 1U])
             return false;
     }
-    return !read->holds_thread_pointer ||
-           chase->thread_pointer - chase->addresses[index] < size_of(read);
+    return !read->holds_thread_pointer || chase->base - chase->addresses[index] < size_of(read);
 }
 
 static bool make_read(struct chase *chase, size_t index)
 {
     const struct plan_read *read = &chase->plan->reads[index];
-    uint64_t pointer = read->from ? word_of(chase, read->from, read->from_word) : read->address ?: chase->thread_pointer;
+    uint64_t pointer = read->from ? word_of(chase, read->from, read->from_word) : read->address ?: chase->base;
     if (!pointer || !block_cache_read(&chase->cache, pointer + read->offset, chase->words[index],
                                       size_of(read)))
         return false;
@@ -81,12 +80,17 @@ uint64_t chase_stack_end(struct chase *chase, uint64_t address)
     return 0;
 }
 
-uint64_t chase_left_sp(struct chase *chase)
+uint64_t chase_address(struct chase *chase, plan_read_id id)
+{
+    return id && follow(chase, id) ? chase->addresses[id - 1] : 0;
+}
+
+uint64_t chase_left_sp(struct chase *chase, uint64_t sp)
 {
     for (size_t i = 0; i < chase->plan->stack_count; i++) {
         const struct plan_stack *stack = &chase->plan->stacks[i];
         const uint64_t *record = stack->is_left ? follow(chase, stack->record) : NULL;
-        if (record && holds(stack, record, record[stack->sp_word]))
+        if (record && holds(stack, record, record[stack->sp_word]) && !holds(stack, record, sp))
             return record[stack->sp_word];
     }
     return 0;

@@ -104,12 +104,17 @@ static size_t fit_buffer(struct range_buffer *buffer, size_t size)
     return MIN(size, buffer->size);
 }
 
+static size_t red_zone_of(const struct stack_copier *copier)
+{
+    return MAX(arch_thread.red_zone, copier->source.plan->bytes_below_sp);
+}
+
 /** Add the range of @above bytes from @sp and the red zone below it, for which @buffer has room. */
 static void add_range(struct stack_copier *copier, uint64_t sp, size_t above, unsigned char *buffer)
 {
     const struct stack_range *ahead = &copier->ahead;
     struct snapshot *snapshot = copier->snapshot;
-    struct stack_range range = {sp - arch_thread.red_zone, above + arch_thread.red_zone, NULL};
+    struct stack_range range = {sp - red_zone_of(copier), above + red_zone_of(copier), NULL};
     if (range.size <= ahead->size && range.start - ahead->start <= ahead->size - range.size)
         range.bytes = ahead->bytes + (range.start - ahead->start);
     else
@@ -126,8 +131,8 @@ static void add_range(struct stack_copier *copier, uint64_t sp, size_t above, un
 static void copy_range(struct stack_copier *copier, uint64_t sp, size_t limit)
 {
     struct range_buffer *room = &copier->buffers[copier->snapshot->range_count];
-    size_t wanted = bytes_to_copy(copier, sp), above = MIN(wanted, limit - arch_thread.red_zone);
-    above = fit_buffer(room, above + arch_thread.red_zone) - arch_thread.red_zone;
+    size_t wanted = bytes_to_copy(copier, sp), above = MIN(wanted, limit - red_zone_of(copier));
+    above = fit_buffer(room, above + red_zone_of(copier)) - red_zone_of(copier);
     add_range(copier, sp, above, room->bytes);
 }
 
@@ -159,15 +164,15 @@ static void copy_pieces(struct stack_copier *copier)
     struct range_buffer *room = &copier->buffers[PIECES_BUFFER];
     size_t wanted = 0, used = 0;
     for (size_t i = 0; i < plan->piece_count; i++)
-        wanted += plan->pieces[i].size + arch_thread.red_zone;
+        wanted += plan->pieces[i].size + red_zone_of(copier);
     size_t size = fit_buffer(room, MIN(wanted, SNAPSHOT_MAX_STACK_BYTES));
-    for (size_t i = 0; i < plan->piece_count && size - used > arch_thread.red_zone; i++) {
+    for (size_t i = 0; i < plan->piece_count && size - used > red_zone_of(copier); i++) {
         const struct plan_piece *piece = &plan->pieces[i];
         if (is_copied(copier, piece))
             continue;
         uint64_t to_end = bytes_to_end(&copier->source, snapshot->thread_pointer, piece->start);
         add_range(copier, piece->start,
-                  MIN(MIN(piece->size, to_end), size - used - arch_thread.red_zone),
+                  MIN(MIN(piece->size, to_end), size - used - red_zone_of(copier)),
                   room->bytes + used);
         used += snapshot->ranges[snapshot->range_count - 1].size;
     }
@@ -222,7 +227,7 @@ static void copy_second_range(struct stack_copier *copier)
         copy_range(copier, alternate.interrupted_sp, SNAPSHOT_MAX_STACK_BYTES);
         return;
     }
-    uint64_t left_sp = chase_left_sp(&copier->chase);
+    uint64_t left_sp = chase_left_sp(&copier->chase, snapshot->registers.value[REGISTER_SP]);
     if (left_sp) {
         copy_range(copier, left_sp, SNAPSHOT_MAX_STACK_BYTES);
         return;
@@ -236,6 +241,21 @@ static void copy_second_range(struct stack_copier *copier)
     }
 }
 
+static void begin_chase(struct stack_copier *copier)
+{
+    const struct capture_plan *plan = copier->source.plan;
+    const struct snapshot *snapshot = copier->snapshot;
+    struct usual_range *usual = copier->source.usual;
+    if (plan->read_count && !usual->blocks)
+        usual->blocks = MEM_NEW(struct usual_blocks);
+    uint64_t base = !plan->base_register ? snapshot->thread_pointer
+                    : registers_has(&snapshot->registers, plan->base_register)
+                        ? snapshot->registers.value[plan->base_register]
+                        : usual->stand_in;
+    chase_begin(&copier->chase, plan, &copier->source.process, usual->blocks, base);
+    usual->stand_in = chase_address(&copier->chase, plan->base_stand_in) ?: usual->stand_in;
+}
+
 void stack_copy(struct stack_copier *copier, struct stack_source source, struct stack_range ahead,
                 struct snapshot *snapshot)
 {
@@ -243,10 +263,7 @@ void stack_copy(struct stack_copier *copier, struct stack_source source, struct 
     copier->snapshot = snapshot;
     copier->ahead = ahead;
     copier->followed_frame_pointer = false;
-    if (source.plan->read_count && !source.usual->blocks)
-        source.usual->blocks = MEM_NEW(struct usual_blocks);
-    chase_begin(&copier->chase, source.plan, &copier->source.process, source.usual->blocks,
-                snapshot->thread_pointer);
+    begin_chase(copier);
     snapshot->time_ns = clock_now_ns();
     snapshot_drop_memory(snapshot);
     copy_range(copier, snapshot->registers.value[REGISTER_SP], SNAPSHOT_MAX_STACK_BYTES);

@@ -9,6 +9,7 @@
 struct usual_range {
     uint64_t start, end;
     bool is_likely;              /* to hold the next one too */
+    uint64_t stand_in;           /* for the register that is the base of its plan */
     struct usual_blocks *blocks; /* NULL until a plan has reads; for the thread's owner to free */
 };
 

@@ -33,6 +33,7 @@ MAY_INCLUDE = {
     "runtime": "alloc elf libc modules proc profile sample unwind",
     **{f"runtime/{name}": "alloc arch elf libc proc profile runtime sample unwind"
        for name in RUNTIMES},
+    "runtime/go": "alloc arch arch/aarch64 elf proc runtime sample unwind",
     "runtime/v8": "arch arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",

@@ -44,22 +44,51 @@ struct go_binary {
 
 #define MODEL_AT(member) offsetof(struct go_binary, member)
 
-static inline void model_fill_table(struct model_table *table)
+/* Only a live process needs that code, so it is always this machine's. */
+#if defined(__x86_64__)
+#define MODEL_SETTER "setg_gcc\0\0\0\0\0\0"
+
+static inline int32_t model_write_setter(uint8_t *code, uint64_t *seed)
+{
+    static const uint8_t direct[] = {0x64, 0x48, 0x89, 0x3c, 0x25, 0, 0, 0, 0};
+    static const uint8_t by_register[] = {0x48, 0xc7, 0xc0, 0, 0, 0, 0, 0x64, 0x48, 0x89, 0x38};
+    int32_t g_slot = -8 * (int32_t)(1 + random_below(seed, 1000));
+    bool is_direct = random_below(seed, 2);
+    memcpy(code, is_direct ? direct : by_register,
+           is_direct ? sizeof(direct) : sizeof(by_register));
+    memcpy(code + (is_direct ? 5 : 3), &g_slot, sizeof(g_slot));
+    return g_slot;
+}
+
+#else
+#define MODEL_SETTER "runtime.save_g"
+
+static inline int32_t model_write_setter(uint8_t *code, uint64_t *seed)
+{
+    int32_t g_slot = 8 * (int32_t)(2 + random_below(seed, 1000));
+    const uint32_t words[] = {0xd53bd040, 0xd280001b | g_slot << 5, 0xf83b681c};
+    memcpy(code, words, sizeof(words));
+    return g_slot;
+}
+#endif
+
+static inline void model_fill_table(struct model_table *table, uint64_t quantum)
 {
     const uint32_t functions =
         offsetof(struct model_table, functions) - offsetof(struct model_table, index);
     *table = (struct model_table){
-        .header = {GO_MAGIC_1_20 | UINT64_C(0x0801) << 48,
+        .header = {GO_MAGIC_1_20 | (0x0800 | quantum) << 48,
                    2, [GO_HEADER_NAMES] = offsetof(struct model_table, names),
                    [GO_HEADER_VALUES] = offsetof(struct model_table, values),
                    [GO_HEADER_FUNCTIONS] = offsetof(struct model_table, index)},
-        .names = "setg_gcc\0main.outer\0main.inlined",
+        /* By the second, a binary for aarch64 shows that it has cgo. */
+        .names = MODEL_SETTER "\0crosscall2\0main.inlined",
         /* At 1: zero throughout. At 4: zero in the first eight bytes. */
-        .values = {0, 2, MODEL_CODE_BYTES, 0, 2, 8, 0},
+        .values = {0, 2, MODEL_CODE_BYTES / quantum, 0, 2, 8 / quantum, 0},
         .index = {0, functions, MODEL_CODE_BYTES, functions + sizeof(*table->functions),
                   2 * MODEL_CODE_BYTES},
         .functions = {{.frame_sizes = 1},
-                      {.name = 9,
+                      {.name = 15,
                        .frame_sizes = 1,
                        .pcdata_count = 3,
                        .funcdata_count = 4,
@@ -79,12 +108,14 @@ static inline int32_t go_binary_make(struct go_binary *binary, uint64_t seed)
         .segments = {{PT_LOAD, PF_R | PF_X, .p_filesz = data},
                      {PT_LOAD, PF_R | PF_W, data, data, .p_filesz = data_size},
                      {PT_DYNAMIC, PF_R, data, data, .p_filesz = sizeof(binary->dynamic)}},
-        .tree = {0, 20, 16},
+        .tree = {0, 26, 16},
         .dynamic = {{DT_RELA, {MODEL_AT(relocations)}}, {DT_RELASZ, {sizeof(binary->relocations)}}},
         .mark = "\xff Go buildinf:",
         .module = {[14] = sizeof(binary->table) - offsetof(struct model_table, index), [17] = 3, 3},
     };
-    model_fill_table(&binary->table);
+    bool is_x86 = random_below(&seed, 2);
+    binary->file.e_machine = is_x86 ? EM_X86_64 : EM_AARCH64;
+    model_fill_table(&binary->table, is_x86 ? 1 : 4);
     const uint64_t pointers[][2] = {
         {0, MODEL_AT(table)},
         {1, MODEL_AT(table.names)},
@@ -96,18 +127,11 @@ static inline int32_t go_binary_make(struct go_binary *binary, uint64_t seed)
     bool is_in_place = random_below(&seed, 2);
     for (size_t i = 0; i < ARRAY_SIZE(pointers); i++) {
         binary->module[pointers[i][0]] = is_in_place ? pointers[i][1] : 0;
-        binary->relocations[i] = (Elf64_Rela){MODEL_AT(module) + pointers[i][0] * sizeof(uint64_t),
-                                              R_X86_64_RELATIVE, (int64_t)pointers[i][1]};
+        binary->relocations[i] =
+            (Elf64_Rela){MODEL_AT(module) + pointers[i][0] * sizeof(uint64_t),
+                         is_x86 ? R_X86_64_RELATIVE : R_AARCH64_RELATIVE, (int64_t)pointers[i][1]};
     }
-
-    static const uint8_t direct[] = {0x64, 0x48, 0x89, 0x3c, 0x25, 0, 0, 0, 0};
-    static const uint8_t by_register[] = {0x48, 0xc7, 0xc0, 0, 0, 0, 0, 0x64, 0x48, 0x89, 0x38};
-    int32_t g_slot = -8 * (int32_t)(1 + random_below(&seed, 1000));
-    bool is_direct = random_below(&seed, 2);
-    memcpy(binary->code[0], is_direct ? direct : by_register,
-           is_direct ? sizeof(direct) : sizeof(by_register));
-    memcpy(binary->code[0] + (is_direct ? 5 : 3), &g_slot, sizeof(g_slot));
-    return g_slot;
+    return model_write_setter(binary->code[0], &seed);
 }
 
 struct go_reading {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/go/census.h"
+#include "runtime/go/machine.h"
 #include "util/random.h"
 
 #define MODEL_BASE UINT64_C(0xc000000000)
@@ -14,6 +15,7 @@
 /* Offsets in the memory. Each goroutine has a record and then a stack. */
 enum {
     MODEL_TYPE = 0,
+    MODEL_SCHED_TYPE = 120,
     MODEL_FIELDS = 128,
     MODEL_NAMES = 512,
     MODEL_REASONS = 1024,
@@ -63,13 +65,24 @@ static inline void model_set(struct go_model *model, size_t goroutine, enum mode
     model_put(model, model_record(model, goroutine) + model->offsets[field] + 8 * word, value);
 }
 
+/** Every function has this frame, whose size the machine's table may count with or without a word.
+ */
+static inline struct go_function model_frame(void)
+{
+    struct go_function function = {"main.work", .frame_size = MODEL_FRAME_BYTES};
+    function.frame_size -= (int32_t)go_machine.frame_of(&function).size - MODEL_FRAME_BYTES;
+    return function;
+}
+
 /** Have frame @level, which may be the one beyond the last, be at the unbiased @address. */
 static inline void model_set_frame(struct go_model *model, size_t goroutine, size_t level,
                                    uint64_t address)
 {
     uint64_t stack = model_record(model, goroutine) + MODEL_RECORD_BYTES;
+    struct go_function function = model_frame();
+    uint64_t return_at = go_machine.frame_of(&function).return_at;
     if (level)
-        model_put(model, stack + level * MODEL_FRAME_BYTES - 8, MODEL_BIAS + address);
+        model_put(model, stack + (level - 1) * MODEL_FRAME_BYTES + return_at, MODEL_BIAS + address);
     else
         model_set(model, goroutine, MODEL_SCHED, 1, MODEL_BIAS + address);
 }
@@ -85,6 +98,8 @@ static inline void model_describe_g(struct go_model *model, uint64_t *seed, unsi
         model->offsets[other] = 24 * i;
     }
     model_put(model, MODEL_TYPE, MODEL_RECORD_BYTES);
+    model_put(model, MODEL_SCHED_TYPE, 40);
+    model_put(model, MODEL_FIELDS + 24 * MODEL_SCHED + 8, MODEL_BASE + MODEL_SCHED_TYPE);
     model->memory[MODEL_TYPE + 23] = 25;
     model_put(model, MODEL_TYPE + 56, MODEL_BASE + MODEL_FIELDS);
     model_put(model, MODEL_TYPE + 64, count);
@@ -153,7 +168,7 @@ static inline bool model_function(void *source, uint64_t address, struct go_func
     uint64_t index = address / MODEL_FUNCTION_BYTES;
     *function_ret =
         (struct go_function){index ? "main.work" : "runtime.goexit", index * MODEL_FUNCTION_BYTES,
-                             MODEL_FRAME_BYTES - 8, .is_outermost = !index};
+                             model_frame().frame_size, .is_outermost = !index};
     return index < MODEL_FUNCTIONS;
 }
 

@@ -1,8 +1,10 @@
 /* Go's table, memory profile and goroutines, against models of how it keeps them. */
 #include "../fuzz/go_binary.h"
 #include "../fuzz/go_model.h"
+#include "runtime/go/aarch64_code.h"
 #include "runtime/go/buckets.h"
 #include "unit.h"
+#include "util/bytes.h"
 #include "util/random.h"
 
 #define SIZE 48
@@ -207,14 +209,14 @@ START_TEST(the_table_is_read_wherever_its_parts_lie)
         struct go_binary binary;
         int32_t g_slot = go_binary_make(&binary, seed);
         struct go_reading reading = go_binary_read(&binary);
-        ck_assert_str_eq(reading.calls, "main.inlined main.outer ");
+        ck_assert_str_eq(reading.calls, "main.inlined crosscall2 ");
         ck_assert_int_eq(reading.g_slot, g_slot);
         ck_assert(!reading.has_gap);
 
         memset(&binary.module[MODEL_FIRST_LATER_WORD], 0, GO_MODULE_LATER_WORDS * sizeof(uint64_t));
         binary.relocations[MODEL_FUNCDATA_RELOCATION].r_addend = 0;
         reading = go_binary_read(&binary);
-        ck_assert_str_eq(reading.calls, "main.outer ");
+        ck_assert_str_eq(reading.calls, "crosscall2 ");
         ck_assert(reading.has_gap);
     }
 }
@@ -232,7 +234,73 @@ START_TEST(a_damaged_binary_of_go_s_is_survived)
     ck_assert(named > 0 && named < rounds);
 }
 
-UNIT_MAIN("go", only_what_is_kept_counts_as_kept_in_either_layout,
+static size_t read_words(void *source, uint64_t address, void *buffer, size_t size)
+{
+    const struct bytes *all = source;
+    struct bytes rest = bytes_from(all->at, all->end - all->at, address);
+    size = MIN(size, (size_t)(rest.end - rest.at));
+    memcpy(buffer, rest.at, size);
+    return size;
+}
+
+START_TEST(hand_written_code_for_aarch64_is_followed_through_its_switches)
+{
+    static const uint32_t words[] = {
+        0xd10303ff, /* sub sp, sp, #192 */
+        0xa90b7bfd, /* stp x29, x30, [sp, #176] */
+        0xaa0503fc, /* mov x28, x5 */
+        0x9100007f, /* mov sp, x3 */
+        0xf940379d, /* ldr x29, [x28, #104] */
+        0xd63f0060, /* blr x3 */
+        0xf84107fe, /* ldr x30, [sp], #16 */
+        0xd65f03c0, /* ret */
+    };
+    struct bytes all = bytes_from(words, sizeof(words), 0);
+    struct code_reader code = {read_words, &all};
+    struct go_a64_progress progress;
+    for (size_t done = 0; done <= ARRAY_SIZE(words); done++) {
+        ck_assert(go_a64_read_progress(&code, 0, 4 * done, &progress));
+        ck_assert_int_eq(progress.link_offset, done > 1 ? 184 : 0);
+        ck_assert_int_eq(progress.has_other_g, done > 2);
+        ck_assert_int_eq(progress.sp_moves, done > 3);
+        ck_assert_int_eq(progress.has_other_fp, done > 4);
+        ck_assert_int_eq(progress.has_called, done > 5);
+        ck_assert_int_eq(progress.has_popped, done == 7);
+        ck_assert_int_eq(progress.has_returned, done > 7);
+    }
+    ck_assert(!go_a64_read_progress(&code, 0, sizeof(words) + 4, &progress));
+    ck_assert(!go_a64_read_progress(&code, 8, 4, &progress));
+}
+
+START_TEST(the_variable_for_g_is_found_however_aarch64_s_linkers_put_it)
+{
+    const uint32_t mrs = 0xd53bd040, nop = 0xd503201f, store = 0xf83b681c, address = 0x51234;
+    for (uint64_t round = 0, seed = 1; round < ROUNDS; round++) {
+        uint32_t low = 1 + random_below(&seed, 511), high = random_below(&seed, 1000);
+        const struct {
+            uint32_t words[4];
+            struct variable_access access;
+        } forms[] = {
+            {{mrs, 0xd280001b | low << 5, nop, store}, {.offset = low}},
+            {{mrs, 0xd2a0001b | high << 5, 0xf280001b | low << 5, store},
+             {.offset = high << 16 | low}},
+            {{mrs, 0x9000001b | high << 5, 0xf940037b | low << 10, store},
+             {.offset_address = 0x51000 + (high << 14) + 8 * low}},
+        };
+        for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+            const unsigned char *code = (const unsigned char *)forms[i].words;
+            struct variable_access found;
+            ck_assert(go_a64_decode_g_setter(code, sizeof(forms[i].words), address, &found));
+            ck_assert_mem_eq(&found, &forms[i].access, sizeof(found));
+            ck_assert(!go_a64_decode_g_setter(code, random_below(&seed, 16), address, &found));
+            ck_assert(!go_a64_decode_g_setter(code + 4, 12, address, &found));
+        }
+    }
+}
+
+UNIT_MAIN("go", hand_written_code_for_aarch64_is_followed_through_its_switches,
+          the_variable_for_g_is_found_however_aarch64_s_linkers_put_it,
+          only_what_is_kept_counts_as_kept_in_either_layout,
           garbage_from_a_slow_marking_is_not_kept, impossible_counts_are_refused,
           goroutines_are_grouped_wherever_their_fields_lie,
           a_stack_is_never_pieced_together_from_two_moments,

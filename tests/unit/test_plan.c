@@ -48,7 +48,7 @@ END_TEST
 
 /** A thread as Go's runtime lays it out, with two stacks of 8 KiB in `memory`. */
 struct go_thread {
-    uint64_t g0[10], curg[10], m[25];
+    uint64_t g0[10], curg[13], m[25];
 };
 
 enum {
@@ -64,36 +64,73 @@ static void lay_out(struct go_thread *go, int curg_word, bool is_on_g0)
                  ADDRESS(go->curg)},
         .m = {ADDRESS(go->g0), [M_TLS] = ADDRESS(is_on_g0 ? go->g0 : go->curg)},
     };
+    go->curg[curg_word - 12] = 0x402000;
     go->m[curg_word] = ADDRESS(go->curg);
 }
 
 static struct snapshot copy_go(const struct go_thread *go, uint64_t sp)
 {
     struct capture_plan plan = {0};
-    go_records_plan(&plan, GO_USUAL_G_SLOT);
+    go_records_plan(&plan, &(struct go_thread_shape){.g_slot = -8});
     return copy(&plan, sp, ADDRESS(&go->m[M_TLS + 1]));
 }
 
 START_TEST(a_chase_bounds_a_stack_and_finds_the_one_that_was_left)
 {
     struct go_thread go;
-    uint64_t sp, pc;
+    struct go_position left;
     for (int curg_word = 23; curg_word <= 24; curg_word++) {
         lay_out(&go, curg_word, false);
         struct snapshot snapshot = copy_go(&go, go.curg[1] - 1000);
         ck_assert_uint_eq(snapshot.range_count, 1);
         ck_assert_uint_eq(bytes_above(snapshot.ranges), 1000 + 256);
-        ck_assert(!go_records_left_goroutine(&snapshot, &sp, &pc));
+        ck_assert(!go_records_left_goroutine(&snapshot, &left));
 
         lay_out(&go, curg_word, true);
         snapshot = copy_go(&go, go.g0[1] - 2000);
         ck_assert_uint_eq(snapshot.range_count, 2);
         ck_assert_uint_eq(bytes_above(&snapshot.ranges[0]), 2000 + 256);
         ck_assert_uint_eq(bytes_above(&snapshot.ranges[1]), 384 + 256);
-        ck_assert(go_records_left_goroutine(&snapshot, &sp, &pc));
-        ck_assert_uint_eq(sp, go.curg[7]);
-        ck_assert_uint_eq(pc, 0x401000);
+        ck_assert(go_records_left_goroutine(&snapshot, &left));
+        ck_assert_uint_eq(left.sp, go.curg[7]);
+        ck_assert_uint_eq(left.pc, 0x401000);
+        ck_assert_uint_eq(left.link, 0x402000);
     }
+}
+END_TEST
+
+START_TEST(a_chase_from_a_register_goes_on_working_when_the_thread_hides_that)
+{
+    enum {
+        G_REGISTER = 14
+    };
+    struct go_thread go;
+    struct capture_plan plan = {0};
+    struct usual_range usual = {0};
+    struct stack_source source = {.process = {getpid(), -1, getpid(), false}, 0, &plan, &usual};
+    go_records_plan(&plan, &(struct go_thread_shape){G_REGISTER, .wants_goroutine = true});
+    copier = copier ?: stack_copier_new();
+    lay_out(&go, 23, false);
+    const struct {
+        uint64_t g, sp, copied, ranges; /* the first is 0 where the register is not known */
+    } copies[] = {
+        {0, go.curg[1] - 1000, MIB, 1},      {ADDRESS(go.curg), go.curg[1] - 1000, 1000 + 256, 1},
+        {0, go.curg[1] - 500, 500 + 256, 1}, {ADDRESS(memory), go.g0[1] - 2000, MIB, 1},
+        {0, go.g0[1] - 2000, 2000 + 256, 2},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+        struct snapshot snapshot = {0};
+        registers_set(&snapshot.registers, REGISTER_SP, copies[i].sp);
+        if (copies[i].g)
+            registers_set(&snapshot.registers, G_REGISTER, copies[i].g);
+        stack_copy(copier, source, (struct stack_range){0}, &snapshot);
+        ck_assert_uint_eq(bytes_above(snapshot.ranges), copies[i].copied);
+        ck_assert_uint_eq(snapshot.range_count, copies[i].ranges);
+        uint64_t end = 0;
+        go_records_stack_end(&snapshot, ADDRESS(go.curg), &end);
+        ck_assert_uint_eq(end, copies[i].copied == MIB ? 0 : go.curg[1]);
+    }
+    free(usual.blocks);
 }
 END_TEST
 
@@ -186,5 +223,6 @@ END_TEST
 
 UNIT_MAIN("plan", a_stack_is_copied_to_its_thread_block_or_its_limit,
           a_chase_bounds_a_stack_and_finds_the_one_that_was_left,
+          a_chase_from_a_register_goes_on_working_when_the_thread_hides_that,
           a_record_that_fails_a_check_is_not_believed, damaged_records_never_lead_beyond_the_limits,
           the_limit_follows_what_the_walks_need, registers_are_wanted_only_where_a_stop_can_help)

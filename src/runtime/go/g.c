@@ -20,6 +20,8 @@ struct struct_field {
     uint64_t name, type, offset;
 };
 
+#define FROM_END UINT8_MAX /* as an offset: the last word but one */
+
 /** Where a member of `struct go_g` comes from. */
 struct wanted_field {
     size_t member;
@@ -43,6 +45,7 @@ static const struct wanted_field wanted[GO_G_FIELD_COUNT] = {
     {offsetof(struct go_g, start_pc), "startpc", 0, 8},
     {offsetof(struct go_g, turns), "trackingSeq", 0, 1},
     {offsetof(struct go_g, waiting_since_ns), "waitsince", 0, 8},
+    {offsetof(struct go_g, link), "sched", FROM_END, 8},
 };
 
 /** A name is a byte of flags, its length and its text. A long one is none of ours. */
@@ -55,15 +58,30 @@ static bool read_name(const struct go_target *target, uint64_t address, char nam
     return go_target_read(target, address + sizeof(header), name, header[1]);
 }
 
-/** Returns a bit for each wanted field that lies in the one called @name at @offset. */
-static uint32_t place_field(struct go_g_layout *layout, const char *name, uint64_t offset)
+/** The start of a type's descriptor is its size. */
+static uint64_t offset_within(const struct go_target *target, const struct wanted_field *field,
+                              uint64_t type)
+{
+    uint64_t size;
+    if (field->offset != FROM_END)
+        return field->offset;
+    return go_target_read(target, type, &size, sizeof(size)) ? size - 2 * sizeof(uint64_t)
+                                                             : UINT64_MAX;
+}
+
+/** Returns a bit for each wanted field that lies in the one called @name, of @type and at @offset.
+ */
+static uint32_t place_field(const struct go_target *target, struct go_g_layout *layout,
+                            const char *name, uint64_t type, uint64_t offset)
 {
     uint32_t placed = 0;
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-        size_t length = wanted[i].offset + wanted[i].size;
-        if (strcmp(wanted[i].name, name) != 0 || offset > MAX_G_BYTES - length)
+        if (strcmp(wanted[i].name, name) != 0)
             continue;
-        layout->offsets[i] = offset + wanted[i].offset;
+        uint64_t within = offset_within(target, &wanted[i], type), length = within + wanted[i].size;
+        if (within > UINT8_MAX || offset > MAX_G_BYTES - length)
+            continue;
+        layout->offsets[i] = offset + within;
         layout->size = MAX(layout->size, offset + length);
         placed |= 1U << i;
     }
@@ -88,7 +106,8 @@ bool go_g_read_layout(const struct go_target *target, uint64_t address,
     for (size_t i = 0; i < type.field_count; i++) {
         char name[MAX_NAME_BYTES];
         if (read_name(target, fields[i].name, name))
-            placed |= place_field(layout_ret, name, fields[i].offset >> shift);
+            placed |=
+                place_field(target, layout_ret, name, fields[i].type, fields[i].offset >> shift);
     }
     return placed == (1U << ARRAY_SIZE(wanted)) - 1 && layout_ret->size <= type.size;
 }

@@ -32,6 +32,7 @@ struct go_g {
     uint64_t created_at, start_pc;
     uint64_t turns; /* how often it has stopped running, modulo 256 */
     uint64_t waiting_since_ns;
+    uint64_t link; /* the register that goes with `sp` and `pc`, on a machine that has one */
 };
 
 #define GO_G_FIELD_COUNT (sizeof(struct go_g) / sizeof(uint64_t))

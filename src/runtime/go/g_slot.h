@@ -1,6 +1,7 @@
 /*
  * The thread-local variable that points to a thread's present g. In a program of pure Go it is the
- * only one. With C's beside it, or in a library, the linker or the loader chooses its place.
+ * only one, or on some machines unused. With C's beside it, or in a library, the linker or the
+ * loader chooses its place.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
  */
 #include "runtime/go/g_slot.h"
 #include "runtime/go/goroutines.h"
+#include "runtime/go/machine.h"
 #include "runtime/go/memory_profile.h"
 #include "runtime/go/module_data.h"
 #include "runtime/go/records.h"
@@ -34,11 +35,16 @@ static const struct loaded_module *find_runtime(const struct address_space *spac
 static bool plan(const struct address_space *space, struct capture_plan *plan)
 {
     const struct loaded_module *module = find_runtime(space);
-    int32_t offset = GO_USUAL_G_SLOT;
-    if (module && go_g_slot_find(address_space_process(space), module, &offset) == GO_SLOT_PENDING)
+    struct go_thread_shape shape = go_machine.thread;
+    enum go_slot_state slot =
+        module ? go_g_slot_find(address_space_process(space), module, &shape.g_slot)
+               : GO_SLOT_UNKNOWN;
+    if (slot == GO_SLOT_PENDING)
         return false;
-    /* A wrong offset does no harm: what is read there fails the plan's checks. */
-    go_records_plan(plan, offset);
+    if (slot == GO_SLOT_FOUND)
+        shape.g_register = 0;
+    /* A wrong place does no harm: what is read there fails the plan's checks. */
+    go_records_plan(plan, &shape);
     return true;
 }
 

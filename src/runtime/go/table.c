@@ -14,7 +14,8 @@
 
 enum {
     FLAG_TOP_FRAME = 1,
-    FLAG_SP_WRITE = 2
+    FLAG_SP_WRITE = 2,
+    FLAG_ASSEMBLY = 4,
 };
 enum {
     PCDATA_INLINE_INDEX = 2,
@@ -264,6 +265,7 @@ bool go_table_function(const struct go_table *table, uint64_t address,
         .is_in_inlined_call = find_inlined_call(table, &function, address) >= 0,
         .is_outermost = flags & FLAG_TOP_FRAME,
         .writes_sp = flags & FLAG_SP_WRITE,
+        .is_hand_written = flags & FLAG_ASSEMBLY,
     };
     return function_ret->name;
 }
@@ -272,6 +274,12 @@ bool go_function_is_runtime(const struct go_function *function)
 {
     return text_starts_with(function->name, "runtime.") ||
            text_starts_with(function->name, "internal/runtime/");
+}
+
+bool go_function_is_scheduler(const struct go_function *function)
+{
+    return go_function_is(function, "runtime.goschedImpl") ||
+           go_function_is(function, "runtime.preemptPark");
 }
 
 bool go_function_interrupts(const struct go_function *function)
@@ -330,7 +338,7 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
     struct function function;
     /* C code that cgo linked in is listed too, with no sizes or lines. */
     if (!find_function(table, address, &function) ||
-        find_value(table, &function, FUNCTION_FRAME_SIZES, address) < 0)
+        find_value(table, &function, FUNCTION_FRAME_SIZES, address) == GO_UNKNOWN_SIZE)
         return false;
     size_t first = frames->count;
     struct source_frame frame = locate_source(table, &function, address);
@@ -394,12 +402,13 @@ static void list_operands(struct image *image, const char *name, uint32_t flags,
                           address_list *found)
 {
     struct range function;
-    if (!go_table_find_name(go_table_of(image), name, &function))
+    const struct machine_code *machine = code_arch_of(image_file(image)->headers.file.e_machine);
+    if (!machine || !go_table_find_name(go_table_of(image), name, &function))
         return;
     struct code_reader code = image_code(image);
-    code_arch.visit_operands(&code, function.start,
-                             MIN(function.end, function.start + MAX_SEARCHED_BYTES), add_operand,
-                             &(struct operand_search){&image_file(image)->headers, flags, found});
+    machine->visit_operands(&code, function.start,
+                            MIN(function.end, function.start + MAX_SEARCHED_BYTES), add_operand,
+                            &(struct operand_search){&image_file(image)->headers, flags, found});
 }
 
 void go_table_list_operands(struct image *image, const char *name, address_list *addresses)

@@ -7,14 +7,25 @@
 
 struct go_table;
 
+#define GO_UNKNOWN_SIZE (-1)
+
 struct go_function {
     const char *name; /* lives as long as the table */
     uint64_t entry;
-    int32_t frame_size; /* at the address asked for, less the return address; negative if unknown */
+    int32_t frame_size; /* at the address asked for, less what a call pushes; or GO_UNKNOWN_SIZE */
     bool is_in_inlined_call; /* at that address */
     bool is_outermost;
     bool writes_sp; /* it may be on another stack than its caller */
+    bool is_hand_written;
 };
+
+static inline bool go_function_is(const struct go_function *function, const char *name)
+{
+    return strcmp(function->name, name) == 0;
+}
+
+/** Whether it has put away the goroutine that called it, and never returns. */
+bool go_function_is_scheduler(const struct go_function *function);
 
 bool go_function_is_runtime(const struct go_function *function);
 

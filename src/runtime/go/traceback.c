@@ -1,5 +1,6 @@
 #include "runtime/go/traceback.h"
 
+#include "runtime/go/machine.h"
 #include "unwind/unwinder.h"
 
 #define MAX_COPY_BYTES MIB
@@ -73,9 +74,17 @@ static bool leaves_stack(const struct go_function *function)
     return function->writes_sp && strcmp(function->name, "runtime.cgocallback") != 0;
 }
 
+static uint64_t copied_word(const struct go_tracer *tracer, uint64_t offset)
+{
+    uint64_t word;
+    memcpy(&word, tracer->copy.items + offset, sizeof(word));
+    return word;
+}
+
 static enum walk_end walk_copy(struct go_tracer *tracer, const struct go_g *g)
 {
     uint64_t pc = g->syscall_sp ? g->syscall_pc : g->pc, offset = 0;
+    uint64_t link = g->syscall_sp ? 0 : g->link;
     bool was_interrupted = false;
     while (tracer->calls.count < UNWIND_MAX_FRAMES) {
         struct go_function function;
@@ -91,11 +100,16 @@ static enum walk_end walk_copy(struct go_tracer *tracer, const struct go_g *g)
         if (leaves_stack(&function) && !(g->syscall_sp && tracer->calls.count == 1))
             return WALK_LEFT_STACK;
 
-        offset += (uint64_t)function.frame_size + sizeof(pc);
-        if (offset > tracer->copy.count)
+        struct go_frame frame = go_machine.frame_of(&function);
+        if (offset + frame.size > tracer->copy.count)
             return tracer->copy.count == MAX_COPY_BYTES ? WALK_NEEDS_BYTES
                                                         : WALK_RUNTIME_UNREADABLE;
-        memcpy(&pc, tracer->copy.items + offset - sizeof(pc), sizeof(pc));
+        if (frame.size % sizeof(pc))
+            return WALK_DAMAGED;
+        pc = frame.return_at == GO_NOT_ON_STACK ? link
+                                                : copied_word(tracer, offset + frame.return_at);
+        link = frame.link_at == GO_NOT_ON_STACK ? 0 : copied_word(tracer, offset + frame.link_at);
+        offset += frame.size;
         was_interrupted = go_function_interrupts(&function);
     }
     return WALK_TOO_DEEP;

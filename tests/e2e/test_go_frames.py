@@ -1,0 +1,125 @@
+"""Each way in which Go makes, leaves or interrupts a frame, and Go's names on either machine."""
+
+import json
+import re
+
+import pytest
+
+from binaries import build_go, build_with, line_of, output_of
+from harness import functions, record, run, wait_until, without_events
+from profiles import Profile, message, report_json
+from runtimes import installed
+
+STRIPPED = "-ldflags=-s -w"
+# Only aarch64 needs rules for each release's hand-written code.
+VERSIONS = ["system", *(pytest.param(version, marks=pytest.mark.machine("aarch64"))
+                        for version in ("1.26", "1.27"))]
+
+
+def chain_of(stack):
+    return " < ".join(map(str, functions(stack)))
+
+
+def check_acts(stack):
+    """In acrobat.go, a function's name says which one calls it."""
+    acts = [name for name in functions(stack) if (name or "").startswith("main.act")]
+    for name, caller in zip(acts, acts[1:]):
+        assert caller == name.rpartition("_")[0], chain_of(stack)
+    if acts and stack["complete"]:
+        assert (acts[-1], functions(stack)[-1]) == ("main.act", "runtime.goexit"), chain_of(stack)
+
+
+def await_whole(patterns, stacks_now, check=lambda stack: None):
+    """Until each pattern has matched a whole stack."""
+    missing = set(patterns)
+
+    def has_all():
+        for stack in stacks_now():
+            check(stack)
+            if stack["complete"]:
+                missing.difference_update([p for p in missing if re.search(p, chain_of(stack))])
+        return not missing
+
+    try:
+        wait_until(has_all)
+    except (AssertionError, pytest.fail.Exception) as error:
+        raise AssertionError(f"{error}; not yet seen: {missing}") from error
+
+
+def by_stops(pid):
+    """A clock would copy only a part of one stack."""
+    return lambda: record(pid, "-F", 300, duration="0.3s", tool=without_events())["stacks"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_leaves_large_frames_faults_and_the_vdso(start, version):
+    target = start(build_go("acrobat.go", STRIPPED, version=version))
+    await_whole(["^main.act_leaf_spin < main.act_leaf <",
+                 "runtime.sigpanic < main.act_fault_guard_load < main.act_fault_guard <",
+                 "main.act_large_frame < main.act_large <",
+                 "< runtime.nanotime1 < .*main.act_clock <"], by_stops(target.pid), check_acts)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_goroutines_that_were_preempted_in_a_leaf(start, version):
+    target = start(build_go("acrobat.go", STRIPPED, version=version))
+
+    def check(group):
+        check_acts(group)
+        assert group["complete"] or not group["frames"], chain_of(group)
+
+    await_whole(["runtime.asyncPreempt < main.act_leaf_spin < main.act_leaf <"],
+                lambda: json.loads(run("dump", "-p", target.pid, "-f", "json").stdout)["goroutines"],
+                check)
+
+
+@pytest.mark.machine("aarch64")
+@pytest.mark.parametrize("version", VERSIONS)
+def test_c_and_go_call_each_other(start, version):
+    target = start(build_go("pingpong.go", version=version))
+    outer = (r"main.pong < .*runtime.cgocallback < crosscall2 < pong < c_outer < "
+             r".*runtime.asmcgocall < runtime.cgocall < .*main.ping < .*runtime.goexit$")
+    await_whole([f"^main.spin < {outer}", f"^c_inner < .*runtime.cgocall < .*{outer}",
+                 "^main.spin < main.visit < .*crosscall2 < visit < c_thread <"],
+                by_stops(target.pid))
+
+
+@pytest.mark.machine("aarch64")
+@pytest.mark.parametrize("version", VERSIONS)
+def test_idle_threads_are_whole_without_their_link_registers(start, version):
+    target = start(build_go("goroutines.go", STRIPPED, version=version), 0)
+
+    def stacks(*options):
+        report = json.loads(run("dump", "-p", target.pid, "-f", "json", *options).stdout)
+        return {stack["tid"]: (stack["complete"], [frame["address"] for frame in stack["frames"]],
+                               chain_of(stack)) for stack in report["stacks"]}
+
+    def agree():
+        found = stacks("--no-stop")
+        return all(whole for whole, _, _ in found.values()) and found
+
+    chains = [chain for _, _, chain in wait_until(agree).values()]
+    assert any("runtime.futexsleep < runtime.notesleep <" in chain for chain in chains)
+    assert any("syscall.read <" in chain for chain in chains)
+
+
+@pytest.mark.machine("x86_64")
+def test_a_profile_from_aarch64_is_named(tmp_path):
+    go = str(installed("go-1.26") / "bin" / "go")
+    program = build_with("gopher.go", "env", "GOARCH=arm64", "CGO_ENABLED=0", go, "build",
+                         "-ldflags=-w -B 0x0123456789abcdef")
+    start, size = re.search(r"(\w+) +(\d+) FUNC.* main\.\(\*Miner\)\.dig$",
+                            output_of("readelf", "-sW", program), re.M).groups()
+    output_of("llvm-strip", "-o", tmp_path / "gopher", program)
+    profile = Profile()
+    profile.modules = [message("/srv/gopher", "0123456789abcdef")]
+    profile.process()
+    profile.thread("gopher", 100)
+    for address in range(int(start, 16), int(start, 16) + int(size), 4):
+        profile.stack([(address, 0)], cpu=1)
+    report = report_json(profile.save(tmp_path / "saved.pb"), "--debug-dir", tmp_path)
+    found = {tuple((frame["function"], frame["line"]) for frame in stack["frames"])
+             for stack in report["stacks"]}
+    names = ["main.mix", "main.(*Miner).dig"]
+    assert tuple((name, line_of("gopher.go", name)) for name in names) in found
+    assert {frames[-1][0] for frames in found} == {names[-1]}
