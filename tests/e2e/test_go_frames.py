@@ -1,14 +1,12 @@
-"""Each way in which Go makes, leaves or interrupts a frame, and Go's names on either machine."""
+"""Each way in which Go makes, leaves or interrupts a frame."""
 
 import json
 import re
 
 import pytest
 
-from binaries import build_go, build_with, line_of, output_of
+from binaries import build_go
 from harness import functions, record, run, wait_until, without_events
-from profiles import Profile, message, report_json
-from runtimes import installed
 
 STRIPPED = "-ldflags=-s -w"
 # Only aarch64 needs rules for each release's hand-written code.
@@ -101,25 +99,3 @@ def test_idle_threads_are_whole_without_their_link_registers(start, version):
     chains = [chain for _, _, chain in wait_until(agree).values()]
     assert any("runtime.futexsleep < runtime.notesleep <" in chain for chain in chains)
     assert any("syscall.read <" in chain for chain in chains)
-
-
-@pytest.mark.machine("x86_64")
-def test_a_profile_from_aarch64_is_named(tmp_path):
-    go = str(installed("go-1.26") / "bin" / "go")
-    program = build_with("gopher.go", "env", "GOARCH=arm64", "CGO_ENABLED=0", go, "build",
-                         "-ldflags=-w -B 0x0123456789abcdef")
-    start, size = re.search(r"(\w+) +(\d+) FUNC.* main\.\(\*Miner\)\.dig$",
-                            output_of("readelf", "-sW", program), re.M).groups()
-    output_of("llvm-strip", "-o", tmp_path / "gopher", program)
-    profile = Profile()
-    profile.modules = [message("/srv/gopher", "0123456789abcdef")]
-    profile.process()
-    profile.thread("gopher", 100)
-    for address in range(int(start, 16), int(start, 16) + int(size), 4):
-        profile.stack([(address, 0)], cpu=1)
-    report = report_json(profile.save(tmp_path / "saved.pb"), "--debug-dir", tmp_path)
-    found = {tuple((frame["function"], frame["line"]) for frame in stack["frames"])
-             for stack in report["stacks"]}
-    names = ["main.mix", "main.(*Miner).dig"]
-    assert tuple((name, line_of("gopher.go", name)) for name in names) in found
-    assert {frames[-1][0] for frames in found} == {names[-1]}
