@@ -71,6 +71,16 @@ def java_home(version):
     return prefix if version == 8 else prefix / "lib" / "jvm"
 
 
+def java_tool(version, name, *options):
+    """The command for jstack or javac, with options for its JVM. A JRE has them as modules."""
+    tools = java_home(version) / "bin"
+    if version == 8:
+        return [tools / name, *(f"-J{option}" for option in options)]
+    return [tools / "java", *options, "-m", {
+        "javac": "jdk.compiler/com.sun.tools.javac.Main",
+        "jstack": "jdk.jcmd/sun.tools.jstack.JStack"}[name]]
+
+
 def java_command(source, version, *options):
     """The command that runs the Java file tests/targets/SOURCE, with options for the JVM."""
     source = TARGETS / source

@@ -15,7 +15,7 @@ from harness import (TARGETS, TIMEOUT, Recording, Target, build, functions, need
                      record, run, shares, wait_until)
 from languages import (busiest_stacks, check_coverage, check_split, check_survives_damage, dump,
                        frames_in, names_in, stack_of)
-from runtimes import JAVA_VERSIONS, java_command, java_home
+from runtimes import JAVA_VERSIONS, java_command, java_tool
 
 THREADS = ["interpreted, with a long name", "Bücher-帳簿", "compiled", "deoptimized", "native"]
 CAVEAT = "-XX:+DebugNonSafepoints"
@@ -47,9 +47,9 @@ def ledgers():
 
 def jstack(version, pid):
     """For each thread its frames as (function, file, line), without the addresses in names."""
-    output = subprocess.run([java_home(version) / "bin" / "jstack", "-J-Dfile.encoding=UTF-8",
-                             "-J-Dstdout.encoding=UTF-8", str(pid)],
-                            check=True, capture_output=True, timeout=TIMEOUT).stdout
+    command = java_tool(version, "jstack", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8")
+    output = subprocess.run([*command, str(pid)], check=True, capture_output=True,
+                            timeout=TIMEOUT).stdout
     # It garbles a character beyond 16 bits.
     text = re.sub("(?<=prüfen)\ufffd+", "𝐀", output.decode(errors="replace"))
     threads = {}
@@ -220,8 +220,7 @@ def test_a_virtual_thread_is_never_whole_without_its_callers(start, version):
 
 
 def test_the_compiler_that_starts_under_the_tool(tmp_path):
-    compiler = java_home(17) / "bin" / "javac"
-    output = run("-f", "json", "-F", 1000, "--", compiler, "-d", tmp_path,
+    output = run("-f", "json", "-F", 1000, "--", *java_tool(17, "javac"), "-d", tmp_path,
                  TARGETS / "Busy.java").stdout
     assert any(stack["complete"] and "com.sun.tools.javac.Main.main" in functions(stack)
                for stack in json.loads(output)["stacks"])

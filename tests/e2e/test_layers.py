@@ -34,6 +34,8 @@ MAY_INCLUDE = {
     **{f"runtime/{name}": "alloc arch elf libc proc profile runtime sample unwind"
        for name in RUNTIMES},
     "runtime/go": "alloc arch arch/aarch64 elf proc runtime sample unwind",
+    "runtime/hotspot": "alloc arch arch/aarch64 arch/x86_64 elf libc proc profile runtime sample "
+                       "unwind",
     "runtime/v8": "arch arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",

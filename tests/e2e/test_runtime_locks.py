@@ -10,7 +10,7 @@ import pytest
 from harness import TARGETS, TIMEOUT, record, run, wait_until
 from incidents import settle, strip_libc
 from languages import check_survives_damage
-from runtimes import JAVA_VERSIONS, PYTHON_VERSIONS, java_command, java_home, python_program
+from runtimes import JAVA_VERSIONS, PYTHON_VERSIONS, java_command, java_tool, python_program
 
 LEDGER = "com.shop.Locks$Ledger"
 JAVA_HELD = {
@@ -103,9 +103,8 @@ def check(target, status, waits, cycles=()):
 def jstack_holders(version, pid):
     """For each thread that jstack finds deadlocked, the one that it waits for."""
     try:
-        text = subprocess.run([java_home(version) / "bin" / "jstack", "-J-XX:TieredStopAtLevel=1",
-                               str(pid)], check=True, capture_output=True, text=True,
-                              timeout=TIMEOUT).stdout
+        text = subprocess.run([*java_tool(version, "jstack", "-XX:TieredStopAtLevel=1"), str(pid)],
+                              check=True, capture_output=True, text=True, timeout=TIMEOUT).stdout
     finally:
         Path(f"/tmp/.java_pid{pid}").unlink(missing_ok=True)
     return dict(re.findall(r'^"(.*)":\n  waiting .*\n  which is held by "(.*)"', text, re.M))

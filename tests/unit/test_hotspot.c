@@ -1,6 +1,6 @@
 /* HotSpot's compact encodings against encoders written here, and the idioms of its interpreter. */
 #include "runtime/hotspot/encodings.h"
-#include "runtime/hotspot/machine.h"
+#include "runtime/hotspot/x86_64.h"
 #include "unit.h"
 #include "util/hash.h"
 
@@ -128,20 +128,26 @@ START_TEST(a_hidden_class_loses_its_address)
     ck_assert_str_eq(plain, "a.B+c");
 }
 
+#ifdef __x86_64__
 START_TEST(a_frame_is_gone_from_its_leave_to_its_return)
 {
     /* nop; leave; pop %r13; mov %rbx, %rsp; push %r13; ret; nop */
     static const uint8_t code[] = "\x90\xc9\x41\x5d\x48\x8b\xe3\x41\x55\xc3\x90";
     AUTO_VEC hotspot_gaps gaps = {0};
-    hotspot_find_gaps(code, sizeof(code) - 1, 100, false, &gaps);
+    hotspot_machine.find_gaps(&(struct hotspot_codelet){code, sizeof(code) - 1, .address = 100},
+                              &gaps);
     ck_assert_uint_eq(gaps.count, 2);
     const struct hotspot_gap *popping = &gaps.items[0], *popped = &gaps.items[1];
     ck_assert(popping->start == 102 && popping->return_register == HOTSPOT_ON_STACK);
     ck_assert(popped->start == 104 && popped->end == 110 && popped->return_register == 13);
     ck_assert(popping->sp_register == 3 && popped->sp_register == 3);
 }
+#define MACHINE_TESTS , a_frame_is_gone_from_its_leave_to_its_return
+#else
+#define MACHINE_TESTS /* those of aarch64 have a file of their own, and run anywhere */
+#endif
 
 UNIT_MAIN("hotspot", numbers_come_back_and_a_cut_one_is_noticed,
           each_bytecode_has_the_line_that_starts_last_before_it,
           a_field_is_followed_by_what_its_flags_announce, names_become_plain_utf8_or_are_refused,
-          a_hidden_class_loses_its_address, a_frame_is_gone_from_its_leave_to_its_return)
+          a_hidden_class_loses_its_address MACHINE_TESTS)

@@ -11,8 +11,8 @@ struct hotspot_search {
     const struct hotspot_interpreter *interpreter;
     struct hotspot_sites *sites;
     struct frame_step *step;
-    bool allows_native; /* the virtual machine calls some stubs itself */
-    bool is_leaf;       /* it preserves registers as a C function does */
+    bool allows_native;                      /* the virtual machine calls some stubs itself */
+    uint32_t kept_for_java, kept_for_native; /* bit N: a stub preserves register N for its caller */
     bool lacked_register, lacked_bytes;
 };
 
@@ -22,11 +22,6 @@ bool hotspot_search_stack(struct hotspot_search *search, uint64_t address, uint6
 
 /** Try a caller with the frame pointer of this frame. */
 bool hotspot_try_caller(struct hotspot_search *search, uint64_t pc, uint64_t sp);
-
-bool hotspot_try_layout(struct hotspot_search *search, const struct frame_layout *layout);
-
-/** Try each of a few words from @offset above the stack pointer, as a guess at a frame's top. */
-bool hotspot_try_nearby(struct hotspot_search *search, uint32_t offset, bool has_saved_fp);
 
 /** The verdict for when all has been tried. */
 enum step_verdict hotspot_search_verdict(struct hotspot_search *search, bool found);

@@ -65,16 +65,19 @@ static void close_reader(void *opaque)
  */
 static struct error *check_version(struct java_reader *reader)
 {
-    static const int known[] = {8, 11, 17, 21, 25};
-    int version = reader->walker.version = hotspot_version(&reader->vm);
+    const int *known = hotspot_machine.versions;
+    int version = reader->sites.version = hotspot_version(&reader->vm);
     if (version <= 0)
         return error_new(ERROR_FAILURE, "HotSpot has not started yet");
     snprintf(reader->context->version, sizeof(reader->context->version), "%d", version);
-    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+    char list[64];
+    for (int i = 0, length = 0; known[i]; i++) {
         if (version == known[i])
             return NULL;
+        const char *separator = !i ? "" : known[i + 1] ? ", " : " and ";
+        length += snprintf(list + length, sizeof(list) - length, "%s%d", separator, known[i]);
     }
-    return error_new(ERROR_FAILURE, "version %d is not one of 8, 11, 17, 21 and 25", version);
+    return error_new(ERROR_FAILURE, "version %d is not one of %s", version, list);
 }
 
 static struct error *prepare(void *opaque)

@@ -10,6 +10,7 @@
  * - A compiled frame has a fixed size and no frame pointer, but saves its caller's. Its pc leads to
  *   the calls that were inlined there (nmethod.h, inlining.h).
  * - Stubs and adapters come between these, with frames of any shape or none (walk.h).
+ *   Each architecture has its own ways to leave them (steps.h).
  * - Native code calls Java through the call stub. Java calls native code like any other caller,
  *   so CFI leads back to it.
  * - A virtual thread that has been resumed has only its innermost frames on the stack. Their caller

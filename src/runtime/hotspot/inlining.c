@@ -117,7 +117,7 @@ static bool within_loop(const struct hotspot_nmethod *nmethod, struct loop loop,
     uint32_t end = hotspot_point_from(nmethod, loop.end);
     for (uint32_t index = first; end - first <= MAX_LOOP_POINTS && index < end; index++) {
         uint64_t poll = hotspot_point_pc(nmethod, index);
-        if (hotspot_is_poll(&code, poll) && !is_in_other_loop(&code, poll, loop, pc) &&
+        if (hotspot_machine.is_poll(&code, poll) && !is_in_other_loop(&code, poll, loop, pc) &&
             hotspot_point_chain(nmethod, index, chain)) {
             keep_shared(nmethod, first, end, chain);
             return true;

@@ -15,9 +15,12 @@ struct error *hotspot_interpreter_read(struct hotspot_interpreter *interpreter,
     size_t size = (uint32_t)hotspot_int(vm, queue, HOTSPOT_QUEUE_USED);
     size_t header_size = vm->fields[HOTSPOT_CODELET_BYTES];
     AUTO_FREE uint8_t *bytes = remote_copy(vm->remote, start, size, MAX_INTERPRETER_BYTES);
+    int version = hotspot_version(vm);
     *interpreter = (struct hotspot_interpreter){
         .start = start,
         .end = start + size,
+        .version = version,
+        .bytecode_slot = hotspot_machine.bytecode_slot(version),
         .call_stub_return = hotspot_word(vm, 0, HOTSPOT_CALL_STUB_RETURN_AT),
     };
 
@@ -29,8 +32,14 @@ struct error *hotspot_interpreter_read(struct hotspot_interpreter *interpreter,
             break;
         remote_string(vm->remote, hotspot_word(vm, start + at, HOTSPOT_CODELET_DESCRIPTION),
                       description, sizeof(description));
-        hotspot_find_gaps(bytes + at + header_size, length - header_size, start + at + header_size,
-                          text_starts_with(description, "method entry point"), &interpreter->gaps);
+        struct hotspot_codelet codelet = {
+            .bytes = bytes + at + header_size,
+            .size = length - header_size,
+            .address = start + at + header_size,
+            .is_method_entry = text_starts_with(description, "method entry point"),
+            .version = version,
+        };
+        hotspot_machine.find_gaps(&codelet, &interpreter->gaps);
         if (text_starts_with(description, "deoptimization entry"))
             interpreter->deopt_entries = (struct hotspot_range){start + at, start + at + length};
         at += length;

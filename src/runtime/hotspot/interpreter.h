@@ -9,6 +9,8 @@
 /** A zeroed one is empty. */
 struct hotspot_interpreter {
     uint64_t start, end;
+    int version;               /* of Java */
+    int bytecode_slot;         /* of its frames */
     uint64_t call_stub_return; /* the caller of each Java method that native code calls */
     struct hotspot_range {
         uint64_t start, end;
@@ -25,4 +27,10 @@ static inline bool hotspot_interpreter_holds(const struct hotspot_interpreter *i
                                              uint64_t pc)
 {
     return pc >= interpreter->start && pc < interpreter->end;
+}
+
+/** Whether the frame that a call returns to at @pc is found by its frame pointer alone. */
+static inline bool hotspot_goes_by_fp(const struct hotspot_interpreter *interpreter, uint64_t pc)
+{
+    return hotspot_interpreter_holds(interpreter, pc) || pc == interpreter->call_stub_return;
 }

@@ -1,7 +1,11 @@
-/* What HotSpot does differently on each architecture, and does not describe. This is x86-64. */
+/*
+ * What HotSpot does differently on each architecture, and does not describe. Each has a table for
+ * reading its code, in x86_64.c or aarch64.c, and one for leaving its frames (steps.h).
+ */
 #pragma once
 
-#include "runtime/hotspot/code_cache.h"
+#include "runtime/hotspot/formula.h"
+#include "runtime/hotspot/nmethod.h"
 
 #define HOTSPOT_WORD 8
 
@@ -9,39 +13,60 @@
 #define HOTSPOT_RETURN_SLOT (-8)
 #define HOTSPOT_FP_SLOT (-16)
 
-/** The stub of a method's entry barrier has a word of this between the two. */
-#define HOTSPOT_BARRIER_COOKIE UINT64_MAX
-
 /** The slots of an interpreted frame, from its frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT (-8)
 #define HOTSPOT_METHOD_SLOT (-24)
-#define HOTSPOT_BYTECODE_SLOT(version) ((version) == 8 ? -56 : -64)
 
-enum {
-    HOTSPOT_RETURN_REGISTER = 0,     /* rax, while arguments and locals are put in its place */
-    HOTSPOT_THROWER_REGISTER = 1,    /* rdx: where the exception has come to */
-    HOTSPOT_METHOD_REGISTER = 3,     /* rbx, at the entry of a method */
-    HOTSPOT_CALLER_SP_REGISTER = 13, /* r13, likewise */
-    HOTSPOT_BYTECODE_REGISTER = 13,  /* once the frame is built */
-    HOTSPOT_ON_STACK = UINT8_MAX,
+/** A piece of the interpreter, whose @size @bytes are from @address. */
+struct hotspot_codelet {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t address;
+    bool is_method_entry;
+    int version;
 };
 
-/** Code of the interpreter in which the frame pointer is the caller's. */
+/** Code of the interpreter in which the frame pointer does not lead to a finished frame. */
 struct hotspot_gap {
     uint64_t start, end;
+    bool has_method; /* in the register for it */
+
+    /* On x86-64. */
     uint8_t return_register; /* or HOTSPOT_ON_STACK, on top of it */
     uint8_t sp_register;     /* has the caller's stack pointer */
-    bool has_method;         /* in HOTSPOT_METHOD_REGISTER */
+
+    /* On aarch64. */
+    bool is_within_frame; /* a barrier has put a frame record on top of the interpreted frame */
 };
 
 typedef VEC(struct hotspot_gap) hotspot_gaps;
 
-/** Append in order the gaps in a piece of the interpreter, whose @size @bytes are from @address. */
-void hotspot_find_gaps(const uint8_t *bytes, size_t size, uint64_t address, bool is_method_entry,
-                       hotspot_gaps *gaps);
+/** What the code around a pc tells of its frame. */
+struct hotspot_shape {
+    bool is_known;
+    bool is_partial; /* it is smaller than the size on record, */
+    bool is_empty;   /* or is as at the first instruction */
+    union {
+        struct frame_layout layout;   /* on x86-64 */
+        struct hotspot_caller caller; /* on aarch64 */
+    };
+};
 
-/** Whether an adapter that is at @pc has put its caller's stack pointer in the register for it. */
-bool hotspot_adapter_has_moved_sp(struct hotspot_code *code, uint64_t pc);
+extern const struct hotspot_machine {
+    int versions[8];           /* of Java that were tried on it, and then zeros */
+    uint8_t method_register;   /* at the entry of an interpreted method */
+    uint8_t bytecode_register; /* once its frame is built */
+    int (*bytecode_slot)(int version);
 
-/** Whether the instruction at @pc, which has a point, polls for a safepoint. */
-bool hotspot_is_poll(struct hotspot_code *code, uint64_t pc);
+    /** Append those of @codelet in order. */
+    void (*find_gaps)(const struct hotspot_codelet *codelet, hotspot_gaps *gaps);
+
+    /** Whether the instruction at @pc, which has a point, polls for a safepoint. */
+    bool (*is_poll)(struct hotspot_code *code, uint64_t pc);
+
+    /** For what a compiler has made, and for any other blob. */
+    struct hotspot_shape (*shape_of_method)(const struct hotspot_nmethod *nmethod, uint64_t pc,
+                                            bool is_return);
+    struct hotspot_shape (*shape_of_stub)(struct hotspot_code *code, uint64_t pc, bool is_return,
+                                          int version);
+} hotspot_machine;

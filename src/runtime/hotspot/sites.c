@@ -1,6 +1,5 @@
 #include "runtime/hotspot/sites.h"
 
-#include "runtime/hotspot/frame_shape.h"
 #include "runtime/hotspot/inlining.h"
 #include "util/hash.h"
 
@@ -30,8 +29,7 @@ static bool find_chain(const struct hotspot_sites *sites, const struct hotspot_n
     if (site->has_point && !takes_next)
         return hotspot_point_chain(nmethod, index, chain_ret);
     bool is_own_code = site->blob.kind == HOTSPOT_COMPILED && site->pc < nmethod->stubs;
-    bool is_whole =
-        !site->has_traced || (uint32_t)site->traced.cfa_offset >= site->blob.frame_bytes;
+    bool is_whole = !site->shape.is_partial;
     if (is_own_code && is_whole && !sites->has_all_points) {
         site->may_hide_calls = hotspot_calls_between_points(nmethod, site->pc, chain_ret);
     } else if (!is_own_code || !is_whole || !hotspot_point_chain(nmethod, index, chain_ret)) {
@@ -67,7 +65,7 @@ static bool describe_method(struct hotspot_sites *sites, struct hotspot_site *si
         site->follows_call |= site->is_return && (site->has_point || site->awaits_deopt);
         site->is_trampoline = site->pc >= nmethod.stubs && !site->is_return;
         if (!site->awaits_deopt && !(site->has_point && site->is_return && !sites->has_all_points))
-            site->has_traced = hotspot_frame_at(&nmethod, site->pc, &site->traced);
+            site->shape = hotspot_machine.shape_of_method(&nmethod, site->pc, site->is_return);
     }
     struct hotspot_chain chain;
     site->is_in_doubt = !find_chain(sites, &nmethod, site, &chain) ||
@@ -87,9 +85,9 @@ static bool describe(struct hotspot_sites *sites, struct hotspot_site *site)
     struct code_reader reader = {hotspot_code_read, &code};
     site->follows_call =
         site->is_return && code_arch.classify_return(&reader, site->pc) == RETURN_AFTER_CALL;
-    if (site->blob.kind != HOTSPOT_COMPILED && site->blob.kind != HOTSPOT_ADAPTERS)
-        site->has_traced =
-            code_arch.trace_to_return(&reader, site->pc, site->is_return, &site->traced);
+    if (site->blob.kind != HOTSPOT_COMPILED)
+        site->shape =
+            hotspot_machine.shape_of_stub(&code, site->pc, site->is_return, sites->version);
     if (!hotspot_blob_is_method(&site->blob)) {
         site->location = frame_names_machinery(names, name);
         return true;

@@ -1,7 +1,7 @@
 /* What is known of each pc in compiled code or a stub. It is kept while its blob stays in place. */
 #pragma once
 
-#include "runtime/hotspot/code_cache.h"
+#include "runtime/hotspot/machine.h"
 #include "runtime/hotspot/methods.h"
 
 #define HOTSPOT_CACHED_SITES 16384
@@ -20,14 +20,14 @@ struct hotspot_site {
     bool may_hide_calls; /* it is in a loop without points, whose source has calls */
     bool awaits_deopt;   /* the true pc is in the frame, */
     int32_t original_pc; /* this far from the stack pointer */
-    bool has_traced;
-    struct frame_layout traced; /* what the code around it tells */
+    struct hotspot_shape shape;
 };
 
-/** Set the first three fields; the rest start zeroed. */
+/** Set the first four fields; the rest start zeroed. */
 struct hotspot_sites {
     const struct hotspot_code_cache *cache;
     struct hotspot_methods *methods;
+    int version;
     bool has_all_points; /* as under -XX:+DebugNonSafepoints */
     struct hotspot_site cached[HOTSPOT_CACHED_SITES];
 };

@@ -7,7 +7,6 @@
 struct hotspot_walker {
     const struct hotspot_interpreter *interpreter;
     struct hotspot_sites *sites;
-    int version;
 
     /* Of the walk in progress. */
     bool is_deoptimizing; /* the last frame was that stub, or one that it is filling in */

@@ -1,4 +1,7 @@
-#include "runtime/hotspot/machine.h"
+#include "runtime/hotspot/x86_64.h"
+
+#include "arch/x86_64/decode.h"
+#include "runtime/hotspot/x86_64_shape.h"
 
 #define REX 0x40
 #define REX_WIDE 0x48
@@ -20,12 +23,6 @@
 #define MAX_ADAPTER_BYTES 512
 
 #define FIND(bytes, size, idiom) ((const uint8_t *)memmem(bytes, size, idiom, sizeof(idiom) - 1))
-
-static uint8_t dwarf_number(unsigned number)
-{
-    static const uint8_t low[] = {0, 2, 1, 3, REGISTER_SP, REGISTER_FP, 4, 5};
-    return number < ARRAY_SIZE(low) ? low[number] : number;
-}
 
 /** Add the gap from the end of @gap, which it then becomes, up to @end. */
 static void extend(hotspot_gaps *gaps, struct hotspot_gap *gap, uint64_t end,
@@ -91,20 +88,22 @@ static void find_exits(const uint8_t *bytes, size_t size, uint64_t address, hots
             (load[2] & ~7) != INTO_RSP)
             continue;
         bool is_high = bytes[at - 1] == (REX | REX_HIGH_BASE);
-        struct hotspot_gap gap = {.end = address + after_leave(bytes, at - is_high),
-                                  .sp_register =
-                                      dwarf_number((load[0] & REX_HIGH_BASE) << 3 | (load[2] & 7))};
+        struct hotspot_gap gap = {
+            .end = address + after_leave(bytes, at - is_high),
+            .sp_register = x86_dwarf_number((load[0] & REX_HIGH_BASE) << 3 | (load[2] & 7))};
         extend(gaps, &gap, address + at + 1, HOTSPOT_ON_STACK);
         extend(gaps, &gap, address + end_of_run(bytes, size, at + 1),
-               dwarf_number(is_high << 3 | (bytes[at] & 7)));
+               x86_dwarf_number(is_high << 3 | (bytes[at] & 7)));
     }
 }
 
-void hotspot_find_gaps(const uint8_t *bytes, size_t size, uint64_t address, bool is_method_entry,
-                       hotspot_gaps *gaps)
+static void find_gaps(const struct hotspot_codelet *codelet, hotspot_gaps *gaps)
 {
+    const uint8_t *bytes = codelet->bytes;
+    size_t size = codelet->size;
+    uint64_t address = codelet->address;
     /* A few methods, such as Math.sqrt, have an entry that does their work without a frame. */
-    if (is_method_entry && !find_entry(bytes, size, address, gaps)) {
+    if (codelet->is_method_entry && !find_entry(bytes, size, address, gaps)) {
         struct hotspot_gap gap = {.end = address, .sp_register = HOTSPOT_CALLER_SP_REGISTER};
         extend(gaps, &gap, address + size, HOTSPOT_ON_STACK);
         return;
@@ -124,7 +123,7 @@ bool hotspot_adapter_has_moved_sp(struct hotspot_code *code, uint64_t pc)
            FIND(start, end - start, SAVE_SP_BEFORE_POP);
 }
 
-bool hotspot_is_poll(struct hotspot_code *code, uint64_t pc)
+static bool is_poll(struct hotspot_code *code, uint64_t pc)
 {
     uint8_t bytes[3] = {0};
     hotspot_code_read(code, pc, bytes, sizeof(bytes));
@@ -132,3 +131,42 @@ bool hotspot_is_poll(struct hotspot_code *code, uint64_t pc)
     bool reads_memory = opcode[1] >> 6 != 3;
     return opcode[0] == TEST && reads_memory;
 }
+
+static int bytecode_slot(int version)
+{
+    return version == 8 ? -56 : -64;
+}
+
+static struct hotspot_shape shape_of_method(const struct hotspot_nmethod *nmethod, uint64_t pc,
+                                            bool is_return)
+{
+    (void)is_return;
+    struct hotspot_shape shape = {0};
+    shape.is_known = hotspot_frame_at(nmethod, pc, &shape.layout);
+    shape.is_partial =
+        shape.is_known && (uint32_t)shape.layout.cfa_offset < nmethod->blob.frame_bytes;
+    shape.is_empty = shape.is_known && shape.layout.cfa_offset == HOTSPOT_WORD;
+    return shape;
+}
+
+static struct hotspot_shape shape_of_stub(struct hotspot_code *code, uint64_t pc, bool is_return,
+                                          int version)
+{
+    (void)version;
+    struct code_reader reader = {hotspot_code_read, code};
+    struct hotspot_shape shape = {0};
+    if (code->blob->kind != HOTSPOT_ADAPTERS)
+        shape.is_known = code_arch.trace_to_return(&reader, pc, is_return, &shape.layout);
+    return shape;
+}
+
+const struct hotspot_machine hotspot_machine = {
+    .versions = {8, 11, 17, 21, 25},
+    .method_register = HOTSPOT_METHOD_REGISTER,
+    .bytecode_register = HOTSPOT_BYTECODE_REGISTER,
+    .bytecode_slot = bytecode_slot,
+    .find_gaps = find_gaps,
+    .is_poll = is_poll,
+    .shape_of_method = shape_of_method,
+    .shape_of_stub = shape_of_stub,
+};

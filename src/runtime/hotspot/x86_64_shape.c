@@ -1,4 +1,4 @@
-#include "runtime/hotspot/frame_shape.h"
+#include "runtime/hotspot/x86_64_shape.h"
 
 #include "runtime/hotspot/machine.h"
 
