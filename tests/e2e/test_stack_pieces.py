@@ -44,6 +44,7 @@ def test_a_dump_follows_a_running_thread(start):
     assert is_whole(stack, "rbx", 3, 50), stack["incomplete_reason"]
 
 
+@pytest.mark.machine("x86_64")
 def test_split_stacks_of_gcc(start):
     need("ld.gold")
     stack = dumped(start(build("pieces.c", "-fsplit-stack", "-fuse-ld=gold"), "none", "pause", 0,

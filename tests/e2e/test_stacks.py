@@ -6,7 +6,8 @@ import re
 import pytest
 
 from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
-from harness import Recording, build, functions, need, record, run, stacks_of, wait_until
+from harness import (EMULATED, MACHINE, Recording, build, functions, need, record, run, stacks_of,
+                     wait_until)
 from incidents import dump, settle
 from runtimes import GO_VERSIONS
 
@@ -32,9 +33,11 @@ CUT_WITHOUT_A_STOP = {
 }
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 GO_STRIP = "-ldflags=-s -w"
+HARDENED = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[MACHINE]
+HARDENED_PLT = {"x86_64": "-Wl,-z,ibtplt", "aarch64": "-Wl,-z,pac-plt"}[MACHINE]
 TOOLCHAINS = [
     "gcc",
-    f"gcc {FRAME_POINTERS} -fstack-clash-protection -fcf-protection",
+    f"gcc {FRAME_POINTERS} -fstack-clash-protection {HARDENED}",
     "gcc -no-pie -fno-pie -fuse-ld=gold",
     "gcc -static",
     f"gcc -static-pie {FRAME_POINTERS}",
@@ -57,7 +60,7 @@ def own_functions(stack):
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_every_shape_is_walked_whole(start, toolchain):
     compiler, *flags = toolchain.split()
-    if "-fuse-ld=lld" in flags:
+    if "-fuse-ld=lld" in flags and not EMULATED:
         need("ld.lld")
     shapes = {name: chain for name, chain in SHAPES.items()
               if name != "coroutine" or compiler != "musl-gcc"}
@@ -81,7 +84,7 @@ def test_every_shape_is_walked_whole(start, toolchain):
     wait_until(all_were_seen_whole, "a whole stack of each shape")
 
 
-@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], [HARDENED, HARDENED_PLT]])
 def test_a_plt_entry_is_named_for_its_target(start, flags):
     target = start(build("shapes.c", *flags), "plt_loop")
     report = record_until(target.pid, lambda stack: functions(stack)[:2] == [

@@ -2,6 +2,7 @@
 #include <coroutine>
 #include <utility>
 
+#include "assembly.h"
 #include "target.h"
 
 struct Task {
@@ -31,7 +32,7 @@ struct Task {
 template <int... Numbers> NOINLINE void spin(std::integer_sequence<int, Numbers...>)
 {
     say_ready();
-    __asm__ volatile("1: jmp 1b");
+    __asm__ volatile(ASM_LOOP);
 }
 
 struct Shop {

@@ -2,6 +2,7 @@
  * Spins two inlined calls deep, beside 26 KiB of functions that --gc-sections discards. Their DWARF
  * stays behind at low addresses, over the live code. Tests find the lines by the comments.
  */
+#include "assembly.h"
 #include "target.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
@@ -10,7 +11,7 @@
 #else
 #define IN_SECTION(name) __attribute__((section(".text." #name)))
 #endif
-#define NOPS(count) __asm__ volatile(".fill " #count ", 1, 0x90")
+#define NOPS(count) __asm__ volatile(ASM_NOPS(count))
 
 static ALWAYS_INLINE void dead_inline(void)
 {
@@ -47,7 +48,7 @@ static volatile int spins = 1, fails;
 static ALWAYS_INLINE void innermost(void)
 {
     if (__builtin_expect(spins, 0))
-        __asm__ volatile(".fill 160, 1, 0x90; 1: jmp 1b"); /* line of innermost */
+        __asm__ volatile(ASM_NOPS(160) ASM_LOOP); /* line of innermost */
 }
 
 static ALWAYS_INLINE void middle(void)

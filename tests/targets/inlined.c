@@ -1,11 +1,12 @@
 /* Spins two inlined calls deep. Tests find the lines that they expect by the comments. */
+#include "assembly.h"
 #include "target.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 static ALWAYS_INLINE void innermost(void)
 {
-    __asm__ volatile("1: jmp 1b"); /* line of innermost */
+    __asm__ volatile(ASM_LOOP); /* line of innermost */
 }
 
 static ALWAYS_INLINE void middle(void)

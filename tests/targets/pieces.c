@@ -4,7 +4,7 @@
  * spins, as LEAF says. The switch keeps the old stack pointer in the frame pointer ("rbp", as
  * Rust's psm does), in "rbx", or on the new stack ("slot", as corosensei does); "bare" has no CFI,
  * and with "none" -fsplit-stack is left to do it. "roam" spins on new stacks and at a new depth
- * each time.
+ * each time. On aarch64 the first two stand for x29 and x19.
  */
 #include <stdbool.h>
 #include <string.h>
@@ -18,6 +18,10 @@ switcher by_rbp, by_rbx, by_slot, by_bare;
 
 #define BEGIN(name) ".text\n.globl " name "\n.type " name ",@function\n" name ":\n"
 #define END(name) ".size " name ",.-" name "\n"
+
+#if defined(__x86_64__)
+#define SPOIL_REGISTERS "mov $1,%%ebp; mov $1,%%ebx; mov $1,%%r12d"
+#define SPOILED "rbp", "rbx", "r12"
 #define BY_REGISTER(name, r)                                                                       \
     BEGIN(name)                                                                                    \
     ".cfi_startproc\n push %" r "\n .cfi_def_cfa_offset 16\n .cfi_offset %" r ",-16\n"             \
@@ -32,6 +36,25 @@ __asm__(BY_REGISTER("by_rbp", "rbp") BY_REGISTER("by_rbx", "rbx")
         BEGIN("by_bare") "push %r12\n mov %rsp,%r12\n mov %rdx,%rsp\n call *%rsi\n"
         "mov %r12,%rsp\n pop %r12\n ret\n" END("by_bare"));
 // clang-format on
+#elif defined(__aarch64__)
+#define SPOIL_REGISTERS "mov x19,#1; mov x20,#1"
+#define SPOILED "x19", "x20"
+#define BY_REGISTER(name, r)                                                                       \
+    BEGIN(name)                                                                                    \
+    ".cfi_startproc\n stp " r ",x30,[sp,#-16]!\n .cfi_def_cfa_offset 16\n .cfi_offset " r ",-16\n" \
+    ".cfi_offset x30,-8\n mov " r ",sp\n .cfi_def_cfa_register " r "\n mov sp,x2\n blr x1\n"       \
+    "mov sp," r "\n ldp " r ",x30,[sp],#16\n .cfi_def_cfa sp,0\n ret\n .cfi_endproc\n" END(name)
+
+// clang-format off
+__asm__(BY_REGISTER("by_rbp", "x29") BY_REGISTER("by_rbx", "x19")
+        BEGIN("by_slot") ".cfi_startproc\n str x30,[sp,#-16]!\n .cfi_offset x30,-16\n mov x9,sp\n"
+        "str x9,[x2,#-16]!\n mov sp,x2\n"
+        ".cfi_escape 0x0f,5, 0x8f,0, 0x06, 0x23,16\n" /* the CFA is *sp + 16 */
+        "blr x1\n ldr x9,[sp]\n mov sp,x9\n ldr x30,[sp],#16\n ret\n .cfi_endproc\n" END("by_slot")
+        BEGIN("by_bare") "stp x20,x30,[sp,#-16]!\n mov x20,sp\n mov sp,x2\n blr x1\n"
+        "mov sp,x20\n ldp x20,x30,[sp],#16\n ret\n" END("by_bare"));
+// clang-format on
+#endif
 
 #define PAGE 4096
 
@@ -88,10 +111,7 @@ static NOINLINE void in_call(int piece, int left)
 {
     char ballast[1024];
     /* As code without frame pointers does, it has other uses for those registers. */
-    __asm__ volatile("mov $1,%%ebp; mov $1,%%ebx; mov $1,%%r12d"
-                     :
-                     : "r"(ballast)
-                     : "memory", "rbp", "rbx", "r12");
+    __asm__ volatile(SPOIL_REGISTERS : : "r"(ballast) : "memory", SPOILED);
     if (left > 1)
         in_call(piece, left - 1);
     else if (piece < pieces)

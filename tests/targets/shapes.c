@@ -109,16 +109,34 @@ static NOINLINE void *in_plt(void *unused)
     return unused;
 }
 
-/** Some processors take no interrupt at a PLT entry's jump, so this one's is led back to itself. */
-static NOINLINE void *in_plt_loop(void *unused)
+/** The PLT entry of getppid(), and the slot through which it jumps. */
+static char *find_plt_entry(char **slot_ret)
 {
     char *entry;
+#if defined(__x86_64__)
     __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
     char *jump = memmem(entry, 8, "\xff\x25", 2); /* jmp *slot(%rip) */
     REQUIRE(jump);
     int32_t distance;
     memcpy(&distance, jump + 2, sizeof(distance));
-    memcpy(jump + 6 + distance, &entry, sizeof(entry));
+    *slot_ret = jump + 6 + distance;
+#elif defined(__aarch64__)
+    int32_t *code;
+    __asm__("adr %0, 1f; b 2f; 1: b getppid; 2:" : "=r"(code));
+    code += (int32_t)((uint32_t)*code << 6) >> 6;
+    entry = (char *)code;
+    code += *code == (int32_t)0xd503245f; /* bti c, and then adrp and ldr */
+    intptr_t pages = ((int32_t)((uint32_t)code[0] << 8) >> 11 & ~3) | (code[0] >> 29 & 3);
+    *slot_ret = (char *)((intptr_t)code & -4096) + pages * 4096 + (code[1] >> 10 & 0xfff) * 8L;
+#endif
+    return entry;
+}
+
+/** Some processors take no interrupt at a PLT entry's jump, so this one's is led back to itself. */
+static NOINLINE void *in_plt_loop(void *unused)
+{
+    char *slot, *entry = find_plt_entry(&slot);
+    memcpy(slot, &entry, sizeof(entry));
     arrived++;
     USE(getppid());
     return unused;

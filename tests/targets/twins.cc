@@ -1,7 +1,8 @@
 // Spins in code that the linker had twice. Build it with -DFIRST and without, and link both.
+#include "assembly.h"
 #include "target.h"
 
-#define SPIN() __asm__ volatile(".fill 32, 1, 0x90; 1: jmp 1b")
+#define SPIN() __asm__ volatile(ASM_NOPS(32) ASM_LOOP)
 
 // The linker keeps the first copy of an inline function.
 #ifdef FIRST
@@ -22,12 +23,12 @@ void (*volatile first_copy)() = shared;
 // With --icf=all these three become one.
 NOINLINE void firstborn()
 {
-    __asm__ volatile("nop; 1: jmp 1b"); // line of firstborn
+    __asm__ volatile(ASM_NOPS(1) ASM_LOOP); // line of firstborn
 }
 
 NOINLINE void second()
 {
-    __asm__ volatile("nop; 1: jmp 1b"); // line of second
+    __asm__ volatile(ASM_NOPS(1) ASM_LOOP); // line of second
 }
 #else
 void firstborn();
@@ -35,7 +36,7 @@ void second();
 
 NOINLINE void last()
 {
-    __asm__ volatile("nop; 1: jmp 1b"); // line of last
+    __asm__ volatile(ASM_NOPS(1) ASM_LOOP); // line of last
 }
 
 int main(int argc, char **)
