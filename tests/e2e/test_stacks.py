@@ -7,7 +7,7 @@ import pytest
 
 from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
 from harness import (EMULATED, MACHINE, Recording, build, functions, need, record, run, stacks_of,
-                     wait_until)
+                     wait_until, without_events)
 from incidents import dump, settle
 from runtimes import GO_VERSIONS
 
@@ -66,9 +66,11 @@ def test_every_shape_is_walked_whole(start, toolchain):
               if name != "coroutine" or compiler != "musl-gcc"}
     target = start(build("shapes.c", *flags, compiler=compiler), *shapes)
     unseen = {*shapes, "main"}
+    # Emulation is too slow for a trigger to catch one of so many threads on its core.
+    options = {"tool": without_events()} if EMULATED else {}
 
     def all_were_seen_whole():
-        report = record(target.pid, duration="0.3s")
+        report = record(target.pid, duration="0.3s", **options)
         names = {thread["tid"]: thread["name"] for thread in report["threads"]}
         for stack in report["stacks"]:
             name, found = names[stack["tid"]], own_functions(stack)
