@@ -320,7 +320,8 @@ static uint64_t measure_fp_distance(struct rule_table *table, uint64_t address, 
     /* No path leads into a switch's case or a cold part, but its way out may give the size. */
     struct frame_layout layout;
     if (code_arch.trace_to_return(code, address, is_return, &layout) &&
-        layout.cfa_register == REGISTER_SP && !layout.returns_by_register) {
+        layout.cfa_register == REGISTER_SP &&
+        (!HAS_LINK_REGISTER || (layout.saved_count && !layout.returns_by_register))) {
         /* The frame pointer is saved just below the return address, and points there. */
         int64_t distance =
             (int64_t)layout.cfa_offset + layout.return_offset - (int)sizeof(uint64_t);

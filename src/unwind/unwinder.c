@@ -369,6 +369,21 @@ static struct outcome try_code(struct walker *walker, struct site *site)
     return first;
 }
 
+/**
+ * With a link register, the frame pointer nearly always leads on to the end. But unless the
+ * function has set it, that walk leaves out the caller.
+ */
+static bool may_have_frame_record(const struct site *site)
+{
+    uint64_t distance;
+    if (!site->region.rules)
+        return site->is_return || site->rule.kind != RULE_INFERRED ||
+               !site->rule.layout.returns_by_register;
+    return site->is_return &&
+           rule_table_fp_distance(site->region.rules, site->address - site->region.bias, true,
+                                  &distance);
+}
+
 static struct outcome step_without_cfi(struct walker *walker)
 {
     /* A copy, because looking up a candidate for the caller may take its place in the cache. */
@@ -382,11 +397,10 @@ static struct outcome step_without_cfi(struct walker *walker)
                       (!is_jit || !site.is_return || site.region.may_omit_frame_pointer);
     struct outcome by_code = code_first ? try_code(walker, &site) : end_with(WALK_NO_RULE);
     walker->had_choice |= by_code.goes_on;
-    /* The frame pointer of a leaf is its caller's. */
-    if (by_code.goes_on || site.rule.has_stale_fp ||
-        (HAS_LINK_REGISTER && site.rule.kind == RULE_INFERRED &&
-         site.rule.layout.returns_by_register))
+    if (by_code.goes_on || site.rule.has_stale_fp)
         return by_code;
+    if (HAS_LINK_REGISTER && !may_have_frame_record(&site))
+        return code_first ? by_code : try_code(walker, &site);
     struct outcome by_pointer = try_layout(walker, &site, &code_arch.frame_pointer_layout);
     if (by_pointer.goes_on)
         return by_pointer;

@@ -118,6 +118,23 @@ def test_stale_frames_never_stand_in_for_an_unknown_frame_pointer(start):
         assert stack["complete"] or "register" in stack["incomplete_reason"]
 
 
+@pytest.mark.parametrize("toolchain", ["gcc", f"clang {HARDENED}", "gcc -static"])
+def test_the_caller_of_a_blocked_leaf_is_exact_or_unknown(start, toolchain):
+    compiler, *flags = toolchain.split()
+    target = start(build("leaves.c", "-g", *flags, compiler=compiler))
+    report = dump(settle(target.pid))
+    for thread, caller in ("once", "once"), ("tail", "once"), ("polls", "polls"), ("waits", "waits"):
+        (stack,) = stacks_of(report, thread)
+        # The code cannot tell its two calls apart, and a stop would disturb the one that it is in.
+        if MACHINE == "aarch64" and thread == "polls":
+            assert functions(stack) == ["syscall"] and "register" in stack["incomplete_reason"]
+            continue
+        assert stack["complete"]
+        assert functions(stack)[:3] == ["syscall", f"in_{caller}", f"run_{thread}"]
+        assert stack["frames"][1]["line"] == line_of("leaves.c", caller)
+    assert report["quality"]["stops"] <= 1
+
+
 def is_whole_dive(stack, depth):
     chain = ["at_the_bottom", *["dive"] * depth, "at_the_surface"]
     return stack["complete"] and [name for name in functions(stack) if name in chain] == chain

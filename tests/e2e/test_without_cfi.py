@@ -36,8 +36,13 @@ def step_through(target, rounds, steps):
     pytest.param(lambda: [stripped(build("handmade.c")), 2], 1, 90, id="assembly"),
     pytest.param(lambda: [build("fibers.cc", "-lboost_context", compiler="g++")], 1, 20,
                  id="boost"),
+    pytest.param(lambda: [build("frames.c", compiler="clang")], 3, 500, id="clang"),
+    pytest.param(lambda: [stripped(build("frames.c", "-fno-asynchronous-unwind-tables",
+                                         "-fno-unwind-tables"))], 3, 500, id="no-tables"),
+    pytest.param(lambda: [build("swapper.c")], 1, 40, id="swapcontext-system"),
     *(pytest.param(lambda version=version: [build_for(version, "swapper.c")], 1, 40,
-                   id=f"swapcontext-{version}") for version in ("2.17", "system", "2.39"))])
+                   id=f"swapcontext-{version}", marks=pytest.mark.machine("x86_64"))
+      for version in ("2.17", "2.39"))])
 def test_each_instruction_has_its_true_callers(start, command, rounds, least):
     faults, totals = step_through(start(*command()), rounds, 1500)
     assert not faults and totals["compared"] >= least, totals

@@ -2,7 +2,12 @@
 
 #define WORD 8
 #define MAX_FRAME_BYTES (UINT64_C(64) << 20)
-#define CALL_PRESERVES (A64_CALLEE_SAVED | 1U << A64_SP)
+
+/**
+ * x0 to x7, x16, x17 and x30. Code reads another after a call only if it knows that the call keeps
+ * it, as codecs do with the copy of a return address.
+ */
+#define CALL_WRITES 0x400300ffU
 
 static struct a64_value first_value(unsigned number)
 {
@@ -115,7 +120,7 @@ void a64_execute(struct a64_state *state, const struct a64_instruction *instruct
     if (operation == A64_LOAD)
         second = load(state, plus(address, WORD));
 
-    uint32_t writes = operation == A64_CALL ? ~CALL_PRESERVES : instruction->writes;
+    uint32_t writes = operation == A64_CALL ? CALL_WRITES : instruction->writes;
     for (; writes; writes &= writes - 1)
         registers[__builtin_ctz(writes)] = (struct a64_value){A64_UNKNOWN};
     if (instruction->step)
@@ -137,6 +142,14 @@ static bool is_from_frame(struct a64_value value, struct a64_value cfa, int16_t 
            offset == *offset_ret && offset < 0;
 }
 
+static uint32_t find_unchanged(const struct a64_state *state)
+{
+    uint32_t unchanged = 0;
+    for (unsigned number = 0; number <= A64_FP; number++)
+        unchanged |= (uint32_t)is_equal(state->registers[number], first_value(number)) << number;
+    return unchanged & ~CALL_WRITES;
+}
+
 bool a64_layout_before_exit(const struct a64_state *state, unsigned number,
                             struct frame_layout *layout_ret)
 {
@@ -146,11 +159,10 @@ bool a64_layout_before_exit(const struct a64_state *state, unsigned number,
         return false;
     *layout_ret =
         (struct frame_layout){.cfa_register = cfa.base, .cfa_offset = (int32_t)cfa.offset};
+    layout_ret->kept = find_unchanged(state);
     for (unsigned saved = A64_FP; A64_CALLEE_SAVED >> saved & 1; saved--) {
         int16_t offset;
-        if (is_equal(state->registers[saved], first_value(saved)))
-            layout_ret->kept |= 1U << saved;
-        else if (is_from_frame(state->registers[saved], cfa, &offset))
+        if (is_from_frame(state->registers[saved], cfa, &offset))
             frame_layout_save(layout_ret, saved, offset);
     }
     if (address.kind != A64_FIRST)
@@ -205,12 +217,11 @@ struct entry_trace a64_layout_since_entry(const struct a64_state *state, bool sp
         return trace;
     trace.layout.cfa_register = has_fp ? A64_FP : A64_SP;
     trace.layout.cfa_offset = -(int32_t)(has_fp ? fp : sp).offset;
+    trace.layout.kept = find_unchanged(state);
     for (unsigned number = A64_FP; A64_CALLEE_SAVED >> number & 1; number--) {
         const struct a64_slot *spill = find_spill(state, number);
         if (spill)
             frame_layout_save(&trace.layout, number, (int64_t)spill->address.offset);
-        else if (is_equal(state->registers[number], first_value(number)))
-            trace.layout.kept |= 1U << number;
     }
     trace.has_layout = find_return_address(state, &trace.layout);
     return trace;
