@@ -15,10 +15,10 @@ struct frame_layout {
     int32_t cfa_offset;
     uint8_t cfa_register;
     uint8_t saved_count;
-    int16_t return_offset;
+    int32_t return_offset;
     uint32_t kept; /* bit N: register N still has the caller's value */
     uint8_t saved_register[FRAME_MAX_SAVED];
-    int16_t saved_offset[FRAME_MAX_SAVED];
+    int32_t saved_offset[FRAME_MAX_SAVED];
 
     /* Without a link register, only trace_frame() and trace_from_entry() give this form. */
     bool returns_by_register; /* the return address is in `return_register`, not at its offset */
@@ -156,10 +156,10 @@ const struct machine_code *code_arch_of(unsigned e_machine);
 /** Note that the caller's @number lies at @offset from the CFA. False if the form cannot say so. */
 static inline bool frame_layout_save(struct frame_layout *layout, unsigned number, int64_t offset)
 {
-    if (layout->saved_count == FRAME_MAX_SAVED || offset < INT16_MIN || offset > INT16_MAX)
+    if (layout->saved_count == FRAME_MAX_SAVED || offset != (int32_t)offset)
         return false;
     layout->kept &= ~(UINT32_C(1) << number);
     layout->saved_register[layout->saved_count] = number;
-    layout->saved_offset[layout->saved_count++] = (int16_t)offset;
+    layout->saved_offset[layout->saved_count++] = (int32_t)offset;
     return true;
 }

@@ -94,7 +94,7 @@ static bool compact_frame(Dwarf_Frame *frame, unsigned column, struct frame_layo
     enum whereabouts return_address = find_register(frame, column, &offset);
     if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
         cfa->number >= REGISTER_COUNT || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
-        return_address == ELSEWHERE || offset != (int16_t)offset)
+        return_address == ELSEWHERE || offset != (int32_t)offset)
         return false;
     int64_t unused;
     if (find_register(frame, REGISTER_SP, &unused) == AT_OFFSET)
@@ -102,7 +102,7 @@ static bool compact_frame(Dwarf_Frame *frame, unsigned column, struct frame_layo
     /* libdw 0.188 calls a callee-saved register undefined where it is unchanged. */
     *layout = (struct frame_layout){.cfa_register = cfa->number,
                                     .cfa_offset = (int32_t)cfa->number2,
-                                    .return_offset = (int16_t)offset,
+                                    .return_offset = (int32_t)offset,
                                     .kept = code_arch.callee_saved,
                                     .returns_by_register = return_address != AT_OFFSET,
                                     .return_register = column};

@@ -39,13 +39,19 @@ def step_through(target, rounds, steps):
     pytest.param(lambda: [build("frames.c", compiler="clang")], 3, 500, id="clang"),
     pytest.param(lambda: [stripped(build("frames.c", "-fno-asynchronous-unwind-tables",
                                          "-fno-unwind-tables"))], 3, 500, id="no-tables"),
-    pytest.param(lambda: [build("swapper.c")], 1, 40, id="swapcontext-system"),
     *(pytest.param(lambda version=version: [build_for(version, "swapper.c")], 1, 40,
                    id=f"swapcontext-{version}", marks=pytest.mark.machine("x86_64"))
-      for version in ("2.17", "2.39"))])
+      for version in ("2.17", "system", "2.39"))])
 def test_each_instruction_has_its_true_callers(start, command, rounds, least):
     faults, totals = step_through(start(*command()), rounds, 1500)
     assert not faults and totals["compared"] >= least, totals
+
+
+@pytest.mark.machine("aarch64")
+def test_a_swapcontext_that_has_overwritten_its_return_address_is_cut(start):
+    faults, totals = step_through(start(build("swapper.c")), 1, 1500)
+    assert totals["compared"] >= 40 and not totals["wrong"], faults
+    assert all("libc.so" in fault["module"] for fault in faults)
 
 
 @pytest.mark.parametrize("command", [

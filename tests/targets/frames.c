@@ -33,7 +33,7 @@ static NOINLINE long of_varying_size(long size)
 
 static NOINLINE long large(long size)
 {
-    volatile char buffer[20000];
+    volatile char buffer[70000];
     buffer[size] = 1;
     return of_varying_size(size) + buffer[size];
 }

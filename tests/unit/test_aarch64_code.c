@@ -119,7 +119,7 @@ static bool read_truth(struct image *image, uint64_t address, struct frame_layou
     *truth_ret = (struct frame_layout){.cfa_register = cfa->number,
                                        .cfa_offset = (int32_t)cfa->number2,
                                        .returns_by_register = !link,
-                                       .return_offset = (int16_t)(link ? link[1].number : 0)};
+                                       .return_offset = (int32_t)(link ? link[1].number : 0)};
     return true;
 }
 

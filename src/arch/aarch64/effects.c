@@ -134,10 +134,10 @@ void a64_execute(struct a64_state *state, const struct a64_instruction *instruct
 }
 
 /** Whether @value was loaded from a fixed distance from @cfa. */
-static bool is_from_frame(struct a64_value value, struct a64_value cfa, int16_t *offset_ret)
+static bool is_from_frame(struct a64_value value, struct a64_value cfa, int32_t *offset_ret)
 {
     int64_t offset = value.slot - (int64_t)cfa.offset;
-    *offset_ret = (int16_t)offset;
+    *offset_ret = (int32_t)offset;
     return value.kind == A64_LOADED && !value.offset && value.base == cfa.base &&
            offset == *offset_ret && offset < 0;
 }
@@ -161,7 +161,7 @@ bool a64_layout_before_exit(const struct a64_state *state, unsigned number,
         (struct frame_layout){.cfa_register = cfa.base, .cfa_offset = (int32_t)cfa.offset};
     layout_ret->kept = find_unchanged(state);
     for (unsigned saved = A64_FP; A64_CALLEE_SAVED >> saved & 1; saved--) {
-        int16_t offset;
+        int32_t offset;
         if (is_from_frame(state->registers[saved], cfa, &offset))
             frame_layout_save(layout_ret, saved, offset);
     }
@@ -190,8 +190,8 @@ static bool find_return_address(const struct a64_state *state, struct frame_layo
 {
     const struct a64_slot *spill = find_spill(state, A64_LR);
     if (spill) {
-        layout->return_offset = (int16_t)spill->address.offset;
-        return layout->return_offset == (int64_t)spill->address.offset;
+        layout->return_offset = (int32_t)spill->address.offset;
+        return true;
     }
     for (unsigned number = A64_LR + 1; number-- > 0;) {
         if (is_equal(state->registers[number], first_value(A64_LR))) {
