@@ -15,16 +15,35 @@
   tasks:
     - name: Settle the paths
       ansible.builtin.set_fact:
-        tool_path: >-
+        binary_path: >-
           {{ [work_dir, binary | default(playbook_dir ~ '/../../build/attach-prof-static')]
              | path_join | realpath }}
+        machine: "{{ lookup('pipe', 'uname -m') }}"
         results_path: >-
           {{ [work_dir, results | default('profiles-' ~ now(fmt='%Y%m%d-%H%M%S'))] | path_join }}
 
-    - name: Check the static binary
+    # Bytes 18 and 19 of an ELF file say what it runs on. Of two for one machine the last counts.
+    - name: See which machines there is a static binary for
+      ansible.builtin.shell: |
+        for suffix in -x86_64 -aarch64 ''; do
+            case $(od -An -tx1 -j18 -N2 {{ binary_path | quote }}$suffix 2>/dev/null) in
+            ' 3e 00') echo "x86_64: '$suffix'" ;;
+            ' b7 00') echo "aarch64: '$suffix'" ;;
+            esac
+        done
+      register: found
+      changed_when: false
+
+    - name: Note the suffix of each
+      ansible.builtin.set_fact:
+        suffixes: "{{ found.stdout | from_yaml or {} }}"
+
+    - name: Check the one that is to merge the profiles
       ansible.builtin.assert:
-        that: tool_path is file
-        fail_msg: "{{ tool_path }} is missing: run contrib/setup static, or set -e binary=PATH"
+        that: machine in suffixes
+        fail_msg: >-
+          {{ binary_path }} is missing, or is not for this machine ({{ machine }}):
+          run contrib/setup static, or set -e binary=PATH
         quiet: true
 
     - name: Make the directory for the results
@@ -38,6 +57,8 @@
   gather_facts: false
   vars:
     profile_path: "{{ hostvars.localhost.results_path }}/hosts/{{ inventory_hostname }}.pb.gz"
+    binary_path: "{{ hostvars.localhost.binary_path }}"
+    suffixes: "{{ hostvars.localhost.suffixes }}"
     record_seconds: "{{ seconds | default(10) | int }}"
     ansible_async_dir: "{{ scratch.path | default('~/.ansible_async') }}"
   tasks:
@@ -56,9 +77,21 @@
             msg: "{{ scratch.msg }}"
           when: scratch.unreachable | default(false)
 
+        - name: Ask for the architecture
+          ansible.builtin.command: uname -m
+          register: uname
+          changed_when: false
+
+        - name: Give up on a host that has no static binary
+          ansible.builtin.fail:
+            msg: >-
+              {{ binary_path }}-{{ uname.stdout }} has not been built:
+              run contrib/setup static {{ uname.stdout }}
+          when: uname.stdout not in suffixes
+
         - name: Copy the static binary
           ansible.builtin.copy:
-            src: "{{ hostvars.localhost.tool_path }}"
+            src: "{{ binary_path }}{{ suffixes[uname.stdout] }}"
             dest: "{{ scratch.path }}/attach-prof"
             mode: "0700"
 
@@ -142,7 +175,8 @@
     - name: Merge the profiles
       ansible.builtin.command:
         argv: >-
-          {{ [tool_path, 'report', '-o', 'report.html', '-o', 'merged.pb.gz', '--'] + profiles }}
+          {{ [binary_path ~ suffixes[machine], 'report', '-o', 'report.html', '-o', 'merged.pb.gz',
+              '--'] + profiles }}
         chdir: "{{ results_path }}"
       register: merged
       changed_when: true

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, SOURCE, STATIC, build, need, need_root, run, shares
+from harness import BUILD, MACHINE, SOURCE, STATIC, build, need, need_root, run, shares
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
 
@@ -68,11 +68,29 @@ def test_the_debian_package_installs_and_runs(start, tmp_path):
     assert_works(["nsenter", "--mount", "-t", holder.pid, "/usr/bin/attach-prof"], tmp_path)
 
 
+def posing_as(machine, directory):
+    """The inventory's setting for a host whose uname gives that machine."""
+    directory /= machine
+    directory.mkdir()
+    (directory / "uname").write_text(f"#!/bin/sh\necho {machine}\n")
+    (directory / "python").write_text(
+        f'#!/bin/sh\nPATH={directory}:$PATH exec /usr/bin/python3 "$@"\n')
+    for script in directory.iterdir():
+        script.chmod(0o755)
+    return f"ansible_python_interpreter={directory}/python"
+
+
 def test_a_fleet_is_merged_and_failed_hosts_are_reported(start, tmp_path):
     need("ansible-playbook")
     names = [f"fleet{os.getpid()}{letter}" for letter in "abc"]
     pids = [start(shutil.copy(build("split.c"), tmp_path / name), 1, 0).pid for name in names[:2]]
     (tmp_path / "scratch").mkdir()
+    binary = shutil.copy(STATIC, tmp_path)
+    # A script stands in for the other machine's binary, with its number where ELF has that.
+    other, number = ("aarch64", b"\xb7\0") if MACHINE == "x86_64" else ("x86_64", b"\x3e\0")
+    with open(f"{binary}-{other}", "wb") as script:
+        script.write(b"#!/bin/sh\n".ljust(18, b"#") + number)
+        script.write(b"\necho the other one >&2; exit 1\n")
     (tmp_path / "inventory").write_text(f"""
         [fleet]
         one service={names[0]}
@@ -80,6 +98,8 @@ def test_a_fleet_is_merged_and_failed_hosts_are_reported(start, tmp_path):
         stopped service={names[2]}
         refused service={names[0]} options=--no-such-option
         unreachable service={names[0]} ansible_remote_tmp=/proc/nowhere ansible_pipelining=false
+        other service={names[0]} {posing_as(other, tmp_path)}
+        unbuilt service={names[0]} {posing_as("riscv64", tmp_path)}
         [fleet:vars]
         ansible_connection=local
         ansible_python_interpreter=/usr/bin/python3
@@ -87,7 +107,7 @@ def test_a_fleet_is_merged_and_failed_hosts_are_reported(start, tmp_path):
         """.replace("        ", ""))
     played = subprocess.run(
         ["ansible-playbook", "-i", "inventory", SOURCE / "contrib/ansible/profile.yml", "-e",
-         f"binary={STATIC} seconds=2 results=results remote_dir={tmp_path}/scratch"],
+         f"binary={binary} seconds=2 results=results remote_dir={tmp_path}/scratch"],
         cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True,
         env={**os.environ, "HOME": str(tmp_path), "PWD": str(tmp_path), "LC_ALL": "C.UTF-8"})
     assert played.returncode == 0, played.stdout + played.stderr
@@ -99,5 +119,7 @@ def test_a_fleet_is_merged_and_failed_hosts_are_reported(start, tmp_path):
     failed = (results / "failed.txt").read_text()
     assert f"stopped: {names[2]} is not running" in failed
     assert "refused: attach-prof: unknown option" in failed
+    assert "other: the other one" in failed
+    assert f"unbuilt: {binary}-riscv64 has not been built: run contrib/setup static" in failed
     assert "unreachable: " in failed and "one: " not in failed
     assert list((tmp_path / "scratch").iterdir()) == []
