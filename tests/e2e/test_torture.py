@@ -17,15 +17,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import (TIMEOUT, TOOL, Recording, build, children, functions, is_free, is_stopped,
-                     need, need_root, record, run, shares, stacks_of, status_of, statuses,
-                     thread_named, tids_of, wait_until, without_events)
+from harness import (EMULATED, TIMEOUT, TOOL, Recording, build, call_number, children, functions,
+                     is_free, is_stopped, need, need_root, record, run, shares, stacks_of,
+                     status_of, statuses, thread_named, tids_of, wait_until, without_events)
 
 # The races that these look for need the target and the sampler on cores at the same moment.
 pytestmark = pytest.mark.alone
 
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
+SLOWDOWN = 10 if EMULATED else 1
 
 
 def scaled(quick, long):
@@ -46,10 +47,11 @@ def tool(request):
 def sample_for(pid, samples, tool):
     """Record until there are that many samples, and return the last report."""
     taken = stops = 0
-    while taken < samples:
+    deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
+    while taken < samples / SLOWDOWN or not (stops or tool == (TOOL,)):
+        assert time.monotonic() < deadline, f"only {taken} samples and {stops} stops"
         report = record(pid, *RATE, duration=scaled("1s", "10s"), tool=tool)
         assert report["ended_by"] == "duration" and report["stacks"]
-        assert report["quality"]["stops"] or tool == (TOOL,)
         taken += sum(stack["samples"] for stack in report["stacks"])
         stops += report["quality"]["stops"]
     print(f"{taken} samples, {stops} stops")
@@ -145,6 +147,33 @@ def test_every_queued_signal_arrives_once(start, tool):
     assert_no_signal_lost(target)
 
 
+# Only aarch64 has more to do than to let the kernel choose between a handler and a restart.
+@pytest.mark.parametrize("words", [
+    "sandboxed", pytest.param("", marks=pytest.mark.machine("aarch64"), id="plain")])
+def test_a_handled_signal_still_ends_a_call(start, words):
+    target = start(build("interrupted.c"), *words.split())
+    stops = disturbed = recordings = 0
+    deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
+    while stops < scaled(300, 10_000):
+        assert time.monotonic() < deadline, f"only {stops} stops"
+        quality = record(target.pid, "-F", 5000, "--thread", "waiter", duration=scaled(0.3, 2),
+                         tool=without_events())["quality"]
+        stops += quality["stops"]
+        disturbed += quality["disturbed_calls"]
+        recordings += 1
+    cases = target.ask()
+
+    def total(counter, call=""):
+        return sum(counts[counter] for name, counts in cases.items() if name.startswith(call))
+
+    print(f"{stops} stops, {recordings} recordings, {disturbed} disturbed: {cases}")
+    assert all(counts["calls"] for counts in cases.values())
+    assert total("wrong") == total("swallowed") == total("hidden", "epoll_pwait") == 0, cases
+    assert total("spurious") <= min(disturbed, recordings), cases
+    # As with any restart, a signal can come in the moment before the call is made again.
+    assert total("hidden") <= 2 + stops / 200, cases
+
+
 def test_a_stopped_process_stays_stopped(start):
     target = start(build("unruly.c"), "churn")
     os.kill(target.pid, signal.SIGSTOP)
@@ -225,7 +254,8 @@ def test_a_blocked_output_never_freezes_the_target(start):
     tool = subprocess.Popen([TOOL, "-v", "-p", str(target.pid), "-F", "1000", "-d", "0.3"],
                             stdout=writing, stderr=writing)
     os.close(writing)
-    wait_until(lambda: Path(f"/proc/{tool.pid}/syscall").read_text().startswith("1 "), "a write")
+    write = f"{call_number('write')} "
+    wait_until(lambda: Path(f"/proc/{tool.pid}/syscall").read_text().startswith(write), "a write")
     for _ in range(100):
         assert_runs_on(target)
     with open(reading, "rb") as pipe:

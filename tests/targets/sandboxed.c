@@ -4,11 +4,17 @@
  * restart_syscall by which the kernel resumes an interrupted poll. It is either in and out of poll
  * all the time, or asleep in it under a frame that only its frame pointer can unwind. It answers
  * each line of input with the number of its polls so far.
+ *
+ * aarch64 has only ppoll, which restarts as itself. There the loop waits on a futex instead.
  */
+#include <errno.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -20,12 +26,61 @@
 static uint64_t work_rounds;
 static int timeout_ms;
 
+#ifdef SYS_poll
+#define WAITING_CALLS ALLOW(SYS_poll), ALLOW(SYS_read)
+
+static void prepare_input(void)
+{
+}
+
+static bool poll_for_line(void)
+{
+    int events = poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, timeout_ms);
+    REQUIRE(events >= 0);
+    if (events && read(STDIN_FILENO, &(char){0}, 1) != 1)
+        _exit(0);
+    return events;
+}
+#else
+#define WAITING_CALLS ALLOW(SYS_futex), ALLOW(SYS_clock_nanosleep)
+
+static atomic_int *has_line;
+
+/** A child reads the input, outside the sandbox. */
+static void prepare_input(void)
+{
+    has_line = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(has_line != MAP_FAILED);
+    pid_t parent = getpid();
+    if (fork())
+        return;
+    close(STDOUT_FILENO);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getchar() != EOF) {
+        *has_line = 1;
+        syscall(SYS_futex, has_line, FUTEX_WAKE, 1);
+    }
+    kill(parent, SIGKILL);
+    _exit(0);
+}
+
+static bool poll_for_line(void)
+{
+    static unsigned turn;
+    struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+    if (!timeout.tv_sec && turn++ % 2)
+        REQUIRE(clock_nanosleep(CLOCK_MONOTONIC, 0, &timeout, NULL) == 0);
+    else if (syscall(SYS_futex, has_line, FUTEX_WAIT, 0, &timeout))
+        REQUIRE(errno == ETIMEDOUT || errno == EAGAIN);
+    return atomic_exchange(has_line, 0);
+}
+#endif
+
 static void enter_sandbox(void)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ALLOW(SYS_poll),
-        ALLOW(SYS_read),
+        WAITING_CALLS,
         ALLOW(SYS_write),
         ALLOW(SYS_exit_group),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
@@ -42,13 +97,8 @@ static NOINLINE void serve(void *unused)
     REQUIRE(write(STDOUT_FILENO, "ready\n", 6) == 6);
     for (long polls = 1;; polls++) {
         burn(rand_r(&seed) % work_rounds);
-        int events = poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, timeout_ms);
-        REQUIRE(events >= 0);
-        if (!events)
-            continue;
-        if (read(STDIN_FILENO, text, 1) != 1)
-            _exit(0);
-        REQUIRE(write(STDOUT_FILENO, text, snprintf(text, sizeof(text), "%ld\n", polls)) > 0);
+        if (poll_for_line())
+            REQUIRE(write(STDOUT_FILENO, text, snprintf(text, sizeof(text), "%ld\n", polls)) > 0);
     }
 }
 
@@ -60,6 +110,7 @@ int main(int argc, char **argv)
     /* A death leaves no core behind. */
     REQUIRE(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    prepare_input();
     enter_sandbox();
     under_alloca(is_deep, serve, NULL);
 }
