@@ -23,6 +23,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -362,6 +363,7 @@ def parse_arguments():
 
 def main():
     options = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its files are removed
     if options.machine == "aarch64":
         system = Aarch64System(options.file, options.package, options.suite, options.runtime,
                                options.directory)
