@@ -1,6 +1,8 @@
+import collections
 import os
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -16,10 +18,26 @@ def pytest_configure(config):
         "markers", "machine(name): is about x86_64 or aarch64, and does not exist on the other")
 
 
+def with_one_case_when_alone(items):
+    """
+    For CI's second pass, whose aim is to have the sanitizers watch each test's path through the
+    tool. The cases of a test that runs alone mostly measure the same thing on another toolchain or
+    release. Which one is kept varies from test to test. Those of the torture suite all differ.
+    """
+    cases = collections.defaultdict(list)
+    for item in items:
+        is_repeat = item.get_closest_marker("alone") and item.path.name != "test_torture.py"
+        cases[item.nodeid.partition("[")[0] if is_repeat else item.nodeid].append(item)
+    return [group[zlib.crc32(group[0].originalname.encode()) % len(group)]
+            for group in cases.values()]
+
+
 def pytest_collection_modifyitems(items):
     """A test for another machine is left out and not skipped, since in CI nothing may skip."""
     items[:] = [item for item in items
                 if all(marker.args == (MACHINE,) for marker in item.iter_markers("machine"))]
+    if os.environ.get("ATTACH_PROF_ONE_CASE"):
+        items[:] = with_one_case_when_alone(items)
 
 
 def pytest_runtest_setup(item):
