@@ -38,6 +38,8 @@ from harness import BUILD, CACHE, MACHINE, SOURCE, STATIC, TIMEOUT, Target, buil
 SCRIPTS = SOURCE / "tests" / "guest"
 AARCH64_BUILD = Path(os.environ.get("ATTACH_PROF_AARCH64_BUILD")
                      or (BUILD if MACHINE == "aarch64" else BUILD / "aarch64")).resolve()
+PRODUCTS = ["attach-prof", "attach-prof-static", "libattach-prof.so", "tests/replay/replay",
+            "tests/replay/stepper"]
 TEST_SETTINGS = ["ATTACH_PROF_NO_SKIPS", "DAMAGE_ROUNDS", "DIFFERENTIAL_MOMENTS", "TORTURE",
                  "TORTURE_SEED"]
 
@@ -126,16 +128,16 @@ class Aarch64System:
             self.disks[place] = conda_prefix(package, place)
         self.disks = {place: disk_of(Path(path).resolve()) for place, path in self.disks.items()}
         self.static_only = suite == "bullseye"  # its glibc is older than the one that we link
+        self.products = list(PRODUCTS)
         self.scratch = self.tool = None
 
     def put_files(self, root):
-        products = {name: AARCH64_BUILD / name
-                    for name in ("attach-prof", "attach-prof-static", "libattach-prof.so")}
+        products = {name: AARCH64_BUILD / name for name in self.products}
         if self.static_only:
             products["attach-prof"] = products["attach-prof-static"]
         for name, path in products.items():
             if path.exists():
-                put(root, self.tool.with_name(name), path)
+                put(root, self.tool.parent / name, path)
         for name in "contrib", "docs", "man", "src/preload", "tests":
             put(root, SOURCE / name)
         anchor = build("anchor.c", "-static", compiler=f"{guest_compilers.TRIPLET}-gcc")
@@ -194,7 +196,7 @@ def start_qemu(system, version, directory, role, console, **popen):
          "-kernel", kernel(system.machine, version) / "vmlinuz",
          "-initrd", write_initramfs(directory / "root"), "-append",
          f"console={system.console} quiet panic=-1 maxcpus=1 no_timer_check mitigations=off "
-         f"{preemption}-- {role}",
+         f"init_on_alloc=0 {preemption}-- {role}",
          "-chardev", f"{console},id=console", "-serial", "chardev:console", *options],
         pass_fds=[end.fileno() for end in (far_end, *sockets)], **popen)
     for end in far_end, *sockets:

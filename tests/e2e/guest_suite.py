@@ -4,10 +4,12 @@ import argparse
 import collections
 import configparser
 import os
+import subprocess
 import sys
 
-from guest import SCRIPTS, Aarch64System, Guest
+from guest import AARCH64_BUILD, PRODUCTS, SCRIPTS, Aarch64System, Guest
 from guest_disks import kernel
+from harness import CORES
 
 LONG = bool(os.environ.get("TORTURE"))
 SECONDS_FOR_A_BOOT = 6 * 3600 if LONG else 900
@@ -19,7 +21,7 @@ def boots(names):
     sections.read(SCRIPTS / "aarch64.ini")
     found = collections.defaultdict(lambda: ([], [], []))
     for name in names or sections.sections():
-        section = sections[name]
+        section = {} if name == "units" else sections[name]
         packages, runtimes, tests = found[section.get("kernel", "6.1"),
                                           section.get("suite", "bookworm")]
         packages += section.get("packages", "").split()
@@ -36,12 +38,42 @@ def without_repeats(tests):
             if not any(test.startswith((f"{other}::", f"{other}[")) for other in tests)]
 
 
+def make(*goals):
+    if not (AARCH64_BUILD / "Makefile").exists():
+        sys.exit(f"{AARCH64_BUILD} has no build: run contrib/setup static aarch64")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    subprocess.run(["make", "-s", "-C", AARCH64_BUILD, f"-j{len(CORES)}", *goals], check=True,
+                   env=environment)
+
+
+def run_unit_tests():
+    """Returns whether all passed. They are too large to be given to every guest."""
+    make("check", "TESTS=")
+    system = Aarch64System()
+    system.products += [path.relative_to(AARCH64_BUILD)
+                        for path in AARCH64_BUILD.glob("tests/unit/*")
+                        if path.suffix in ("", ".dwo") and not path.name.startswith(".")]
+    print("== aarch64, the unit tests")
+    with Guest("6.1", system) as guest:
+        return guest.shell("""
+            cd $ATTACH_PROF_BUILD
+            for test in tests/unit/test_*; do
+                CK_TIMEOUT_MULTIPLIER=30 $test || failed=1
+            done >/dev/output 2>&1
+            exit ${failed:-0}""", None, SECONDS_FOR_A_BOOT).returncode == 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*")
+    parser.add_argument("sections", nargs="*", help='of the list, or "units"')
     parser.add_argument("--prepare", action="store_true", help="only download, and make the disks")
     options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     failed = False
+    if not options.prepare:
+        make(*PRODUCTS)
+        if "units" in options.sections or (LONG and not options.sections):
+            failed = not run_unit_tests()
     for (version, suite), (packages, runtimes, tests) in boots(options.sections).items():
         if not tests:
             continue

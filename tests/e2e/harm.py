@@ -9,8 +9,8 @@ import signal
 import struct
 import subprocess
 
-from harness import (TIMEOUT, TOOL, Recording, Target, build, call_number, functions, need_events,
-                     wait_until, without_events)
+from harness import (EMULATED, TIMEOUT, TOOL, Recording, Target, build, call_number, functions,
+                     need_events, wait_until, without_events)
 
 LONG = bool(os.environ.get("TORTURE"))
 RATE = ("-F", 1000)
@@ -62,7 +62,7 @@ class Table:
 
     def __init__(self, machine, words):
         self.machine = machine
-        self.target = machine.start(build("calls.c"), *words.split())
+        self.target = machine.start(build("calls.c", *["-DEMULATED"] * EMULATED), *words.split())
         self.pid = self.target.pid
         greeting = json.loads(self.target.greeting)
         self.rows, self.missing = greeting["rows"], greeting["missing"]

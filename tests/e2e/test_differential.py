@@ -16,12 +16,12 @@ from pathlib import Path
 import pytest
 
 from binaries import build_rust, output_of, physical, rustc
-from harness import (TARGETS, Target, build, built, children, functions, is_stopped, need, record,
-                     wait_until)
+from harness import (EMULATED, TARGETS, Target, build, built, children, functions, is_stopped,
+                     need, record, wait_until)
 from incidents import dump
 from servers import loaded_redis, nginx
 
-MOMENTS = int(os.environ.get("DIFFERENTIAL_MOMENTS", 40))
+MOMENTS = int(os.environ.get("DIFFERENTIAL_MOMENTS", 10 if EMULATED else 40))
 PYTHON_WORK = """
 import json, re, zlib
 print("ready", flush=True)
@@ -171,9 +171,9 @@ def name_differences(module, calls):
                 yield where, ours, name
 
 
-@pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust", "split rust"])
-def test_the_same_stacks_and_names(name):
-    need("eu-stack", "llvm-symbolizer")
+def compare_with_eu_stack(name):
+    """Returns the frames that were seen, by module and address."""
+    need("eu-stack")
     chance = random.Random(name)
     calls = collections.defaultdict(dict)
     with running(name) as pid:
@@ -195,6 +195,19 @@ def test_the_same_stacks_and_names(name):
 
     calls.pop("[vdso]", None)
     assert sum(map(len, calls.values())) >= 8, "it was always stopped in the same place"
+    return calls
+
+
+@pytest.mark.machine("aarch64")
+def test_the_same_stacks_in_redis():
+    """For a guest, where LLVM is too slow."""
+    compare_with_eu_stack("redis")
+
+
+@pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust", "split rust"])
+def test_the_same_stacks_and_names(name):
+    need("llvm-symbolizer")
+    calls = compare_with_eu_stack(name)
     assert not [found for module in calls for found in name_differences(module, calls[module])]
 
 

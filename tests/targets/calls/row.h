@@ -10,8 +10,13 @@
 #include "target.h"
 
 #define SMALL 64
+#ifdef EMULATED /* still more than a pipe and a socket hold, and slower than the full sizes */
+#define MEDIUM (128L << 10)
+#define LARGE (512L << 10)
+#else
 #define MEDIUM (256L << 10)
 #define LARGE (4L << 20)
+#endif
 
 /** What a row's call works on. Each row has its own. */
 struct kit {
