@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, MACHINE, TOOL, Target, need_root
+from harness import AS_NOBODY, EMULATED, MACHINE, TOOL, Target, need_root
 
 
 def pytest_configure(config):
@@ -52,6 +52,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("ATTACH_PROF_NO_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"skipped, which ATTACH_PROF_NO_SKIPS forbids: {report.longrepr}"
+
+
+def pytest_runtest_logreport(report):
+    """A guest that is ended for taking too long never gets to the summary."""
+    if EMULATED and report.failed:
+        print(f"\n{report.longreprtext[-2000:]}", flush=True)
 
 
 @pytest.fixture

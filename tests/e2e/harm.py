@@ -13,7 +13,7 @@ from harness import (EMULATED, TIMEOUT, TOOL, Recording, Target, build, call_num
                      need_events, wait_until, without_events)
 
 LONG = bool(os.environ.get("TORTURE"))
-RATE = ("-F", 1000)
+RATE = ("-F", 300 if EMULATED else 1000)
 CRASHER_HEAP_BYTES = 32 << 20
 # They can be stopped wherever they are, so the guards have no reason to leave them alone.
 HARMLESS_ROWS = {"nonblocking_socket", "pread_small"}

@@ -17,15 +17,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import (EMULATED, TIMEOUT, TOOL, Recording, build, call_number, children, functions,
-                     is_free, is_stopped, need, need_root, record, run, shares, stacks_of,
-                     status_of, statuses, thread_named, tids_of, wait_until, without_events)
+from harness import (EMULATED, ONE_CORE, TIMEOUT, TOOL, Recording, build, call_number, children,
+                     functions, is_free, is_stopped, need, need_root, record, run, shares,
+                     stacks_of, status_of, statuses, thread_named, tids_of, wait_until,
+                     without_events)
 
 # The races that these look for need the target and the sampler on cores at the same moment.
 pytestmark = pytest.mark.alone
 
 LONG = bool(os.environ.get("TORTURE"))
-RATE = ("-F", 1000)
+# Under emulation a tick takes so long that at the full rate the targets would hardly run.
+RATE = ("-F", 300 if EMULATED else 1000)
 SLOWDOWN = 10 if EMULATED else 1
 
 
@@ -148,16 +150,20 @@ def test_every_queued_signal_arrives_once(start, tool):
 
 
 # Only aarch64 has more to do than to let the kernel choose between a handler and a restart.
-@pytest.mark.parametrize("words", [
-    "sandboxed", pytest.param("", marks=pytest.mark.machine("aarch64"), id="plain")])
-def test_a_handled_signal_still_ends_a_call(start, words):
-    target = start(build("interrupted.c"), *words.split())
+@pytest.mark.parametrize("words, cores", [
+    ("sandboxed", "any"),
+    *(pytest.param(words, "one", marks=pytest.mark.machine("aarch64"))
+      for words in ("plain", "sandboxed", "nodefer"))])
+def test_a_handled_signal_still_ends_a_call(start, words, cores):
+    pinned = ONE_CORE if cores == "one" else ()
+    target = start(*pinned, build("interrupted.c"), words)
     stops = disturbed = recordings = 0
     deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
-    while stops < scaled(300, 10_000):
+    while stops < scaled(300, 10_000) / (3 if EMULATED else 1):
         assert time.monotonic() < deadline, f"only {stops} stops"
-        quality = record(target.pid, "-F", 5000, "--thread", "waiter", duration=scaled(0.3, 2),
-                         tool=without_events())["quality"]
+        quality = record(target.pid, "-F", 300 if EMULATED else 5000, "--thread", "waiter",
+                         duration=2 if LONG or EMULATED else 0.3,
+                         tool=(*pinned, *without_events()))["quality"]
         stops += quality["stops"]
         disturbed += quality["disturbed_calls"]
         recordings += 1

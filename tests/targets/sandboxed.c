@@ -64,7 +64,8 @@ static void prepare_input(void)
     _exit(0);
 }
 
-static bool poll_for_line(void)
+/** Not inlined, or the caller of syscall() could be told only by a stop. */
+static NOINLINE bool poll_for_line(void)
 {
     static unsigned turn;
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};

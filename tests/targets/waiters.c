@@ -23,6 +23,17 @@ static struct sockaddr_un full_listener;
 static socklen_t full_listener_size = sizeof(full_listener);
 static sigset_t never_sent;
 
+/** On aarch64 the caller of syscall() can be told without a stop only if it was called directly. */
+static NOINLINE long make_call(long number, const long arguments[static 6])
+{
+    long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                          arguments[4], arguments[5]);
+    KEEP_FRAME();
+    return result;
+}
+
+#define SYSCALL(name, ...) make_call(SYS_##name, (const long[6]){__VA_ARGS__})
+
 static long in_epoll_wait(void)
 {
     return epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms);
@@ -35,7 +46,7 @@ static long in_epoll_pwait(void)
 
 static long in_epoll_pwait2(void)
 {
-    return syscall(SYS_epoll_pwait2, epoll, &(struct epoll_event){0}, 1, &timeout, NULL, 0);
+    return SYSCALL(epoll_pwait2, epoll, (long)&(struct epoll_event){0}, 1, (long)&timeout);
 }
 
 static long in_sigtimedwait(void)
@@ -47,24 +58,24 @@ static long in_sigtimedwait(void)
 static long in_semtimedop(void)
 {
     semctl(semaphores, 1, SETVAL, 1);
-    return semtimedop(semaphores, &(struct sembuf){0, -1, 0}, 1, &timeout);
+    return SYSCALL(semtimedop, semaphores, (long)&(struct sembuf){0, -1, 0}, 1, (long)&timeout);
 }
 
 static long in_semop(void)
 {
-    return syscall(SYS_semop, semaphores, &(struct sembuf){1, -1, 0}, 1);
+    return SYSCALL(semop, semaphores, (long)&(struct sembuf){1, -1, 0}, 1);
 }
 
 static long in_io_getevents(void)
 {
-    return syscall(SYS_io_getevents, aio, 1, 1, &(struct io_event){0}, &timeout);
+    return SYSCALL(io_getevents, aio, 1, 1, (long)&(struct io_event){0}, (long)&timeout);
 }
 
 static long in_io_uring_enter(void)
 {
     struct io_uring_getevents_arg wait = {.ts = (uintptr_t)&timeout};
-    return syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
-                   &wait, sizeof(wait));
+    return SYSCALL(io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+                   (long)&wait, sizeof(wait));
 }
 
 static long in_recv(void)

@@ -229,7 +229,7 @@ END_TEST
 START_TEST(a_call_that_can_wait_is_work_only_if_the_thread_did_not_sleep)
 {
     struct stop_facts stop = plain_stop();
-    stop.call = SYS_epoll_wait;
+    stop.call = SYS_epoll_pwait;
     ck_assert(!verdict_needs_switches(&stop));
     ck_assert_int_eq(verdict_of(&stop).kind, SAMPLE_RUNNING);
 
