@@ -7,17 +7,26 @@
 
 #include "target.h"
 
+/* Each makes a frame. Then one calls the other, which loops over four pauses. */
+#if defined(__x86_64__)
 #define OUTER_BYTES 11
+static const unsigned char functions[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,    0,    0,    0,
+                                          0x5d, 0xc3, 0x55, 0x48, 0x89, 0xe5, 0xf3, 0x90, 0xf3,
+                                          0x90, 0xf3, 0x90, 0xf3, 0x90, 0xeb, 0xf6};
+#elif defined(__aarch64__)
+/* Their frames have 48 bytes, with the record at the bottom, and neither returns. */
+#define OUTER_BYTES 16
+static const uint32_t functions[] = {0xa9bd7bfd, 0x910003fd, 0x94000002, 0xd4200000,
+                                     0xa9bd7bfd, 0x910003fd, 0xd503201f, 0xd503201f,
+                                     0xd503201f, 0xd503201f, 0x17fffffc};
+#endif
 
 int main(int count, char **words)
 {
-    /* Each makes a frame. Then one calls the other, which loops over four pauses. */
-    static const unsigned char functions[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,    0,    0,    0,
-                                              0x5d, 0xc3, 0x55, 0x48, 0x89, 0xe5, 0xf3, 0x90, 0xf3,
-                                              0x90, 0xf3, 0x90, 0xf3, 0x90, 0xeb, 0xf6};
     char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
     memcpy(code, functions, sizeof(functions));
+    __builtin___clear_cache(code, code + sizeof(functions));
     REQUIRE(mprotect(code, 4096, PROT_READ | PROT_EXEC) == 0);
     if (count > 1 && strcmp(words[1], "map") == 0) {
         char path[40];

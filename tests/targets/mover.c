@@ -82,7 +82,11 @@ static void overwrite(uintptr_t address, const void *contents, size_t size)
 
 static void move(void)
 {
+#if defined(__x86_64__)
     static const unsigned char count_down[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
+#elif defined(__aarch64__)
+    static const uint32_t count_down[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0};
+#endif
     unsigned char other[PAGE_BYTES];
     memset(other, 0xcc, sizeof(other));
     memcpy(other, count_down, sizeof(count_down));
