@@ -64,9 +64,10 @@ def test_every_shape_is_walked_whole(start, toolchain):
         need("ld.lld")
     shapes = {name: chain for name, chain in SHAPES.items()
               if name != "coroutine" or compiler != "musl-gcc"}
-    target = start(build("shapes.c", *flags, compiler=compiler), *shapes)
+    # Under emulation so many threads would starve the test, and no trigger would catch one.
+    target = start("nice", "-n", 19 * EMULATED, build("shapes.c", *flags, compiler=compiler),
+                   *shapes)
     unseen = {*shapes, "main"}
-    # Emulation is too slow for a trigger to catch one of so many threads on its core.
     options = {"tool": without_events()} if EMULATED else {}
 
     def all_were_seen_whole():
