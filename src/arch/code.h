@@ -91,6 +91,13 @@ struct code_instruction {
     int64_t fp_slot;         /* this far from where the stack pointer was */
 };
 
+/** What the code fixes of a system call. The arguments come first, and the number last. */
+struct call_forecast {
+    uint8_t is_fixed,
+        is_from_sp; /* bit N: value N is just that, or an offset from the caller's sp */
+    uint64_t values[SYSCALL_ARGUMENTS + 1];
+};
+
 struct plt_section {
     uint64_t start, alignment, entry_size; /* as its header has them */
 };
@@ -138,6 +145,13 @@ struct machine_code {
     struct layout_choice (*trace_frame)(const struct code_reader *code,
                                         const struct function_finder *functions, uint64_t address,
                                         bool after_call);
+
+    /**
+     * With a link register: of the call that a leaf makes just before @pc. Nothing jumps into the
+     * code from @start up to @call, which calls the leaf's @entry.
+     */
+    struct call_forecast (*forecast_call)(const struct code_reader *code, uint64_t start,
+                                          uint64_t call, uint64_t entry, uint64_t pc);
 
     /** If not NULL: correct what CFI says of the pc @address, where compilers leave it inexact. */
     void (*correct_layout)(const struct code_reader *code, uint64_t address,

@@ -138,6 +138,8 @@ static inline void exercise_machine(const struct machine_code *machine,
     struct entry_trace trace = {.layout = machine->entry_layout};
     if (machine->correct_layout)
         machine->correct_layout(&code, middle, &trace.layout);
+    if (machine->forecast_call)
+        machine->forecast_call(&code, 0, middle / 8 * 4, middle / 8 * 4, middle);
     machine->classify_return(&code, middle);
     machine->plt_slot(&code, machine->plt_entry_start(&code, &(struct plt_section){0}, middle));
     machine->trace_to_return(&code, 0, size % 2, &trace.layout);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/aarch64/effects.h"
+#include "arch/aarch64/straight.h"
 #include "arch/aarch64/trace.h"
 
 #define LONGEST_SWITCH 1024
@@ -180,5 +181,6 @@ const struct machine_code aarch64_code = {
     .trace_from_entry = a64_trace_from_entry,
     .trace_prologue = a64_trace_prologue,
     .trace_frame = a64_trace_frame,
+    .forecast_call = a64_forecast_call,
     .correct_layout = a64_correct_layout,
 };

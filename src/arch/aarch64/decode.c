@@ -74,10 +74,10 @@ static struct a64_instruction decode_with_immediate(uint32_t word, uint64_t addr
 
 static struct a64_instruction decode_with_registers(uint32_t word)
 {
-    if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
-        return general(word, 16) == A64_NONE
-                   ? sets(A64_CONSTANT, general(word, 0), A64_NONE, 0)
-                   : sets(A64_ADD, general(word, 0), general(word, 16), 0);
+    if ((word & 0x7fe0ffe0) == 0x2a0003e0) /* mov */
+        return general(word, 16) == A64_NONE ? sets(A64_CONSTANT, general(word, 0), A64_NONE, 0)
+                                             : sets(word >> 31 ? A64_ADD : A64_NARROW,
+                                                    general(word, 0), general(word, 16), 0);
     if ((word & 0x1fe00000) == 0x1a400000) /* ccmp and ccmn */
         return other(0);
     if ((word & 0xffff8000) == 0xdac10000) /* sign, authenticate or strip a pointer */

@@ -8,7 +8,8 @@
 
 /** The DWARF numbers, which are also those in an instruction. */
 enum {
-    A64_IP0 = 16, /* this and the next are for the linker's stubs */
+    A64_CALL_NUMBER = 8, /* of a system call */
+    A64_IP0 = 16,        /* this and the next are for the linker's stubs */
     A64_IP1 = 17,
     A64_FP = 29,
     A64_LR = 30,
@@ -31,6 +32,7 @@ enum a64_operation {
     A64_INSERT,       /* target gets 16 bits of immediate, at `shift` */
     A64_ADD,          /* target = base + immediate; also a move */
     A64_ADD_REGISTER, /* target = base + second * immediate */
+    A64_NARROW,       /* target = the low 32 bits of base */
     A64_LOAD,         /* target, and second after it, from base + immediate */
     A64_STORE,
     A64_CALL, /* to immediate, or to base if there is one */

@@ -98,6 +98,11 @@ static struct a64_value result_of(const struct a64_state *state,
             return (struct a64_value){A64_UNKNOWN};
         return plus(registers[instruction->base],
                     registers[instruction->second].offset * immediate);
+    case A64_NARROW:
+        if (registers[instruction->base].kind != A64_FIXED)
+            return (struct a64_value){A64_UNKNOWN};
+        return (struct a64_value){A64_FIXED,
+                                  .offset = (uint32_t)registers[instruction->base].offset};
     default:
         return load(state, plus(registers[instruction->base], immediate));
     }

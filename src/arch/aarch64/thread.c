@@ -15,7 +15,6 @@
 #include "arch/aarch64/decode.h"
 #include "arch/syscalls.h"
 
-#define CALL_NUMBER 8 /* the register */
 #define NR_CLONE3 435
 
 /** The processor drops the top byte of the pc as it returns from the kernel. */
@@ -36,7 +35,7 @@ static bool read_state(const struct tracee *tracee, struct stopped_state *state_
     registers->value[REGISTER_SP] = raw->sp;
     registers->value[REGISTER_PC] = raw->pc & ~PC_TAG;
     registers->known = (UINT64_C(1) << REGISTER_COUNT) - 1;
-    int number = (int)raw->regs[CALL_NUMBER];
+    int number = (int)raw->regs[A64_CALL_NUMBER];
     state_ret->call.number = number < 0 ? SYSCALL_NONE : number;
     memcpy(state_ret->call.arguments, raw->regs, sizeof(state_ret->call.arguments));
     state_ret->call_result = (int64_t)raw->regs[0];

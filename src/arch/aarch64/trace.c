@@ -9,7 +9,6 @@
 /** How many instructions a search may follow. */
 #define STEPS_TO_RETURN 2000
 #define STEPS_FROM_ENTRY 20000
-#define LONGEST_PROLOGUE 16 /* or epilogue */
 
 /** How a path has left its function, from the least to the most certain. */
 enum exit_kind {
@@ -180,73 +179,17 @@ struct layout_choice a64_trace_frame(const struct code_reader *code,
 {
     struct frame_layout leaving;
     enum exit_kind exit = find_exit(code, functions, address, after_call, &leaving);
-    if (exit == EXIT_RETURN)
+    /* By another register, it may be about to return into another context. */
+    if (exit == EXIT_RETURN && (leaving.cfa_register == A64_SP || leaving.cfa_register == A64_FP))
         return (struct layout_choice){1, {leaving}};
 
     /* What follows a call that never returns may be reached in another state, so go to the call. */
     uint64_t goal = after_call ? address - A64_LENGTH : address;
     uint64_t entry = functions->start(functions->source, goal);
     struct entry_trace trace;
-    if (entry && find_arrival(code, functions, entry, goal, &trace))
-        return (struct layout_choice){trace.has_layout, {trace.layout}};
-    return exit == EXIT_STUB ? (struct layout_choice){1, {leaving}} : (struct layout_choice){0};
-}
-
-/** Where the straight code that ends at @address begins, and whether it loads a frame record. */
-static uint64_t look_back(const struct code_reader *code, uint64_t address, bool *has_popped_ret)
-{
-    uint32_t word;
-    for (int i = 0; i < LONGEST_PROLOGUE && a64_fetch(code, address - A64_LENGTH, &word); i++) {
-        struct a64_instruction before = a64_decode(word, address - A64_LENGTH);
-        if (a64_changes_flow(&before))
-            break;
-        *has_popped_ret |= before.operation == A64_LOAD && before.base == A64_SP &&
-                           before.target == A64_FP && before.second == A64_LR;
-        address -= A64_LENGTH;
-    }
-    return address;
-}
-
-/** Execute up to the address @end, or to a change of flow, which is returned. */
-static struct a64_instruction run_straight(const struct code_reader *code, struct a64_state *state,
-                                           uint64_t end)
-{
-    uint32_t word;
-    while (state->address != end && a64_fetch(code, state->address, &word)) {
-        struct a64_instruction instruction = a64_decode(word, state->address);
-        if (a64_changes_flow(&instruction))
-            return instruction;
-        a64_execute(state, &instruction);
-    }
-    return (struct a64_instruction){A64_OTHER};
-}
-
-/*
- * Before LLVM 15, the CFI describes a prologue only once it is over, and an epilogue not at all. A
- * walk by it would skip the caller.
- */
-void a64_correct_layout(const struct code_reader *code, uint64_t address,
-                        struct frame_layout *layout)
-{
-    bool has_popped = false;
-    uint64_t start = look_back(code, address, &has_popped);
-    struct a64_state state;
-    struct frame_layout proven;
-    a64_start(&state, address);
-    struct a64_instruction last =
-        run_straight(code, &state, address + A64_LENGTH * (uint64_t)LONGEST_PROLOGUE);
-    if (last.operation == A64_RETURN || (last.operation == A64_JUMP && has_popped)) {
-        unsigned link = last.operation == A64_RETURN ? last.base : A64_LR;
-        if (a64_layout_before_exit(&state, link, &proven) && proven.cfa_register == A64_SP) {
-            *layout = proven;
-            return;
-        }
-    }
-    if (!layout->returns_by_register || layout->cfa_register != A64_SP || layout->cfa_offset)
-        return;
-    a64_start(&state, start);
-    run_straight(code, &state, address);
-    struct entry_trace trace = a64_layout_since_entry(&state, false);
-    if (trace.has_layout && trace.layout.cfa_offset > 0)
-        *layout = trace.layout;
+    bool has_arrived = entry && find_arrival(code, functions, entry, goal, &trace);
+    if (has_arrived && trace.has_layout)
+        return (struct layout_choice){1, {trace.layout}};
+    bool is_sure = exit == EXIT_RETURN || (exit == EXIT_STUB && !has_arrived);
+    return is_sure ? (struct layout_choice){1, {leaving}} : (struct layout_choice){0};
 }

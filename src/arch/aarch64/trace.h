@@ -12,5 +12,3 @@ bool a64_trace_prologue(const struct code_reader *code, uint64_t entry,
 struct layout_choice a64_trace_frame(const struct code_reader *code,
                                      const struct function_finder *functions, uint64_t address,
                                      bool after_call);
-void a64_correct_layout(const struct code_reader *code, uint64_t address,
-                        struct frame_layout *layout);
