@@ -47,7 +47,6 @@ unsigned syscall_traits(int64_t number)
     case SYS_rt_sigtimedwait:
     case SYS_io_getevents:
     case SYS_io_pgetevents:
-        return SYSCALL_WAITS | SYSCALL_LEAKS_EINTR | SYSCALL_ON_ADDRESS;
     case SYS_semop:
     case SYS_semtimedop:
     case NR_IO_URING_ENTER:

@@ -24,11 +24,10 @@ enum syscall_trait {
     SYSCALL_LEAKS_EINTR = 1 << 1, /* a stop can make it fail with EINTR; repeating it is safe */
     SYSCALL_RESUMES = 1 << 2,     /* it carries on after a stop as if there had been none */
 
-    /* What the first argument of one that leaks EINTR is. */
+    /* What the first argument of one that leaks EINTR is, if that is a descriptor. */
     SYSCALL_ON_EPOLL = 1 << 3,
     SYSCALL_ON_SOCKET = 1 << 4,
     SYSCALL_ON_DESCRIPTOR = 1 << 5,
-    SYSCALL_ON_ADDRESS = 1 << 6,
 };
 
 /** The syscall_trait bits of call @number. */

@@ -60,7 +60,7 @@ void blocked_read(struct session *session, struct sampler_thread *thread)
     thread->moved_after_ns = 0;
     thread->waking.state = 0;
     thread->is_stale = thread->is_runnable = false;
-    guard_note_wait(thread, &snapshot->syscall, session->ticker.tick_ns);
+    guard_note_wait(thread, snapshot, session->ticker.tick_ns);
     outbox_send_thread(&session->outbox, thread, &event);
 }
 

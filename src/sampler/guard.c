@@ -90,7 +90,7 @@ static void glimpse_call(struct sampler_thread *thread, int64_t now_ns)
     struct snapshot seen = {0};
     for (int i = 0; i < CALL_GLIMPSES; i++) {
         if (thread_files_read_call(thread, &seen)) {
-            guard_note_wait(thread, &seen.syscall, now_ns);
+            guard_note_wait(thread, &seen, now_ns);
             return;
         }
     }
@@ -113,10 +113,10 @@ bool guard_allows(struct sampler_thread *thread, int64_t now_ns)
     return !guard->is_off_limits && now_ns >= guard->wary_until_ns;
 }
 
-void guard_note_wait(struct sampler_thread *thread, const struct syscall_state *call,
-                     int64_t now_ns)
+void guard_note_wait(struct sampler_thread *thread, const struct snapshot *seen, int64_t now_ns)
 {
-    if (fragile_is_batch(call))
+    sightings_add(&thread->guard.sightings, &seen->registers, &seen->syscall);
+    if (fragile_is_batch(&seen->syscall))
         thread->guard.wary_until_ns = now_ns + WARY_NS;
 }
 
@@ -126,6 +126,8 @@ bool guard_note_stop(struct sampler_thread *thread, const struct snapshot *snaps
     const struct syscall_state *call = &snapshot->syscall;
     bool is_disturbed = fragile_may_be_disturbed(
         snapshot, result, look_up_descriptor(thread, fragile_descriptor(snapshot, result)).kind);
+    if (result >= 0)
+        sightings_add(&guard->sightings, &snapshot->registers, call);
     /* A call that has been made to start over twice in a row may take longer than our interval. */
     bool starts_over = fragile_may_lose_work(call, result);
     guard->is_off_limits |=

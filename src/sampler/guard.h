@@ -10,9 +10,8 @@
 /** Whether the running @thread may be interrupted at @now_ns. This may read its files. */
 bool guard_allows(struct sampler_thread *thread, int64_t now_ns);
 
-/** Learn from the @call that it was found blocked in. */
-void guard_note_wait(struct sampler_thread *thread, const struct syscall_state *call,
-                     int64_t now_ns);
+/** Learn from the call that it was @seen blocked in. */
+void guard_note_wait(struct sampler_thread *thread, const struct snapshot *seen, int64_t now_ns);
 
 /** Learn from a stop, after which its call returns @result. True if that may have disturbed it. */
 bool guard_note_stop(struct sampler_thread *thread, const struct snapshot *snapshot,

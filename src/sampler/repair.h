@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sampler/tracer.h"
+#include "sampler/eintr.h"
 
 /** The code around a stopped thread's pc, for the machines that need it to tell of a call. */
 struct call_code {
@@ -31,7 +31,7 @@ void repair_read_code(void *code);
 
 /**
  * Settle the call of @event, and repair it if the stop broke it. @code may be NULL, and is then
- * read only if the target could otherwise come to harm. @blocked_before are the signals that the
- * thread was seen to block between the seize and the interrupt.
+ * read only if the target could otherwise come to harm.
  */
-void repair_call(struct tracer_event *event, const struct call_code *code, uint64_t blocked_before);
+void repair_call(struct tracer_event *event, const struct call_code *code,
+                 const struct eintr_history *history);

@@ -130,8 +130,9 @@ static bool copy_by_errand(struct session *session, struct copy_job *job, struct
 }
 
 /** False if reading @code stalled; that is then in use until the errand is over. */
-static bool settle_call(struct session *session, bool by_errand, const struct pending_stop *asked,
-                        struct tracer_event *event, struct call_code *code)
+static bool settle_call(struct session *session, bool by_errand,
+                        const struct eintr_history *history, struct tracer_event *event,
+                        struct call_code *code)
 {
     bool reads = repair_needs_code() && !session->stops.is_stalled, has_stalled = false;
     if (reads && by_errand) {
@@ -140,7 +141,7 @@ static bool settle_call(struct session *session, bool by_errand, const struct pe
     } else if (reads) {
         repair_read_code(code);
     }
-    repair_call(event, reads && !has_stalled ? code : NULL, asked->blocked_signals);
+    repair_call(event, reads && !has_stalled ? code : NULL, history);
     return !has_stalled;
 }
 
@@ -198,8 +199,10 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     if (thread && !asked->on_our_core && !by_errand && !session->stops.is_stalled)
         ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
     bool has_registers = tracer_read_registers(event);
+    struct eintr_history history = {asked->blocked_signals,
+                                    thread ? thread->guard.sightings : (struct sightings){0}};
     struct call_code code = repair_code_of(event);
-    bool has_stalled = has_registers && !settle_call(session, by_errand, asked, event, &code);
+    bool has_stalled = has_registers && !settle_call(session, by_errand, &history, event, &code);
     bool has_fired = settle_trigger(&session->stops.pace, thread, asked, event);
     if (!has_registers || !thread) {
         tracer_release(event);

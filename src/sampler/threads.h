@@ -8,6 +8,7 @@
 #include "sampler/protocol.h"
 #include "sampler/ring.h"
 #include "sampler/scheduling.h"
+#include "sampler/sightings.h"
 #include "sampler/stack_copy.h"
 #include "sampler/verdict.h"
 #include "util/descriptors.h"
@@ -98,6 +99,7 @@ struct guard {
     int64_t wary_until_ns, next_look_ns;
     int64_t started_over; /* 1 + the call that the last stop made do that, or 0 */
     struct transfer_totals transfers;
+    struct sightings sightings;
 };
 
 /** Of a blocked thread that we woke for a stop, until it is seen blocked again. */

@@ -9,7 +9,6 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "proc/proc_text.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -120,7 +119,7 @@ static bool put_registers(pid_t tid, int set, const void *registers, size_t size
     return !ptrace(PTRACE_SETREGSET, tid, (void *)(intptr_t)set, &buffer);
 }
 
-bool tracer_read_file(pid_t tid, const char *name, char *text, size_t size)
+static bool read_file(pid_t tid, const char *name, char *text, size_t size)
 {
     char path[64];
     snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
@@ -131,8 +130,20 @@ static bool read_call(pid_t tid, struct syscall_state *call_ret)
 {
     char text[256];
     uint64_t sp, pc;
-    return tracer_read_file(tid, "syscall", text, sizeof(text)) &&
+    return read_file(tid, "syscall", text, sizeof(text)) &&
            proc_parse_syscall(text, call_ret, &sp, &pc);
+}
+
+bool tracer_read_status(pid_t tid, struct proc_status *status_ret)
+{
+    char text[PROC_STATUS_SIZE];
+    return read_file(tid, "status", text, sizeof(text)) && proc_parse_status(text, status_ret);
+}
+
+bool tracer_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
+{
+    return process_vm_readv(tid, &(struct iovec){buffer, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
 }
 
 struct tracee tracer_tracee(pid_t tid)

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "arch/thread.h"
+#include "proc/proc_text.h"
 #include "util/error.h"
 
 /** Belongs to the thread that opened it. */
@@ -59,7 +60,8 @@ void tracer_release(const struct tracer_event *event);
 
 /* Of a thread that is stopped. */
 struct tracee tracer_tracee(pid_t tid);
-bool tracer_read_file(pid_t tid, const char *name, char *text, size_t size);
+bool tracer_read_status(pid_t tid, struct proc_status *status_ret);
+bool tracer_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);
 
 /** The signals that it blocks once its call is over, which may have a mask of its own. */
 bool tracer_read_mask(pid_t tid, uint64_t *mask_ret);
