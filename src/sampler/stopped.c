@@ -199,8 +199,9 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     if (thread && !asked->on_our_core && !by_errand && !session->stops.is_stalled)
         ahead = stack_copy_ahead(session->copier, thread_stack_source(thread));
     bool has_registers = tracer_read_registers(event);
-    struct eintr_history history = {asked->blocked_signals,
-                                    thread ? thread->guard.sightings : (struct sightings){0}};
+    struct eintr_history history = {.blocked_signals = asked->blocked_signals};
+    if (thread)
+        history.sightings = thread->guard.sightings;
     struct call_code code = repair_code_of(event);
     bool has_stalled = has_registers && !settle_call(session, by_errand, &history, event, &code);
     bool has_fired = settle_trigger(&session->stops.pace, thread, asked, event);
