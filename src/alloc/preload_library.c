@@ -60,7 +60,11 @@ bool preload_library_is_there(struct preload_library *library)
 bool preload_read(const struct preload_library *library, uint64_t address, void *buffer,
                   size_t size)
 {
-    return pread(library->memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
+    ssize_t done = pread(library->memory_fd, buffer, size, (off_t)address);
+    /* What is read next often vouches for this, and a system call need not keep the two in order.
+     */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return done == (ssize_t)size;
 }
 
 bool preload_write(const struct preload_library *library, uint64_t address, const void *buffer,

@@ -1,5 +1,6 @@
 #include "alloc/preload_ring.h"
 
+#include "arch/registers.h"
 #include "util/clock.h"
 
 /** A record that stays unfinished this long belongs to a writer that will not come back. */
@@ -47,7 +48,7 @@ static bool read_sample(struct preload_ring *ring, const struct preload_library 
     *sample_ret = (struct site_sample){
         .weight_bytes = record.weight_bytes,
         .ns_tid = record.tid,
-        .return_address = record.return_address,
+        .return_address = return_address_strip(record.return_address),
         .stack_pointer = record.stack_pointer,
         .frame_pointer = record.frame_pointer,
         .stack = TAKE(stack),

@@ -18,6 +18,12 @@ bool in_same_module(const void *first, const void *second)
            one.dli_fbase == other.dli_fbase;
 }
 
+/** With memory tagging, to read a block's header through the block's address is a fault. */
+static bool is_tagged(const void *block)
+{
+    return (uintptr_t)block >> 56;
+}
+
 /** Try our reading of glibc's headers on real blocks, rather than trust every future release. */
 static bool has_glibc_headers(void)
 {
@@ -26,7 +32,7 @@ static bool has_glibc_headers(void)
     bool agrees = true;
     for (size_t size = 1; agrees && size <= 4096; size *= 64) {
         size_t *block = next.malloc(size);
-        agrees = block && glibc_size(block) == next.malloc_usable_size(block);
+        agrees = block && !is_tagged(block) && glibc_size(block) == next.malloc_usable_size(block);
         next.free(block);
     }
     return agrees;

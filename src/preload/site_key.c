@@ -78,9 +78,13 @@ uint64_t site_key(const struct caller *caller, size_t size)
     size_t count = MIN(readable / sizeof(*words), SEARCHED_WORDS);
     struct range first = {LOAD(program.start), LOAD(program.size)};
     struct range second = {LOAD(libraries.start), LOAD(libraries.size)};
+    /* A return address may be signed, in bits above those that any code has. */
+    uintptr_t ends = (first.start + first.size) | (second.start + second.size);
+    uintptr_t address_bits = UINTPTR_MAX >> __builtin_clzll(ends | 1);
     for (size_t i = 0, found = 0; i < count && found < CALLERS; i++) {
-        if (holds(first, words[i]) || holds(second, words[i])) {
-            key = mix(key, words[i]);
+        uintptr_t address = words[i] & address_bits;
+        if (holds(first, address) || holds(second, address)) {
+            key = mix(key, address);
             found++;
         }
     }

@@ -14,6 +14,7 @@
 #include "blocks.h"
 #include "first.h"
 #include "sanitizers.h"
+#include "stack.h"
 #include "survival.h"
 #include "thinning.h"
 #include "writer.h"
@@ -77,6 +78,7 @@ __attribute__((constructor)) static void sites_start(void)
     bytes_until_sample = INT64_MAX;
     attach_prof_is_bypassed = is_malloc_bypassed();
     site_key_prepare();
+    stack_prepare();
     /* A command that the tool started could otherwise be over before it has found the ring. */
     lease_await_first();
     attach_prof_counters = before;

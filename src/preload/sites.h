@@ -11,6 +11,17 @@
 #include "attach-prof/counters.h"
 #include "next.h"
 
+/* The stack pointer of our caller. Where clang has the first of these, its second gives the frame.
+ */
+#ifdef __has_builtin
+#if __has_builtin(__builtin_sponentry)
+#define FRAME_END() __builtin_sponentry()
+#endif
+#endif
+#ifndef FRAME_END
+#define FRAME_END() __builtin_dwarf_cfa()
+#endif
+
 /** How many more bytes this thread may allocate before sites_consider() wants to be called. */
 INTERNAL extern __thread int64_t bytes_until_sample;
 
@@ -37,7 +48,7 @@ ALWAYS_INLINE void *count_allocation(void *block)
     attach_prof_counters.allocations++;
     bytes_until_sample -= (int64_t)size;
     if (UNLIKELY(bytes_until_sample < 0))
-        sites_consider(block, size, __builtin_return_address(0), __builtin_dwarf_cfa(),
+        sites_consider(block, size, __builtin_return_address(0), FRAME_END(),
                        __builtin_frame_address(0));
     return block;
 }

@@ -81,6 +81,8 @@ size_t writer_publish(const struct caller *caller, uint64_t weight_bytes,
     size_t readable = extent ?: rest_of_page(caller->stack_pointer);
     size_t room = asks_kernel ? FOREIGN_STACK_BYTES : MIN(readable, MAX_STACK_BYTES);
     uint64_t position = FETCH_ADD(ring->heads.position, sizeof(record) + room + sizeof(trailer));
+    /* A reader that has seen any of these bytes must also see that its record is overwritten. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     unsigned char *place = ring->data + position % SITE_RING_BYTES, *copy = place + sizeof(record);
 
     void *stack = (void *)caller->stack_pointer;

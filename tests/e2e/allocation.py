@@ -3,9 +3,12 @@
 import os
 import subprocess
 
-from harness import PRELOAD, SOURCE, Recording, build, need, thread_named
+from harness import MACHINE, PRELOAD, SOURCE, Recording, build, need, record, thread_named
 
 INCLUDE = f"-I{SOURCE}/src/preload/include"
+# The two ways to reach a library's variable. The machines differ in which one is the default.
+BY_CALL, BY_DESCRIPTOR = {"x86_64": ("-mtls-dialect=gnu", "-mtls-dialect=gnu2"),
+                          "aarch64": ("-mtls-dialect=trad", "-mtls-dialect=desc")}[MACHINE]
 IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
@@ -43,6 +46,15 @@ def assert_totals(report, figures):
     for name, own in figures.items():
         assert own["total_bytes"] > 0
         assert thread_named(report, name)["alloc"]["total_bytes"] == own["total_bytes"], name
+
+
+def assert_totals_by_stops(target, figures):
+    """With musl, only a stop of each thread leads to its counters, and those take some ticks."""
+    for duration in "0.5s", "2s", "8s":
+        report = record(target.pid, duration=duration)
+        if all(thread_named(report, name)["alloc"] for name in figures):
+            break
+    assert_totals(report, figures)
 
 
 def assert_exact(target, source, *options, pid=None, amount=1000, fields=()):

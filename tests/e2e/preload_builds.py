@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from allocation import peek, poke, symbol_address
-from harness import PRELOAD, SOURCE, built, need
+from harness import MACHINE, PRELOAD, SOURCE, built, need
 
 SOURCES = SOURCE / "src" / "preload"
 RELEASED = SOURCE / "tests" / "samples" / "preload-0.1.tar.gz"
@@ -32,6 +32,8 @@ def recipe(*words):
 
 def rebuilt(*flags, compiler="gcc"):
     """From today's sources."""
+    if (compiler, MACHINE) == ("musl-gcc", "aarch64"):
+        flags += ("-mno-outline-atomics",)  # that wrapper links the libgcc that was built for glibc
     return built(PRELOAD.name, recipe(flags, compiler),
                  lambda output: compile_library(SOURCES, output, *flags, compiler=compiler))
 

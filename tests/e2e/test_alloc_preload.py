@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from allocation import (INCLUDE, assert_exact, assert_totals, library, loading_workers, preloading,
-                        workers)
-from harness import (PRELOAD, SOURCE, TIMEOUT, Recording, build, functions, need, record, run,
-                     shares, wait_until)
+from allocation import (INCLUDE, assert_exact, assert_totals_by_stops, library, loading_workers,
+                        preloading, workers)
+from harness import (PRELOAD, SOURCE, TIMEOUT, Recording, build, functions, need, run, shares,
+                     wait_until)
 from preload_builds import Shared, rebuilt
 from runtimes import jemalloc_library
 
@@ -69,7 +69,7 @@ def test_built_for_musl(start):
     target = start(workers("alloc_malloc.c", compiler="musl-gcc"),
                    env={**os.environ, "LD_PRELOAD": str(rebuilt(compiler="musl-gcc"))})
     figures = target.ask(200)
-    assert_totals(record(target.pid, duration="500ms"), figures)
+    assert_totals_by_stops(target, figures)
 
 
 @pytest.mark.alone
@@ -87,6 +87,29 @@ def test_sites_get_their_true_shares(start, sizes):
 def test_sites_in_a_thread(start, flags):
     stacks = assert_fair(sample(start(*sites("thread", flags=flags), env=preloading())))
     assert all(stack["complete"] and "run_thread" in functions(stack) for stack in stacks)
+
+
+@pytest.mark.alone
+@pytest.mark.machine("aarch64")
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_sites_with_signed_return_addresses_whoever_built_the_library(start, compiler):
+    """The two put a frame record at opposite ends of its frame."""
+    signed = "-mbranch-protection=standard"
+    preload = rebuilt(signed, compiler=compiler)
+    target = start(*sites("thread", LARGE, flags=[signed]),
+                   env={**os.environ, "LD_PRELOAD": str(preload)})
+    stacks = assert_fair(sample(target))
+    assert all(stack["complete"] and "run_thread" in functions(stack) for stack in stacks)
+
+
+@pytest.mark.machine("aarch64")
+@pytest.mark.parametrize("size", [1, 1000000])
+def test_a_threads_stack_is_found_below_its_variables(start, size):
+    program = sites("sandboxed-thread", LARGE, flags=[f"-DVARIABLES_BYTES={size}"])
+    report = sample(start(*program, env=preloading()), rounds=3)
+    stacks = [stack for stack in report["stacks"]
+              if stack["alloc_bytes"] and "site_70" in functions(stack)]
+    assert stacks and all(stack["complete"] for stack in stacks)
 
 
 @pytest.mark.alone

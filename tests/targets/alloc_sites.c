@@ -22,6 +22,11 @@
 static long sizes[3], rounds;
 static const char *how;
 
+#ifndef VARIABLES_BYTES
+#define VARIABLES_BYTES 1
+#endif
+static __thread volatile char variables[VARIABLES_BYTES];
+
 static inline __attribute__((always_inline)) void allocate(long bytes, long size)
 {
     while (bytes > 0) {
@@ -63,8 +68,11 @@ static NOINLINE void run_rounds(void)
 
 static void *run_thread(void *unused)
 {
+    /* In a sandbox, more than a page is copied only from a stack whose end is known. */
+    volatile char ballast[strstr(how, "sandbox") ? 8192 : 1];
+    ballast[0] = variables[0];
     run_rounds();
-    KEEP_FRAME();
+    variables[0] = ballast[0];
     return unused;
 }
 
@@ -78,9 +86,10 @@ static void run_in_short_threads(void)
 /** The stack ends at a page that cannot be read, as does any that a careless copy overruns. */
 static void run_coroutine(void)
 {
-    char *stack = mmap(NULL, COROUTINE_STACK_BYTES + 4096, PROT_READ | PROT_WRITE,
+    size_t page = (size_t)getpagesize();
+    char *stack = mmap(NULL, COROUTINE_STACK_BYTES + page, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(mprotect(stack + COROUTINE_STACK_BYTES, 4096, PROT_NONE) == 0);
+    REQUIRE(mprotect(stack + COROUTINE_STACK_BYTES, page, PROT_NONE) == 0);
     ucontext_t caller, coroutine;
     getcontext(&coroutine);
     coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = COROUTINE_STACK_BYTES};
