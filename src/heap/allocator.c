@@ -62,7 +62,7 @@ struct allocators allocators_find(const struct address_space *space)
             continue;
         const struct traits *traits = image_extension(image, &kind);
         found.has_preload |= traits->is_preload;
-        if ((traits->is_glibc || is_static_program(module)) && malloc_layout_of(image)) {
+        if ((traits->is_glibc || is_static_program(module)) && malloc_layouts_of(image)) {
             /* Of several copies, the one that was loaded first has the highest address. */
             if (!found.glibc || !found.glibc->is_program)
                 found.glibc = module;
@@ -82,5 +82,5 @@ struct malloc_state allocators_glibc_state(const struct allocators *allocators,
                                            const struct page_source *memory)
 {
     const struct loaded_module *glibc = allocators->glibc;
-    return (struct malloc_state){memory, malloc_layout_of(glibc->module->image), glibc->bias};
+    return malloc_state_of(memory, malloc_layouts_of(glibc->module->image), glibc->bias);
 }

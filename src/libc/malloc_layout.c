@@ -39,7 +39,7 @@ static void describe_arena(uint64_t start, uint64_t top, bool counts_threads,
 
 /** Whether @words[@index], which has two more after it, is main_arena.next. */
 static bool match_arena(const uint64_t *words, size_t index, uint64_t address,
-                        struct malloc_layout *layout)
+                        struct malloc_layouts *layouts)
 {
     uint64_t next = address + index * WORD - words[index], top = next - TOP_TO_NEXT;
     bool has_fast_bins = top >= LOCK_AND_FLAGS + MALLOC_FAST_BINS * WORD;
@@ -48,7 +48,8 @@ static bool match_arena(const uint64_t *words, size_t index, uint64_t address,
         words[index + 1] || words[index + 2] > 1)
         return false;
     /* After next_free, later releases count the attached threads, starting with one. */
-    describe_arena(words[index], top, words[index + 2], layout);
+    describe_arena(words[index], top, words[index + 2], layouts->items);
+    layouts->count = 1;
     return true;
 }
 
@@ -62,8 +63,9 @@ static bool is_empty_bin(const uint64_t *words, size_t index, uint64_t address)
 
 /** Like match_arena(), for one that is in use. Its last bin never is. */
 static bool match_used_arena(const uint64_t *words, size_t index, uint64_t address,
-                             struct malloc_layout *layout)
+                             struct malloc_layouts *layouts)
 {
+    static const uint8_t tops[MALLOC_LAYOUT_GUESSES] = {0x60, 0x58, LOCK_AND_FLAGS};
     if (index < TOP_TO_NEXT / WORD || !is_empty_bin(words, index - BIN_MAP_WORDS - 2, address) ||
         is_empty_bin(words, index - BIN_MAP_WORDS, address))
         return false;
@@ -71,14 +73,18 @@ static bool match_used_arena(const uint64_t *words, size_t index, uint64_t addre
         if (!words[i] || words[i] % WORD)
             return false;
     }
-    /* Compilers align it to 32 bytes. Were this guess wrong, the ring of arenas would not close. */
-    static const uint8_t tops[] = {0x60, LOCK_AND_FLAGS, 0, 0x58};
     uint64_t top_address = address + index * WORD - TOP_TO_NEXT;
-    uint64_t top = tops[top_address / WORD % ARRAY_SIZE(tops)];
-    if (top)
+    /* Some compilers align it to 32 bytes, which makes for a good first guess. */
+    size_t first = 0;
+    for (size_t i = 0; i < MALLOC_LAYOUT_GUESSES; i++)
+        first = (top_address - tops[i]) % 32 == 0 ? i : first;
+    for (size_t i = 0; i < MALLOC_LAYOUT_GUESSES; i++) {
+        uint64_t top = tops[(first + i) % MALLOC_LAYOUT_GUESSES];
         describe_arena(top_address - top, top, top != 0x58 || words[index + 2] < SMALLEST_PAGE,
-                       layout);
-    return top;
+                       &layouts->items[i]);
+    }
+    layouts->count = MALLOC_LAYOUT_GUESSES;
+    return true;
 }
 
 /** Whether the PARAMETER_WORDS @words at @address are the start of mp_. */
@@ -121,21 +127,26 @@ static bool match_used_parameters(const uint64_t *words, uint64_t address,
 }
 
 bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address, bool are_used,
-                        struct malloc_layout *layout_ret)
+                        struct malloc_layouts *layouts_ret)
 {
-    *layout_ret = (struct malloc_layout){0};
+    *layouts_ret = (struct malloc_layouts){0};
+    struct malloc_layout *first = layouts_ret->items;
     size_t arenas = 0, parameters = 0;
     for (size_t i = 0; i + 2 < count; i++) {
-        arenas += (are_used ? match_used_arena : match_arena)(words, i, address, layout_ret);
+        arenas += (are_used ? match_used_arena : match_arena)(words, i, address, layouts_ret);
         parameters += i + PARAMETER_WORDS <= count &&
                       (are_used ? match_used_parameters
-                                : match_parameters)(words + i, address + i * WORD, layout_ret);
+                                : match_parameters)(words + i, address + i * WORD, first);
+    }
+    for (size_t i = 1; i < layouts_ret->count; i++) {
+        layouts_ret->items[i].mapped_count = first->mapped_count;
+        layouts_ret->items[i].mapped_bytes = first->mapped_bytes;
     }
     return arenas == 1 && parameters == 1;
 }
 
 static bool search_segment(const struct relocations *relocations, const GElf_Phdr *segment,
-                           struct malloc_layout *layout_ret)
+                           struct malloc_layouts *layouts_ret)
 {
     uint64_t start = roundup(segment->p_vaddr, WORD);
     /* The last variable may end in zeros that the file leaves out. */
@@ -147,8 +158,8 @@ static bool search_segment(const struct relocations *relocations, const GElf_Phd
         if (relocation->kind == RELOCATION_RELATIVE && index < count)
             words[index] = (uint64_t)relocation->addend;
     }
-    return malloc_layout_find(words, count, start, false, layout_ret) ||
-           malloc_layout_find(words, count, start, true, layout_ret);
+    return malloc_layout_find(words, count, start, false, layouts_ret) ||
+           malloc_layout_find(words, count, start, true, layouts_ret);
 }
 
 static void find_tls_slot(const struct relocations *relocations, struct malloc_layout *layout)
@@ -165,20 +176,21 @@ static void find_tls_slot(const struct relocations *relocations, struct malloc_l
 static void *open_layout(struct image *image)
 {
     AUTO(relocations_free) struct relocations relocations = relocations_read(image);
-    AUTO_FREE struct malloc_layout *layout = MEM_NEW(struct malloc_layout);
+    AUTO_FREE struct malloc_layouts *layouts = MEM_NEW(struct malloc_layouts);
     size_t count;
     const GElf_Phdr *segments = image_segments(image, &count);
     for (size_t i = 0; i < count; i++) {
         if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_W &&
-            search_segment(&relocations, &segments[i], layout)) {
-            find_tls_slot(&relocations, layout);
-            return TAKE(layout);
+            search_segment(&relocations, &segments[i], layouts)) {
+            for (size_t k = 0; k < layouts->count; k++)
+                find_tls_slot(&relocations, &layouts->items[k]);
+            return TAKE(layouts);
         }
     }
     return NULL;
 }
 
-const struct malloc_layout *malloc_layout_of(struct image *image)
+const struct malloc_layouts *malloc_layouts_of(struct image *image)
 {
     static const struct image_extension kind = {open_layout, free};
     return image_extension(image, &kind);

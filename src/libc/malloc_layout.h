@@ -8,7 +8,8 @@
  *   after their count.
  *
  * A library that was replaced on disk may be known only as a copy from memory, where both are in
- * use. They are then told by the arena's empty bins, and by that limit.
+ * use. They are then told by the arena's empty bins, and by that limit. Where the arena starts is
+ * then open, until its ring is followed.
  *
  * Neither a version number nor machine code is consulted, so a static program is no different.
  */
@@ -17,6 +18,7 @@
 #include "elf/image.h"
 
 #define MALLOC_FAST_BINS 10
+#define MALLOC_LAYOUT_GUESSES 3
 
 /** Addresses are the image's own. */
 struct malloc_layout {
@@ -31,12 +33,18 @@ struct malloc_layout {
     uint64_t tls_slot, tls_slot_offset;
 };
 
+/** One, or else guesses with the likeliest first. */
+struct malloc_layouts {
+    struct malloc_layout items[MALLOC_LAYOUT_GUESSES];
+    size_t count;
+};
+
 /** NULL unless @image contains glibc's malloc. The answer is kept with @image. */
-const struct malloc_layout *malloc_layout_of(struct image *image);
+const struct malloc_layouts *malloc_layouts_of(struct image *image);
 
 /**
  * Search @count @words at @address, which have their initial values unless they @are_used. False
  * unless each variable is there just once.
  */
 bool malloc_layout_find(const uint64_t *words, size_t count, uint64_t address, bool are_used,
-                        struct malloc_layout *layout_ret);
+                        struct malloc_layouts *layouts_ret);

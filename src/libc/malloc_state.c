@@ -81,6 +81,18 @@ bool malloc_read_arenas(const struct malloc_state *state, malloc_arena_list *are
     return true;
 }
 
+struct malloc_state malloc_state_of(const struct page_source *memory,
+                                    const struct malloc_layouts *layouts, uint64_t bias)
+{
+    AUTO_VEC malloc_arena_list arenas = {0};
+    for (size_t i = 0; layouts->count > 1 && i < layouts->count; i++) {
+        struct malloc_state state = {memory, &layouts->items[i], bias};
+        if (malloc_read_arenas(&state, &arenas))
+            return state;
+    }
+    return (struct malloc_state){memory, layouts->items, bias};
+}
+
 static bool read_heap_header(const struct malloc_state *state, const struct malloc_arena *arena,
                              uint64_t address, struct heap_header *header_ret)
 {

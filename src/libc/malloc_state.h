@@ -42,6 +42,10 @@ struct malloc_state {
     uint64_t bias;
 };
 
+/** With the one of @layouts by which the ring of arenas closes, or else the first. */
+struct malloc_state malloc_state_of(const struct page_source *memory,
+                                    const struct malloc_layouts *layouts, uint64_t bias);
+
 struct malloc_parameters {
     uint64_t mapped_count, mapped_bytes;
     uint64_t sbrk_base; /* where the main arena first got memory, or 0 */

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, built
+from harness import MACHINE, build, built
 from runtimes import ROOT as RUNTIMES
 
 ROOT = RUNTIMES.parent / "glibcs"
+LOADER = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}[MACHINE]
+SYSTEM_LIBRARIES = Path(f"/lib/{MACHINE}-linux-gnu")
 # "newest" is that of Debian's next release: 2.43 or later.
 VERSIONS = ["2.17", "2.28", "2.31", "2.34", "system", "2.39", "2.41", "newest"]
 # These two are there again as NAME-full, with their debug files and static libraries.
@@ -23,7 +25,7 @@ def installed(version):
 
 def libraries(version):
     """The directory with the loader and libc.so.6 of a release."""
-    return (installed(version) / "libraries").resolve()
+    return SYSTEM_LIBRARIES if version == "system" else (installed(version) / "libraries").resolve()
 
 
 def sysroot_flags(version):
@@ -44,20 +46,20 @@ def build_for(version, source, *flags, stripped=False, **options):
     directory = _stripped_libraries(version) if stripped else libraries(version)
     # Unlike RUNPATH, the older RPATH also holds for what the libraries need, and preloaded ones.
     return build(source, *([] if version == "system" else sysroot_flags("2.17")), *flags, "-ldl",
-                 f"-Wl,--dynamic-linker={directory}/ld-linux-x86-64.so.2",
+                 f"-Wl,--dynamic-linker={directory}/{LOADER}",
                  f"-Wl,--disable-new-dtags,-rpath={directory}", **options)
 
 
 def _strip_libraries(source, directory):
     """Without their build ids and links, no debug file on this machine can give the names back."""
     directory.mkdir()
-    for name in ("libc.so.6", "libpthread.so.0", "libdl.so.2", "ld-linux-x86-64.so.2"):
+    for name in ("libc.so.6", "libpthread.so.0", "libdl.so.2", LOADER):
         subprocess.run(["objcopy", "-S", "-R.note.gnu.build-id", "-R.gnu_debuglink", source / name,
                         directory / name], check=True, stderr=subprocess.DEVNULL)
 
 
 def _stripped_libraries(version):
-    source = Path("/lib/x86_64-linux-gnu") if version == "system" else libraries(version)
+    source = libraries(version)
     recipe = (source, (source / "libc.so.6").stat().st_mtime)
     return built("stripped", recipe, lambda directory: _strip_libraries(source, directory))
 

@@ -15,12 +15,12 @@ import pytest
 
 import glibcs
 from allocation import preloading
-from harness import (AS_NOBODY, TIMEOUT, TOOL, build, children, need, run, status_of, tids_of,
-                     wait_until)
+from harness import (AS_NOBODY, TIMEOUT, TOOL, build, call_number, children, need, run, status_of,
+                     tids_of, wait_until)
 from servers import loaded_redis
 
 KIB, MIB = 1 << 10, 1 << 20
-NANOSLEEPS = ("35", "230")
+NANOSLEEPS = [str(call_number(name)) for name in ("nanosleep", "clock_nanosleep")]
 TOTALS = ["system_bytes", "in_use_bytes", "free_bytes", "mapped_bytes", "mapped_count"]
 
 
@@ -170,10 +170,10 @@ def test_so_is_one_whose_glibc_was_upgraded_since(start, nobody_tool, public_dir
     """Without a privilege, the library is then known only from the process's memory."""
     flags = [] if version == "system" else glibcs.sysroot_flags("2.17")
     program = shutil.copy(build("hoarder.c", *flags, "-no-pie", "-ldl"), public_dir)
-    directory = Path("/lib/x86_64-linux-gnu") if version == "system" else glibcs.libraries(version)
-    for name in ["ld-linux-x86-64.so.2", "libc.so.6", "libpthread.so.0", "libdl.so.2"]:
+    directory = glibcs.libraries(version)
+    for name in [glibcs.LOADER, "libc.so.6", "libpthread.so.0", "libdl.so.2"]:
         shutil.copy(directory / name, public_dir)
-    target = start(*AS_NOBODY, public_dir / "ld-linux-x86-64.so.2", "--library-path", public_dir,
+    target = start(*AS_NOBODY, public_dir / glibcs.LOADER, "--library-path", public_dir,
                    program)
     (public_dir / "libc.so.6").unlink()
     tell(target, "keep 1000000 3", "mix 100000 500", "mix 900 9000", "mix 900 900 worker")

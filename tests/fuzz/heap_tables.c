@@ -23,8 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     AUTO_FREE uint64_t *words = mem_alloc(size, 1);
     memcpy(words, data, size);
-    struct malloc_layout layout;
-    malloc_layout_find(words, size / sizeof(*words), 0, size % 2, &layout);
+    struct malloc_layouts layouts;
+    malloc_layout_find(words, size / sizeof(*words), 0, size % 2, &layouts);
 
     struct input input = {(const char *)data, size};
     free(types_name_by_rtti(&(struct code_reader){read_input, &input}, 2 * sizeof(*words)));
