@@ -1,10 +1,12 @@
 #include "inspect/calls.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arch/syscalls.h"
+#include "arch/thread.h"
 
 /* Each between spaces. */
 static const char *const names[CALL_KIND_COUNT] = {
@@ -28,6 +30,15 @@ static const char *const names[CALL_KIND_COUNT] = {
                      " renameat renameat2 mkdirat ",
 };
 
+static bool has_call(const char *name)
+{
+    for (size_t i = 0; i < arch_syscall_names.count; i++) {
+        if (arch_syscall_names.items[i] && strcmp(arch_syscall_names.items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
 enum call_kind call_kind_of(const struct syscall_state *call)
 {
     const char *name = syscall_name(call->number);
@@ -36,6 +47,8 @@ enum call_kind call_kind_of(const struct syscall_state *call)
     int command = (int)call->arguments[1];
     if (strcmp(name, "fcntl") == 0 && (command == F_SETLKW || command == F_OFD_SETLKW))
         return CALL_FILE_LOCK;
+    if (strcmp(name, "clone") == 0 && call->arguments[0] & CLONE_VFORK && !has_call("vfork"))
+        return CALL_VFORK;
     char word[40];
     snprintf(word, sizeof(word), " %s ", name);
     for (enum call_kind kind = 0; kind < CALL_KIND_COUNT; kind++) {
@@ -43,4 +56,15 @@ enum call_kind call_kind_of(const struct syscall_state *call)
             return kind;
     }
     return CALL_OTHER;
+}
+
+bool call_is_hidden_by_stop(void)
+{
+    return arch_thread.confirm_call;
+}
+
+/* The kernel has set the pc back to make the call again. */
+bool stopped_place_holds(const struct stopped_place *place, uint64_t sp, uint64_t pc)
+{
+    return place->pc && place->sp == sp && place->pc - pc <= CALL_CODE_BEFORE;
 }

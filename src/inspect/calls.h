@@ -25,6 +25,20 @@ enum call_kind {
 
 enum call_kind call_kind_of(const struct syscall_state *call);
 
+/**
+ * Some kernels forget the call of a thread that a signal has stopped, so that /proc shows none.
+ * Only its registers then tell, and they hold for as long as the thread stays in that place.
+ */
+bool call_is_hidden_by_stop(void);
+
+/** Where a stopped thread was when its registers were read. Zeroed if they were not. */
+struct stopped_place {
+    uint64_t sp, pc;
+};
+
+/** Whether a thread with this @sp and @pc, as /proc shows them, is still there. */
+bool stopped_place_holds(const struct stopped_place *place, uint64_t sp, uint64_t pc);
+
 static inline bool call_is_poll(const struct syscall_state *call)
 {
     enum call_kind kind = call_kind_of(call);

@@ -90,16 +90,19 @@ size_t inspection_add(struct inspection *inspection, struct inspection_thread th
     return inspection->threads.count - 1;
 }
 
-struct syscall_state inspection_current_call(const struct inspection *inspection, pid_t tid)
+/** The call that @thread is blocked in at this moment. */
+static struct syscall_state current_call(const struct inspection *inspection,
+                                         const struct inspection_thread *thread)
 {
     char text[256];
     struct syscall_state call;
     uint64_t sp, pc;
-    if (process_read_thread_file(inspection_process(inspection), tid, "syscall", text,
-                                 sizeof(text)) > 0 &&
-        proc_parse_syscall(text, &call, &sp, &pc))
-        return call;
-    return (struct syscall_state){.number = SYSCALL_NONE};
+    if (process_read_thread_file(inspection_process(inspection), thread->tid, "syscall", text,
+                                 sizeof(text)) <= 0 ||
+        !proc_parse_syscall(text, &call, &sp, &pc))
+        return (struct syscall_state){.number = SYSCALL_NONE};
+    return call.number < 0 && stopped_place_holds(&thread->stopped_at, sp, pc) ? thread->call
+                                                                               : call;
 }
 
 size_t inspection_find(struct inspection *inspection, pid_t tid)
@@ -107,15 +110,15 @@ size_t inspection_find(struct inspection *inspection, pid_t tid)
     uint64_t position;
     if (int_map_get(&inspection->positions, tid, &position))
         return position;
-    return inspection_add(
-        inspection, (struct inspection_thread){tid, PROFILE_NONE,
-                                               .call = inspection_current_call(inspection, tid)});
+    struct inspection_thread thread = {tid, .entry = PROFILE_NONE};
+    thread.call = current_call(inspection, &thread);
+    return inspection_add(inspection, thread);
 }
 
 bool inspection_is_current(const struct inspection *inspection,
                            const struct inspection_thread *thread)
 {
-    struct syscall_state now = inspection_current_call(inspection, thread->tid);
+    struct syscall_state now = current_call(inspection, thread);
     return now.number >= 0 && now.number == thread->call.number &&
            now.arguments[0] == thread->call.arguments[0];
 }
@@ -123,7 +126,7 @@ bool inspection_is_current(const struct inspection *inspection,
 struct lock inspection_current_lock(const struct inspection *inspection,
                                     const struct inspection_thread *thread)
 {
-    struct syscall_state call = inspection_current_call(inspection, thread->tid);
+    struct syscall_state call = current_call(inspection, thread);
     return identify(inspection, thread, &call);
 }
 

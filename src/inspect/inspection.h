@@ -1,6 +1,7 @@
 /* One reading of why the threads of a process wait, from /proc and memory. It stops nothing. */
 #pragma once
 
+#include "inspect/calls.h"
 #include "proc/open_files.h"
 #include "proc/sockets.h"
 #include "profile/profile.h"
@@ -10,6 +11,7 @@ struct inspection_thread {
     pid_t tid;
     uint32_t entry; /* in the profile, or PROFILE_NONE */
     struct syscall_state call;
+    struct stopped_place stopped_at;
     int64_t since_ns; /* from when it is known to have been in this wait; 0 if only from now */
     struct libc_thread identity; /* zeroed for a thread that was not sampled */
     const uint32_t *locations;   /* of its last stack, which have names; borrowed */
@@ -77,9 +79,6 @@ size_t inspection_add(struct inspection *inspection, struct inspection_thread th
 
 /** The position of thread @tid, which is read now if it was not added before. */
 size_t inspection_find(struct inspection *inspection, pid_t tid);
-
-/** The call that thread @tid is blocked in at this moment. */
-struct syscall_state inspection_current_call(const struct inspection *inspection, pid_t tid);
 
 /** Whether @thread is blocked at this moment in the call that it was seen in. */
 bool inspection_is_current(const struct inspection *inspection,

@@ -31,6 +31,19 @@ static const struct finding *find_hidden_locks(const struct inspection *inspecti
         &(struct finding){FINDING_HIDDEN_LOCKS, pid, runtime->name, .fix = command});
 }
 
+static const struct finding *find_hidden_calls(const struct inspection *inspection,
+                                               const struct profile *profile)
+{
+    const struct finding doubt = {FINDING_HIDDEN_LOCKS, inspection_process(inspection)->pid,
+                                  .subject = "a stopped thread"};
+    VEC_FOREACH (thread, &inspection->threads) {
+        if (call_is_hidden_by_stop() && thread->entry != PROFILE_NONE && !thread->stopped_at.pc &&
+            profile->threads.items[thread->entry].state == THREAD_STOPPED)
+            return finding_pool_add(inspection_pool(inspection), &doubt);
+    }
+    return NULL;
+}
+
 /** glibc's, and those of each runtime whose reader recognises them. */
 static const struct finding *list_checked(const struct inspection *inspection,
                                           const struct runtime_list *runtimes)
@@ -96,14 +109,15 @@ static void note_wait(const struct scene *scene, struct inspection *inspection,
 }
 
 static void take_first_reading(const struct scene *scene, struct inspection *inspection,
-                               struct profile_process *entry, doubt_list *doubts)
+                               struct profile *profile, doubt_list *doubts)
 {
+    struct profile_process *entry = &profile->processes.items[inspection->subject.entry];
     struct runtime_list runtimes = runtimes_in_space(inspection->subject.space);
     bool semaphores_are_locks = false;
     RUNTIME_FOREACH (runtime, &runtimes)
         semaphores_are_locks |= runtime->locks.are_semaphores;
     entry->locks_checked = list_checked(inspection, &runtimes);
-    entry->locks_unchecked = inspection->unclear ?: find_hidden_locks(inspection);
+    entry->locks_unchecked = inspection->unclear ?: find_hidden_locks(inspection) ?: find_hidden_calls(inspection, profile);
     for (size_t i = 0; i < inspection->threads.count && !entry->locks_unchecked; i++)
         note_wait(scene, inspection, &inspection->threads.items[i], semaphores_are_locks, doubts);
 }
@@ -112,8 +126,7 @@ void unchecked_locks_find(struct scene *scene, struct profile *profile)
 {
     AUTO_VEC doubt_list doubts = {0};
     VEC_FOREACH (each, &scene->chosen)
-        take_first_reading(scene, *each, &profile->processes.items[(*each)->subject.entry],
-                           &doubts);
+        take_first_reading(scene, *each, profile, &doubts);
     /* A thread that gets to run between two readings only met a busy lock. */
     if (doubts.count)
         inspection_await_second_reading(clock_now_ns());

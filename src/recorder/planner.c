@@ -68,7 +68,7 @@ static bool wants_registers(const struct planner *planner, struct thread_planner
         return false;
     }
     bool wants_pointer = outcome->lacks_thread_pointer && !thread->asked_for_pointer;
-    bool wants = outcome->built.needs_registers || wants_pointer ||
+    bool wants = outcome->built.needs_registers || wants_pointer || outcome->lacks_call ||
                  (misses_other_stack(outcome) && !thread->other_stack_is_lost);
     thread->asked_for_pointer |= wants;
     return wants;

@@ -28,6 +28,7 @@ struct walk_outcome {
     uint32_t plan_serial; /* under which it was taken */
     bool was_stopped;
     bool lacks_thread_pointer; /* which its counters cannot be read without */
+    bool lacks_call;           /* which only its registers tell */
     struct built_stack built;
 };
 

@@ -1,5 +1,6 @@
 #include "recorder/program.h"
 
+#include "inspect/calls.h"
 #include "recorder/memory_gauge.h"
 #include "util/clock.h"
 
@@ -198,6 +199,7 @@ static struct sample_stack *walk(struct program *program, struct program_thread 
         .lacks_thread_pointer =
             !thread->thread_pointer && (program->planner.plan.list.from ||
                                         allocation_tracker_needs_thread_pointer(program->tracker)),
+        .lacks_call = update->state == 'T' && call_is_hidden_by_stop(),
         .built = stack_builder_add(program->host.recording->builder, program->space,
                                    program->readers, &update->snapshot),
     };

@@ -65,10 +65,18 @@ static void note_call(struct recorder_thread *thread, const struct thread_event 
     if (update->snapshot.syscall.number == SYS_restart_syscall &&
         (update->kind == SAMPLE_NONE || update->replaces))
         return;
+    const struct registers *registers = &update->snapshot.registers;
+    struct stopped_place place = {registers->value[REGISTER_SP], registers->value[REGISTER_PC]};
     if (update->state == 'R')
         thread->call.number = SYSCALL_NONE;
-    else if (update->snapshot.registers.known && !update->snapshot.is_from_clock)
-        thread->call = update->snapshot.syscall;
+    if (update->state != 'T')
+        thread->stopped_at = (struct stopped_place){0};
+    if (update->state == 'R' || !registers->known || update->snapshot.is_from_clock ||
+        (!update->pause_ns && stopped_place_holds(&thread->stopped_at, place.sp, place.pc)))
+        return;
+    thread->call = update->snapshot.syscall;
+    bool is_revealed = update->state == 'T' && update->pause_ns && call_is_hidden_by_stop();
+    thread->stopped_at = is_revealed ? place : (struct stopped_place){0};
 }
 
 static void note_blocked(struct recorder_thread *thread, int64_t blocked_ns)

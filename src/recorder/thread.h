@@ -1,6 +1,7 @@
 /* One thread of a recording: turns the sampler's events about it into samples. */
 #pragma once
 
+#include "inspect/calls.h"
 #include "recorder/ledger.h"
 #include "recorder/program.h"
 #include "recorder/readings.h"
@@ -24,6 +25,7 @@ struct recorder_thread {
     bool is_new; /* it started during the recording */
     int64_t since_ns, ended_ns, stops;
     struct syscall_state call; /* that it was last seen blocked in */
+    struct stopped_place stopped_at;
     struct wait_timer timer;
     int64_t final_wait_ns; /* when the wait that it ended in was first seen, or 0 */
     struct wait_naming naming;

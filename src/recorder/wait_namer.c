@@ -44,8 +44,10 @@ static bool is_due(const struct round *round, const struct recorder_thread *thre
 static bool is_where_it_was(const struct waiters *waiters, const struct recorder_thread *thread)
 {
     const struct inspection inspection = {.subject.process = waiters->process};
-    return inspection_is_current(
-        &inspection, &(struct inspection_thread){.tid = thread->tid, .call = thread->call});
+    return inspection_is_current(&inspection,
+                                 &(struct inspection_thread){.tid = thread->tid,
+                                                             .call = thread->call,
+                                                             .stopped_at = thread->stopped_at});
 }
 
 /**

@@ -44,6 +44,7 @@ struct inspection_thread waiters_thread(const struct recorder_thread *thread, co
         .tid = thread->tid,
         .entry = sum ? sum_thread_index(sum, &thread->sampled) : PROFILE_NONE,
         .call = thread->call,
+        .stopped_at = thread->stopped_at,
         .since_ns = thread->timer.since_ns ?: thread->final_wait_ns,
         .identity = {(pid_t)MAX(figures->ns_tid, 0), thread->in_program.thread_pointer,
                      figures->name},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, children, need_root, run, wait_until
+from harness import build, call_number, children, need_root, run, wait_until
 
 
 def dump(pid, *arguments, **options):
@@ -39,10 +39,6 @@ def settle(pid):
     return pid
 
 
-CALLS = {"read": 0, "write": 1, "recvfrom": 45, "wait4": 61, "fcntl": 72, "flock": 73, "futex": 202,
-         "clock_nanosleep": 230}
-
-
 def blocked_in(pid, *calls):
     """Wait until the process, or else a descendant, rests in one of the calls. Gives its pid."""
     def find(pid):
@@ -50,7 +46,7 @@ def blocked_in(pid, *calls):
             if Path(f"/proc/{pid}/syscall").read_text().split()[0] in numbers:
                 return pid
         return next(filter(None, map(find, children(pid))), None)
-    numbers = {str(CALLS[call]) for call in calls}
+    numbers = {str(call_number(call)) for call in calls}
     return settle(wait_until(lambda: find(pid), f"a process in {calls}"))
 
 

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from binaries import build_rust
-from harness import build, is_stopped, need, need_root, record, run, thread_named, wait_until
+from harness import (EMULATED, build, is_stopped, need, need_root, record, run, thread_named,
+                     wait_until)
 from incidents import dump, locks, settle, strip_libc
 
 
@@ -71,6 +72,17 @@ def test_in_a_stopped_process(start):
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: is_stopped(pid))
     assert_pair(dump(pid))
+    assert_pair(record(pid, duration="1s" if EMULATED else "0.1s"))
+
+
+@pytest.mark.machine("aarch64")
+def test_a_stopped_process_is_not_cleared_without_its_registers(start):
+    """This kernel does not show which call a stopped thread was in."""
+    pid = locks(start, "pair")
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: is_stopped(pid))
+    text = run("dump", "-p", pid, "--no-stop", "--fail-on", "deadlock", status=8).stdout
+    assert "a deadlock is not ruled out: a stopped thread" in text
 
 
 @pytest.mark.parametrize("scenario, threads", [

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (Recording, build, children, functions, need, need_root, record, run,
-                     thread_named, wait_until)
+from harness import (Recording, build, call_number, children, functions, need, need_root, record,
+                     run, thread_named, wait_until)
 from incidents import blocked_in, dump, settle
 from servers import nginx, postgres
 from stalled_disk import stalled_file
@@ -126,7 +126,8 @@ def lock_waits(report):
 @pytest.mark.parametrize("how", ["asleep", "busy"])
 def test_the_time_at_a_lock_and_the_stack_of_its_holder(start, how):
     pid = start(build("convoy.c", "-g"), how).pid
-    wait_until(lambda: sum(call.startswith("202 ") for task in Path(f"/proc/{pid}/task").iterdir()
+    futex = f"{call_number('futex')} "
+    wait_until(lambda: sum(call.startswith(futex) for task in Path(f"/proc/{pid}/task").iterdir()
                            for call in [(task / "syscall").read_text()]) == 42)
     report = record(pid, "-m", "wall", duration="0.5s")
     (wait,) = lock_waits(report)
