@@ -2,7 +2,7 @@
 //! Publishing attach-prof's counters from a Rust global allocator.
 //!
 //! Stable Rust cannot give a thread-local variable a symbol of its choosing, so a few lines of
-//! assembly define and reach it. They suit an x86-64 executable.
+//! assembly define and reach it. They suit an executable for x86-64 or aarch64.
 //!
 //!     rustc -O counters.rs -C link-arg=-Wl,--export-dynamic-symbol=attach_prof_counters
 //!     yes | head -1000 | attach-prof -- ./counters >/dev/null
@@ -33,6 +33,15 @@ fn count(allocated_bytes: usize, freed_bytes: usize, allocations: u64) {
     let counters: *mut Counters;
     // SAFETY: the address is that of this thread's instance, which no other thread writes.
     unsafe {
+        #[cfg(target_arch = "aarch64")]
+        asm!(
+            "mrs {0}, tpidr_el0",
+            "add {0}, {0}, #:tprel_hi12:attach_prof_counters, lsl #12",
+            "add {0}, {0}, #:tprel_lo12_nc:attach_prof_counters",
+            out(reg) counters,
+            options(nostack, nomem),
+        );
+        #[cfg(target_arch = "x86_64")]
         asm!(
             "mov {0}, qword ptr fs:[0]",
             "add {0}, qword ptr [rip + attach_prof_counters@GOTTPOFF]",

@@ -177,6 +177,7 @@ bool tls_variable_read(const struct tls_variable *variable, const struct libc_th
     else if (!process_read(process, base + variable->distance, buffer, size))
         return false;
     /* Checked last: libc hands an exited thread's memory to the next one before we hear of it. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return libc_read_block(process, thread, &after) &&
            (variable->is_fixed || after.vector == before.vector);
 }

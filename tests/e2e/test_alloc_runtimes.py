@@ -46,7 +46,7 @@ def test_shared_jemalloc(start, tmp_path, version):
 @pytest.mark.parametrize("flags", [[], ["-s"], ["-s", "-no-pie"],
                                    ["-s", "-Wl,-z,noseparate-code"]], ids=" ".join)
 def test_jemalloc_linked_in(start, flags):
-    archive = jemalloc_library(name="libjemalloc.a")
+    archive = "-l:" + jemalloc_library(name="libjemalloc.a").name
     target = start(workers("alloc_malloc.c", archive, "-lm", "-ldl", *flags))
     assert_exact(target, "jemalloc", fields=["freed_bytes"])
 

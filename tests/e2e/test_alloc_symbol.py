@@ -6,23 +6,24 @@ import subprocess
 
 import pytest
 
-from allocation import (INCLUDE, IN_PID_NAMESPACE, assert_exact, assert_totals, library,
-                        loading_workers, preloading, source_of, workers)
+from allocation import (BY_CALL, BY_DESCRIPTOR, INCLUDE, IN_PID_NAMESPACE, assert_exact,
+                        assert_totals, assert_totals_by_stops, library, loading_workers, preloading,
+                        source_of, workers)
 from harness import (SOURCE, TOOL, Recording, build, need, need_root, record, run, thread_named,
                      wait_until)
 
 ALL = ("freed_bytes", "count")
 MODELS = {
-    "general": [],
-    "local": ["-DLINKAGE=static"],
+    "general": [BY_CALL],
+    "local": [BY_CALL, "-DLINKAGE=static"],
     "protected": ["-fvisibility=protected"],
     "initial": ["-ftls-model=initial-exec"],
     "local-initial": ["-ftls-model=initial-exec", "-DLINKAGE=static"],
-    "descriptor": ["-mtls-dialect=gnu2"],
-    "local-descriptor": ["-mtls-dialect=gnu2", "-DLINKAGE=static"],
+    "descriptor": [BY_DESCRIPTOR],
+    "local-descriptor": [BY_DESCRIPTOR, "-DLINKAGE=static"],
 }
 # Too large for the spare static storage, which glibc would otherwise use for a descriptor.
-LARGE_DESCRIPTOR = ["-mtls-dialect=gnu2", "-DFIELDS=1000"]
+LARGE_DESCRIPTOR = [BY_DESCRIPTOR, "-DFIELDS=1000"]
 
 
 def look(target, *options):
@@ -56,6 +57,16 @@ def test_in_a_library_that_is_opened_later(start, flags):
     assert thread_named(report, "idle")["alloc"]["total_bytes"] == 0
 
 
+@pytest.mark.machine("aarch64")
+@pytest.mark.parametrize("flags", [MODELS["descriptor"], LARGE_DESCRIPTOR], ids=["fixed", "moving"])
+def test_a_descriptor_in_a_low_heap_is_not_taken_for_a_distance(start, flags):
+    """Both are small positive numbers, in a program with a fixed address."""
+    target = start(build("alloc_workers.c", "-DLOADS_BACKEND", "-ldl", "-no-pie"))
+    target.ask(f"load {library('alloc_own.c', *flags)}")
+    figures = target.ask(1000)
+    assert_totals(look(target), figures)
+
+
 def test_the_storage_of_a_closed_library_is_not_taken_for_its_successors(start):
     target = start(loading_workers())
     target.ask(f"load {library('alloc_own.c', '-DNAME=something_else')}")
@@ -74,7 +85,7 @@ def test_with_musl(start, place):
         flags = ["-static"] if place == "static" else []
         target = start(workers("alloc_own.c", *flags, compiler="musl-gcc"))
     figures = target.ask(1000)
-    assert_totals(record(target.pid, duration="500ms"), figures)
+    assert_totals_by_stops(target, figures)
 
 
 def test_in_a_pid_namespace(start):

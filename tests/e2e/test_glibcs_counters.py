@@ -5,23 +5,24 @@ from pathlib import Path
 import pytest
 
 import glibcs
-from allocation import assert_totals, library
+from allocation import BY_CALL, BY_DESCRIPTOR, assert_totals, library
 from harness import TARGETS, record, thread_named
 
 every_version = pytest.mark.parametrize("version", glibcs.VERSIONS)
 
 MODELS = {
-    "general": [],
-    "local": ["-DLINKAGE=static"],
+    "general": [BY_CALL],
+    "local": [BY_CALL, "-DLINKAGE=static"],
     "initial": ["-ftls-model=initial-exec"],
-    "descriptor": ["-mtls-dialect=gnu2"],
+    "descriptor": [BY_DESCRIPTOR],
     # Too large for the spare static storage, which glibc would otherwise use for a descriptor.
-    "large descriptor": ["-mtls-dialect=gnu2", "-DFIELDS=1000"],
+    "large descriptor": [BY_DESCRIPTOR, "-DFIELDS=1000"],
 }
 
 
-def backend(source, *flags):
-    return library(source, *glibcs.sysroot_flags("2.17"), *flags)
+def backend(version, *flags):
+    oldest = [] if version == "system" else glibcs.sysroot_flags("2.17")
+    return library("alloc_own.c", *oldest, *flags)
 
 
 def workers(version, *flags):
@@ -39,10 +40,10 @@ def look(*targets):
 @every_version
 def test_in_the_program_and_in_libraries_of_each_model(start, version):
     targets = [start(workers(version, TARGETS / "alloc_own.c")),
-               start(workers(version, backend("alloc_own.c")))]
+               start(workers(version, backend(version)))]
     for flags in MODELS.values():
         targets.append(start(workers(version, "-DLOADS_BACKEND")))
-        targets[-1].ask(f"load {backend('alloc_own.c', *flags)}")
+        targets[-1].ask(f"load {backend(version, *flags)}")
     figures = [target.ask(1000) for target in targets]
     for report, own in zip(look(*targets), figures):
         assert_totals(report, own)
@@ -51,17 +52,18 @@ def test_in_the_program_and_in_libraries_of_each_model(start, version):
 @every_version
 def test_the_storage_of_a_closed_library_is_not_taken_for_its_successors(start, version):
     target = start(workers(version, "-DLOADS_BACKEND"))
-    target.ask(f"load {backend('alloc_own.c', '-DNAME=something_else')}")
+    target.ask(f"load {backend(version, '-DNAME=something_else')}")
     target.ask(1000)
-    target.ask(f"load {backend('alloc_own.c')}")
+    target.ask(f"load {backend(version)}")
     assert thread_named(look(target)[0], "worker-1")["alloc"]["total_bytes"] == 0
 
 
+@pytest.mark.machine("x86_64")
 def test_in_a_library_between_the_loaders_code_and_data(start):
     """An older loader is linked with 2 MiB between them, which the kernel gives to others."""
     target = start(workers("2.28", "-DLOADS_BACKEND"))
     target.ask("fill")
-    target.ask(f"load {backend('alloc_own.c')}")
+    target.ask(f"load {backend('2.28')}")
     maps = Path(f"/proc/{target.pid}/maps").read_text()
     assert maps.index("/ld-linux") < maps.index("/alloc_own") < maps.rindex("/ld-linux")
     figures = target.ask(1000)

@@ -19,6 +19,10 @@
 #define QUIT UINT64_MAX
 
 #ifdef LOADS_BACKEND
+#ifdef __GLIBC__
+/* glibc gives its spare static storage to no library that is aligned more strictly than that. */
+__thread char aligned_like_the_backend __attribute__((aligned(64)));
+#endif
 static struct figures (*work)(uint64_t amount);
 #else
 static struct figures (*work)(uint64_t amount) = backend_work;

@@ -28,6 +28,7 @@
 #define GLIBC_MARK_OFFSET 0x310
 #define GLIBC_STACK_OFFSET 0x490 /* its start, and then its size */
 #define GLIBC_VECTOR_ENTRY_BYTES 16
+#define GLIBC_MIN_VECTOR_LENGTH 14
 
 #define MUSL_MAX_BYTES 0xe0
 
@@ -80,13 +81,15 @@ static bool is_glibc_vector(const struct memory_reader *memory, uint64_t vector,
                             uint64_t thread_pointer)
 {
     struct {
-        uint64_t value, to_free;
-    } entries[3]; /* the length, a generation, and the first module */
+        uint64_t value, to_free; /* older releases have a flag for static storage instead */
+    } entries[3];                /* the length, a generation, and the first module */
     if (!vector ||
         !memory_reader_read(memory, vector - GLIBC_VECTOR_ENTRY_BYTES, entries, sizeof(entries)))
         return false;
     uint64_t distance = entries[2].value - thread_pointer;
-    return entries[0].value && entries[0].value < MAX_MODULES && distance >= GAP_BYTES &&
+    return entries[0].value >= GLIBC_MIN_VECTOR_LENGTH && entries[0].value < MAX_MODULES &&
+           entries[1].value < UINT32_MAX && !entries[0].to_free && !entries[1].to_free &&
+           entries[2].to_free <= 1 && distance >= GAP_BYTES &&
            distance - GAP_BYTES < (thread_pointer & -thread_pointer);
 }
 
