@@ -272,13 +272,31 @@ void layout_free(struct layout *layout, struct module_cache *cache)
     VEC_FREE(&layout->presences);
 }
 
+/** The kernel leaves the gaps between the segments of a program or a loader free for any use. */
+static bool is_in_gap(const struct loaded_module *loaded, uint64_t address)
+{
+    if (!loaded->module->image)
+        return false;
+    const struct elf_headers *headers = &image_file(loaded->module->image)->headers;
+    uint64_t page_size = sysconf(_SC_PAGESIZE), page = (address & -page_size) - loaded->bias;
+    for (size_t i = 0; i < headers->segment_count; i++) {
+        const GElf_Phdr *segment = &headers->segments[i];
+        if (segment->p_type == PT_LOAD && page + page_size > segment->p_vaddr &&
+            page < segment->p_vaddr + segment->p_memsz)
+            return false;
+    }
+    return true;
+}
+
 const struct loaded_module *layout_find(const struct layout *layout, uint64_t address)
 {
     const struct loaded_module *loaded = FIND_RANGE(&layout->modules, address);
-    if (loaded && loaded->is_displaced &&
-        ranges_find(&layout->presences.items[loaded - layout->modules.items].foreign, address))
+    if (!loaded)
         return NULL;
-    return loaded;
+    const struct presence *presence = &layout->presences.items[loaded - layout->modules.items];
+    bool is_foreign = loaded->is_displaced ? ranges_find(&presence->foreign, address) != NULL
+                                           : is_in_gap(loaded, address);
+    return is_foreign ? NULL : loaded;
 }
 
 static bool ranges_equal(const range_list *a, const range_list *b)

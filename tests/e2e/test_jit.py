@@ -59,6 +59,12 @@ def test_with_a_map(start_jit):
     assert check(pid)["jit"]["map"] == f"/tmp/perf-{pid}.map"
 
 
+def test_code_between_the_segments_of_a_binary_is_not_taken_for_its_own(start_jit):
+    """With 64 KiB alignment, as on aarch64, the kernel puts small mappings there by itself."""
+    program = build("homemade_jit.c", "-DIN_GAP", "-Wl,-z,max-page-size=0x100000,-z,separate-code")
+    check_hot(record_until(start_jit(program, "map").pid, is_hot))
+
+
 @pytest.mark.alone
 def test_a_map_in_a_container_outlives_it(start):
     need_root()

@@ -1,6 +1,7 @@
 /*
  * Spins in code that it has generated, and is no runtime that anyone knows. With an argument it
- * writes a perf map, in which hotOuter calls hotInner.
+ * writes a perf map, in which hotOuter calls hotInner. With IN_GAP the code lies between two of the
+ * program's own segments, which must be far apart.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -23,8 +24,14 @@ static const uint32_t functions[] = {0xa9bd7bfd, 0x910003fd, 0x94000002, 0xd4200
 
 int main(int count, char **words)
 {
-    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(code != MAP_FAILED);
+#ifdef IN_GAP
+    extern char etext;
+    void *place = (void *)(((uintptr_t)&etext | 0x1ffff) + 1);
+#else
+    void *place = NULL;
+#endif
+    char *code = mmap(place, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(code != MAP_FAILED && (!place || code == place));
     memcpy(code, functions, sizeof(functions));
     __builtin___clear_cache(code, code + sizeof(functions));
     REQUIRE(mprotect(code, 4096, PROT_READ | PROT_EXEC) == 0);
