@@ -55,10 +55,13 @@ struct arch_thread {
      * settles it by the @code around the pc. Even then an EINTR may be an older one, which the
      * return from a signal handler has just restored, and the first argument is then meaningless.
      */
-    void (*confirm_call)(const struct tracee *tracee, const uint8_t code[static CALL_CODE_BYTES],
+    void (*confirm_call)(const struct tracee *tracee, const uint8_t *code,
                          struct stopped_state *state);
 
-    /** Beside that: whether the @bytes below the stack pointer hold a signal frame with @state. */
+    /** With NULL for its code, that assumes that a call has just succeeded. This can tell later. */
+    bool (*follows_call)(const uint8_t code[static CALL_CODE_BYTES]);
+
+    /** Whether the @bytes below the stack pointer hold a signal frame with @state. */
     bool (*has_signal_frame)(const unsigned char *bytes, size_t size,
                              const struct stopped_state *state);
 

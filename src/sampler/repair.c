@@ -24,10 +24,7 @@ static void confirm_call(struct tracer_event *event, const struct call_code *cod
         repair_read_code(&own);
     code = code ?: &own;
     struct tracee tracee = tracer_tracee(event->tid);
-    if (code->is_read)
-        arch_thread.confirm_call(&tracee, code->bytes, state);
-    else
-        state->call.number = SYSCALL_NONE;
+    arch_thread.confirm_call(&tracee, code->is_read ? code->bytes : NULL, state);
 }
 
 /**

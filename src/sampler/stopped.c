@@ -204,6 +204,7 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
         history.sightings = thread->guard.sightings;
     struct call_code code = repair_code_of(event);
     bool has_stalled = has_registers && !settle_call(session, by_errand, &history, event, &code);
+    bool awaits_code = has_stalled;
     bool has_fired = settle_trigger(&session->stops.pace, thread, asked, event);
     if (!has_registers || !thread) {
         tracer_release(event);
@@ -244,6 +245,8 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     }
     if (has_stalled)
         sit_out_errand(session);
+    if (awaits_code && code.is_read && !arch_thread.follows_call(code.bytes))
+        snapshot.syscall.number = SYSCALL_NONE;
     watch_for_harm(session, thread, &stop, event, &snapshot);
     send_sample(session, thread, &stop, &snapshot);
 }

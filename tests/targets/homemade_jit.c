@@ -15,11 +15,12 @@ static const unsigned char functions[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,    0,
                                           0x5d, 0xc3, 0x55, 0x48, 0x89, 0xe5, 0xf3, 0x90, 0xf3,
                                           0x90, 0xf3, 0x90, 0xf3, 0x90, 0xeb, 0xf6};
 #elif defined(__aarch64__)
-/* Their frames have 48 bytes, with the record at the bottom, and neither returns. */
+/* Their frames have 48 bytes, with the record at the bottom, and neither returns. Jumps to
+ * the next instruction stand for the pauses, since an emulator takes interrupts only at jumps. */
 #define OUTER_BYTES 16
 static const uint32_t functions[] = {0xa9bd7bfd, 0x910003fd, 0x94000002, 0xd4200000,
-                                     0xa9bd7bfd, 0x910003fd, 0xd503201f, 0xd503201f,
-                                     0xd503201f, 0xd503201f, 0x17fffffc};
+                                     0xa9bd7bfd, 0x910003fd, 0x14000001, 0x14000001,
+                                     0x14000001, 0x14000001, 0x17fffffc};
 #endif
 
 int main(int count, char **words)

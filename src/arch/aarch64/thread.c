@@ -69,15 +69,34 @@ static int64_t restart_code(const struct syscall_state *call)
     return starts_over ? -ERESTARTNOINTR : -ERESTARTSYS;
 }
 
-static void confirm_call(const struct tracee *tracee, const uint8_t code[static CALL_CODE_BYTES],
+static bool is_svc(const uint8_t *code)
+{
+    uint32_t word;
+    memcpy(&word, code, sizeof(word));
+    return word == A64_SVC;
+}
+
+static bool follows_call(const uint8_t code[static CALL_CODE_BYTES])
+{
+    return is_svc(code);
+}
+
+/** A program starts with nothing in its registers. */
+static bool follows_exec(const raw_registers *raw)
+{
+    return memcmp(raw->regs, (raw_registers){0}.regs, sizeof(raw->regs)) == 0;
+}
+
+static void confirm_call(const struct tracee *tracee, const uint8_t *code,
                          struct stopped_state *state)
 {
-    uint32_t words[2];
-    memcpy(words, code, sizeof(words));
-    if (words[1] == A64_SVC && state->call.number != SYS_rt_sigreturn) {
+    if (follows_exec(&state->raw)) {
+        state->call.number = SYS_execve;
+    } else if (code && is_svc(code + CALL_CODE_BEFORE) && state->call.number != SYS_rt_sigreturn) {
         state->registers.value[REGISTER_PC] += A64_LENGTH;
         state->call_result = restart_code(&state->call);
-    } else if (words[0] == A64_SVC && !syscall_is_restart(state->call_result)) {
+    } else if (code ? follows_call(code) && !syscall_is_restart(state->call_result)
+                    : state->call_result >= 0) {
         state->call.arguments[0] = recover_first_argument(tracee, state);
     } else {
         state->call.number = SYSCALL_NONE;
@@ -147,6 +166,7 @@ const struct arch_thread arch_thread = {
                        17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
     .read_state = read_state,
     .confirm_call = confirm_call,
+    .follows_call = follows_call,
     .has_signal_frame = has_signal_frame,
     .repeat_call = repeat_call,
     .find_alternate_stack = find_alternate_stack,
