@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from binaries import build_rust, output_of, physical, rustc
-from harness import (EMULATED, TARGETS, Target, build, built, children, functions, is_stopped,
-                     need, record, wait_until)
+from harness import (EMULATED, MACHINE, TARGETS, Target, build, built, children, functions,
+                     is_stopped, need, record, wait_until)
 from incidents import dump
 from servers import loaded_redis, nginx
 
@@ -114,6 +114,13 @@ def is_landing_an_exception(stack):
                                          for name in functions(stack)[:2])
 
 
+def is_beyond_eu_stack(stack):
+    """On aarch64 the PLT and the vDSO have no CFI, and eu-stack goes astray there."""
+    frame = stack["frames"][0]
+    return MACHINE == "aarch64" and stack["complete"] and (
+        frame["module"] == "[vdso]" or str(frame["function"]).endswith("@plt"))
+
+
 def symbol_addresses(module):
     """For each demangled name in the module's tables, the ranges that it covers."""
     ranges = collections.defaultdict(list)
@@ -177,12 +184,15 @@ def compare_with_eu_stack(name):
     chance = random.Random(name)
     calls = collections.defaultdict(dict)
     with running(name) as pid:
-        for _ in range(MOMENTS):
+        moments = 0
+        while moments < MOMENTS:
             time.sleep(chance.uniform(0.001, 0.01))
             with stopped(pid):
                 report = dump(pid)
-                if any(map(is_landing_an_exception, report["stacks"])):
+                if any(is_landing_an_exception(stack) or is_beyond_eu_stack(stack)
+                       for stack in report["stacks"]):
                     continue
+                moments += 1
                 expected, bias = eu_stack(pid), biases(pid)
             assert {stack["tid"] for stack in report["stacks"]} == set(expected)
             for stack in report["stacks"]:
