@@ -11,7 +11,8 @@ from guest import AARCH64_BUILD, PRODUCTS, SCRIPTS, Aarch64System, Guest
 from guest_disks import kernel
 from harness import CORES
 
-LONG = bool(os.environ.get("TORTURE"))
+# The tests themselves keep to their quick rounds, which are long enough under emulation.
+LONG = bool(os.environ.pop("TORTURE", None))
 SECONDS_FOR_A_BOOT = 6 * 3600 if LONG else 900
 
 

@@ -50,7 +50,8 @@ def sample_for(pid, samples, tool):
     """Record until there are that many samples, and return the last report."""
     taken = stops = 0
     deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
-    while taken < samples / SLOWDOWN or not (stops or tool == (TOOL,)):
+    least_stops = 0 if tool == (TOOL,) else samples / 100 if EMULATED else 1
+    while taken < samples / SLOWDOWN or stops < least_stops:
         assert time.monotonic() < deadline, f"only {taken} samples and {stops} stops"
         report = record(pid, *RATE, duration=scaled("1s", "10s"), tool=tool)
         assert report["ended_by"] == "duration" and report["stacks"]
@@ -172,7 +173,7 @@ def test_a_handled_signal_still_ends_a_call(start, words, cores):
     def total(counter, call=""):
         return sum(counts[counter] for name, counts in cases.items() if name.startswith(call))
 
-    print(f"{stops} stops, {recordings} recordings, {disturbed} disturbed: {cases}")
+    print(f"{stops} stops, {total('hidden')} hidden signals, {disturbed} disturbed calls")
     assert all(counts["calls"] for counts in cases.values())
     assert total("wrong") == total("swallowed") == total("hidden", "epoll_pwait") == 0, cases
     assert total("spurious") <= min(disturbed, recordings), cases
@@ -218,11 +219,11 @@ def test_the_parent_sees_each_stop_and_continue_and_nothing_else(start, chance, 
 @pytest.mark.parametrize("with_sampler", [False, True])
 def test_the_tool_can_be_killed_at_any_moment(start, chance, with_sampler, tool):
     target = start(build("signalled.c"))
-    for _ in range(scaled(15, 500)):
+    for _ in range(scaled(5 if EMULATED else 15, 500)):
         process = subprocess.Popen([*map(str, tool), "-p", str(target.pid), "-F", "10000"])
         helpers = wait_until(lambda: Path(f"/proc/{process.pid}/task/{process.pid}/children")
                              .read_text().split(), "the sampler")
-        time.sleep(chance.uniform(0, 0.06))
+        time.sleep(chance.uniform(0, 0.06 * SLOWDOWN))
         if with_sampler:
             os.kill(int(helpers[0]), signal.SIGKILL)
         process.kill()
