@@ -36,7 +36,7 @@ MAY_INCLUDE = {
     "runtime/go": "alloc arch arch/aarch64 elf proc runtime sample unwind",
     "runtime/hotspot": "alloc arch arch/aarch64 arch/x86_64 elf libc proc profile runtime sample "
                        "unwind",
-    "runtime/v8": "arch arch/x86_64 elf runtime unwind",
+    "runtime/v8": "arch arch/aarch64 arch/x86_64 elf runtime unwind",
     "symbolize": "elf modules profile runtime",
     "inspect": "arch libc modules proc profile runtime symbolize",
     "recorder": "alloc elf heap inspect libc modules probe proc profile runtime sample sampler "

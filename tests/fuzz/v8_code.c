@@ -1,5 +1,5 @@
 /* Machine code, followed as V8's is to see whether it has a frame. */
-#include "runtime/v8/machine.h"
+#include "runtime/v8/aarch64_code.h"
 #include "util/bytes.h"
 #include "util/macros.h"
 
@@ -21,5 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     v8_machine.frame_state(&code, 0);
     v8_machine.baseline_state(&code, 0, size / 2);
     v8_machine.is_interpreter_return(&code, size / 2);
+    v8_a64_frame_state(&code, 0);
+    v8_a64_baseline_state(&code, 0, size / 2);
+    v8_a64_is_interpreter_return(&code, size / 2);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "runtime/v8/aarch64_code.h"
 #include "runtime/v8/lines.h"
 #include "runtime/v8/machine.h"
 #include "runtime/v8/maglev.h"
@@ -185,6 +186,7 @@ static void check_state(struct v8_frame_state state, unsigned kind, uint32_t whe
 
 START_TEST(the_return_address_is_followed_through_prologues_and_epilogues)
 {
+#if defined(__x86_64__)
     /* push %rbp; mov %rsp, %rbp; push %rsi; call */
     const struct code_reader *prologue = CODE("\x55\x48\x89\xe5\x56\xe8\0\0\0\0");
     check_state(v8_machine.frame_state(prologue, 0), V8_RETURN_ON_STACK, 0);
@@ -211,6 +213,31 @@ START_TEST(the_return_address_is_followed_through_prologues_and_epilogues)
 
     const struct code_reader *endless = CODE("\x50\xeb\xfd");
     check_state(v8_machine.frame_state(endless, 0), V8_FRAME_UNCLEAR, 0);
+#endif
+
+    static const uint32_t words[] = {
+        0xa9bf7bfd, /* stp x29, x30, [sp, #-16]! */
+        0x910003fd, /* mov x29, sp */
+        0xd63f0040, /* blr x2 */
+        0xf85e03b4, /* ldur x20, [x29, #-32] */
+        0xa8c17bfd, /* ldp x29, x30, [sp], #16 */
+        0xd61f0220, /* br x17 */
+        0xd61f0200, /* br x16 */
+        0xa8c17bff, /* ldp xzr, x30, [sp], #16 */
+        0xd65f03c0, /* ret */
+        0x14000000, /* b . */
+    };
+    static const char states[] = "rruffruuru"; /* in the register, framed or unclear */
+    struct bytes all = bytes_from(words, sizeof(words), 0);
+    const struct code_reader code = {read_code, &all};
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        unsigned kind = states[i] == 'r'   ? V8_RETURN_IN_REGISTER
+                        : states[i] == 'f' ? V8_FRAME_LEFT_LATER
+                                           : V8_FRAME_UNCLEAR;
+        check_state(v8_a64_frame_state(&code, 4 * i), kind, states[i] == 'r' ? 30 : 0);
+        ck_assert_int_eq(v8_a64_baseline_state(&code, 0, 4 * i).kind == V8_FRAME_LEFT_LATER, i > 1);
+        ck_assert_int_eq(v8_a64_is_interpreter_return(&code, 4 * i), i == 3);
+    }
 }
 END_TEST
 

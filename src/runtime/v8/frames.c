@@ -125,6 +125,7 @@ static bool is_in_function(const struct v8_visit *visit, uint64_t address, uint6
 {
     const struct v8_heap *heap = &visit->reader->heap;
     struct v8_code code;
+    address = return_address_strip(address);
     if (v8_machine.is_interpreter_return(&visit->code, address))
         return v8_slot(visit, v8_machine.bytecode) == v8_shared_bytecode(heap, shared);
     if (!v8_find_code(visit, address, &code) || code.kind < V8_CODE_BASELINE)
@@ -138,7 +139,11 @@ static bool is_in_function(const struct v8_visit *visit, uint64_t address, uint6
 /** For a builtin that runs in the frame of @shared: the first address of code must lead there. */
 static struct v8_frame_state search_for_return(const struct v8_visit *visit, uint64_t shared)
 {
+    const struct registers *registers = &visit->step->registers;
     uint64_t size = MIN(visit->fp - visit->sp, MAX_SEARCHED_WORDS * V8_WORD_BYTES), word;
+    if (HAS_LINK_REGISTER && visit->was_interrupted && registers_has(registers, REGISTER_RETURN) &&
+        is_in_function(visit, registers->value[REGISTER_RETURN], shared))
+        return (struct v8_frame_state){V8_RETURN_IN_REGISTER, REGISTER_RETURN};
     for (uint32_t offset = 0; offset < size; offset += V8_WORD_BYTES) {
         if (stack_memory_read(visit->step->memory, visit->sp + offset, &word) &&
             v8_may_be_code(visit, word) && is_in_function(visit, word, shared))
@@ -185,6 +190,9 @@ static enum step_verdict step_other(struct v8_visit *visit, struct v8_frame_stat
     if (visit->builtin && step->frame.kind == FRAME_JIT)
         VEC_PUSH(step->locations, v8_builtins_name(&visit->reader->builtins, visit->builtin));
     step->keeps_frame = !step->locations->count;
+    if (state.kind == V8_RETURN_IN_REGISTER && registers_has(&step->registers, state.where) &&
+        v8_needs_rules(visit, step->registers.value[state.where]))
+        return VERDICT_BY_RULES;
     if (v8_return_without_frame(visit, state))
         return VERDICT_RETURNS;
     if (visit->builtin && !visit->was_interrupted && visit->fp < visit->sp)

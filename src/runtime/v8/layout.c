@@ -6,11 +6,13 @@
 
 #include <stdio.h>
 
+#include "runtime/v8/machine.h"
+
 /* clang-format off */
 static const struct v8_release releases[] = {
     {10, 2, .node = 18, .page_heap = 16,
      .function_shared = 24, .shared_scope = 16, .shared_script = 32, .shared_literal_id = 52,
-     .code_is_header = true, .header_bytes = 128, .baseline_kind = 11,
+     .code_is_header = true, .header_bytes = 96, .baseline_kind = 11,
      .code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 40,
      .deopt_literals = 2, .deopt_bytecodes = 2, .deopt_shared = 6},
     {11, 3, .node = 20, .page_heap = 16,
@@ -95,6 +97,8 @@ struct error *v8_layout_read(struct reader_context *context, struct v8_layout *l
 {
     struct v8_release *release = &layout_ret->release;
     TRY(find_release(context, release));
+    if (release->code_is_header)
+        release->header_bytes = roundup(release->header_bytes, v8_machine.code_alignment);
     snprintf(context->version, sizeof(context->version), "%d", release->node);
     /* A build with pointer compression has fields of half the size. */
     TRY(expect_constant(context, "v8dbg_TaggedSize", sizeof(uint64_t)));

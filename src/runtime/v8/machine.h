@@ -20,13 +20,15 @@ struct v8_machine {
     int caller_fp, return_address, caller_sp;
     int marker, closure, bytecode;
     int feedback[2]; /* it is in one of these, if at all, depending on the release and the tier */
+    bool native_sp_is_higher; /* than `caller_sp`, where the caller is C++ */
 
     unsigned closure_register; /* on entry to a function */
     unsigned deopt_exit_bytes;
+    unsigned code_alignment; /* to which V8 10 pads the header of instructions */
 
     struct v8_frame_state (*frame_state)(const struct code_reader *code, uint64_t pc);
 
-    /** Baseline code calls a builtin to make its frame. The state at @pc if it has yet to. */
+    /** Baseline code has builtins make and leave its frame. Its state at @pc. */
     struct v8_frame_state (*baseline_state)(const struct code_reader *code, uint64_t start,
                                             uint64_t pc);
 

@@ -9,7 +9,8 @@ uint64_t v8_slot(const struct v8_visit *visit, int offset)
 
 static const struct mapping *mapping_at(const struct v8_visit *visit, uint64_t address)
 {
-    return maps_find(address_space_maps(visit->reader->context->space), address);
+    return maps_find(address_space_maps(visit->reader->context->space),
+                     return_address_strip(address));
 }
 
 bool v8_may_be_code(const struct v8_visit *visit, uint64_t address)
@@ -33,6 +34,14 @@ enum step_verdict v8_end_with(const struct v8_visit *visit, enum walk_end end)
     return VERDICT_ENDS;
 }
 
+bool v8_needs_rules(const struct v8_visit *visit, uint64_t pc)
+{
+    pc = return_address_strip(pc);
+    const struct loaded_module *module = &visit->reader->context->module;
+    return v8_machine.native_sp_is_higher && pc >= module->start && pc < module->end &&
+           !v8_builtins_find(&visit->reader->builtins, pc);
+}
+
 enum step_verdict v8_leave_frame(const struct v8_visit *visit)
 {
     struct frame_step *step = visit->step;
@@ -42,6 +51,9 @@ enum step_verdict v8_leave_frame(const struct v8_visit *visit)
     if (!stack_memory_read(step->memory, visit->fp + v8_machine.caller_fp, &fp) ||
         !stack_memory_read(step->memory, visit->fp + v8_machine.return_address, &pc))
         return frame_step_beyond_copy(step);
+    pc = return_address_strip(pc);
+    if (v8_needs_rules(visit, pc))
+        return VERDICT_BY_RULES;
     step->registers.known = 0;
     registers_set(&step->registers, REGISTER_PC, pc);
     registers_set(&step->registers, REGISTER_SP, visit->fp + v8_machine.caller_sp);
@@ -60,6 +72,7 @@ bool v8_return_without_frame(const struct v8_visit *visit, struct v8_frame_state
     if (state.kind == V8_RETURN_ON_STACK &&
         stack_memory_read(visit->step->memory, sp + state.where, &pc))
         sp += state.where + V8_WORD_BYTES;
+    pc = return_address_strip(pc);
     if (!v8_may_be_code(visit, pc))
         return false;
     registers_set(registers, REGISTER_PC, pc);

@@ -34,6 +34,9 @@ bool v8_find_code(const struct v8_visit *visit, uint64_t address, struct v8_code
 
 enum step_verdict v8_end_with(const struct v8_visit *visit, enum walk_end end);
 
+/** Whether only the machine code can tell the stack pointer of the caller at @pc. */
+bool v8_needs_rules(const struct v8_visit *visit, uint64_t pc);
+
 /** Go on from the frame at the frame pointer. */
 enum step_verdict v8_leave_frame(const struct v8_visit *visit);
 

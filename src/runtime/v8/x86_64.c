@@ -130,6 +130,7 @@ const struct v8_machine v8_machine = {
     .feedback = {-48, -40},
     .closure_register = DWARF_RDI,
     .deopt_exit_bytes = 4,
+    .code_alignment = 64,
     .frame_state = frame_state,
     .baseline_state = baseline_state,
     .is_interpreter_return = is_interpreter_return,
