@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from binaries import build_with, line_of, output_of, record_until
-from harness import AS_NOBODY, build, functions, need, record, run
+from harness import AS_NOBODY, EMULATED, build, functions, need, record, run, without_events
 from runtimes import installed
 
 GOROUTINE_END = "runtime.goexit"
@@ -32,6 +32,8 @@ def is_in_c(stack):
 
 
 def check_stacks(pid, **options):
+    if EMULATED:  # where threads queue for a core so much that clocks would take all samples
+        options = {"tool": without_events(), "duration": "1s", **options}
     report = record_until(pid, is_digging, **options)
     for stack in filter(is_digging, report["stacks"]):
         assert stack["complete"] and functions(stack)[-1] == GOROUTINE_END
@@ -47,7 +49,7 @@ def check_records(pid, **options):
     assert sum(group["count"] for group in dumped["goroutines"]
                if "main.wait" in functions(group) and group["complete"]) == 7
     record_until(pid, lambda stack: stack["alloc_bytes"] and functions(stack)[0] == "main.allocate",
-                 "-m", "alloc", **options)
+                 "-m", "alloc", duration="1s" if EMULATED else "0.15s", **options)
 
 
 def caveats(report):
