@@ -152,12 +152,15 @@ CALLERS = {"third": {"second"}, "second": {"lambda"}, "first": {"lambda"}, "read
            "lambda": {"sides"}, "sides": {"first", "calls"}, "calls": {"main"}}
 MIXED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Busy::second",
          "-XX:CompileCommand=dontinline,Busy::first"]
+SIGNED = "-XX:UseBranchProtection=pac-ret"
 
 
 @pytest.mark.alone
 @pytest.mark.parametrize("version, options", [
     *((version, MIXED) for version in JAVA_VERSIONS), (8, ["-Xint"]), (25, ["-Xint"]),
-    (21, ["-XX:-Inline"])], ids=lambda value: str(value)[-10:])
+    (21, ["-XX:-Inline"]),
+    *(pytest.param(version, [*MIXED, SIGNED], marks=pytest.mark.machine("aarch64"))
+      for version in (21, 25))], ids=lambda value: re.findall(r"\w+", str(value))[-1])
 def test_no_frame_is_lost_on_the_way_into_or_out_of_a_call(start, version, options):
     target = start(*busy_command(version, "calls", *options))
 

@@ -51,6 +51,8 @@ static void check_traces(struct hotspot_codelet *codelet, bool is_return)
         check_formula(caller.fp);
         if (caller.has_sp)
             check_formula(caller.sp);
+        if (caller.has_x19)
+            check_formula(caller.x19);
     }
 }
 

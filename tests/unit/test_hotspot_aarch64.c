@@ -255,6 +255,17 @@ START_TEST(an_entry_without_a_frame_keeps_its_return_address)
     check_rows(HOTSPOT_TRACE_EXIT, rows, ARRAY_SIZE(rows), 0);
 }
 
+START_TEST(a_stub_gives_back_the_register_that_it_has_borrowed)
+{
+    /* ldr x19, [sp], #16; mov x20, x0; ret */
+    struct program program = {{0xf84107f3, 0xaa0003f4, 0xd65f03c0}, .count = 3};
+    struct hotspot_trace trace = trace_of(&program, HOTSPOT_TRACE_STUB);
+    struct hotspot_caller caller;
+    ck_assert(hotspot_a64_trace(&trace, START, false, &caller));
+    ck_assert_uint_eq(caller.kept, 0xffU << 21);
+    ck_assert(caller.has_x19 && caller.x19.base == 31 && caller.x19.loads == 1);
+}
+
 START_TEST(the_interpreter_leaves_a_barrier_and_then_its_frame)
 {
     static const struct row rows[] = {
@@ -319,4 +330,5 @@ UNIT_MAIN("hotspot_aarch64", a_compiled_frame_comes_and_goes, a_large_frame_star
           an_exception_is_passed_on_in_a_register, a_return_is_preferred_to_a_jump,
           a_call_overwrites_the_link_register, the_interpreter_builds_a_frame,
           an_entry_without_a_frame_keeps_its_return_address,
-          the_interpreter_leaves_a_barrier_and_then_its_frame, pushes_in_any_order_are_counted)
+          the_interpreter_leaves_a_barrier_and_then_its_frame,
+          a_stub_gives_back_the_register_that_it_has_borrowed, pushes_in_any_order_are_counted)

@@ -34,18 +34,21 @@ static bool go_to(struct hotspot_search *search, const struct hotspot_caller *ca
                   uint64_t floor)
 {
     struct frame_step *step = search->step;
-    uint64_t pc, sp, fp;
+    uint64_t pc, sp, fp, x19;
     if (!find_return(search, caller, &pc))
         return false;
     bool has_sp = caller->has_sp && evaluate(search, &caller->sp, &sp) && sp >= floor;
     if (!has_sp && !hotspot_goes_by_fp(search->interpreter, pc))
         return false;
     bool has_fp = evaluate(search, &caller->fp, &fp);
+    bool has_x19 = caller->has_x19 && evaluate(search, &caller->x19, &x19);
     if (!hotspot_try_caller(search, pc, has_sp ? sp : floor))
         return false;
     step->registers.known &= ~(UINT64_C(1) << REGISTER_FP);
     if (has_fp)
         registers_set(&step->registers, REGISTER_FP, fp);
+    if (has_x19)
+        registers_set(&step->registers, 19, x19);
     return true;
 }
 

@@ -224,6 +224,8 @@ static enum outcome leave(struct tracer *tracer, unsigned pc, unsigned sp, bool 
     for (unsigned number = 0; number < A64_FP; number++)
         caller.kept |= (uint32_t)is_same(values[number], (formula){.base = number}) << number;
     caller.kept &= A64_CALLEE_SAVED;
+    caller.x19 = values[19];
+    caller.has_x19 = is_known(caller.x19);
     return conclude(caller, caller_ret);
 }
 

@@ -18,4 +18,8 @@ struct hotspot_caller {
     bool has_sp;     /* an adapter that is called by the interpreter need not keep that */
     bool is_by_jump; /* the code was not seen to return, only to go on elsewhere */
     uint32_t kept;   /* bit N: register N has the value that the caller will see */
+
+    /* Where an entry of the interpreter keeps its return address, and some stubs borrow. */
+    bool has_x19;
+    struct hotspot_formula x19;
 };
