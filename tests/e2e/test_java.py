@@ -11,10 +11,10 @@ import pytest
 
 from allocation import peek, poke, symbol_address
 from binaries import in_container, record_until
-from harness import (TARGETS, TIMEOUT, Recording, Target, build, functions, need_events, need_root,
-                     record, run, shares, wait_until)
-from languages import (busiest_stacks, check_coverage, check_split, check_survives_damage, dump,
-                       frames_in, names_in, stack_of)
+from harness import (EMULATED, TARGETS, TIMEOUT, Recording, Target, build, functions, need_events,
+                     need_root, record, run, shares, wait_until)
+from languages import (busiest_stacks, check_coverage, check_split, check_survives_damage,
+                       coverage, dump, frames_in, names_in, stack_of)
 from runtimes import JAVA_VERSIONS, java_command, java_tool
 
 THREADS = ["interpreted, with a long name", "Bücher-帳簿", "compiled", "deoptimized", "native"]
@@ -165,7 +165,8 @@ def test_no_frame_is_lost_on_the_way_into_or_out_of_a_call(start, version, optio
     target = start(*busy_command(version, "calls", *options))
 
     def sample():
-        stacks = busiest_stacks(record(target.pid, "-F", 2000, duration="0.5s"))
+        rate, duration = (200, "2s") if EMULATED else (2000, "0.5s")
+        stacks = busiest_stacks(record(target.pid, "-F", rate, duration=duration))
         for stack in filter(lambda stack: stack["complete"], stacks):
             names = [re.search(r"\.([a-zA-Z]+)[^.]*$", name)[1] for name in names_in("java", stack)
                      if name and name.startswith("Busy")]
@@ -173,7 +174,17 @@ def test_no_frame_is_lost_on_the_way_into_or_out_of_a_call(start, version, optio
             assert all(caller in CALLERS[callee] for callee, caller in zip(names, names[1:])), names
         return stacks
 
-    check_coverage("java", sample)
+    def has_seen_all():
+        seen.extend(sample())
+        names = {name for stack in seen for name in functions(stack)}
+        return {"Busy.first", "Busy.third"} <= names and coverage("java", seen)[0] > 99
+
+    # An emulator may read a sample too late for its innermost name to be confirmed.
+    seen = []
+    if EMULATED:
+        wait_until(has_seen_all)
+    else:
+        check_coverage("java", sample)
 
 
 @pytest.mark.alone
@@ -223,8 +234,8 @@ def test_a_virtual_thread_is_never_whole_without_its_callers(start, version):
 
 
 def test_the_compiler_that_starts_under_the_tool(tmp_path):
-    output = run("-f", "json", "-F", 1000, "--", *java_tool(17, "javac"), "-d", tmp_path,
-                 TARGETS / "Busy.java").stdout
+    output = run("-f", "json", "-F", 19 if EMULATED else 1000, "--", *java_tool(17, "javac"),
+                 "-d", tmp_path, TARGETS / "Busy.java").stdout
     assert any(stack["complete"] and "com.sun.tools.javac.Main.main" in functions(stack)
                for stack in json.loads(output)["stacks"])
 
