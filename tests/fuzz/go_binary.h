@@ -124,9 +124,9 @@ static inline int32_t go_binary_make(struct go_binary *binary, uint64_t seed)
                                            random_below(&seed, GO_MODULE_LATER_WORDS),
                                        MODEL_AT(tree)},
     };
-    bool is_in_place = random_below(&seed, 2);
+    uint64_t times_in_place = random_below(&seed, 3);
     for (size_t i = 0; i < ARRAY_SIZE(pointers); i++) {
-        binary->module[pointers[i][0]] = is_in_place ? pointers[i][1] : 0;
+        binary->module[pointers[i][0]] = times_in_place * pointers[i][1];
         binary->relocations[i] =
             (Elf64_Rela){MODEL_AT(module) + pointers[i][0] * sizeof(uint64_t),
                          is_x86 ? R_X86_64_RELATIVE : R_AARCH64_RELATIVE, (int64_t)pointers[i][1]};

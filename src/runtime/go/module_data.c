@@ -85,7 +85,7 @@ static bool is_code(struct image *image, uint64_t address)
     return segment && segment->p_flags & PF_X;
 }
 
-/** lld leaves a PIE's pointers zero in the file, and has their values in the relocations alone. */
+/** In a PIE's file, lld leaves pointers zero, and GNU ld for aarch64 adds their offsets twice. */
 static void apply_relocations(struct finder *finder, uint64_t address, uint64_t *words)
 {
     if (!finder->relocations.image)
@@ -94,19 +94,23 @@ static void apply_relocations(struct finder *finder, uint64_t address, uint64_t 
         words[i] = relocations_word(&finder->relocations, address + i * sizeof(*words));
 }
 
+static bool leads_to_names(const struct go_module_data *data, const uint64_t *words)
+{
+    return words[MODULE_NAMES] - words[MODULE_TABLE] == data->header[GO_HEADER_NAMES];
+}
+
 static bool take_record(struct finder *finder, uint64_t index_length_address)
 {
     struct go_module_data *data = &finder->data;
     uint64_t words[MODULE_WORDS] = {0};
     uint64_t address = index_length_address - MODULE_INDEX_LENGTH * sizeof(*words);
     image_read(finder->image, address, words, sizeof(words));
-    if (!words[MODULE_TABLE])
+    if (!words[MODULE_TABLE] || !leads_to_names(data, words))
         apply_relocations(finder, address, words);
     /* Only a binary that was rebuilt from memory, and so has no sections, has been relocated. */
     uint64_t bias = words[MODULE_TABLE] - data->table;
     bool may_have_bias = !image_file(finder->image)->headers.file.e_shnum;
-    if (words[MODULE_NAMES] - words[MODULE_TABLE] != data->header[GO_HEADER_NAMES] ||
-        (may_have_bias ? bias % getpagesize() : bias) ||
+    if (!leads_to_names(data, words) || (may_have_bias ? bias % getpagesize() : bias) ||
         !is_code(finder->image, words[MODULE_TEXT] - bias))
         return false;
     data->text = words[MODULE_TEXT] - bias;
