@@ -98,6 +98,9 @@ const struct finding *coverage_jit_advice(struct finding_pool *pool,
     const struct runtime_jit *jit = file->runtime ? file->runtime->jit : NULL;
     if (file->state == PERF_MAP_OPEN && !(jit && jit->map_is_snapshot))
         return NULL;
+    /* The finding for a fallback already says how to get one. */
+    if (file->state == PERF_MAP_MISSING && jit && file->runtime->reader->fallback)
+        return NULL;
     AUTO_FREE char *fix = jit ? jit->map_fix(file->pid) : NULL;
     return finding_pool_add(pool, &(struct finding){FINDING_UNNAMED_JIT_CODE, file->pid,
                                                     .subject = file->path, .fix = fix,

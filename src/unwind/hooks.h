@@ -54,7 +54,14 @@ struct unwind_hooks {
     /** Where its function at @address starts, or 0. */
     uint64_t (*function_start)(struct image *image, uint64_t address);
 
-    /** @marks are those of the frame's rule, and @marks_so_far of all frames up to it. */
-    struct runtime_caller (*find_caller)(const struct snapshot *snapshot, unsigned marks,
+    /** @marks are those of the rule of @frame, and @marks_so_far of all frames up to it. */
+    struct runtime_caller (*find_caller)(const struct snapshot *snapshot,
+                                         const struct registers *frame, unsigned marks,
                                          unsigned marks_so_far);
+
+    /**
+     * Whether the call of a leaf that returns to @address cannot have led to a system call with
+     * just the @null_arguments, which has a bit for each.
+     */
+    bool (*rules_out_call)(struct image *image, uint64_t address, unsigned null_arguments);
 };

@@ -15,6 +15,7 @@ struct inquiry {
     const struct code_map *map;
     uint64_t leaf;
     size_t instructions_left; /* at 0 the answer is unknown */
+    unsigned null_arguments;  /* of its system call */
 };
 
 /** A function, and those that it may hand over to by a jump. */
@@ -141,7 +142,9 @@ static uint64_t find_only_call(struct inquiry *inquiry, struct cursor *outer, ui
             if (call.flow != CODE_CALLS || !call.target || !saves_return_at(&call, height))
                 continue;
             struct heirs callees = find_heirs(inquiry, &call);
-            if (!is_heir(&callees, inquiry->leaf))
+            if (!is_heir(&callees, inquiry->leaf) ||
+                rule_table_rules_out_call(call.region.rules, call.next - call.region.bias,
+                                          inquiry->null_arguments))
                 continue;
             if (found)
                 return 0;
@@ -157,6 +160,9 @@ uint64_t leaf_find_return(struct leaf_memo *memo, const struct code_map *map,
     struct code_region region;
     uint64_t leaf = locate(map, pc, &region) ? function_at(&region, pc) : 0, word, found = 0;
     size_t candidates = 0;
+    unsigned nulls = 0;
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        nulls |= !snapshot->syscall.arguments[i] << i;
     for (uint64_t height = 0; leaf && !found && height < REACH && candidates < MAX_CANDIDATES &&
                               snapshot_read(snapshot, sp + height, &word, WORD);
          height += WORD) {
@@ -164,11 +170,13 @@ uint64_t leaf_find_return(struct leaf_memo *memo, const struct code_map *map,
         if (!locate(map, outer.next, &outer.region))
             continue;
         candidates++;
-        uint64_t key = hash_mix(hash_mix(hash_mix(map->version, leaf), outer.next), height);
+        uint64_t key = hash_mix(hash_mix(hash_mix(map->version, leaf), outer.next),
+                                height << SYSCALL_ARGUMENTS | nulls);
         if (int_map_get(&memo->answers, key, &found))
             continue;
         if (decode(&outer) && outer.flow == CODE_CALLS && outer.target)
-            found = find_only_call(&(struct inquiry){map, leaf, MAX_INSTRUCTIONS}, &outer, height);
+            found = find_only_call(&(struct inquiry){map, leaf, MAX_INSTRUCTIONS, nulls}, &outer,
+                                   height);
         if (memo->answers.count >= MAX_ANSWERS)
             int_map_free(&memo->answers);
         int_map_put(&memo->answers, key, found);

@@ -58,6 +58,11 @@ const struct code_reader *rule_table_code(const struct rule_table *table)
     return &table->code;
 }
 
+bool rule_table_rules_out_call(struct rule_table *table, uint64_t address, unsigned null_arguments)
+{
+    return table->hooks && table->hooks->rules_out_call(table->image, address, null_arguments);
+}
+
 static uint64_t site_key(uint64_t address, bool is_return)
 {
     return address << 1 | is_return;

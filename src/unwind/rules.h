@@ -17,6 +17,9 @@ const struct code_reader *rule_table_code(const struct rule_table *table);
 /** Where the function that holds @address starts, or 0. */
 uint64_t rule_table_function_start(struct rule_table *table, uint64_t address);
 
+/** As in `struct unwind_hooks`; false without those. */
+bool rule_table_rules_out_call(struct rule_table *table, uint64_t address, unsigned null_arguments);
+
 /** The rule for the pc or return address @address. */
 struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, bool is_return);
 

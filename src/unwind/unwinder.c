@@ -419,7 +419,7 @@ RARE static struct outcome step_by_runtime(struct walker *walker)
     const struct unwind_rule rule = walker->site->rule;
     struct runtime_caller caller =
         rule_table_hooks(walker->site->region.rules)
-            ->find_caller(walker->memory.snapshot, rule.marks, walker->marks);
+            ->find_caller(walker->memory.snapshot, registers, rule.marks, walker->marks);
     if (caller.kind == CALLER_NONE || caller.kind == CALLER_LOST)
         return end_with(caller.kind == CALLER_NONE ? WALK_COMPLETE : WALK_LEFT_STACK);
     begin_hypothesis(walker);

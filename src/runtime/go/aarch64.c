@@ -15,6 +15,7 @@
 
 #define WORD 8
 #define FEIGNED_CALL_BYTES 16
+#define FUTEX_TIMEOUT_ARGUMENT 3
 #define C_CALL_BYTES 16 /* what asmcgocall pushes: the g, and how far down its stack it was */
 
 enum {
@@ -170,8 +171,6 @@ static bool find_rule(struct image *image, const struct go_function *function, u
         return function->frame_size == -FEIGNED_CALL_BYTES && rule->interrupts;
     }
     rule->layout = layout_of(function, is_return);
-    if (rule->layout.return_offset + rule->layout.cfa_offset && function->frame_size)
-        return false; /* a layout cannot say where so large a frame has it */
     if (go_function_is_scheduler(function))
         rule->marks = MARK_SCHEDULER;
     if (is_return && !function->frame_size) {
@@ -216,8 +215,7 @@ static struct runtime_caller caller_of_c(const struct snapshot *snapshot,
                                          const struct registers *frame)
 {
     uint64_t pushed[C_CALL_BYTES / WORD], end;
-    if (!registers_has(frame, A64_SP) ||
-        !snapshot_read(snapshot, frame->value[A64_SP], pushed, sizeof(pushed)) ||
+    if (!snapshot_read(snapshot, frame->value[A64_SP], pushed, sizeof(pushed)) ||
         !go_records_stack_end(snapshot, pushed[0], &end))
         return lost;
     return (struct runtime_caller){CALLER_ABOVE, .sp = end - pushed[1]};
@@ -240,6 +238,17 @@ static struct runtime_caller find_caller(const struct snapshot *snapshot,
                                    .pc = left.pc};
 }
 
+/** An idle thread is in one of its two calls of futex, of which one passes a local as timeout. */
+static bool rules_out_call(struct image *image, const struct go_function *function,
+                           uint64_t address, unsigned null_arguments)
+{
+    struct code_reader code = image_code(image);
+    struct go_a64_progress progress;
+    return go_function_is(function, "runtime.futexsleep") &&
+           go_a64_read_progress(&code, function->entry, address - A64_LENGTH, &progress) &&
+           progress.points_to_local == (null_arguments >> FUTEX_TIMEOUT_ARGUMENT & 1);
+}
+
 const struct go_machine go_machine = {
     /* While it fills or copies memory by Duff's device, x29 is 24 bytes below. */
     .thread = {.g_register = 28, .bytes_below_sp = 32, .wants_goroutine = true},
@@ -249,4 +258,5 @@ const struct go_machine go_machine = {
     .frame_of = frame_of,
     .find_rule = find_rule,
     .find_caller = find_caller,
+    .rules_out_call = rules_out_call,
 };

@@ -48,8 +48,10 @@ static void note(struct go_a64_progress *progress, const struct a64_instruction 
         note_store(progress, instruction, address);
     else if (operation == A64_LOAD && instruction->target == A64_LR && is_from_sp(instruction))
         progress->has_popped = instruction->step > 0;
+    else if (operation == A64_ADD && instruction->base == A64_SP)
+        progress->points_to_local |= instruction->target < A64_FP;
     else if (a64_changes_flow(instruction))
-        progress->has_popped = false;
+        progress->has_popped = progress->points_to_local = false;
 }
 
 bool go_a64_read_progress(const struct code_reader *code, uint64_t entry, uint64_t address,

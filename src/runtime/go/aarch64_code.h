@@ -16,6 +16,7 @@ struct go_a64_progress {
     bool has_returned; /* on another path */
     bool has_popped;   /* its frame, on this path, by a load that the table may not count */
     bool has_saved_link;
+    bool points_to_local; /* it has taken the address of one since it last branched or called */
 
     /* If x30 was saved through the stack pointer: by which instruction, and how far above. */
     uint64_t link_saved_at;

@@ -36,6 +36,9 @@ struct go_machine {
     struct runtime_caller (*find_caller)(const struct snapshot *snapshot,
                                          const struct registers *frame, unsigned marks,
                                          unsigned marks_so_far);
+    /** NULL without a link register. */
+    bool (*rules_out_call)(struct image *image, const struct go_function *function,
+                           uint64_t address, unsigned null_arguments);
 };
 
 extern const struct go_machine go_machine;

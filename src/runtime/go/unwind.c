@@ -17,10 +17,20 @@ static uint64_t function_start(struct image *image, uint64_t address)
     return go_table_function(go_table_of(image), address, &function) ? function.entry : 0;
 }
 
-static struct runtime_caller find_caller(const struct snapshot *snapshot, unsigned marks,
+static struct runtime_caller find_caller(const struct snapshot *snapshot,
+                                         const struct registers *frame, unsigned marks,
                                          unsigned marks_so_far)
 {
-    return go_machine.find_caller(snapshot, &(struct registers){0}, marks, marks_so_far);
+    return go_machine.find_caller(snapshot, frame, marks, marks_so_far);
 }
 
-const struct unwind_hooks go_unwind_hooks = {find_rule, function_start, find_caller};
+static bool rules_out_call(struct image *image, uint64_t address, unsigned null_arguments)
+{
+    struct go_function function;
+    return go_machine.rules_out_call &&
+           go_table_function(go_table_of(image), address - 1, &function) &&
+           go_machine.rules_out_call(image, &function, address, null_arguments);
+}
+
+const struct unwind_hooks go_unwind_hooks = {find_rule, function_start, find_caller,
+                                             rules_out_call};
