@@ -1,5 +1,7 @@
 #include "unwind/leaf.h"
 
+#include <sys/syscall.h>
+
 #define WORD sizeof(uint64_t)
 #define MAX_INSTRUCTION_BYTES 16
 
@@ -9,13 +11,12 @@
 
 #define MAX_TAIL_CALLS 32
 #define MAX_INSTRUCTIONS 100000 /* for one candidate */
-#define MAX_ANSWERS 16384
+#define MAX_REMEMBERED 8192
 
 struct inquiry {
     const struct code_map *map;
-    uint64_t leaf;
+    uint64_t leaf, pc;
     size_t instructions_left; /* at 0 the answer is unknown */
-    unsigned null_arguments;  /* of its system call */
 };
 
 /** A function, and those that it may hand over to by a jump. */
@@ -28,12 +29,14 @@ struct cursor {
     struct code_region region;
     uint64_t start, next;
     enum code_flow flow;
+    bool is_switch;  /* or another jump through a register */
     uint64_t target; /* of the instruction that ends at `next`, if that is direct; or 0 */
 };
 
 void leaf_memo_free(struct leaf_memo *memo)
 {
-    int_map_free(&memo->answers);
+    int_map_free(&memo->firsts);
+    VEC_FREE(&memo->calls);
 }
 
 static bool locate(const struct code_map *map, uint64_t address, struct code_region *region_ret)
@@ -58,6 +61,7 @@ static bool decode(struct cursor *cursor)
         return false;
     cursor->next += instruction.length;
     cursor->flow = instruction.flow;
+    cursor->is_switch = instruction.flow == CODE_STOPS && instruction.is_indirect;
     bool has_target =
         cursor->flow == CODE_CALLS || cursor->flow == CODE_JUMPS || cursor->flow == CODE_BRANCHES;
     cursor->target =
@@ -131,10 +135,27 @@ static bool saves_return_at(const struct cursor *call, uint64_t height)
     return base + layout->cfa_offset + layout->return_offset == height;
 }
 
-/** The only call of the leaf that the function which returns to @outer can be in, or 0. */
-static uint64_t find_only_call(struct inquiry *inquiry, struct cursor *outer, uint64_t height)
+/** Where the straight code that ends with @call starts. Nothing jumps into the middle of it. */
+static uint64_t find_block(struct inquiry *inquiry, const struct cursor *call)
 {
-    uint64_t found = 0;
+    uint64_t address = call->next - code_arch.call_length, start = call->start;
+    struct cursor cursor;
+    open_function(inquiry, call->start, &cursor);
+    while (advance(inquiry, &cursor)) {
+        if (cursor.is_switch)
+            return address;
+        if (cursor.flow != CODE_GOES_ON && cursor.next <= address)
+            start = MAX(start, cursor.next);
+        if (cursor.target <= address)
+            start = MAX(start, cursor.target);
+    }
+    return start;
+}
+
+/** Append the calls of the leaf that the function which returns to @outer can be in. */
+static void find_calls(struct inquiry *inquiry, struct cursor *outer, uint64_t height,
+                       struct leaf_memo *memo)
+{
     struct heirs callers = find_heirs(inquiry, outer);
     struct cursor call;
     for (size_t i = 0; i < callers.count && open_function(inquiry, callers.starts[i], &call); i++) {
@@ -142,16 +163,60 @@ static uint64_t find_only_call(struct inquiry *inquiry, struct cursor *outer, ui
             if (call.flow != CODE_CALLS || !call.target || !saves_return_at(&call, height))
                 continue;
             struct heirs callees = find_heirs(inquiry, &call);
-            if (!is_heir(&callees, inquiry->leaf) ||
-                rule_table_rules_out_call(call.region.rules, call.next - call.region.bias,
-                                          inquiry->null_arguments))
+            if (!is_heir(&callees, inquiry->leaf))
                 continue;
-            if (found)
-                return 0;
-            found = call.next;
+            struct leaf_call *found =
+                VEC_PUSH(&memo->calls, (struct leaf_call){.return_address = call.next});
+            if (callees.starts[0] == inquiry->leaf)
+                found->forecast = code_arch.forecast_call(
+                    &inquiry->map->code, find_block(inquiry, &call),
+                    call.next - code_arch.call_length, inquiry->leaf, inquiry->pc);
         }
     }
-    return inquiry->instructions_left ? found : 0;
+}
+
+/** The calls for the candidate @outer. Their list ends with one that has no address. */
+static const struct leaf_call *recall(struct leaf_memo *memo, struct inquiry inquiry,
+                                      struct cursor *outer, uint64_t height)
+{
+    uint64_t key =
+        hash_mix(hash_mix(hash_mix(inquiry.map->version, inquiry.pc), outer->next), height);
+    uint64_t first;
+    if (!int_map_get(&memo->firsts, key, &first)) {
+        if (memo->calls.count >= MAX_REMEMBERED)
+            leaf_memo_free(memo);
+        first = memo->calls.count;
+        if (decode(outer) && outer->flow == CODE_CALLS && outer->target)
+            find_calls(&inquiry, outer, height, memo);
+        if (!inquiry.instructions_left)
+            memo->calls.count = first;
+        VEC_PUSH(&memo->calls, (struct leaf_call){0});
+        int_map_put(&memo->firsts, key, first);
+    }
+    return &memo->calls.items[first];
+}
+
+/** Whether @call can have led to the system call @made. Its caller has the stack pointer @sp. */
+static bool may_have_made(const struct code_map *map, const struct leaf_call *call,
+                          const struct syscall_state *made, uint64_t sp)
+{
+    if (made->number == SYSCALL_NONE)
+        return true;
+    const struct call_forecast *forecast = &call->forecast;
+    unsigned nulls = 0;
+    for (unsigned i = 0; i <= SYSCALL_ARGUMENTS; i++) {
+        bool is_number = i == SYSCALL_ARGUMENTS;
+        uint64_t value = is_number ? (uint64_t)made->number : made->arguments[i];
+        nulls |= (!is_number && !value) << i;
+        if (is_number && made->number == SYS_restart_syscall)
+            continue;
+        if ((forecast->is_fixed >> i & 1 && value != forecast->values[i]) ||
+            (forecast->is_from_sp >> i & 1 && value != sp + forecast->values[i]))
+            return false;
+    }
+    struct code_region region;
+    return locate(map, call->return_address - 1, &region) &&
+           !rule_table_rules_out_call(region.rules, call->return_address - region.bias, nulls);
 }
 
 uint64_t leaf_find_return(struct leaf_memo *memo, const struct code_map *map,
@@ -160,9 +225,6 @@ uint64_t leaf_find_return(struct leaf_memo *memo, const struct code_map *map,
     struct code_region region;
     uint64_t leaf = locate(map, pc, &region) ? function_at(&region, pc) : 0, word, found = 0;
     size_t candidates = 0;
-    unsigned nulls = 0;
-    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
-        nulls |= !snapshot->syscall.arguments[i] << i;
     for (uint64_t height = 0; leaf && !found && height < REACH && candidates < MAX_CANDIDATES &&
                               snapshot_read(snapshot, sp + height, &word, WORD);
          height += WORD) {
@@ -170,16 +232,15 @@ uint64_t leaf_find_return(struct leaf_memo *memo, const struct code_map *map,
         if (!locate(map, outer.next, &outer.region))
             continue;
         candidates++;
-        uint64_t key = hash_mix(hash_mix(hash_mix(map->version, leaf), outer.next),
-                                height << SYSCALL_ARGUMENTS | nulls);
-        if (int_map_get(&memo->answers, key, &found))
-            continue;
-        if (decode(&outer) && outer.flow == CODE_CALLS && outer.target)
-            found = find_only_call(&(struct inquiry){map, leaf, MAX_INSTRUCTIONS, nulls}, &outer,
-                                   height);
-        if (memo->answers.count >= MAX_ANSWERS)
-            int_map_free(&memo->answers);
-        int_map_put(&memo->answers, key, found);
+        struct inquiry inquiry = {map, leaf, pc, MAX_INSTRUCTIONS};
+        for (const struct leaf_call *call = recall(memo, inquiry, &outer, height);
+             call->return_address; call++) {
+            if (!may_have_made(map, call, &snapshot->syscall, sp))
+                continue;
+            if (found)
+                return 0;
+            found = call->return_address;
+        }
     }
     return found;
 }

@@ -124,7 +124,8 @@ def test_the_caller_of_a_blocked_leaf_is_exact_or_unknown(start, toolchain):
     compiler, *flags = toolchain.split()
     target = start(build("leaves.c", "-g", *flags, compiler=compiler))
     report = dump(settle(target.pid))
-    for thread, caller in ("once", "once"), ("tail", "once"), ("polls", "polls"), ("waits", "waits"):
+    for thread in "once", "tail", "mixed", "polls", "waits":
+        caller = "once" if thread == "tail" else thread
         (stack,) = stacks_of(report, thread)
         # The code cannot tell its two calls apart, and a stop would disturb the one that it is in.
         if MACHINE == "aarch64" and thread == "polls":

@@ -5,7 +5,7 @@
 
 #include "target.h"
 
-static volatile int is_first;
+static volatile int is_first, forever = -1, plain_wait = FUTEX_WAIT;
 static int poller, word;
 static struct epoll_event event;
 
@@ -26,16 +26,26 @@ static NOINLINE void hand_over(void)
 static NOINLINE void in_polls(void)
 {
     if (is_first)
-        POLL(1000);
-    POLL(-1); /* line of polls */
+        POLL(forever);
+    POLL(forever); /* line of polls */
     KEEP_FRAME();
 }
 
 static NOINLINE void in_waits(void)
 {
     if (is_first)
-        WAIT(FUTEX_WAIT_BITSET);
-    WAIT(FUTEX_WAIT); /* line of waits */
+        WAIT(plain_wait);
+    WAIT(plain_wait); /* line of waits */
+    KEEP_FRAME();
+}
+
+static NOINLINE void in_mixed(void)
+{
+    if (is_first)
+        WAIT(FUTEX_WAKE);
+    if (is_first)
+        POLL(1000);
+    POLL(-1); /* line of mixed */
     KEEP_FRAME();
 }
 
@@ -52,6 +62,7 @@ THREAD(once, in_once)
 THREAD(tail, hand_over)
 THREAD(polls, in_polls)
 THREAD(waits, in_waits)
+THREAD(mixed, in_mixed)
 
 int main(void)
 {
@@ -60,6 +71,7 @@ int main(void)
     start_thread(run_tail, NULL);
     start_thread(run_polls, NULL);
     start_thread(run_waits, NULL);
+    start_thread(run_mixed, NULL);
     say_ready();
     await_line();
     return 0;
