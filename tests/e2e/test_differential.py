@@ -17,7 +17,7 @@ import pytest
 
 from binaries import build_rust, output_of, physical, rustc
 from harness import (EMULATED, MACHINE, TARGETS, Target, build, built, children, functions,
-                     is_stopped, need, record, wait_until)
+                     is_stopped, need, record, stacks_of, wait_until)
 from incidents import dump
 from servers import loaded_redis, nginx
 
@@ -76,6 +76,14 @@ def stopped(pid):
         os.kill(pid, signal.SIGCONT)
 
 
+def past_the_call(pid, address):
+    """aarch64's kernel takes a stopped thread back to its svc. We show where it was waiting."""
+    if MACHINE != "aarch64":
+        return address
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return address + 4 * (os.pread(memory.fileno(), 4, address) == b"\x01\x00\x00\xd4")
+
+
 def eu_stack(pid):
     """For each thread, its return addresses in the process."""
     stacks = {}
@@ -83,7 +91,8 @@ def eu_stack(pid):
         if line.startswith("TID"):
             addresses = stacks.setdefault(int(line[4:-1]), [])
         elif line.startswith("#"):
-            addresses.append(int(line.split()[1], 16))
+            address = int(line.split()[1], 16)
+            addresses.append(address if addresses else past_the_call(pid, address))
     return stacks
 
 
@@ -212,6 +221,26 @@ def compare_with_eu_stack(name):
 def test_the_same_stacks_in_redis():
     """For a guest, where LLVM is too slow."""
     compare_with_eu_stack("redis")
+
+
+@pytest.mark.machine("aarch64")
+@pytest.mark.alone
+def test_the_stacks_of_a_running_redis_are_whole():
+    """For a guest, where thousands of samples take too long."""
+    stacks = []
+
+    def samples_in(name):
+        return sum(stack["samples"] for stack in stacks if name in functions(stack))
+
+    def has_enough():
+        stacks.extend(stacks_of(record(pid, "-F", 500), "redis-server"))
+        return samples_in("setCommand") and sum(stack["samples"] for stack in stacks) >= 300
+
+    with running("redis") as pid:
+        wait_until(has_enough, "300 samples, and one in setCommand")
+    assert samples_in("_start") == samples_in("aeMain")
+    cut = [stack for stack in stacks if not stack["complete"]]
+    assert sum(stack["samples"] for stack in cut) <= samples_in("_start") / 200, cut
 
 
 @pytest.mark.parametrize("name", ["redis", "nginx", "python", "c++", "rust", "split rust"])

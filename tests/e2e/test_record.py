@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (EMULATED, TIMEOUT, TOOL, Recording, build, functions, record, run, shares,
-                     stacks_of, status_of, thread_named, tids_of, wait_until, without_events)
+from harness import (TIMEOUT, TOOL, Recording, build, functions, record, run, shares, stacks_of,
+                     status_of, thread_named, tids_of, wait_until, without_events)
 from servers import loaded_redis
 
 
@@ -182,8 +182,7 @@ def test_redis_stacks_are_complete_and_named(tmp_path):
     report = json.loads((tmp_path / "redis.json").read_text())
     assert report["quality"]["incomplete_stacks"] <= report["quality"]["samples"] * 0.005
     found = shares(stacks_of(report, "redis-server"))
-    # Under emulation nearly all of the time is in the kernel.
-    assert found["aeMain"] > 99 and found["setCommand"] > (0 if EMULATED else 5)
+    assert found["aeMain"] > 99 and found["setCommand"] > 5
     assert "processCommand" in (tmp_path / "redis.svg").read_text()
     assert len(result.stdout.splitlines()) <= 40
 

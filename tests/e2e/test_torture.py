@@ -104,7 +104,7 @@ def test_the_waiters_do_notice_a_careless_stop(waiters):
 
 
 def test_no_call_fails_with_eintr(waiters):
-    target = waiters(100)
+    target = waiters(30_000, "-DSLOWDOWN=20") if EMULATED else waiters(100)
     sample_for(target.pid, scaled(4000, 500_000), without_events())
     assert {call: eintr for call, (_, eintr) in target.ask().items() if eintr} == {}
 

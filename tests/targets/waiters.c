@@ -16,6 +16,11 @@
 
 #include "target.h"
 
+/** Under emulation the tool takes longer to stop a thread, so the work has to last longer too. */
+#ifndef SLOWDOWN
+#define SLOWDOWN 1
+#endif
+
 static struct timespec timeout;
 static int timeout_ms, epoll, semaphores, ring, quiet_socket, full_socket, quiet_listener;
 static aio_context_t aio;
@@ -139,7 +144,7 @@ static void *alternate(void *argument)
     struct call *call = argument;
     name_thread(call->name);
     for (unsigned seed = call - calls;; call->rounds++) {
-        burn(rand_r(&seed) % 100000);
+        burn(rand_r(&seed) % (100000 * SLOWDOWN));
         if (call->wait() >= 0)
             continue;
         if (errno == ENOSYS || errno == EIDRM || errno == EINVAL || errno == EBADF)
