@@ -30,16 +30,27 @@ struct bench {
     struct rule_table *rules[64]; /* by loaded module */
 };
 
-static NOINLINE void take_snapshot(struct bench *bench)
+static uint64_t register_in(const ucontext_t *context, unsigned number)
 {
+#ifdef __aarch64__
+    return number == REGISTER_PC   ? context->uc_mcontext.pc
+           : number == REGISTER_SP ? context->uc_mcontext.sp
+                                   : context->uc_mcontext.regs[number];
+#else
     static const int slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return context->uc_mcontext.gregs[slots[number]];
+#endif
+}
+
+static NOINLINE void take_snapshot(struct bench *bench)
+{
     ucontext_t context = {0};
     getcontext(&context);
     struct snapshot *snapshot = &bench->snapshots[bench->taken++];
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        registers_set(&snapshot->registers, i, context.uc_mcontext.gregs[slots[i]]);
+        registers_set(&snapshot->registers, i, register_in(&context, i));
     uintptr_t sp = snapshot->registers.value[REGISTER_SP], size = bench->stack_end - sp;
     snapshot->ranges[0] =
         (struct stack_range){sp, size, memcpy(mem_alloc(size, 1), (void *)sp, size)};

@@ -1,17 +1,17 @@
 """Every refusal names its cause and its fix, and has the same status in every command."""
 
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, TOOL, Recording, build, need, need_root, run
+from harness import AS_NOBODY, MACHINE, TOOL, Recording, build, call_number, need, need_root, run
 from incidents import dump, locks
 
 COMMANDS = [("record", "-d", "0.1"), ("dump",), ("top", "-d", "0.1"), ("check",)]
 WITHOUT_PTRACE = ("setpriv", "--bounding-set=-sys_ptrace")
-SYS_PTRACE, SYS_PROCESS_VM_READV = 101, 310
 
 
 def refusal(pid, status, **options):
@@ -93,11 +93,10 @@ def test_from_inside_a_user_namespace(start):
     assert "you are in a user namespace" in message
 
 
-@pytest.mark.parametrize("number, name", [(SYS_PTRACE, "ptrace"),
-                                          (SYS_PROCESS_VM_READV, "process_vm_readv")])
-def test_seccomp(start, monkeypatch, number, name):
+@pytest.mark.parametrize("name", ["ptrace", "process_vm_readv"])
+def test_seccomp(start, monkeypatch, name):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # the leak check itself needs ptrace
-    message = refusal(locks(start, "held"), 4, tool=(build("without.c"), number, TOOL))
+    message = refusal(locks(start, "held"), 4, tool=(build("without.c"), call_number(name), TOOL))
     assert f"a seccomp filter on attach-prof blocks {name}\n" in message
 
 
@@ -132,9 +131,26 @@ def test_a_process_whose_main_thread_has_exited(start):
     run("check", "-p", locks(start, "abandoned_by_main"))
 
 
-def test_a_32_bit_program(start):
+def narrow_program(directory):
+    if MACHINE == "x86_64":
+        return build("narrow.S", "-m32", "-nostdlib", "-static", "-Wl,-z,noexecstack")
+    # The same for 32-bit Arm, for which aarch64's tools cannot assemble.
+    code = struct.pack("<7I", 0xe3a00001, 0xe28f1010, 0xe3a02006, 0xe3a07004, 0xef000000,  # write
+                       0xe3a0701d, 0xef000000) + b"ready\n"  # pause
+    base, headers = 0x10000, 52 + 32
+    size = headers + len(code)
+    program = directory / "narrow"
+    program.write_bytes(
+        struct.pack("<16s2H5I6H", b"\x7fELF\1\1\1", 2, 40, 1, base + headers, 52, 0, 0x5000000,
+                    52, 32, 1, 0, 0, 0)
+        + struct.pack("<8I", 1, 0, base, base, size, size, 5, base) + code)
+    program.chmod(0o755)
+    return program
+
+
+def test_a_32_bit_program(start, tmp_path):
     try:
-        target = start(build("narrow.S", "-m32", "-nostdlib", "-static", "-Wl,-z,noexecstack"))
+        target = start(narrow_program(tmp_path))
     except OSError:
         pytest.skip("this kernel does not run 32-bit programs")
     assert "it is a 32-bit program" in refusal(target.pid, 1)

@@ -16,8 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, CORES, ONE_CORE, Recording, build, children, is_free, is_stopped,
-                     need_events, record, run, shares, stacks_of, wait_until, without_events)
+from harness import (AS_NOBODY, CORES, ONE_CORE, Recording, build, call_number, children, is_free,
+                     is_stopped, need_events, record, run, shares, stacks_of, wait_until,
+                     without_events)
 
 pytestmark = pytest.mark.alone
 
@@ -159,7 +160,7 @@ def test_short_lived_threads_are_one_busy_row_of_the_summary(start):
 
 
 def test_a_sampler_that_cannot_preempt_warns(start, public_dir, nobody_tool):
-    sched_setattr = 314
+    sched_setattr = call_number("sched_setattr")
     program = shutil.copy(build("bursts.c"), public_dir)
     target = start(*ONE_CORE, *AS_NOBODY, program, 2000, 2000, 1)
     report = record(target.pid, tool=(*ONE_CORE, "chrt", "--batch", 0, build("without.c"),
