@@ -12,6 +12,8 @@ from harness import MACHINE, PRELOAD, SOURCE, built, need
 
 SOURCES = SOURCE / "src" / "preload"
 RELEASED = SOURCE / "tests" / "samples" / "preload-0.1.tar.gz"
+# musl-gcc links the libgcc that was built for glibc, whose atomics on aarch64 call into that.
+MUSL_FLAGS = ("-mno-outline-atomics",) if MACHINE == "aarch64" else ()
 
 
 def compile_with(directory, output, *flags, compiler="gcc"):
@@ -32,8 +34,7 @@ def recipe(*words):
 
 def rebuilt(*flags, compiler="gcc"):
     """From today's sources."""
-    if (compiler, MACHINE) == ("musl-gcc", "aarch64"):
-        flags += ("-mno-outline-atomics",)  # that wrapper links the libgcc that was built for glibc
+    flags += MUSL_FLAGS if compiler == "musl-gcc" else ()
     return built(PRELOAD.name, recipe(flags, compiler),
                  lambda output: compile_library(SOURCES, output, *flags, compiler=compiler))
 

@@ -63,8 +63,7 @@ def test_a_descriptor_in_a_low_heap_is_not_taken_for_a_distance(start, flags):
     """Both are small positive numbers, in a program with a fixed address."""
     target = start(build("alloc_workers.c", "-DLOADS_BACKEND", "-ldl", "-no-pie"))
     target.ask(f"load {library('alloc_own.c', *flags)}")
-    figures = target.ask(1000)
-    assert_totals(look(target), figures)
+    assert_exact(target, "symbol", fields=ALL)
 
 
 def test_the_storage_of_a_closed_library_is_not_taken_for_its_successors(start):

@@ -135,7 +135,9 @@ def test_a_resting_heap_is_what_malloc_says(hoarder, version):
 
     sizes = by("size", heap["sizes"])
     assert [sizes[chunk(size)]["count"] for size in (5000, 7000, 100000)] == [700, 300, 800]
-    assert [sizes[size]["count"] for size in (1003520, 3002368)] == [5, 2]
+    # From 2.43 on, aarch64's arenas grow by huge pages, which leaves room for such a block.
+    unmapped = sizes.get(chunk(1000000), {"count": 0})["count"]
+    assert [sizes[size]["count"] for size in (1003520, 3002368)] == [5 - unmapped, 2]
     assert all(row["bytes"] == row["size"] * row["count"] for row in heap["sizes"])
     assert heap["sizes"] == sorted(heap["sizes"], key=lambda row: -row["bytes"])
     # An arena's own header is in use too, but is no block.

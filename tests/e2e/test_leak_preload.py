@@ -15,7 +15,7 @@ from allocation import library, preloading
 from harness import (PRELOAD, TOOL, Recording, build, functions, is_stopped, need, record, run,
                      shares, status_of, wait_until)
 from leaks import assert_leaks, live_bytes
-from preload_builds import ReleasedReader, Shared, rebuilt, released, with_parts
+from preload_builds import MUSL_FLAGS, ReleasedReader, Shared, rebuilt, released, with_parts
 from runtimes import jemalloc_library
 
 MIB = 1 << 20
@@ -89,7 +89,7 @@ def test_blocks_are_followed_to_every_kind_of_end(start, allocator):
 
 def test_blocks_are_followed_on_musl(start):
     preload = rebuilt(compiler="musl-gcc")
-    target = start(build("block_fates.c", compiler="musl-gcc"),
+    target = start(build("block_fates.c", *MUSL_FLAGS, compiler="musl-gcc"),
                    env={**os.environ, "LD_PRELOAD": str(preload)})
     report, kept = play(target, "fates")
     assert sites_named(report, "frees_", "alloc_bytes")

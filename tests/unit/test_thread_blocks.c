@@ -92,6 +92,8 @@ START_TEST(a_block_of_glibc_is_found_from_every_side_whatever_its_size)
         ck_assert_uint_eq(layout->tid_of(&memory, handle), TID);
         ck_assert_uint_eq(layout->tid_of(&memory, pointer), 0);
 
+        put(VECTOR + 16, UINT64_MAX);
+        ck_assert_uint_eq(layout->pointer_of(&memory, handle), pointer);
         put(VECTOR + 16, pointer - 16);
         ck_assert_uint_eq(layout->pointer_of(&memory, handle), 0);
     }

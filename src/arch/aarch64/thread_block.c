@@ -29,6 +29,7 @@
 #define GLIBC_STACK_OFFSET 0x490 /* its start, and then its size */
 #define GLIBC_VECTOR_ENTRY_BYTES 16
 #define GLIBC_MIN_VECTOR_LENGTH 14
+#define GLIBC_UNALLOCATED UINT64_MAX
 
 #define MUSL_MAX_BYTES 0xe0
 
@@ -87,10 +88,14 @@ static bool is_glibc_vector(const struct memory_reader *memory, uint64_t vector,
         !memory_reader_read(memory, vector - GLIBC_VECTOR_ENTRY_BYTES, entries, sizeof(entries)))
         return false;
     uint64_t distance = entries[2].value - thread_pointer;
-    return entries[0].value >= GLIBC_MIN_VECTOR_LENGTH && entries[0].value < MAX_MODULES &&
-           entries[1].value < UINT32_MAX && !entries[0].to_free && !entries[1].to_free &&
-           entries[2].to_free <= 1 && distance >= GAP_BYTES &&
-           distance - GAP_BYTES < (thread_pointer & -thread_pointer);
+    bool has_header = entries[0].value >= GLIBC_MIN_VECTOR_LENGTH &&
+                      entries[0].value < MAX_MODULES && entries[1].value < UINT32_MAX &&
+                      !entries[0].to_free && !entries[1].to_free;
+    bool is_above =
+        distance >= GAP_BYTES && distance - GAP_BYTES < (thread_pointer & -thread_pointer);
+    /* Some releases before 2.25 enter even a static block only when it is first asked for. */
+    return has_header && entries[2].to_free <= 1 &&
+           (is_above || entries[2].value == GLIBC_UNALLOCATED);
 }
 
 static uint64_t glibc_pointer_of(const struct memory_reader *memory, uint64_t handle)
