@@ -20,6 +20,7 @@ from harness import (AS_NOBODY, TIMEOUT, TOOL, build, call_number, children, nee
 from servers import loaded_redis
 
 KIB, MIB = 1 << 10, 1 << 20
+PAGE = os.sysconf("SC_PAGESIZE")
 NANOSLEEPS = [str(call_number(name)) for name in ("nanosleep", "clock_nanosleep")]
 TOTALS = ["system_bytes", "in_use_bytes", "free_bytes", "mapped_bytes", "mapped_count"]
 
@@ -27,6 +28,11 @@ TOTALS = ["system_bytes", "in_use_bytes", "free_bytes", "mapped_bytes", "mapped_
 def chunk(size):
     """What a block takes in an arena."""
     return max(32, (size + 8 + 15) // 16 * 16)
+
+
+def mapped(size):
+    """What it takes in a mapping of its own."""
+    return -(-(size + 24) // PAGE) * PAGE
 
 
 def tell(target, *commands):
@@ -137,7 +143,7 @@ def test_a_resting_heap_is_what_malloc_says(hoarder, version):
     assert [sizes[chunk(size)]["count"] for size in (5000, 7000, 100000)] == [700, 300, 800]
     # From 2.43 on, aarch64's arenas grow by huge pages, which leaves room for such a block.
     unmapped = sizes.get(chunk(1000000), {"count": 0})["count"]
-    assert [sizes[size]["count"] for size in (1003520, 3002368)] == [5 - unmapped, 2]
+    assert [sizes[mapped(size)]["count"] for size in (1000000, 3000000)] == [5 - unmapped, 2]
     assert all(row["bytes"] == row["size"] * row["count"] for row in heap["sizes"])
     assert heap["sizes"] == sorted(heap["sizes"], key=lambda row: -row["bytes"])
     # An arena's own header is in use too, but is no block.
@@ -208,7 +214,7 @@ def test_what_grew_comes_first_and_leads_to_the_next_step(hoarder, growth):
     tell(target, "keep 1000 7000 leaker", "keep 200 10000 leaker", "keep 1000000")
     heap = watch.stop()
 
-    grown = [(chunk(1000), 7000), (chunk(200), 10000), (1003520, 1)]
+    grown = [(chunk(1000), 7000), (chunk(200), 10000), (mapped(1000000), 1)]
     assert [(row["size"], row["growth_count"]) for row in heap["sizes"][:3]] == grown
     assert heap["growth_bytes"] == sum(size * count for size, count in grown)
     assert heap["growth_bytes"] == sum(row["growth_bytes"] for row in heap["sizes"])
@@ -325,13 +331,13 @@ def test_a_damaged_part_is_passed_and_owned_up_to(hoarder):
 def test_data_that_looks_like_a_mapped_block_is_none(hoarder):
     heap = assert_equals_malloc(hoarder("keep 1000000 2", "decoy 300000", "keep 1000000 2"))
     assert [(row["size"], row["count"]) for row in heap["sizes"] if row["size"] >= 4096] == \
-        [(1003520, 4)]
+        [(mapped(1000000), 4)]
 
 
 def pages_of(pid):
     """The pagemap of anonymous memory. Unlike RSS, it shows a read of an untouched page."""
     with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
-        spans = [[int(part, 16) // 4096 for part in line.split()[0].split("-")]
+        spans = [[int(part, 16) // PAGE for part in line.split()[0].split("-")]
                  for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
                  if " rw-p 00000000 00:00 0 " in line]
         # The highest byte of an entry says whether it is present, and whether it is shared.
@@ -418,7 +424,7 @@ def test_an_exit_ends_the_wait_and_leaves_the_totals(hoarder, growth):
     target.process.kill()
     heap = watch.wait()
     assert (watch.report["ended_by"], heap["exited"]) == ("target_exit", True)
-    assert heap["growth"]["total_bytes"] == 20 * 1003520
+    assert heap["growth"]["total_bytes"] == 20 * mapped(1000000)
     assert heap["growth_bytes"] is heap["sizes"][0]["growth_bytes"] is None
     assert "the process exited after" in watch.text
 
