@@ -32,7 +32,7 @@ def compilers_for(root):
     }
     for program in CACHE.glob("runtimes/go-*/bin/go"):
         commands[str(program)] = [*go, program]
-    for java in root.glob("usr/lib/jvm/java-*-openjdk-arm64/bin/java"):
+    for java in root.glob("usr/lib/jvm/java-[0-9][0-9]-openjdk-arm64/bin/java"):
         commands[f"/{java.relative_to(root)}c"] = ["javac"]
     for specs in root.glob("usr/lib/*-musl/musl-gcc.specs"):
         moved = root.with_name(specs.name)
