@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from binaries import build_with, line_of, output_of, record_until
-from harness import AS_NOBODY, EMULATED, build, functions, need, record, run, without_events
+from harness import (AS_NOBODY, EMULATED, MACHINE, build, functions, need, record, run,
+                     without_events)
 from runtimes import installed
 
 GOROUTINE_END = "runtime.goexit"
@@ -65,8 +66,14 @@ def test_a_stripped_program_with_thread_local_data_in_its_c(start, version, link
     check_records(target.pid)
 
 
+def hosting(host, library):
+    """On aarch64 the loader has no room later for thread-local data that is aligned so strictly."""
+    return [*(["env", f"LD_PRELOAD={library}"] if MACHINE == "aarch64" else []), host, library]
+
+
 def test_a_library_that_a_c_program_has_loaded(start):
-    target = start(build("go_host.c", "-ldl"), build_packaged("system", "bfd", "c-shared"))
+    library = build_packaged("system", "bfd", "c-shared")
+    target = start(*hosting(build("go_host.c", "-ldl"), library))
     check_stacks(target.pid)
     check_records(target.pid)
 
@@ -83,7 +90,8 @@ def test_a_program_without_section_headers(start, tmp_path):
 
 def test_a_deleted_library_is_read_from_memory(start, public_dir, nobody_tool):
     library = shutil.copy(build_packaged("system", "bfd", "c-shared"), public_dir / "lib.so")
-    target = start(*AS_NOBODY, shutil.copy(build("go_host.c", "-ldl"), public_dir), library)
+    host = shutil.copy(build("go_host.c", "-ldl"), public_dir)
+    target = start(*AS_NOBODY, *hosting(host, library))
     library.unlink()
     check_stacks(target.pid, tool=nobody_tool)
     check_records(target.pid, tool=nobody_tool)
