@@ -47,7 +47,7 @@ static struct error *open_module(const struct alloc_target *target,
         return NULL;
     if (!tls_architecture.decode_context_access)
         return error_new(ERROR_FAILURE,
-                         "on this machine, only those of .NET 9 and later can be read");
+                         "on this machine, only the counters of .NET 9 and later can be read");
     AUTO(relocations_free) struct relocations relocations = relocations_read(module->module->image);
     struct context_access access;
     if (!find_access(&relocations, &access))

@@ -187,8 +187,7 @@ static bool find_rule(struct image *image, const struct go_function *function, u
     if (go_function_is(function, "runtime.morestack") ||
         go_function_is(function, "runtime.morestack_noctxt"))
         rule->layout.kept |= 1U << GROWING_LINK;
-    /* These feign the call, and until they are done the interrupted registers do not fit together.
-     */
+    /* While these feign a call, the interrupted registers do not fit together. */
     if (go_function_is(function, "runtime.(*sigctxt).pushCall") ||
         go_function_is(function, "runtime.(*sigctxt).preparePanic"))
         rule->kind = RULE_STACK_SWITCH;
