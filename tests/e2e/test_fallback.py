@@ -18,7 +18,7 @@ def test_dotnet_is_left_to_its_perf_map(start):
     def said():
         warnings = record(target.pid, duration="0.2s")["warnings"]
         checked = " ".join(run("check", "-p", target.pid).stdout.split())
-        return [warning for warning in warnings if ".NET" in warning], checked
+        return [warning for warning in warnings if "map" in warning], checked
 
     warnings, checked = said()
     assert warnings == [f"{CAVEAT}: {FIX}"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TARGETS, TIMEOUT, record, run, wait_until
+from harness import TARGETS, TIMEOUT, call_number, record, run, wait_until
 from incidents import settle, strip_libc
 from languages import check_survives_damage
 from runtimes import JAVA_VERSIONS, PYTHON_VERSIONS, java_command, java_tool, python_program
@@ -230,7 +230,7 @@ def test_python_locks(start, version):
 def test_python_with_a_blocked_holder_of_the_gil(start):
     target = python(start, "3.12")
     stage(target, "hog")
-    words = "holds the GIL while it is blocked in pause"
+    words = f"holds the GIL while it is blocked in {'pause' if call_number('pause') else 'ppoll'}"
     wait_until(lambda: words in run("dump", "-p", target.pid).stdout)
     check(target, 0, {"needs-gil": ("the GIL", "MainThread")})
 
