@@ -23,7 +23,7 @@ def test_dotnet_is_left_to_its_perf_map(start):
     warnings, checked = said()
     assert warnings == [f"{CAVEAT}: {FIX}"]
     assert warnings[0] in checked and checked.count(FIX) == 1
-    assert "only the counters of .NET 9 and later" in checked
+    assert "allocation: unavailable" in checked
 
     perf_map = Path(f"/tmp/perf-{target.pid}.map")
     perf_map.write_text("1000 10 Shop.Ledger.Settle\n")

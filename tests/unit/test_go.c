@@ -291,7 +291,8 @@ START_TEST(the_variable_for_g_is_found_however_aarch64_s_linkers_put_it)
             const unsigned char *code = (const unsigned char *)forms[i].words;
             struct variable_access found;
             ck_assert(go_a64_decode_g_setter(code, sizeof(forms[i].words), address, &found));
-            ck_assert_mem_eq(&found, &forms[i].access, sizeof(found));
+            ck_assert_int_eq(found.offset, forms[i].access.offset);
+            ck_assert_uint_eq(found.offset_address, forms[i].access.offset_address);
             ck_assert(!go_a64_decode_g_setter(code, random_below(&seed, 16), address, &found));
             ck_assert(!go_a64_decode_g_setter(code + 4, 12, address, &found));
         }
