@@ -54,6 +54,7 @@ def test_folded_functions_have_the_name_and_line_of_one_of_them(start, toolchain
         (f"{name}()", line_of("twins.cc", name)) for name in ("firstborn", "second", "last")]
 
 
+@pytest.mark.machine("x86_64")
 def test_a_section_for_each_basic_block(start):
     program = build("discarded.c", "-g", "-fbasic-block-sections=all", "-DIN_ORDINARY_SECTIONS",
                     compiler="clang")

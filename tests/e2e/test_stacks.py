@@ -6,8 +6,8 @@ import re
 import pytest
 
 from binaries import (build_go, build_rust, all_functions, line_of, physical, record_until)
-from harness import (EMULATED, MACHINE, Recording, build, functions, need, record, run, stacks_of,
-                     wait_until, without_events)
+from harness import (EMULATED, MACHINE, Recording, Target, build, functions, need, record, run,
+                     stacks_of, wait_until, without_events)
 from incidents import dump, settle
 from runtimes import GO_VERSIONS
 
@@ -34,7 +34,8 @@ CUT_WITHOUT_A_STOP = {
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 GO_STRIP = "-ldflags=-s -w"
 HARDENED = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[MACHINE]
-HARDENED_PLT = {"x86_64": "-Wl,-z,ibtplt", "aarch64": "-Wl,-z,pac-plt"}[MACHINE]
+# libgcc's choice of atomics does not link with musl.
+MUSL = {"x86_64": "musl-gcc", "aarch64": "musl-gcc -mno-outline-atomics"}[MACHINE]
 TOOLCHAINS = [
     "gcc",
     f"gcc {FRAME_POINTERS} -fstack-clash-protection {HARDENED}",
@@ -47,8 +48,8 @@ TOOLCHAINS = [
     "gcc -fno-asynchronous-unwind-tables",
     "clang -fuse-ld=lld",
     f"clang -fuse-ld=lld -flto -g {FRAME_POINTERS}",
-    "musl-gcc",
-    f"musl-gcc -static {FRAME_POINTERS}",
+    MUSL,
+    f"{MUSL} -static {FRAME_POINTERS}",
 ]
 
 
@@ -56,19 +57,8 @@ def own_functions(stack):
     return [name[3:] for name in functions(stack) if name and name.startswith("in_")]
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("toolchain", TOOLCHAINS)
-def test_every_shape_is_walked_whole(start, toolchain):
-    compiler, *flags = toolchain.split()
-    if "-fuse-ld=lld" in flags and not EMULATED:
-        need("ld.lld")
-    shapes = {name: chain for name, chain in SHAPES.items()
-              if name != "coroutine" or compiler != "musl-gcc"}
-    # Under emulation so many threads would starve the test, and no trigger would catch one.
-    target = start("nice", "-n", 19 * EMULATED, build("shapes.c", *flags, compiler=compiler),
-                   *shapes)
+def check_shapes(target, shapes, **options):
     unseen = {*shapes, "main"}
-    options = {"tool": without_events()} if EMULATED else {}
 
     def all_were_seen_whole():
         report = record(target.pid, duration="0.3s", **options)
@@ -87,9 +77,31 @@ def test_every_shape_is_walked_whole(start, toolchain):
     wait_until(all_were_seen_whole, "a whole stack of each shape")
 
 
-@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], [HARDENED, HARDENED_PLT]])
-def test_a_plt_entry_is_named_for_its_target(start, flags):
-    target = start(build("shapes.c", *flags), "plt_loop")
+@pytest.mark.alone
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_every_shape_is_walked_whole(start, toolchain):
+    compiler, *flags = toolchain.split()
+    if "-fuse-ld=lld" in flags and not EMULATED:
+        need("ld.lld")
+    program = build("shapes.c", *flags, compiler=compiler)
+    shapes = {name: chain for name, chain in SHAPES.items()
+              if name != "coroutine" or compiler != "musl-gcc"}
+    if not EMULATED:
+        check_shapes(start(program, *shapes), shapes)
+        return
+    # An emulator is too slow to stop a thread in the moment that it has a core among many.
+    for name in "deep", "altstack":
+        with Target(program, name) as target:
+            check_shapes(target, {name: shapes.pop(name)}, tool=without_events())
+    check_shapes(start("nice", "-n", 19, program, *shapes), shapes)
+
+
+@pytest.mark.parametrize("toolchain", [
+    "gcc", "clang -fuse-ld=lld",
+    pytest.param(f"gcc {HARDENED} -Wl,-z,ibtplt", marks=pytest.mark.machine("x86_64"))])
+def test_a_plt_entry_is_named_for_its_target(start, toolchain):
+    compiler, *flags = toolchain.split()
+    target = start(build("shapes.c", *flags, compiler=compiler), "plt_loop")
     report = record_until(target.pid, lambda stack: functions(stack)[:2] == [
         "getppid@plt", "in_plt_loop"])
     assert all(stack["complete"] for stack in report["stacks"])

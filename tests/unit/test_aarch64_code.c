@@ -222,5 +222,36 @@ START_TEST(functions_and_frames_are_found_with_no_table_at_all)
 }
 END_TEST
 
-UNIT_MAIN("aarch64 code", instructions_are_read_as_objdump_reads_them,
+/* As ld writes it for -z force-bti: a header, and two entries of 24 bytes. */
+static const uint32_t guarded_plt[] = {
+    0xd503245f, 0xa9bf7bf0, 0xf00000f0, 0xf947fe11, 0x913fe210, 0xd61f0220, 0xd503201f,
+    0xd503201f, 0xd503245f, 0x90000110, 0xf9400211, 0x91000210, 0xd61f0220, 0xd503201f,
+    0xd503245f, 0x90000110, 0xf9400611, 0x91002210, 0xd61f0220, 0xd503201f,
+};
+
+static size_t read_guarded_plt(void *unused, uint64_t address, void *buffer, size_t size)
+{
+    (void)unused;
+    if (address >= sizeof(guarded_plt))
+        return 0;
+    size = MIN(size, sizeof(guarded_plt) - address);
+    memcpy(buffer, (const char *)guarded_plt + address, size);
+    return size;
+}
+
+START_TEST(a_plt_with_branch_protection_is_divided_into_its_entries)
+{
+    const struct code_reader code = {read_guarded_plt, NULL};
+    for (uint64_t at = 0; at < sizeof(guarded_plt); at += A64_LENGTH) {
+        uint64_t start = aarch64_code.plt_entry_start(&code, &(struct plt_section){0}, at);
+        ck_assert_uint_eq(start, at < 32 ? 0 : at < 56 ? 32 : 56);
+        ck_assert_uint_eq(aarch64_code.plt_slot(&code, start), at < 32   ? 0
+                                                               : at < 56 ? 0x20000
+                                                                         : 0x20008);
+    }
+}
+END_TEST
+
+UNIT_MAIN("aarch64 code", a_plt_with_branch_protection_is_divided_into_its_entries,
+          instructions_are_read_as_objdump_reads_them,
           functions_and_frames_are_found_with_no_table_at_all)
