@@ -66,9 +66,10 @@ def test_goroutines_that_were_preempted_in_a_leaf(start, version):
         check_acts(group)
         assert group["complete"] or not group["frames"], chain_of(group)
 
-    await_whole(["runtime.asyncPreempt < main.act_leaf_spin < main.act_leaf <"],
-                lambda: json.loads(run("dump", "-p", target.pid, "-f", "json").stdout)["goroutines"],
-                check)
+    def groups():
+        return json.loads(run("dump", "-p", target.pid, "-f", "json").stdout)["goroutines"]
+
+    await_whole(["runtime.asyncPreempt < main.act_leaf_spin < main.act_leaf <"], groups, check)
 
 
 @pytest.mark.machine("aarch64")
@@ -87,15 +88,10 @@ def test_c_and_go_call_each_other(start, version):
 def test_idle_threads_are_whole_without_their_link_registers(start, version):
     target = start(build_go("goroutines.go", STRIPPED, version=version), 0)
 
-    def stacks(*options):
-        report = json.loads(run("dump", "-p", target.pid, "-f", "json", *options).stdout)
-        return {stack["tid"]: (stack["complete"], [frame["address"] for frame in stack["frames"]],
-                               chain_of(stack)) for stack in report["stacks"]}
+    def all_whole():
+        report = json.loads(run("dump", "-p", target.pid, "-f", "json", "--no-stop").stdout)
+        chains = [chain_of(stack) for stack in report["stacks"] if stack["complete"]]
+        return len(chains) == len(report["stacks"]) and "syscall.read <" in str(chains) and chains
 
-    def agree():
-        found = stacks("--no-stop")
-        return all(whole for whole, _, _ in found.values()) and found
-
-    chains = [chain for _, _, chain in wait_until(agree).values()]
+    chains = wait_until(all_whole)
     assert any("runtime.futexsleep < runtime.notesleep <" in chain for chain in chains)
-    assert any("syscall.read <" in chain for chain in chains)

@@ -183,7 +183,7 @@ static bool revise(struct planning *planning, size_t copied, bool was_stopped,
                    struct built_stack built)
 {
     struct snapshot snapshot = {.ranges = {{.size = copied}}, .range_count = 1};
-    struct walk_outcome outcome = {&snapshot, planning->plan.serial, was_stopped, false, built};
+    struct walk_outcome outcome = {&snapshot, planning->plan.serial, was_stopped, .built = built};
     planner_revise_program(&planning->program, &outcome);
     return planner_revise_thread(&planning->program, &planning->thread, &outcome, &planning->plan);
 }
