@@ -284,8 +284,9 @@ bool go_function_is_scheduler(const struct go_function *function)
 
 bool go_function_interrupts(const struct go_function *function)
 {
-    return strcmp(function->name, "runtime.asyncPreempt") == 0 ||
-           strcmp(function->name, "runtime.sigpanic") == 0;
+    return go_function_is(function, "runtime.asyncPreempt") ||
+           go_function_is(function, "runtime.sigpanic") ||
+           go_function_is(function, "runtime.sigpanic0"); /* which jumps to that */
 }
 
 /**
