@@ -50,7 +50,7 @@ def make(*goals):
 def run_unit_tests():
     """Returns whether all passed. They are too large to be given to every guest."""
     make("check", "TESTS=")
-    system = Aarch64System(packages=["libc6-arm64-cross"])
+    system = Aarch64System(packages=["libc6-arm64-cross", "libsubunit0"])
     system.products += [path.relative_to(AARCH64_BUILD)
                         for path in AARCH64_BUILD.glob("tests/unit/*")
                         if path.suffix in ("", ".dwo") and not path.name.startswith(".")]

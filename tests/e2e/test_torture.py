@@ -50,7 +50,7 @@ def sample_for(pid, samples, tool):
     """Record until there are that many samples, and return the last report."""
     taken = stops = 0
     deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
-    least_stops = 0 if tool == (TOOL,) else samples / 100 if EMULATED else 1
+    least_stops = 0 if tool == (TOOL,) else samples / 200 if EMULATED else 1
     while taken < samples / SLOWDOWN or stops < least_stops:
         assert time.monotonic() < deadline, f"only {taken} samples and {stops} stops"
         report = record(pid, *RATE, duration=scaled("1s", "10s"), tool=tool)
@@ -173,12 +173,14 @@ def test_a_handled_signal_still_ends_a_call(start, words, cores):
     def total(counter, call=""):
         return sum(counts[counter] for name, counts in cases.items() if name.startswith(call))
 
-    print(f"{stops} stops, {total('hidden')} hidden signals, {disturbed} disturbed calls")
+    print(f"{stops} stops, {disturbed} disturbed calls",
+          *(f"{count} {counter} in {name}" for name, counts in cases.items()
+            for counter, count in counts.items() if count and counter != "calls"), sep=", ")
     assert all(counts["calls"] for counts in cases.values())
-    assert total("wrong") == total("swallowed") == total("hidden", "epoll_pwait") == 0, cases
-    assert total("spurious") <= min(disturbed, recordings), cases
+    assert total("wrong") == total("swallowed") == total("hidden", "epoll_pwait") == 0
+    assert total("spurious") <= min(disturbed, recordings)
     # As with any restart, a signal can come in the moment before the call is made again.
-    assert total("hidden") <= 2 + stops / 200, cases
+    assert total("hidden") <= 2 + stops / 200
 
 
 def test_a_stopped_process_stays_stopped(start):

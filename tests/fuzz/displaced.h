@@ -52,9 +52,10 @@ static inline char *read_as_archive(const void *bytes, size_t size, uint64_t off
 /** Put @library in memory as code. Returns the path of its module, which the caller frees. */
 static inline char *read_as_copied(const struct tiny_library *library)
 {
-    /* Between two pages that are of no use, so that the kernel joins it to no neighbour. */
+    /* Between two pages that are of no use, so that the kernel joins it to no neighbour. The room
+       is too large for the gap in aarch64's loader, where no copy is looked for. */
     size_t page = getpagesize();
-    char *room = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *room = mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     AUTO(process_close) struct process self = {.dir_fd = -1};
     if (mprotect(room + page, page, PROT_READ | PROT_WRITE | PROT_EXEC) ||
         process_open(getpid(), &self))
@@ -72,6 +73,6 @@ static inline char *read_as_copied(const struct tiny_library *library)
     loaded = address_space_find(space, (uintptr_t)room + page);
     char *path = loaded ? mem_strdup(loaded->module->path) : NULL;
     address_space_free(space);
-    munmap(room, 3 * page);
+    munmap(room, MIB);
     return path;
 }

@@ -12,6 +12,18 @@
 
 #define STACK_WORDS 8
 
+#ifdef __aarch64__
+enum {
+    FIRING_FP = 129,
+    FIRING_SP = 131
+}; /* perf counts x0 to x30, sp, pc */
+#else
+enum {
+    FIRING_FP = 106,
+    FIRING_SP = 107
+}; /* perf counts ax, bx, cx, dx, si, di, bp, sp, ip */
+#endif
+
 /** In the kernel's order, its registers are 100, 101 and so on. Returns how many words it has. */
 static size_t make_firing(uint64_t *words, size_t chain_length, uint64_t filled_bytes)
 {
@@ -45,11 +57,11 @@ START_TEST(a_firing_has_only_the_part_of_the_stack_that_was_filled)
         ck_assert_int_eq(firing_parse(words, size, true, &firing), RECORD_FIRING);
         ck_assert(firing.pid == 7 && firing.tid == 8 && snapshot->time_ns == 1234);
         ck_assert_int_eq(firing.in_kernel, chain > 0);
-        /* perf counts ax, bx, cx, dx, si, di, bp, sp, ip. */
-        ck_assert_int_eq(snapshot->registers.value[REGISTER_FP], 106);
-        ck_assert_int_eq(snapshot->registers.value[REGISTER_PC], 108);
-        ck_assert(snapshot_read(snapshot, 107 + 16, &word, sizeof(word)) && word == 502);
-        ck_assert(!snapshot_holds(snapshot, 107 + 24) && !snapshot_holds(snapshot, 106));
+        ck_assert_int_eq(snapshot->registers.value[REGISTER_FP], FIRING_FP);
+        ck_assert_int_eq(snapshot->registers.value[REGISTER_PC], FIRING_SP + 1);
+        ck_assert(snapshot_read(snapshot, FIRING_SP + 16, &word, sizeof(word)) && word == 502);
+        ck_assert(!snapshot_holds(snapshot, FIRING_SP + 24));
+        ck_assert(!snapshot_holds(snapshot, FIRING_SP - 1));
         const struct snapshot_extra *extra = snapshot_find_extra(snapshot, EXTRA_KERNEL_CHAIN);
         ck_assert_int_eq(extra ? extra->size : 0, chain * sizeof(*words));
         ck_assert(!extra || (memcpy(&word, extra->bytes, sizeof(word)) && word == 0xf001));
