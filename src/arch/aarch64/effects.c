@@ -4,10 +4,10 @@
 #define MAX_FRAME_BYTES (UINT64_C(64) << 20)
 
 /**
- * x0 to x7, x16, x17 and x30. Code reads another after a call only if it knows that the call keeps
+ * x0, x1, x16, x17 and x30. Code reads another after a call only if it knows that the call keeps
  * it, as codecs do with the copy of a return address.
  */
-#define CALL_WRITES 0x400300ffU
+#define CALL_WRITES 0x40030003U
 
 static struct a64_value first_value(unsigned number)
 {
