@@ -55,10 +55,10 @@ $(libattach_prof_so_OBJECTS): override CFLAGS += -fno-lto -O2 -foptimize-sibling
 dist_man_MANS = man/attach-prof.1 man/attach_prof_counters.3
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/allocation.md docs/development.md docs/formats.md docs/html.md \
-	docs/importing.md docs/incidents.md docs/install.md docs/languages.md docs/memory.md \
-	docs/performance.md docs/recording.proto docs/report.png docs/sampling.md docs/stacks.md \
-	docs/symbols.md docs/time.md docs/waiting.md
+dist_manual_DATA = docs/allocation.md docs/architectures.md docs/development.md \
+	docs/formats.md docs/html.md docs/importing.md docs/incidents.md docs/install.md \
+	docs/languages.md docs/memory.md docs/performance.md docs/recording.proto docs/report.png \
+	docs/sampling.md docs/stacks.md docs/symbols.md docs/time.md docs/waiting.md
 
 dist_bashcompletion_DATA = contrib/completion/attach-prof
 dist_zshcompletion_DATA = contrib/completion/_attach-prof
