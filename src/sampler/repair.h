@@ -27,7 +27,7 @@ static inline struct call_code repair_code_of(const struct tracer_event *event)
 }
 
 /** Fill in the rest of such a struct call_code. This may wait for the target's mmap_lock. */
-void repair_read_code(void *code);
+void repair_read_code(void *opaque);
 
 /**
  * Settle the call of @event, and repair it if the stop broke it. @code may be NULL, and is then

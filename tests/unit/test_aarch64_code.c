@@ -8,6 +8,7 @@
 #include "elf/code_sweep.h"
 #include "elf/fde_index.h"
 #include "elf/image.h"
+#include "score.h"
 #include "unit.h"
 #include "util/text.h"
 
@@ -123,10 +124,6 @@ static bool read_truth(struct image *image, uint64_t address, struct frame_layou
     return true;
 }
 
-struct score {
-    size_t asked, right, wrong;
-};
-
 static void mark(struct score *score, bool answered, const struct frame_layout *answer,
                  const struct frame_layout *truth)
 {
@@ -142,21 +139,6 @@ static void mark(struct score *score, bool answered, const struct frame_layout *
         score->right += is_right;
         score->wrong += !is_right;
     }
-}
-
-static void check_score(const char *method, struct score score, double least_right,
-                        double most_wrong)
-{
-    double right = 100.0 * score.right / score.asked, wrong = 100.0 * score.wrong / score.asked;
-    printf("%s: of %zu instructions %.2f%% right, %.2f%% wrong\n", method, score.asked, right,
-           wrong);
-    fflush(stdout);
-    ck_assert(score.asked > 1000 && right >= least_right && wrong <= most_wrong);
-}
-
-static uint64_t swept_start(void *source, uint64_t address)
-{
-    return addresses_last_up_to(source, address);
 }
 
 struct trial {

@@ -7,6 +7,7 @@
 #include "elf/fde_index.h"
 #include "proc/maps.h"
 #include "runtime/table.h"
+#include "score.h"
 #include "unit.h"
 #include "util/text.h"
 
@@ -56,10 +57,6 @@ START_TEST(instruction_lengths_are_objdump_s)
 }
 END_TEST
 
-struct score {
-    size_t asked, right, wrong;
-};
-
 static void mark(struct score *score, bool answered, const struct frame_layout *answer,
                  const struct frame_layout *truth)
 {
@@ -69,16 +66,6 @@ static void mark(struct score *score, bool answered, const struct frame_layout *
         return;
     score->right += answer->cfa_offset == truth->cfa_offset;
     score->wrong += answer->cfa_offset != truth->cfa_offset;
-}
-
-static void check_score(const char *method, struct score score, double least_right,
-                        double most_wrong)
-{
-    double right = 100.0 * score.right / score.asked, wrong = 100.0 * score.wrong / score.asked;
-    printf("%s: of %zu instructions %.2f%% right, %.2f%% wrong\n", method, score.asked, right,
-           wrong);
-    fflush(stdout);
-    ck_assert(score.asked > 1000 && right >= least_right && wrong <= most_wrong);
 }
 
 struct comparison {
@@ -128,11 +115,6 @@ START_TEST(frame_sizes_are_those_of_the_cfi)
     check_score("from the entry", comparison.from_entry, 80, 0.2);
 }
 END_TEST
-
-static uint64_t swept_start(void *source, uint64_t address)
-{
-    return addresses_last_up_to(source, address);
-}
 
 struct blind_trial {
     struct code_reader code;

@@ -58,7 +58,7 @@ static struct a64_value load(const struct a64_state *state, struct a64_value add
         return state->slots[index].value;
     /* With no room left, a store may have gone unnoted. */
     if (address.kind != A64_FIRST || !is_small(address.offset) || index == A64_MAX_SLOTS)
-        return (struct a64_value){A64_UNKNOWN};
+        return (struct a64_value){.kind = A64_UNKNOWN};
     return (struct a64_value){A64_LOADED, address.base, (int32_t)address.offset, 0};
 }
 
@@ -89,18 +89,18 @@ static struct a64_value result_of(const struct a64_state *state,
     case A64_INSERT: {
         struct a64_value value = registers[instruction->target];
         value.offset = (value.offset & ~(UINT64_C(0xffff) << instruction->shift)) | immediate;
-        return value.kind == A64_FIXED ? value : (struct a64_value){A64_UNKNOWN};
+        return value.kind == A64_FIXED ? value : (struct a64_value){.kind = A64_UNKNOWN};
     }
     case A64_ADD:
         return plus(registers[instruction->base], immediate);
     case A64_ADD_REGISTER:
         if (registers[instruction->second].kind != A64_FIXED)
-            return (struct a64_value){A64_UNKNOWN};
+            return (struct a64_value){.kind = A64_UNKNOWN};
         return plus(registers[instruction->base],
                     registers[instruction->second].offset * immediate);
     case A64_NARROW:
         if (registers[instruction->base].kind != A64_FIXED)
-            return (struct a64_value){A64_UNKNOWN};
+            return (struct a64_value){.kind = A64_UNKNOWN};
         return (struct a64_value){A64_FIXED,
                                   .offset = (uint32_t)registers[instruction->base].offset};
     default:
@@ -112,7 +112,7 @@ void a64_execute(struct a64_state *state, const struct a64_instruction *instruct
 {
     struct a64_value *registers = state->registers;
     enum a64_operation operation = instruction->operation;
-    struct a64_value base = {A64_UNKNOWN}, first = base, second = base;
+    struct a64_value base = {.kind = A64_UNKNOWN}, first = base, second = base;
     if (instruction->base != A64_NONE)
         base = registers[instruction->base];
     struct a64_value address = plus(base, instruction->immediate);
@@ -127,7 +127,7 @@ void a64_execute(struct a64_state *state, const struct a64_instruction *instruct
 
     uint32_t writes = operation == A64_CALL ? CALL_WRITES : instruction->writes;
     for (; writes; writes &= writes - 1)
-        registers[__builtin_ctz(writes)] = (struct a64_value){A64_UNKNOWN};
+        registers[__builtin_ctz(writes)] = (struct a64_value){.kind = A64_UNKNOWN};
     if (instruction->step)
         registers[instruction->base] = plus(base, instruction->step);
     if (operation != A64_STORE && instruction->target != A64_NONE)

@@ -31,7 +31,7 @@ static struct a64_instruction run_straight(const struct code_reader *code, struc
             return instruction;
         a64_execute(state, &instruction);
     }
-    return (struct a64_instruction){A64_OTHER};
+    return (struct a64_instruction){.operation = A64_OTHER};
 }
 
 /*
