@@ -14,6 +14,7 @@
 
 #include "arch/aarch64/decode.h"
 #include "arch/syscalls.h"
+#include "arch/words.h"
 
 #define NR_CLONE3 435
 
@@ -113,18 +114,11 @@ static void repeat_call(const struct tracee *tracee, struct stopped_state *state
     tracee->put(tracee->tid, NT_PRSTATUS, &state->raw, sizeof(state->raw));
 }
 
-static uint64_t word_at(const unsigned char *bytes, size_t offset)
-{
-    uint64_t word;
-    memcpy(&word, bytes + offset, sizeof(word));
-    return word;
-}
-
 static bool is_signal_context(const unsigned char *bytes)
 {
-    return (uint32_t)word_at(bytes, offsetof(ucontext_t, uc_mcontext.__reserved)) ==
+    return (uint32_t)word_at(bytes + offsetof(ucontext_t, uc_mcontext.__reserved)) ==
                FLOAT_CONTEXT_MAGIC &&
-           !word_at(bytes, offsetof(ucontext_t, uc_link));
+           !word_at(bytes + offsetof(ucontext_t, uc_link));
 }
 
 static bool has_signal_frame(const unsigned char *bytes, size_t size,
@@ -146,9 +140,9 @@ static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64
         const unsigned char *context = bytes + at;
         if (!is_signal_context(context))
             continue;
-        uint64_t base = word_at(context, offsetof(ucontext_t, uc_stack.ss_sp));
-        uint64_t length = word_at(context, offsetof(ucontext_t, uc_stack.ss_size));
-        uint64_t sp = word_at(context, offsetof(ucontext_t, uc_mcontext.sp));
+        uint64_t base = word_at(context + offsetof(ucontext_t, uc_stack.ss_sp));
+        uint64_t length = word_at(context + offsetof(ucontext_t, uc_stack.ss_size));
+        uint64_t sp = word_at(context + offsetof(ucontext_t, uc_mcontext.sp));
         if (start + arch_thread.red_zone - base < length && start + at - base < length &&
             sp - base >= length) {
             *stack_ret = (struct alternate_stack){base + length, sp};

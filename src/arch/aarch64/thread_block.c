@@ -13,6 +13,7 @@
 
 #include <string.h>
 
+#include "arch/words.h"
 #include "util/macros.h"
 
 #define WORD sizeof(uint64_t)
@@ -43,20 +44,6 @@ static const struct musl_layout {
     {0xc8, 0x20}, /* since 1.2.2 */
     {MUSL_MAX_BYTES, 0x38},
 };
-
-static uint64_t word_at(const unsigned char *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
-    return word;
-}
-
-static int32_t int32_at(const unsigned char *bytes)
-{
-    int32_t value;
-    memcpy(&value, bytes, sizeof(value));
-    return value;
-}
 
 /** The handle of the last of glibc's blocks that has its mark in the copy of @start, or 0. */
 static uint64_t find_mark(const unsigned char *bytes, size_t size, uint64_t start)

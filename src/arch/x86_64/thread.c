@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #include "arch/syscalls.h"
+#include "arch/words.h"
 
 #define USER_CODE_SEGMENT 0x33
 
@@ -36,25 +37,18 @@ static void repeat_call(const struct tracee *tracee, struct stopped_state *state
     tracee->put(tracee->tid, NT_PRSTATUS, &state->raw, sizeof(state->raw));
 }
 
-static uint64_t word_at(const unsigned char *bytes, size_t offset)
-{
-    uint64_t word;
-    memcpy(&word, bytes + offset, sizeof(word));
-    return word;
-}
-
 static bool find_alternate_stack(const unsigned char *bytes, size_t size, uint64_t start,
                                  struct alternate_stack *stack_ret)
 {
     const size_t saved = offsetof(ucontext_t, uc_mcontext.gregs);
     for (size_t at = -start % 16; at + offsetof(ucontext_t, uc_sigmask) <= size; at += 16) {
         const unsigned char *context = bytes + at;
-        if ((uint16_t)word_at(context, saved + REG_CSGSFS * 8) != USER_CODE_SEGMENT ||
-            word_at(context, offsetof(ucontext_t, uc_link)))
+        if ((uint16_t)word_at(context + saved + REG_CSGSFS * 8) != USER_CODE_SEGMENT ||
+            word_at(context + offsetof(ucontext_t, uc_link)))
             continue;
-        uint64_t base = word_at(context, offsetof(ucontext_t, uc_stack.ss_sp));
-        uint64_t length = word_at(context, offsetof(ucontext_t, uc_stack.ss_size));
-        uint64_t sp = word_at(context, saved + REG_RSP * 8);
+        uint64_t base = word_at(context + offsetof(ucontext_t, uc_stack.ss_sp));
+        uint64_t length = word_at(context + offsetof(ucontext_t, uc_stack.ss_size));
+        uint64_t sp = word_at(context + saved + REG_RSP * 8);
         if (start + arch_thread.red_zone - base < length && start + at - base < length &&
             sp - base >= length) {
             *stack_ret = (struct alternate_stack){base + length, sp};

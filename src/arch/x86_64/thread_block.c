@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "arch/words.h"
+
 #define VECTOR_OFFSET 8
 #define GLIBC_SELF_OFFSET 16
 #define GLIBC_TID_OFFSET 0x2d0
@@ -16,20 +18,6 @@
 #define ROBUST_LIST_REACH 1536
 #define JOIN_WORD_REACH 2048 /* less than the size of the block, and more than is needed */
 #define END_REACH 4096
-
-static uint64_t word_at(const unsigned char *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
-    return word;
-}
-
-static int32_t int32_at(const unsigned char *bytes)
-{
-    int32_t value;
-    memcpy(&value, bytes, sizeof(value));
-    return value;
-}
 
 static bool is_glibc_block(const unsigned char *bytes, uint64_t address)
 {

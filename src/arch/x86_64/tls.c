@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/words.h"
 #include "arch/x86_64/decode.h"
 #include "util/macros.h"
 
@@ -60,13 +61,6 @@ static bool is_static_descriptor(const struct memory_reader *memory, const uint6
 {
     (void)memory;
     return is_static_offset(words[1]);
-}
-
-static int32_t int32_at(const unsigned char *bytes)
-{
-    int32_t value;
-    memcpy(&value, bytes, sizeof(value));
-    return value;
 }
 
 /** A 64-bit instruction of the form `opcode displacement(%base), %target`. */
