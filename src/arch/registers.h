@@ -67,6 +67,9 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 #define SYSCALL_NONE (-1)
 #define SYSCALL_ARGUMENTS 6
 
+/** Stands for an argument that the call's result has overwritten for good. */
+#define SYSCALL_LOST_ARGUMENT UINT64_MAX
+
 /** The system call that a thread is in, or is returning from. */
 struct syscall_state {
     int64_t number; /* or SYSCALL_NONE */

@@ -11,11 +11,8 @@
 typedef struct user_regs_struct raw_registers;
 
 /** The code around the pc that confirm_call() looks at. */
-#define CALL_CODE_BEFORE 4
-#define CALL_CODE_BYTES 8
-
-/** Stands for an argument that the call's result has overwritten for good. */
-#define SYSCALL_LOST_ARGUMENT UINT64_MAX
+#define CALL_CODE_BEFORE 48
+#define CALL_CODE_BYTES (CALL_CODE_BEFORE + 4)
 
 /** A thread in a ptrace stop, and how the tracer lets us reach it. */
 struct tracee {
@@ -30,6 +27,7 @@ struct stopped_state {
     struct registers registers; /* in a call, with the pc after it */
     uint64_t thread_pointer;
     struct syscall_state call;
+    bool code_gives_argument, kernel_gives_argument; /* the first, after confirm_call() */
     int64_t call_result; /* one of the ERESTART codes if the call is to restart */
 };
 
@@ -53,7 +51,8 @@ struct arch_thread {
     /**
      * NULL where the kernel tells of the call. Elsewhere read_state() only guesses it, and this
      * settles it by the @code around the pc. Even then an EINTR may be an older one, which the
-     * return from a signal handler has just restored, and the first argument is then meaningless.
+     * return from a signal handler has just restored, and unless the code gives the first argument,
+     * that is then meaningless.
      */
     void (*confirm_call)(const struct tracee *tracee, const uint8_t *code,
                          struct stopped_state *state);

@@ -117,6 +117,7 @@ bool proc_parse_status(const char *text, struct proc_status *status_ret)
         .pending_signals = status_mask(text, "SigPnd", 0),
         .shared_signals = status_mask(text, "ShdPnd", 0),
         .queued_signals = strtoull(queue, &slash, 10),
+        .descriptor_slots = proc_status_last_number(text, "FDSize", INT64_MAX),
         .has_seccomp = proc_status_last_number(text, "Seccomp", 0) != 0,
     };
     status_ret->signal_limit = *slash == '/' ? strtoull(slash + 1, NULL, 10) : 0;

@@ -78,6 +78,7 @@ struct proc_status {
     uint64_t blocked_signals, caught_signals;
     uint64_t pending_signals, shared_signals; /* sent to the thread, and to its process */
     uint64_t queued_signals, signal_limit;    /* of its user */
+    int64_t descriptor_slots;
     bool has_seccomp;
 };
 

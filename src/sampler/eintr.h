@@ -21,5 +21,5 @@ struct eintr_history {
     struct sightings sightings;
 };
 
-enum eintr_cause eintr_find_cause(const struct tracer_event *event,
-                                  const struct eintr_history *history);
+/** With EINTR_BY_STOP, the call of @event has its true first argument. */
+enum eintr_cause eintr_find_cause(struct tracer_event *event, const struct eintr_history *history);

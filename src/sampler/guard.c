@@ -120,12 +120,29 @@ void guard_note_wait(struct sampler_thread *thread, const struct snapshot *seen,
         thread->guard.wary_until_ns = now_ns + WARY_NS;
 }
 
+/** Where the result has taken the descriptor's place, a read is judged by all that are open. */
+static bool may_be_disturbed(const struct sampler_thread *thread, const struct snapshot *snapshot,
+                             int64_t result)
+{
+    enum descriptor_kind kind =
+        look_up_descriptor(thread, fragile_descriptor(snapshot, result)).kind;
+    if (!fragile_may_be_disturbed(snapshot, result, kind))
+        return false;
+    if (snapshot->syscall.arguments[0] != SYSCALL_LOST_ARGUMENT ||
+        fragile_may_be_disturbed(snapshot, result, DESCRIPTOR_BLOCKING))
+        return true;
+    for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++) {
+        if (look_up_descriptor(thread, fd).kind == DESCRIPTOR_ENDLESS)
+            return true;
+    }
+    return false;
+}
+
 bool guard_note_stop(struct sampler_thread *thread, const struct snapshot *snapshot, int64_t result)
 {
     struct guard *guard = &thread->guard;
     const struct syscall_state *call = &snapshot->syscall;
-    bool is_disturbed = fragile_may_be_disturbed(
-        snapshot, result, look_up_descriptor(thread, fragile_descriptor(snapshot, result)).kind);
+    bool is_disturbed = may_be_disturbed(thread, snapshot, result);
     if (result >= 0)
         sightings_add(&guard->sightings, &snapshot->registers, call);
     /* A call that has been made to start over twice in a row may take longer than our interval. */

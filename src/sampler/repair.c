@@ -20,11 +20,15 @@ static void confirm_call(struct tracer_event *event, const struct call_code *cod
     struct stopped_state *state = &event->state;
     struct call_code own = repair_code_of(event);
     if (!code && (state->call_result == -EINTR ||
-                  (syscall_resumes_as_another(&state->call) && may_be_in_sandbox(event->tid))))
+                  (syscall_resumes_as_another(&state->call) && may_be_in_sandbox(event->tid)))) {
         repair_read_code(&own);
-    code = code ?: &own;
+        code = &own;
+    }
     struct tracee tracee = tracer_tracee(event->tid);
-    arch_thread.confirm_call(&tracee, code->is_read ? code->bytes : NULL, state);
+    if (code && !code->is_read)
+        state->call.number = SYSCALL_NONE;
+    else
+        arch_thread.confirm_call(&tracee, code ? code->bytes : NULL, state);
 }
 
 /**

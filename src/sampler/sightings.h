@@ -2,35 +2,22 @@
 #pragma once
 
 #include "arch/syscalls.h"
-#include "util/hash.h"
 
 #define SIGHTINGS 8
 
 struct sightings {
-    uint64_t calls[SIGHTINGS];
-    unsigned next;
+    struct sighting {
+        uint64_t site, first_argument;
+    } items[SIGHTINGS];
+    unsigned count; /* of all so far */
 };
 
-static inline uint64_t sighting_of(const struct registers *at, const struct syscall_state *call)
-{
-    return hash_mix(
-        hash_mix(hash_mix(at->value[REGISTER_PC], at->value[REGISTER_SP]), call->number),
-        call->arguments[0]);
-}
+/** @at are the registers of the thread in @call. */
+void sightings_add(struct sightings *sightings, const struct registers *at,
+                   const struct syscall_state *call);
+bool sightings_have(const struct sightings *sightings, const struct registers *at,
+                    const struct syscall_state *call);
 
-static inline bool sightings_have(const struct sightings *sightings, const struct registers *at,
-                                  const struct syscall_state *call)
-{
-    for (unsigned i = 0; i < SIGHTINGS; i++) {
-        if (sightings->calls[i] == sighting_of(at, call))
-            return true;
-    }
-    return false;
-}
-
-static inline void sightings_add(struct sightings *sightings, const struct registers *at,
-                                 const struct syscall_state *call)
-{
-    if (syscall_traits(call->number) & SYSCALL_LEAKS_EINTR && !sightings_have(sightings, at, call))
-        sightings->calls[sightings->next++ % SIGHTINGS] = sighting_of(at, call);
-}
+/** The first argument of all sightings at that place, or SYSCALL_LOST_ARGUMENT if there is none. */
+uint64_t sightings_only_argument(const struct sightings *sightings, const struct registers *at,
+                                 const struct syscall_state *call);

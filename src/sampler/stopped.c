@@ -245,7 +245,7 @@ void stopped_handle(struct session *session, struct sampler_thread *thread,
     }
     if (has_stalled)
         sit_out_errand(session);
-    if (awaits_code && code.is_read && !arch_thread.follows_call(code.bytes))
+    if (awaits_code && !(code.is_read && arch_thread.follows_call(code.bytes)))
         snapshot.syscall.number = SYSCALL_NONE;
     watch_for_harm(session, thread, &stop, event, &snapshot);
     send_sample(session, thread, &stop, &snapshot);

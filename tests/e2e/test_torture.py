@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (EMULATED, ONE_CORE, TIMEOUT, TOOL, Recording, build, call_number, children,
-                     functions, is_free, is_stopped, need, need_root, record, run, shares,
+from harness import (EMULATED, MACHINE, ONE_CORE, TIMEOUT, TOOL, Recording, build, call_number,
+                     children, functions, is_free, is_stopped, need, need_root, record, run, shares,
                      stacks_of, status_of, statuses, thread_named, tids_of, wait_until,
                      without_events)
 
@@ -47,8 +47,9 @@ def tool(request):
 
 
 def sample_for(pid, samples, tool):
-    """Record until there are that many samples, and return the last report."""
+    """Record until there are that many samples, and return the reports."""
     taken = stops = 0
+    reports = []
     deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
     least_stops = 0 if tool == (TOOL,) else samples / 200 if EMULATED else 1
     while taken < samples / SLOWDOWN or stops < least_stops:
@@ -57,8 +58,9 @@ def sample_for(pid, samples, tool):
         assert report["ended_by"] == "duration" and report["stacks"]
         taken += sum(stack["samples"] for stack in report["stacks"])
         stops += report["quality"]["stops"]
+        reports.append(report)
     print(f"{taken} samples, {stops} stops")
-    return report
+    return reports
 
 
 def has_ended(pid):
@@ -105,8 +107,14 @@ def test_the_waiters_do_notice_a_careless_stop(waiters):
 
 def test_no_call_fails_with_eintr(waiters):
     target = waiters(30_000, "-DSLOWDOWN=20") if EMULATED else waiters(100)
-    sample_for(target.pid, scaled(4000, 500_000), without_events())
-    assert {call: eintr for call, (_, eintr) in target.ask().items() if eintr} == {}
+    reports = sample_for(target.pid, scaled(4000, 500_000), without_events())
+    failed = {call: eintr for call, (_, eintr) in target.ask().items() if eintr}
+    if MACHINE == "x86_64" or subprocess.run([build("keeps_argument.c")]).returncode == 0:
+        assert failed == {}
+    else:
+        # This kernel loses the first argument, so some calls cannot be repeated.
+        assert sum(failed.values()) <= sum(r["quality"]["disturbed_calls"] for r in reports), failed
+        assert max(failed.values(), default=0) <= len(reports), failed
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0", "-fno-omit-frame-pointer")])
@@ -275,7 +283,7 @@ def test_a_blocked_output_never_freezes_the_target(start):
 @pytest.mark.parametrize("habit", ["vfork", "stuck", "churn", "headless", "exec"])
 def test_the_recording_ends_whole(start, habit, tool):
     target = start(build("unruly.c"), habit)
-    report = sample_for(target.pid, scaled(300, 25_000), tool)
+    report = sample_for(target.pid, scaled(300, 25_000), tool)[-1]
     # A program that lasts for milliseconds is often gone before its mappings have been read.
     # Its stacks must then say so, and all others must be right.
     stacks = [s for s in stacks_of(report, "steady") if s["complete"] or habit != "exec"]

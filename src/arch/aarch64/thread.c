@@ -18,6 +18,10 @@
 
 #define NR_CLONE3 435
 
+/* sxtw x0, wN */
+#define SIGN_EXTEND_MASK 0xfffffc1fU
+#define SIGN_EXTEND_TO_X0 0x93407c00U
+
 /** The processor drops the top byte of the pc as it returns from the kernel. */
 #define PC_TAG (UINT64_C(1) << 56)
 
@@ -44,7 +48,8 @@ static bool read_state(const struct tracee *tracee, struct stopped_state *state_
 }
 
 /**
- * The kernel still has it, and /proc shows it while the thread has the number of a call. Should we
+ * The kernel still has it, and /proc shows it while the thread has the number of a call. But a
+ * kernel with update_syscall_orig_x0_after_ptrace() puts the result in its place. Should we
  * die meanwhile, that number matters only beside a result that asks for a restart.
  */
 static uint64_t recover_first_argument(const struct tracee *tracee,
@@ -55,7 +60,8 @@ static uint64_t recover_first_argument(const struct tracee *tracee,
     if (syscall_is_restart((int32_t)state->call_result) ||
         !tracee->put(tracee->tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
         return SYSCALL_LOST_ARGUMENT;
-    bool is_shown = tracee->read_call(tracee->tid, &shown) && shown.number == number;
+    bool is_shown = tracee->read_call(tracee->tid, &shown) && shown.number == number &&
+                    shown.arguments[0] != state->raw.regs[0];
     tracee->put(tracee->tid, NT_ARM_SYSTEM_CALL, &none, sizeof(none));
     return is_shown ? shown.arguments[0] : SYSCALL_LOST_ARGUMENT;
 }
@@ -79,13 +85,55 @@ static bool is_svc(const uint8_t *code)
 
 static bool follows_call(const uint8_t code[static CALL_CODE_BYTES])
 {
-    return is_svc(code);
+    return is_svc(code + CALL_CODE_BEFORE - A64_LENGTH);
 }
 
 /** A program starts with nothing in its registers. */
 static bool follows_exec(const raw_registers *raw)
 {
     return memcmp(raw->regs, (raw_registers){0}.regs, sizeof(raw->regs)) == 0;
+}
+
+/** Whether the @code before the svc copies x0 from a register that it then leaves alone. */
+static bool find_copy(const uint8_t *code, const struct registers *registers, uint64_t *value_ret)
+{
+    uint32_t written = 1;
+    for (int at = CALL_CODE_BEFORE - 2 * A64_LENGTH; at >= 0; at -= A64_LENGTH) {
+        uint32_t word = int32_at(code + at);
+        struct a64_instruction step = a64_decode(word, 0);
+        if (a64_changes_flow(&step))
+            return false;
+        if (!(step.writes & 1)) {
+            written |= step.writes;
+            continue;
+        }
+        bool widens = (word & SIGN_EXTEND_MASK) == SIGN_EXTEND_TO_X0;
+        unsigned source = widens ? word >> 5 & 31 : step.base;
+        if ((!widens && step.operation != A64_ADD && step.operation != A64_NARROW) ||
+            written >> source & 1)
+            return false;
+        uint64_t value = registers->value[source];
+        *value_ret = step.operation == A64_ADD ? value + step.immediate
+                     : widens                  ? (uint64_t)(int32_t)value
+                                               : (uint32_t)value;
+        return true;
+    }
+    return false;
+}
+
+static void settle_first_argument(const struct tracee *tracee, const uint8_t *code,
+                                  struct stopped_state *state)
+{
+    uint64_t *first = &state->call.arguments[0];
+    state->code_gives_argument = code && find_copy(code, &state->registers, first);
+    if (state->code_gives_argument && state->call_result != -EINTR)
+        return;
+    uint64_t kept = recover_first_argument(tracee, state);
+    state->kernel_gives_argument = kept != SYSCALL_LOST_ARGUMENT;
+    if (!state->code_gives_argument)
+        *first = kept;
+    else if (state->kernel_gives_argument && kept != *first)
+        state->call.number = SYSCALL_NONE; /* the last call was a handler's rt_sigreturn() */
 }
 
 static void confirm_call(const struct tracee *tracee, const uint8_t *code,
@@ -98,7 +146,7 @@ static void confirm_call(const struct tracee *tracee, const uint8_t *code,
         state->call_result = restart_code(&state->call);
     } else if (code ? follows_call(code) && !syscall_is_restart(state->call_result)
                     : state->call_result >= 0) {
-        state->call.arguments[0] = recover_first_argument(tracee, state);
+        settle_first_argument(tracee, code, state);
     } else {
         state->call.number = SYSCALL_NONE;
     }
