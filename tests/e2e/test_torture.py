@@ -168,7 +168,8 @@ def test_a_handled_signal_still_ends_a_call(start, words, cores):
     target = start(*pinned, build("interrupted.c"), words)
     stops = disturbed = recordings = 0
     deadline = time.monotonic() + scaled(1, 100) * TIMEOUT
-    while stops < scaled(300, 10_000) / (3 if EMULATED else 1):
+    # Where the tool cannot tell whose an EINTR is, it soon leaves the thread alone each time.
+    while stops < scaled(300, 10_000) / (3 if EMULATED else 1) and disturbed < scaled(6, 200):
         assert time.monotonic() < deadline, f"only {stops} stops"
         quality = record(target.pid, "-F", 300 if EMULATED else 5000, "--thread", "waiter",
                          duration=2 if LONG or EMULATED else 0.3,
