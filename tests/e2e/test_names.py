@@ -158,8 +158,9 @@ def test_debuginfod_is_asked_only_on_request(start, tmp_path):
     stripped = shutil.move(shrink_with_dwz(served), tmp_path / "app")
     (served / "shared.dwz").rename(served / "moved.dwz")
     url = f"http://127.0.0.1:{(port := free_port())}"
-    start("debuginfod", "-d", ":memory:", "-p", port, "-F", served, ready=None, env=OFFLINE,
-          stderr=subprocess.DEVNULL)
+    # It scans every second, so that a first scan that misses a file is not the last.
+    start("debuginfod", "-d", ":memory:", "-p", port, "-t", 1, "-F", served, ready=None,
+          env=OFFLINE, stderr=subprocess.DEVNULL)
     for path in served / "app.debug", served / "moved.dwz":
         address = f"{url}/buildid/{build_id(path)}/debuginfo"
         wait_until(lambda: serves(address), "debuginfod")
