@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/code.h"
 #include "arch/syscalls.h"
 #include "arch/thread.h"
 
@@ -66,5 +67,5 @@ bool call_is_hidden_by_stop(void)
 /* The kernel has set the pc back to make the call again. */
 bool stopped_place_holds(const struct stopped_place *place, uint64_t sp, uint64_t pc)
 {
-    return place->pc && place->sp == sp && place->pc - pc <= CALL_CODE_BEFORE;
+    return place->pc && place->sp == sp && place->pc - pc <= code_arch.call_length;
 }
