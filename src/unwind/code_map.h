@@ -18,7 +18,7 @@ struct code_map {
     uint64_t version;
     /** False if @address is in no executable mapping. Is passed code.source. */
     bool (*locate)(void *source, uint64_t address, struct code_region *region_ret);
-    struct code_reader code; /* used only outside binaries */
+    struct code_reader code; /* of the process; a binary's rules read its file */
 
     /** If not NULL, is offered each frame before the rules are. Is passed `runtimes`. */
     enum step_verdict (*step)(void *runtimes, struct frame_step *step);

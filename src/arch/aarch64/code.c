@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/aarch64/effects.h"
+#include "arch/aarch64/fetch.h"
 #include "arch/aarch64/straight.h"
 #include "arch/aarch64/trace.h"
 
@@ -22,22 +22,10 @@
     CONTEXT_SLOTS_2(first), CONTEXT_SLOTS_2((first) + 2), CONTEXT_SLOTS_2((first) + 4),            \
         CONTEXT_SLOTS_2((first) + 6)
 
-/** 0, which is no instruction, if there is no code there. */
-static uint32_t word_at(const struct code_reader *code, uint64_t address)
-{
-    uint32_t word;
-    return a64_fetch(code, address, &word) ? word : 0;
-}
-
-static struct a64_instruction instruction_at(const struct code_reader *code, uint64_t address)
-{
-    return a64_decode(word_at(code, address), address);
-}
-
 static enum return_site classify_return(const struct code_reader *code, uint64_t address)
 {
-    uint32_t before = word_at(code, address - A64_LENGTH), word = word_at(code, address),
-             after = word_at(code, address + A64_LENGTH);
+    uint32_t before = a64_word_at(code, address - A64_LENGTH), word = a64_word_at(code, address),
+             after = a64_word_at(code, address + A64_LENGTH);
     if ((word == SELECT_CALL(NR_RT_SIGRETURN) && after == A64_SVC) ||
         (before == SELECT_CALL(NR_RT_SIGRETURN) && word == A64_SVC))
         return RETURN_FROM_SIGNAL;
@@ -57,7 +45,7 @@ static enum return_site classify_return(const struct code_reader *code, uint64_t
 static bool may_replace_sp(const struct code_reader *code, uint64_t start, uint64_t end)
 {
     for (uint64_t at = start; end - start <= LONGEST_SWITCH && at < end; at += A64_LENGTH) {
-        struct a64_instruction move = instruction_at(code, at);
+        struct a64_instruction move = a64_instruction_at(code, at);
         if (move.operation == A64_ADD && move.target == A64_SP && move.base < A64_FP)
             return true;
     }
@@ -72,9 +60,9 @@ static bool opens_plt_entry(const struct a64_instruction *instruction)
 /** An entry is: [bti c;] adrp x16, page; ldr x17, [x16, offset]; and more, up to br x17. */
 static uint64_t plt_slot(const struct code_reader *code, uint64_t address)
 {
-    address += word_at(code, address) == A64_BTI_C ? A64_LENGTH : 0;
-    struct a64_instruction page = instruction_at(code, address);
-    struct a64_instruction load = instruction_at(code, address + A64_LENGTH);
+    address += a64_word_at(code, address) == A64_BTI_C ? A64_LENGTH : 0;
+    struct a64_instruction page = a64_instruction_at(code, address);
+    struct a64_instruction load = a64_instruction_at(code, address + A64_LENGTH);
     if (!opens_plt_entry(&page) || load.operation != A64_LOAD || load.base != A64_IP0 ||
         load.target != A64_IP1)
         return 0;
@@ -87,7 +75,7 @@ static uint64_t plt_entry_start(const struct code_reader *code, const struct plt
 {
     uint64_t at = address - address % A64_LENGTH;
     for (; at > section->start && address - at < LONGEST_PLT_ENTRY; at -= A64_LENGTH) {
-        if (plt_slot(code, at) && word_at(code, at - A64_LENGTH) != A64_BTI_C)
+        if (plt_slot(code, at) && a64_word_at(code, at - A64_LENGTH) != A64_BTI_C)
             break;
     }
     return at - section->start < LONGEST_PLT_ENTRY && !plt_slot(code, section->start)

@@ -1,8 +1,7 @@
 /* What a run of instructions does to the registers and the stack, in terms of how they began. */
 #pragma once
 
-#include "arch/aarch64/decode.h"
-#include "arch/code.h"
+#include "arch/aarch64/fetch.h"
 
 #define A64_MAX_SLOTS 16
 
@@ -44,9 +43,3 @@ bool a64_layout_before_exit(const struct a64_state *state, unsigned number,
  * may come with another stack pointer.
  */
 struct entry_trace a64_layout_since_entry(const struct a64_state *state, bool sp_varies);
-
-static inline bool a64_fetch(const struct code_reader *code, uint64_t address, uint32_t *word_ret)
-{
-    return address % A64_LENGTH == 0 &&
-           code->read(code->source, address, word_ret, A64_LENGTH) == A64_LENGTH;
-}

@@ -78,9 +78,7 @@ static int64_t restart_code(const struct syscall_state *call)
 
 static bool is_svc(const uint8_t *code)
 {
-    uint32_t word;
-    memcpy(&word, code, sizeof(word));
-    return word == A64_SVC;
+    return (uint32_t)int32_at(code) == A64_SVC;
 }
 
 static bool follows_call(const uint8_t code[static CALL_CODE_BYTES])

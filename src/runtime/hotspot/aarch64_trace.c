@@ -1,6 +1,6 @@
 #include "runtime/hotspot/aarch64_trace.h"
 
-#include "arch/aarch64/decode.h"
+#include "arch/aarch64/fetch.h"
 #include "util/hash.h"
 #include "util/vec.h"
 
@@ -146,14 +146,6 @@ static bool compute(struct tracer *tracer, uint32_t word, const struct a64_instr
     return true;
 }
 
-static uint32_t word_at(const struct hotspot_trace *trace, uint64_t address)
-{
-    uint32_t word;
-    bool is_read =
-        trace->code.read(trace->code.source, address, &word, sizeof(word)) == sizeof(word);
-    return is_read ? word : 0; /* which traps */
-}
-
 enum jump_kind {
     JUMP_BY_POINTER,
     JUMP_FAR,        /* to a fixed address */
@@ -169,7 +161,7 @@ static enum jump_kind classify_jump(const struct hotspot_trace *trace, uint64_t 
     *label_ret = 0;
     for (int i = 0; i < MAX_LOOK_BACK; i++) {
         pc -= A64_LENGTH;
-        uint32_t word = word_at(trace, pc);
+        uint32_t word = a64_word_at(&trace->code, pc);
         struct a64_instruction before = a64_decode(word, pc);
         if (before.operation != A64_BRANCH && a64_changes_flow(&before))
             break;
@@ -253,7 +245,7 @@ static enum outcome jump(struct tracer *tracer, uint64_t pc,
     if (trace->kind == HOTSPOT_TRACE_THROWER && kind == JUMP_BY_POINTER)
         return leave(tracer, THROWER_REGISTER, A64_SP, false, caller_ret);
     /* An adapter has put the arguments on the stack, and loads the interpreter's entry. */
-    bool interprets = word_at(trace, pc - 2 * A64_LENGTH) == HAND_OVER_ARGUMENTS;
+    bool interprets = a64_word_at(&trace->code, pc - 2 * A64_LENGTH) == HAND_OVER_ARGUMENTS;
     return leave(tracer, A64_LR, interprets ? given_sp : A64_SP, true, caller_ret);
 }
 
@@ -283,7 +275,7 @@ static enum outcome step(struct tracer *tracer, struct hotspot_caller *caller_re
     if (pc < trace->start || pc >= trace->end || int_map_get(&tracer->seen, pc, &unused))
         return DEAD_END;
     int_map_put(&tracer->seen, pc, 0);
-    uint32_t word = word_at(trace, pc);
+    uint32_t word = a64_word_at(&trace->code, pc);
     struct a64_instruction instruction = a64_decode(word, pc);
     path->pc += A64_LENGTH;
     if (instruction.operation == A64_CALL ? has_whole_frame(trace, path->pc)

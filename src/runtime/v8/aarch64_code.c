@@ -4,7 +4,7 @@
  */
 #include "runtime/v8/aarch64_code.h"
 
-#include "arch/aarch64/decode.h"
+#include "arch/aarch64/fetch.h"
 
 #define MAX_INSTRUCTIONS 128
 #define MAX_BASELINE_PROLOGUE_BYTES 64
@@ -16,14 +16,6 @@
 static const struct v8_frame_state unclear = {V8_FRAME_UNCLEAR, 0};
 static const struct v8_frame_state framed = {V8_FRAME_LEFT_LATER, 0};
 static const struct v8_frame_state frameless = {V8_RETURN_IN_REGISTER, A64_LR};
-
-/** One that cannot be read is a trap. */
-static struct a64_instruction decode_at(const struct code_reader *code, uint64_t address)
-{
-    uint32_t word;
-    bool is_read = code->read(code->source, address, &word, sizeof(word)) == sizeof(word);
-    return a64_decode(is_read ? word : 0, address);
-}
 
 static bool makes_frame(const struct a64_instruction *instruction)
 {
@@ -42,7 +34,7 @@ struct v8_frame_state v8_a64_frame_state(const struct code_reader *code, uint64_
 {
     bool has_link = true;
     for (int i = 0; i < MAX_INSTRUCTIONS; i++) {
-        struct a64_instruction instruction = decode_at(code, pc);
+        struct a64_instruction instruction = a64_instruction_at(code, pc);
         if (makes_frame(&instruction) || goes_away(&instruction))
             return has_link ? frameless : unclear;
         if (instruction.writes >> A64_FP & 1)
@@ -65,7 +57,7 @@ struct v8_frame_state v8_a64_baseline_state(const struct code_reader *code, uint
     if (pc - start >= MAX_BASELINE_PROLOGUE_BYTES)
         return framed;
     for (uint64_t offset = 0; offset < pc - start; offset += A64_LENGTH) {
-        struct a64_instruction instruction = decode_at(code, start + offset);
+        struct a64_instruction instruction = a64_instruction_at(code, start + offset);
         if (makes_frame(&instruction))
             return framed;
     }
